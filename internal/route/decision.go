@@ -1,0 +1,48 @@
+// Package route decides what a connection does with a request: event patterns and jq.
+package route
+
+import (
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+// Spec is a connection's routing as the user wrote it.
+type Spec struct {
+	Events    []string
+	Filter    string
+	Transform string
+	OrderBy   string
+	MaxBody   int64         // the largest body, after gunzip, that jq may read
+	Timeout   time.Duration // for all of one request's expressions
+}
+
+// Input is what jq sees.
+type Input struct {
+	Request    *webhook.Request
+	Source     string
+	EventID    string
+	EventType  string
+	ReceivedAt time.Time
+}
+
+// Decision is a rule's answer for one request.
+type Decision struct {
+	Filtered bool
+	Output   *Output // nil without a transform
+	OrderKey string  // "" when the delivery is not ordered
+}
+
+// Output is a transformed body.
+type Output struct {
+	ContentType string
+	Body        []byte
+}
+
+// Error is a failure of one of a rule's settings, at load or on a request.
+type Error struct {
+	Setting string // events, filter, transform or order_by
+	Message string
+}
+
+func (e *Error) Error() string { return e.Setting + ": " + e.Message }

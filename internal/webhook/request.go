@@ -1,0 +1,20 @@
+// Package webhook holds the HTTP request that every other package passes around.
+package webhook
+
+// Request is an HTTP request exactly as it was sent. Once stored it is shared
+// between goroutines, so code that changes one works on a copy.
+type Request struct {
+	Method  string
+	Path    string // raw, never decoded or cleaned
+	Query   string // raw, without the "?"
+	Headers Headers
+	Body    []byte
+}
+
+// Target returns the path and query as they stood in the request line.
+func (r *Request) Target() string {
+	if r.Query == "" {
+		return r.Path
+	}
+	return r.Path + "?" + r.Query
+}
