@@ -1,0 +1,119 @@
+package route
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/itchyny/gojq"
+)
+
+// The limits that apply when a Spec leaves them at zero.
+const (
+	DefaultMaxBody = 4 << 20
+	DefaultTimeout = time.Second
+)
+
+// Rule is a compiled Spec. It is safe for concurrent use.
+type Rule struct {
+	spec                       Spec
+	patterns                   []pattern
+	filter, orderBy, transform *expression // nil when not set
+}
+
+// expression is one jq setting.
+type expression struct {
+	setting string
+	code    *gojq.Code
+}
+
+// Compile checks and prepares spec. Its errors are *Error.
+func Compile(spec Spec) (*Rule, error) {
+	spec.Events = slices.Clone(spec.Events)
+	spec.MaxBody = cmp.Or(spec.MaxBody, DefaultMaxBody)
+	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
+	r := &Rule{spec: spec}
+	for _, event := range spec.Events {
+		if strings.TrimSpace(event) == "" {
+			return nil, &Error{"events", "a pattern is empty"}
+		}
+		r.patterns = append(r.patterns, strings.Split(strings.TrimSpace(event), "*"))
+	}
+	var err error
+	if r.filter, err = compileExpression("filter", spec.Filter); err != nil {
+		return nil, err
+	}
+	if r.transform, err = compileExpression("transform", spec.Transform); err != nil {
+		return nil, err
+	}
+	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Spec returns what the rule was compiled from, with the default limits filled in.
+func (r *Rule) Spec() Spec { return r.spec }
+
+// HasExpressions reports whether Decide has anything to do.
+func (r *Rule) HasExpressions() bool {
+	return r.filter != nil || r.orderBy != nil || r.transform != nil
+}
+
+// Matches reports whether the event patterns take eventType. Without patterns, every type is taken.
+func (r *Rule) Matches(eventType string) bool {
+	for _, p := range r.patterns {
+		if p.matches(eventType) {
+			return true
+		}
+	}
+	return len(r.patterns) == 0
+}
+
+// pattern is the text around the stars of an event pattern.
+type pattern []string
+
+func (p pattern) matches(s string) bool {
+	last := len(p) - 1
+	s, ok := strings.CutPrefix(s, p[0])
+	if last == 0 {
+		return ok && s == ""
+	}
+	for i := 1; ok && i < last; i++ {
+		_, s, ok = strings.Cut(s, p[i])
+	}
+	return ok && strings.HasSuffix(s, p[last])
+}
+
+func compileExpression(setting, text string) (*expression, error) {
+	if text == "" {
+		return nil, nil
+	}
+	query, err := gojq.Parse(text)
+	if err != nil {
+		return nil, &Error{setting, describeSyntax(text, err)}
+	}
+	// Without options gojq has no environment, no further input and no modules.
+	code, err := gojq.Compile(query)
+	if err != nil {
+		return nil, &Error{setting, err.Error()}
+	}
+	return &expression{setting: setting, code: code}, nil
+}
+
+func describeSyntax(text string, err error) string {
+	syntax, ok := errors.AsType[*gojq.ParseError](err)
+	if !ok {
+		return err.Error()
+	}
+	start := min(max(syntax.Offset-len(syntax.Token), 0), len(text))
+	message := fmt.Sprintf("%v at character %d of the jq expression", err, utf8.RuneCountInString(text[:start])+1)
+	if syntax.Token == "'" {
+		message += "; jq strings take double quotes"
+	}
+	return message
+}
