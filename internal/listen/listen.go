@@ -1,0 +1,139 @@
+// Package listen opens the ingest and admin listeners, on TCP or on sockets
+// passed by systemd, with TLS settings that can change while they run.
+package listen
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"holdfast/internal/config"
+)
+
+// The roles, which are also the FileDescriptorName of each listener's systemd socket.
+const (
+	Ingest = "ingest"
+	Admin  = "admin"
+)
+
+// exhaustedPause is the wait before accepting again when file descriptors or memory ran out.
+const exhaustedPause = 250 * time.Millisecond
+
+// Listener is a net.Listener. Its connections are *tls.Conn with TLS and *net.TCPConn without.
+type Listener struct {
+	tcp     *net.TCPListener
+	role    string
+	dataDir string
+	tls     atomic.Pointer[tls.Config] // nil serves plain text
+
+	updating sync.Mutex
+	acme     *config.ACME // the settings that tls was made from, if any
+}
+
+// Open takes the socket that systemd passed for role or, without one, listens on address.
+func Open(role, address string, settings config.ListenerTLS, dataDir string) (*Listener, error) {
+	tcp, err := takeActivated(role)
+	if err != nil {
+		return nil, err
+	}
+	if tcp == nil {
+		opened, err := net.Listen("tcp", address)
+		if err != nil {
+			return nil, explain(role, address, err)
+		}
+		tcp = opened.(*net.TCPListener)
+	}
+	l := &Listener{tcp: tcp, role: role, dataDir: dataDir}
+	l.Update(settings)
+	return l, nil
+}
+
+func explain(role, address string, err error) error {
+	key := "listen"
+	if role == Admin {
+		key = "admin.listen"
+	}
+	var remedy string
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		remedy = "another program has that port, perhaps another Holdfast; stop it, or change " + key
+	case errors.Is(err, syscall.EACCES):
+		remedy = "ports below 1024 need privileges; let holdfast.socket open the port, or change " + key
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		remedy = "that is not one of this machine's addresses; change " + key
+	default:
+		remedy = "check " + key
+	}
+	return fmt.Errorf("cannot open the %s listener on %s: %s (%w)", role, address, remedy, err)
+}
+
+// Update applies to the connections accepted from now on, and leaves open ones alone.
+func (l *Listener) Update(settings config.ListenerTLS) {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	switch {
+	case settings.Certificate != nil:
+		l.tls.Store(&tls.Config{Certificates: []tls.Certificate{*settings.Certificate}, NextProtos: []string{http1}})
+	case settings.ACME == nil:
+		l.tls.Store(nil)
+	case l.acme == nil || !sameACME(l.acme, settings.ACME):
+		issuer := newIssuer(l.role, settings.ACME, l.dataDir)
+		l.tls.Store(issuer.tlsConfig())
+		go issuer.obtainAll()
+	}
+	l.acme = settings.ACME
+}
+
+// Accept implements net.Listener. It waits out a lack of file descriptors,
+// since fasthttp stops serving for good at the first error.
+func (l *Listener) Accept() (net.Conn, error) {
+	conn, err := l.tcp.Accept()
+	if exhausted(err) {
+		slog.Warn("connections wait until resources are free", "listener", l.role, "error", err)
+	}
+	for exhausted(err) {
+		time.Sleep(exhaustedPause)
+		conn, err = l.tcp.Accept()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if settings := l.tls.Load(); settings != nil {
+		return tls.Server(conn, settings), nil
+	}
+	return conn, nil
+}
+
+func exhausted(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) ||
+		errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM)
+}
+
+// Close implements net.Listener. A socket that systemd holds goes on queueing connections.
+func (l *Listener) Close() error { return l.tcp.Close() }
+
+// Addr implements net.Listener.
+func (l *Listener) Addr() net.Addr { return l.tcp.Addr() }
+
+// URL is where a command on this machine reaches the listener. Its host is an
+// IP address, which a certificate seldom names.
+func (l *Listener) URL() string {
+	bound := l.tcp.Addr().(*net.TCPAddr).AddrPort()
+	host := bound.Addr().Unmap()
+	if host.IsUnspecified() {
+		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	local := url.URL{Scheme: "http", Host: netip.AddrPortFrom(host, bound.Port()).String()}
+	if l.tls.Load() != nil {
+		local.Scheme = "https"
+	}
+	return local.String()
+}
