@@ -29,6 +29,7 @@ type Rule struct {
 type expression struct {
 	setting string
 	code    *gojq.Code
+	reads   *selection
 }
 
 // Compile checks and prepares spec. Its errors are *Error.
@@ -102,7 +103,7 @@ func compileExpression(setting, text string) (*expression, error) {
 	if err != nil {
 		return nil, &Error{setting, err.Error()}
 	}
-	return &expression{setting: setting, code: code}, nil
+	return &expression{setting: setting, code: code, reads: selectionOf(query)}, nil
 }
 
 func describeSyntax(text string, err error) string {

@@ -1,0 +1,69 @@
+package route
+
+import (
+	"strings"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+// input builds the part of jq's input that s selects.
+func (e *evaluation) input(s *selection) (map[string]any, error) {
+	input := map[string]any{}
+	if selected := s.field("body"); selected != nil {
+		var err error
+		if e.body == nil {
+			if e.body, err = readBody(e.in.Request, e.spec.MaxBody); err != nil {
+				return nil, err
+			}
+			if err = e.admit(); err != nil {
+				return nil, err
+			}
+		}
+		if input["body"], err = e.body.value(selected); err != nil {
+			return nil, err
+		}
+	}
+	if selected := s.field("headers"); selected != nil {
+		input["headers"] = headerFields(e.in.Request.Headers, selected)
+	}
+	if s.field("query") != nil {
+		input["query"] = urlFields(e.in.Request.Query)
+	}
+	if s.field("source") != nil {
+		input["source"] = e.in.Source
+	}
+	if s.field("event_id") != nil {
+		input["event_id"] = textOrNull(e.in.EventID)
+	}
+	if s.field("event_type") != nil {
+		input["event_type"] = textOrNull(e.in.EventType)
+	}
+	if s.field("received_at") != nil {
+		// Whole seconds, because that is all that jq's fromdate reads.
+		input["received_at"] = e.in.ReceivedAt.UTC().Format(time.RFC3339)
+	}
+	return input, nil
+}
+
+func textOrNull(s string) any {
+	if s == "" {
+		return nil
+	}
+	return s
+}
+
+// headerFields joins repeated headers with commas, as HTTP defines them.
+func headerFields(headers webhook.Headers, s *selection) map[string]any {
+	values := map[string][]string{}
+	for _, h := range headers {
+		if name := strings.ToLower(h.Name); s.field(name) != nil {
+			values[name] = append(values[name], h.Value)
+		}
+	}
+	fields := make(map[string]any, len(values))
+	for name, list := range values {
+		fields[name] = strings.Join(list, ", ")
+	}
+	return fields
+}
