@@ -1,0 +1,129 @@
+package wal
+
+import (
+	"fmt"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+// keptResponses is how many of the latest attempts keep their response, besides the first.
+const keptResponses = 3
+
+// Safety says whether sending a failed delivery again can repeat its effect.
+// The values are stored, and grow with the risk.
+type Safety uint8
+
+// The levels.
+const (
+	NeverReached Safety = iota
+	RefusedByDestination
+	MaybeProcessed
+)
+
+func (s Safety) String() string {
+	return [...]string{"never reached the destination", "refused by the destination", "may have been processed"}[s]
+}
+
+// Attempt is one try at a delivery.
+type Attempt struct {
+	Number   int
+	Delay    time.Duration // since the previous attempt ended, or since arrival
+	Start    time.Time     // on the wall clock
+	Duration time.Duration
+	Probe    bool // of an open breaker, and so not counted against max_attempts
+
+	Status  int    // of an HTTP response
+	Failure string // the kind of failure, when it is not a status
+	Error   string
+
+	Headers         webhook.Headers
+	Body            []byte
+	ResponseDropped bool // Headers and Body went, as the history grew long
+
+	Decision   DeliveryState // Pending means another try
+	Why        string
+	NextDelay  time.Duration
+	RetryAfter bool // NextDelay is the destination's own wish
+}
+
+func (a *Attempt) encode(e *encoder) {
+	e.uint(uint64(a.Number))
+	e.flags(a.Probe, a.ResponseDropped, a.RetryAfter)
+	e.time(a.Start)
+	e.duration(a.Delay)
+	e.duration(a.Duration)
+	e.duration(a.NextDelay)
+	e.uint(uint64(a.Status))
+	e.uint(uint64(a.Decision))
+	e.text(a.Failure)
+	e.text(a.Error)
+	e.text(a.Why)
+	e.headers(a.Headers)
+	e.text(string(a.Body))
+}
+
+func decodeAttempt(d *decoder) Attempt {
+	a := Attempt{Number: int(d.uint())}
+	d.flags(&a.Probe, &a.ResponseDropped, &a.RetryAfter)
+	a.Start, a.Delay, a.Duration, a.NextDelay = d.time(), d.duration(), d.duration(), d.duration()
+	a.Status, a.Decision = int(d.uint()), DeliveryState(d.uint())
+	a.Failure, a.Error, a.Why = d.text(), d.text(), d.text()
+	a.Headers = d.headers()
+	if body := d.text(); body != "" {
+		a.Body = []byte(body)
+	}
+	if a.Decision > Discarded {
+		d.fail()
+	}
+	return a
+}
+
+// Record numbers a and makes it d's latest attempt. Call it inside Change.
+func (tx *Tx) Record(d *Delivery, a Attempt) error {
+	a.Number = d.Last.Number + 1
+	if d.Last.Number > 0 {
+		tx.putAttempt(d.ID, &d.Last)
+	}
+	d.Last = a
+	aged := a.Number - keptResponses
+	if aged <= 1 {
+		return nil
+	}
+	return tx.get(attemptKey(d.ID, aged), func(value []byte) error {
+		in := decoder{rest: string(value)}
+		if old := decodeAttempt(&in); in.err == nil && len(old.Headers)+len(old.Body) > 0 {
+			old.Headers, old.Body, old.ResponseDropped = nil, nil, true
+			tx.putAttempt(d.ID, &old)
+		}
+		return in.err
+	})
+}
+
+func (tx *Tx) putAttempt(id DeliveryID, a *Attempt) {
+	e := tx.encoder()
+	a.encode(e)
+	tx.set(attemptKey(id, a.Number), *e)
+}
+
+// Attempts returns up to limit of d's attempts, oldest first, starting at the given number.
+func (r reader) Attempts(d *Delivery, from, limit int) ([]Attempt, error) {
+	var attempts []Attempt
+	from = max(from, 1)
+	if from < d.Last.Number {
+		for row, err := range r.scan(attemptKey(d.ID, from), attemptKey(d.ID, d.Last.Number), false) {
+			if err != nil || len(attempts) == limit {
+				return attempts, err
+			}
+			in := decoder{rest: string(row.value)}
+			attempts = append(attempts, decodeAttempt(&in))
+			if in.err != nil {
+				return nil, fmt.Errorf("an attempt of %s: %w", d.ID, in.err)
+			}
+		}
+	}
+	if from <= d.Last.Number && len(attempts) < limit {
+		attempts = append(attempts, d.Last)
+	}
+	return attempts, nil
+}

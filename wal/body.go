@@ -1,0 +1,124 @@
+package wal
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// A body is compressed once, by the goroutine that received it. A small one
+// lives in its request's value; a larger one in chunks, so that listing
+// requests never reads it and no batch grows with it.
+const (
+	maxInlineBody = 64 << 10
+	chunkSize     = 1 << 20
+)
+
+var compressBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func compress(buffer *[]byte, plain []byte) []byte {
+	*buffer = s2.Encode((*buffer)[:cap(*buffer)], plain)
+	return *buffer
+}
+
+func chunksKey(body ID) key  { return newKey(spaceBody).request(body) }
+func stagingPrefix() key     { return metaKey("staging") }
+func stagingKey(body ID) key { return stagingPrefix().request(body) }
+
+// stageBody writes all but the last chunk of r's body ahead of the request, and
+// returns the last. The request's own fsync covers them; without it, they are
+// swept at the next start.
+func (s *Store) stageBody(r *Request, buffer *[]byte) (last []byte, err error) {
+	rest := r.Body
+	for n := uint32(0); len(rest) > chunkSize; n++ {
+		chunk := compress(buffer, rest[:chunkSize])
+		err := s.Apply(func(tx *Tx) error {
+			if n == 0 {
+				r.bodyKey = tx.NewID()
+				tx.set(stagingKey(r.bodyKey), nil)
+			}
+			tx.set(chunksKey(r.bodyKey).number(n), chunk)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		rest = rest[chunkSize:]
+	}
+	return compress(buffer, rest), nil
+}
+
+// finishBody stores what stageBody returned, and returns the part that belongs in the request's value.
+func (tx *Tx) finishBody(r *Request, last []byte) (inline []byte) {
+	if len(r.Body) <= maxInlineBody {
+		return last
+	}
+	if r.bodyKey.IsZero() {
+		r.bodyKey = r.ID
+	} else {
+		tx.delete(stagingKey(r.bodyKey))
+	}
+	tx.set(chunksKey(r.bodyKey).number(uint32((len(r.Body)-1)/chunkSize)), last)
+	return nil
+}
+
+func (tx *Tx) sweepStagedBodies() error {
+	for row, err := range tx.under(stagingPrefix()) {
+		if err != nil {
+			return err
+		}
+		chunks := chunksKey(lastRequest(row.key))
+		tx.deleteRange(chunks, chunks.end())
+		tx.delete(row.key)
+	}
+	return nil
+}
+
+// Load returns a request with its body. reserve, if not nil, is told the
+// body's size first, and may wait for memory or refuse.
+func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err error) {
+	err = r.get(requestKey(id), func(value []byte) (err error) {
+		if request, err = decodeRequest(id, value); err != nil {
+			return err
+		}
+		if reserve != nil {
+			if err := reserve(request); err != nil {
+				return err
+			}
+		}
+		_, inline := splitRequest(value)
+		request.Body, err = r.body(request, inline)
+		return err
+	})
+	return request, err
+}
+
+func (r reader) body(request *Request, inline []byte) ([]byte, error) {
+	if request.BodyDropped {
+		return nil, nil
+	}
+	body := make([]byte, 0, request.BodySize)
+	intact := true
+	expand := func(chunk []byte) {
+		size, err := s2.DecodedLen(chunk)
+		if intact = intact && err == nil && size <= cap(body)-len(body); intact {
+			_, err = s2.Decode(body[len(body):len(body)+size], chunk)
+			body, intact = body[:len(body)+size], err == nil
+		}
+	}
+	if request.bodyKey.IsZero() {
+		expand(inline)
+	} else {
+		for row, err := range r.under(chunksKey(request.bodyKey)) {
+			if err != nil {
+				return nil, err
+			}
+			expand(row.value)
+		}
+	}
+	if !intact || len(body) != request.BodySize {
+		return nil, fmt.Errorf("body of %s: %w", request.ID, ErrDamaged)
+	}
+	return body, nil
+}

@@ -1,0 +1,264 @@
+package wal
+
+import (
+	"maps"
+	"strings"
+	"sync"
+)
+
+// Class is a kind of thing that the store counts. The values are stored.
+type Class byte
+
+// Requests, named by source.
+const (
+	RequestsAccepted  Class = 'a'
+	RequestsDuplicate Class = 'b'
+	RequestsHandshake Class = 'c'
+	RequestsRejected  Class = 'd' // indexed
+	RequestsUnrouted  Class = 'e' // indexed; these are also counted as accepted
+	QuarantineBytes   Class = 'f'
+)
+
+// Deliveries, named by destination.
+const (
+	DeliveriesQueued    Class = 'k' // indexed
+	DeliveriesWaiting   Class = 'l' // indexed; scheduled or blocked
+	DeliveriesHeld      Class = 'm' // indexed; Cause is the connection
+	DeliveriesDead      Class = 'n' // indexed; Cause is the delivery's
+	DeliveriesDelivered Class = 'o'
+	DeliveriesFiltered  Class = 'p'
+	DeliveriesDiscarded Class = 'q'
+)
+
+// Deliveries that a job made pending, named by job. Each moves from open to one of the others.
+const (
+	JobOpen      Class = 'u'
+	JobDelivered Class = 'v'
+	JobFailed    Class = 'w'
+	JobSkipped   Class = 'x' // filtered, discarded, or taken over by another retry
+)
+
+// RequestState returns the state that c counts, or 0.
+func (c Class) RequestState() RequestState {
+	if c < RequestsAccepted || c > RequestsRejected {
+		return 0
+	}
+	return Accepted + RequestState(c-RequestsAccepted)
+}
+
+// DeliveryState returns the state that c counts, or 0.
+func (c Class) DeliveryState() DeliveryState {
+	switch c {
+	case DeliveriesQueued, DeliveriesWaiting, DeliveriesHeld:
+		return Pending
+	case DeliveriesDead:
+		return Dead
+	case DeliveriesDelivered:
+		return Delivered
+	case DeliveriesFiltered:
+		return Filtered
+	case DeliveriesDiscarded:
+		return Discarded
+	}
+	return 0
+}
+
+// Indexed reports whether Members can list buckets of this class.
+func (c Class) Indexed() bool {
+	return c == RequestsRejected || c == RequestsUnrouted || c >= DeliveriesQueued && c <= DeliveriesDead
+}
+
+// Bucket is a set of stored things with an exact count.
+type Bucket struct {
+	Class Class
+	Name  string
+	Cause string
+}
+
+func (r *Request) bucket() Bucket {
+	return Bucket{Class: RequestsAccepted + Class(r.State-Accepted), Name: r.Source}
+}
+
+func unroutedBucket(r *Request) Bucket { return Bucket{Class: RequestsUnrouted, Name: r.Source} }
+
+// Bucket returns the one bucket that d is counted in.
+func (d *Delivery) Bucket() Bucket {
+	b := Bucket{Name: d.Destination}
+	switch {
+	case d.State == Delivered:
+		b.Class = DeliveriesDelivered
+	case d.State == Filtered:
+		b.Class = DeliveriesFiltered
+	case d.State == Discarded:
+		b.Class = DeliveriesDiscarded
+	case d.State == Dead:
+		b.Class, b.Cause = DeliveriesDead, d.Cause
+	case d.Stage == Queued:
+		b.Class = DeliveriesQueued
+	case d.Stage == Held:
+		b.Class, b.Cause = DeliveriesHeld, d.Connection
+	default:
+		b.Class = DeliveriesWaiting
+	}
+	return b
+}
+
+func (b Bucket) countKey() key {
+	return append(newKey(spaceCount), byte(b.Class)).name(b.Name).text(b.Cause)
+}
+
+func (b Bucket) members() key {
+	return append(newKey(spaceMember), byte(b.Class)).name(b.Name).name(b.Cause)
+}
+
+func (b Bucket) member(id DeliveryID) key { return b.members().delivery(id) }
+
+// tally is a bucket's count. No member is below floor, which lets a scan start
+// past the tombstones of those that left.
+type tally struct {
+	n     int64
+	floor DeliveryID
+}
+
+// tallies are kept twice: the writer's, and those of the last committed group for everyone else.
+type tallies struct {
+	working map[Bucket]*workingTally
+	changed []*workingTally
+
+	mu        sync.Mutex
+	committed map[Bucket]tally
+}
+
+type workingTally struct {
+	tally
+	bucket  Bucket
+	changed bool
+}
+
+func (t *tallies) load(r reader) error {
+	t.working, t.committed = map[Bucket]*workingTally{}, map[Bucket]tally{}
+	for row, err := range r.under(newKey(spaceCount)) {
+		if err != nil {
+			return err
+		}
+		name, cause, _ := strings.Cut(string(row.key[2:]), "\x00")
+		b, d := Bucket{Class(row.key[1]), name, cause}, decoder{rest: string(row.value)}
+		t.committed[b] = tally{d.int(), d.delivery()}
+		t.working[b] = &workingTally{tally: t.committed[b], bucket: b}
+		if d.err != nil {
+			return d.err
+		}
+	}
+	return nil
+}
+
+// change returns b's tally for the writer to alter.
+func (t *tallies) change(b Bucket) *workingTally {
+	w := t.working[b]
+	if w == nil {
+		// The names may be slices of a whole record, which the map must not pin.
+		b.Name, b.Cause = strings.Clone(b.Name), strings.Clone(b.Cause)
+		w = &workingTally{bucket: b}
+		t.working[b] = w
+	}
+	if !w.changed {
+		w.changed = true
+		t.changed = append(t.changed, w)
+	}
+	return w
+}
+
+func (t *tallies) write(tx *Tx) {
+	for _, w := range t.changed {
+		if w.n == 0 {
+			tx.delete(w.bucket.countKey())
+			continue
+		}
+		e := tx.encoder()
+		e.int(w.n)
+		e.delivery(w.floor)
+		tx.set(w.bucket.countKey(), *e)
+	}
+}
+
+func (t *tallies) publish() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.changed {
+		w.changed = false
+		if w.n == 0 {
+			delete(t.committed, w.bucket)
+			delete(t.working, w.bucket)
+		} else {
+			t.committed[w.bucket] = w.tally
+		}
+	}
+	t.changed = t.changed[:0]
+}
+
+func (t *tallies) get(b Bucket) tally {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.committed[b]
+}
+
+// Counts returns every bucket that is not empty, as of one moment.
+func (s *Store) Counts() map[Bucket]int64 {
+	s.tallies.mu.Lock()
+	committed := maps.Clone(s.tallies.committed)
+	s.tallies.mu.Unlock()
+	counts := make(map[Bucket]int64, len(committed))
+	for b, t := range committed {
+		counts[b] = t.n
+	}
+	return counts
+}
+
+// Count returns how many things b holds.
+func (s *Store) Count(b Bucket) int64 { return s.tallies.get(b).n }
+
+// Count returns how many things b holds.
+func (tx *Tx) Count(b Bucket) int64 { return tx.tally(b).n }
+
+func (tx *Tx) tally(b Bucket) tally {
+	if w := tx.store.tallies.working[b]; w != nil {
+		return w.tally
+	}
+	return tally{}
+}
+
+// Add changes the count of a bucket that has no index, such as a job's.
+func (tx *Tx) Add(b Bucket, n int64) { tx.store.tallies.change(b).n += n }
+
+// count adds id to b's count and leaves its index to the caller.
+func (tx *Tx) count(b Bucket, id DeliveryID) {
+	w := tx.store.tallies.change(b)
+	if w.n == 0 || id.Compare(w.floor) < 0 {
+		w.floor = id
+	}
+	w.n++
+}
+
+func (tx *Tx) enter(b Bucket, id DeliveryID) {
+	tx.count(b, id)
+	if b.Class.Indexed() {
+		tx.set(b.member(id), nil)
+	}
+}
+
+func (tx *Tx) leave(b Bucket, id DeliveryID) {
+	tx.Add(b, -1)
+	if b.Class.Indexed() {
+		tx.delete(b.member(id))
+	}
+}
+
+func (t *tallies) raiseFloor(b Bucket, floor DeliveryID) {
+	w := t.working[b]
+	w.floor = floor
+	if !w.changed {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.committed[w.bucket] = w.tally
+	}
+}

@@ -1,0 +1,139 @@
+package wal
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrUnchanged is returned by a function given to Change that wants nothing written.
+var ErrUnchanged = errors.New("unchanged")
+
+// Change lets edit alter a delivery, and brings the counts, the indexes, its
+// order key and its job into line. An error from edit writes nothing and is returned.
+func (tx *Tx) Change(id DeliveryID, edit func(*Delivery) error) error {
+	var old Delivery
+	t := tx.ticket(id)
+	if t != nil {
+		old = Delivery{
+			ID: id, Source: t.source, Connection: t.Route.Connection, Destination: t.Route.Destination,
+			State: Pending, Stage: Queued, ChangedAt: t.received,
+		}
+	} else {
+		var err error
+		if old, err = tx.Delivery(id); err != nil {
+			return err
+		}
+	}
+	d := old
+	if err := edit(&d); err != nil {
+		return err
+	}
+	if t != nil && d.Bucket() == old.Bucket() {
+		tx.index(t)
+		t = nil
+	}
+	return tx.put(&old, &d, t)
+}
+
+// AddReplay stores d as a further delivery of r, pending and due now, and sets
+// its ID. d needs its Connection and Destination, and may name a Job or the delivery it Replaces.
+func (tx *Tx) AddReplay(r *Request, d *Delivery) error {
+	if err := tx.get(requestKey(r.ID), func([]byte) error { return nil }); err != nil {
+		return err
+	}
+	d.ID = DeliveryID{r.ID, uint32(len(r.Routes))}
+	for row, err := range tx.scan(deliveryKey(d.ID), newKey(spaceDelivery).request(r.ID).end(), true) {
+		if err != nil {
+			return err
+		}
+		d.ID = lastDelivery(row.key).Next()
+		break
+	}
+	d.Source, d.Replay = r.Source, true
+	d.Revive(tx.now, d.Job)
+	tx.Sync()
+	return tx.put(&Delivery{}, d, nil)
+}
+
+// Release ends a request's wait as unrouted, and reports whether it was waiting.
+func (tx *Tx) Release(r *Request) (bool, error) {
+	unrouted, err := tx.Unrouted(r)
+	if unrouted {
+		tx.leave(unroutedBucket(r), DeliveryID{Request: r.ID})
+	}
+	return unrouted, err
+}
+
+// SetOutput stores the result of d's transform. Call it inside Change.
+func (tx *Tx) SetOutput(d *Delivery, contentType string, body []byte) {
+	e := tx.encoder()
+	e.text(contentType)
+	tx.setJoined(outputKey(d.ID), *e, body)
+	d.Transformed = true
+}
+
+// put replaces old, whose State is zero if there is none, with d. t is old's ticket, if it has one.
+func (tx *Tx) put(old, d *Delivery, t *Ticket) error {
+	d.ChangedAt = tx.wall
+	if d.State == Pending {
+		d.Due = d.Due.Truncate(time.Microsecond)
+	} else {
+		d.Stage, d.Due = 0, time.Time{}
+	}
+	if d.OrderKey != "" {
+		if err := tx.keepOrder(old, d); err != nil {
+			return err
+		}
+	}
+	tx.write(old, d, t)
+	return nil
+}
+
+func (tx *Tx) write(old, d *Delivery, t *Ticket) {
+	switch from, to := old.Bucket(), d.Bucket(); {
+	case old.State == 0:
+		tx.enter(to, d.ID)
+	case t != nil:
+		t.spent.Store(true)
+		tx.Add(from, -1)
+		tx.enter(to, d.ID)
+	case from != to:
+		tx.leave(from, d.ID)
+		tx.enter(to, d.ID)
+	}
+	if old.Stage == Scheduled {
+		tx.delete(dueKey(old.Destination, old.DueEntry()))
+	}
+	if d.Stage == Scheduled {
+		destination, entry := d.Destination, d.DueEntry()
+		tx.set(dueKey(destination, entry), nil)
+		if w := tx.store.watcher; w != nil {
+			tx.After(func() { w.Scheduled(destination, entry) })
+		}
+	}
+	tx.countForJob(old, d)
+	e := tx.encoder()
+	d.encode(e)
+	tx.set(deliveryKey(d.ID), *e)
+}
+
+func (tx *Tx) countForJob(old, d *Delivery) {
+	wasOpen, isOpen := old.State == Pending && old.Job != "", d.State == Pending && d.Job != ""
+	if wasOpen && isOpen && old.Job == d.Job {
+		return
+	}
+	if wasOpen {
+		ending := JobSkipped
+		switch d.State {
+		case Delivered:
+			ending = JobDelivered
+		case Dead:
+			ending = JobFailed
+		}
+		tx.Add(Bucket{Class: JobOpen, Name: old.Job}, -1)
+		tx.Add(Bucket{Class: ending, Name: old.Job}, 1)
+	}
+	if isOpen {
+		tx.Add(Bucket{Class: JobOpen, Name: d.Job}, 1)
+	}
+}

@@ -1,0 +1,54 @@
+// Package disktest gives tests a disk in memory that can lose power, fail and stall.
+package disktest
+
+import (
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+// Disk is a file system that remembers what has been synced.
+type Disk struct {
+	mem  *vfs.MemFS
+	hook atomic.Pointer[func(Op) error]
+}
+
+// Op is a change that is about to be made to the disk.
+type Op struct {
+	Path string
+	Sync bool
+}
+
+// SyncsLog reports whether the operation is the fsync that an acknowledgement waits for.
+func (op Op) SyncsLog() bool { return op.Sync && strings.HasSuffix(op.Path, ".log") }
+
+// New returns an empty disk.
+func New() *Disk { return &Disk{mem: vfs.NewCrashableMem()} }
+
+// FS is the disk, for wal.Options.
+func (d *Disk) FS() vfs.FS {
+	return errorfs.Wrap(d.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		hook := d.hook.Load()
+		if hook == nil || *hook == nil || op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
+			return nil
+		}
+		sync := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
+		return (*hook)(Op{Path: op.Path, Sync: sync})
+	}))
+}
+
+// Intercept calls hook before every change from now on. It may block, or fail the change. nil ends that.
+func (d *Disk) Intercept(hook func(Op) error) { d.hook.Store(&hook) }
+
+// PowerCut returns the disk as it would be found after losing power now: what
+// was synced and, unless random is nil, a random part of the rest. d itself runs on.
+func (d *Disk) PowerCut(random *rand.Rand) *Disk {
+	var unsynced vfs.CrashCloneCfg
+	if random != nil {
+		unsynced = vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(101), RNG: random}
+	}
+	return &Disk{mem: d.mem.CrashClone(unsynced)}
+}

@@ -1,0 +1,51 @@
+package wal
+
+import (
+	"cmp"
+	"encoding/binary"
+	"time"
+)
+
+// DueEntry is a place in a destination's due index. It is stale once its
+// delivery is no longer Scheduled for that very time.
+type DueEntry struct {
+	Micros int64 // on the store's clock
+	ID     DeliveryID
+}
+
+// DueEntry returns the entry that d has while it is Scheduled.
+func (d *Delivery) DueEntry() DueEntry { return DueEntry{d.Due.UnixMicro(), d.ID} }
+
+// Due is the entry's time on the store's clock.
+func (e DueEntry) Due() time.Time { return time.UnixMicro(e.Micros) }
+
+// Compare orders entries as the index does.
+func (e DueEntry) Compare(other DueEntry) int {
+	return cmp.Or(cmp.Compare(e.Micros, other.Micros), e.ID.Compare(other.ID))
+}
+
+// Next returns the least place above e.
+func (e DueEntry) Next() DueEntry { return DueEntry{e.Micros, e.ID.Next()} }
+
+func dueKey(destination string, e DueEntry) key {
+	return key(binary.BigEndian.AppendUint64(newKey(spaceDue).name(destination), uint64(e.Micros))).delivery(e.ID)
+}
+
+// Due returns up to limit of a destination's due entries, from low up to but not including high.
+func (tx *Tx) Due(destination string, low, high DueEntry, limit int) ([]DueEntry, error) {
+	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
+		return nil, nil
+	}
+	var entries []DueEntry
+	timeAt := len(newKey(spaceDue).name(destination))
+	for row, err := range tx.scan(dueKey(destination, low), dueKey(destination, high), false) {
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[timeAt:])), lastDelivery(row.key)})
+		if len(entries) == limit {
+			break
+		}
+	}
+	return entries, nil
+}

@@ -1,0 +1,143 @@
+package wal
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// Most deliveries are done within milliseconds, so their entry in the queued
+// index would be written only to be deleted. The writer therefore holds it back
+// as a Ticket, and writes it only if the delivery lingers or someone reads the
+// index. After a crash, the log above head.indexedBelow says what was held back.
+const (
+	maxTickets   = 8192
+	maxTicketAge = time.Second
+)
+
+// Ticket stands for a new delivery whose index entry is held back.
+type Ticket struct {
+	ID       DeliveryID
+	Route    Route
+	source   string
+	received time.Time
+	spent    atomic.Bool
+}
+
+// Valid reports that the delivery is certainly still as Request.NewDelivery describes it.
+func (t *Ticket) Valid() bool { return !t.spent.Load() }
+
+func (t *Ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.Route.Destination} }
+
+// Watcher hears of work once it is committed. It is called on the writer, and must not block.
+type Watcher interface {
+	// Queued tells of a new, durable delivery, in arrival order. r has its body.
+	Queued(t *Ticket, r *Request)
+	// Scheduled tells of a new entry in a destination's due index.
+	Scheduled(destination string, e DueEntry)
+}
+
+// Watch sets the store's one watcher.
+func (s *Store) Watch(w Watcher) error {
+	return s.Apply(func(*Tx) error {
+		s.watcher = w
+		return nil
+	})
+}
+
+type freshRequest struct {
+	request *Request
+	tickets []Ticket
+}
+
+// queueDeliveries counts the deliveries on r's routes, and issues tickets for the pending ones.
+func (tx *Tx) queueDeliveries(r *Request) {
+	tickets := make([]Ticket, 0, len(r.Routes))
+	for n, route := range r.Routes {
+		if route.Filtered {
+			tx.Add(Bucket{Class: DeliveriesFiltered, Name: route.Destination}, 1)
+			continue
+		}
+		tickets = append(tickets, Ticket{ID: DeliveryID{r.ID, uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt})
+		t := &tickets[len(tickets)-1]
+		tx.count(t.bucket(), t.ID)
+		tx.store.tickets = append(tx.store.tickets, t)
+	}
+	tx.fresh = append(tx.fresh, freshRequest{r, tickets})
+}
+
+func (tx *Tx) offerFresh() {
+	if w := tx.store.watcher; w != nil {
+		for _, f := range tx.fresh {
+			for i := range f.tickets {
+				w.Queued(&f.tickets[i], f.request)
+			}
+		}
+	}
+	clear(tx.fresh)
+	tx.fresh = tx.fresh[:0]
+}
+
+// ticket returns id's ticket while its index entry is held back.
+func (tx *Tx) ticket(id DeliveryID) *Ticket {
+	tickets := tx.store.tickets
+	i, found := slices.BinarySearchFunc(tickets, id, func(t *Ticket, id DeliveryID) int { return t.ID.Compare(id) })
+	if !found || !tickets[i].Valid() {
+		return nil
+	}
+	return tickets[i]
+}
+
+func (tx *Tx) index(t *Ticket) {
+	if t.Valid() {
+		t.spent.Store(true)
+		tx.set(t.bucket().member(t.ID), nil)
+	}
+}
+
+// indexFresh completes the index of b, for a reader.
+func (tx *Tx) indexFresh(b Bucket) {
+	if b.Class != DeliveriesQueued {
+		return
+	}
+	for _, t := range tx.store.tickets {
+		if t.Route.Destination == b.Name {
+			tx.index(t)
+		}
+	}
+}
+
+// trimFresh drops spent tickets, indexes those that have lingered, and moves the head up to the rest.
+func (tx *Tx) trimFresh() {
+	s, oldest := tx.store, FirstID(tx.now.Add(-maxTicketAge))
+	for len(s.tickets) > 0 {
+		t := s.tickets[0]
+		if t.Valid() && len(s.tickets) <= maxTickets && t.ID.Request.Compare(oldest) >= 0 {
+			s.head.indexedBelow = t.ID.Request
+			return
+		}
+		tx.index(t)
+		s.tickets[0], s.tickets = nil, s.tickets[1:]
+	}
+	s.head.indexedBelow = s.head.last.Next()
+}
+
+// recoverFresh writes the index entries that the previous process held back.
+func (tx *Tx) recoverFresh() error {
+	for r, err := range tx.Requests(Span{Low: DeliveryID{Request: tx.store.head.indexedBelow}}) {
+		if err != nil {
+			return err
+		}
+		for n := range r.Routes {
+			d := r.NewDelivery(n)
+			_, err := tx.changedDelivery(d.ID)
+			if errors.Is(err, ErrNotFound) && d.State == Pending {
+				tx.set(d.Bucket().member(d.ID), nil)
+			} else if unlessNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package wal
+
+import (
+	"iter"
+	"slices"
+)
+
+// Span is a stretch of the log, from Low up to but not including High. A zero
+// High is the end. A request stands at its delivery number 0.
+type Span struct {
+	Low, High   DeliveryID
+	NewestFirst bool
+}
+
+// Holds reports whether id lies in the span.
+func (s Span) Holds(id DeliveryID) bool {
+	return id.Compare(s.Low) >= 0 && (s.High.IsZero() || id.Compare(s.High) < 0)
+}
+
+// Requests yields, without their bodies, the requests that have a place in
+// span. An open iteration pins files, so callers keep it short.
+func (r reader) Requests(span Span) iter.Seq2[*Request, error] {
+	high := newKey(spaceRequest).end()
+	if span.High.N > 0 {
+		high = requestKey(span.High.Request.Next())
+	} else if !span.High.IsZero() {
+		high = requestKey(span.High.Request)
+	}
+	return func(yield func(*Request, error) bool) {
+		for row, err := range r.scan(requestKey(span.Low.Request), high, span.NewestFirst) {
+			var request *Request
+			if err == nil {
+				request, err = decodeRequest(lastRequest(row.key), row.value)
+			}
+			if !yield(request, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// members returns up to limit of an indexed bucket's members in span.
+func (r reader) members(b Bucket, t tally, span Span, limit int) ([]DeliveryID, error) {
+	if t.n == 0 {
+		return nil, nil
+	}
+	if span.Low.Compare(t.floor) < 0 {
+		span.Low = t.floor
+	}
+	high := b.members().end()
+	if !span.High.IsZero() {
+		high = b.member(span.High)
+	}
+	var ids []DeliveryID
+	for row, err := range r.scan(b.member(span.Low), high, span.NewestFirst) {
+		if err != nil {
+			return nil, err
+		}
+		if ids = append(ids, lastDelivery(row.key)); len(ids) == limit || int64(len(ids)) == t.n {
+			break
+		}
+	}
+	return ids, nil
+}
+
+// Members returns the first limit members of an indexed bucket in span.
+func (tx *Tx) Members(b Bucket, span Span, limit int) ([]DeliveryID, error) {
+	tx.indexFresh(b)
+	return tx.members(b, tx.tally(b), span, limit)
+}
+
+// Oldest returns an indexed bucket's earliest member, or the zero ID.
+func (tx *Tx) Oldest(b Bucket) (DeliveryID, error) {
+	ids, err := tx.Members(b, Span{}, 1)
+	if len(ids) == 0 {
+		return DeliveryID{}, err
+	}
+	// Stored with the count's next change, so that looking writes nothing.
+	tx.store.tallies.raiseFloor(b, ids[0])
+	return ids[0], nil
+}
+
+// Members returns the first limit members in span of several indexed buckets together.
+func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, error) {
+	// One snapshot and the tallies that go with it, so that a delivery on its way
+	// between two of the buckets is listed exactly once.
+	var view snapshot
+	tallies := make([]tally, len(buckets))
+	err := s.Apply(func(tx *Tx) error {
+		for _, b := range buckets {
+			tx.indexFresh(b)
+		}
+		tx.After(func() {
+			view = s.snapshot()
+			for i, b := range buckets {
+				tallies[i] = s.tallies.get(b)
+			}
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer view.close()
+	var merged []DeliveryID
+	for i, b := range buckets {
+		ids, err := view.members(b, tallies[i], span, limit)
+		if err != nil {
+			return nil, err
+		}
+		merged = append(merged, ids...)
+	}
+	slices.SortFunc(merged, DeliveryID.Compare)
+	if span.NewestFirst {
+		slices.Reverse(merged)
+	}
+	return merged[:min(len(merged), limit)], nil
+}
+
+type snapshot struct{ reader }
+
+func (s *Store) snapshot() snapshot { return snapshot{reader{s.db.NewSnapshot()}} }
+
+func (v snapshot) close() { _ = v.from.Close() } // releasing a snapshot cannot fail

@@ -1,0 +1,98 @@
+package wal
+
+import (
+	"crypto/sha256"
+	"errors"
+)
+
+// Of the pending deliveries that share a connection and an order key, only the
+// earliest, the head, is ever Scheduled. The rest are Blocked and have no due
+// entry, so they cost a lane nothing.
+
+type orderKeys struct{ head, members key }
+
+func orderKeysOf(d *Delivery) orderKeys {
+	sum := sha256.Sum256(key(nil).name(d.Connection).text(d.OrderKey))
+	return orderKeys{append(newKey(spaceOrderHead), sum[:16]...), append(newKey(spaceOrder), sum[:16]...)}
+}
+
+func (k orderKeys) member(id DeliveryID) key { return append(key(nil), k.members...).delivery(id) }
+
+// keepOrder moves d into or out of its key's line, and blocks d or the former head as that requires.
+func (tx *Tx) keepOrder(old, d *Delivery) error {
+	keys := orderKeysOf(d)
+	var head DeliveryID
+	err := tx.get(keys.head, func(value []byte) error {
+		head = lastDelivery(value)
+		return nil
+	})
+	if unlessNotFound(err) != nil {
+		return err
+	}
+	wasInLine := old.State == Pending && old.OrderKey != ""
+	if d.State != Pending {
+		if head == d.ID {
+			if err := tx.passHead(keys, head); err != nil {
+				return err
+			}
+		}
+		if wasInLine {
+			tx.delete(keys.member(d.ID))
+		}
+		return nil
+	}
+	if !wasInLine {
+		if head.IsZero() || d.ID.Compare(head) < 0 {
+			if err := tx.restage(head, Scheduled, Blocked); err != nil {
+				return err
+			}
+			head = d.ID
+			tx.set(keys.head, key(nil).delivery(head))
+		}
+		tx.set(keys.member(d.ID), nil)
+	}
+	if d.Stage == Scheduled && head != d.ID {
+		d.Stage = Blocked
+	}
+	return nil
+}
+
+// passHead hands the key to the delivery after head.
+func (tx *Tx) passHead(keys orderKeys, head DeliveryID) error {
+	// Were this lost in a crash, head would be sent again after its successor.
+	tx.Sync()
+	for row, err := range tx.scan(keys.member(head.Next()), keys.members.end(), false) {
+		if err != nil {
+			return err
+		}
+		next := lastDelivery(row.key)
+		if err := tx.restage(next, Blocked, Scheduled); err != nil {
+			return err
+		}
+		tx.set(keys.head, key(nil).delivery(next))
+		return nil
+	}
+	tx.delete(keys.head)
+	return nil
+}
+
+// restage moves a delivery between two stages, if it is in the first.
+func (tx *Tx) restage(id DeliveryID, from, to Stage) error {
+	if id.IsZero() {
+		return nil
+	}
+	old, err := tx.changedDelivery(id)
+	if errors.Is(err, ErrNotFound) {
+		return ErrDamaged
+	}
+	if err != nil || old.Stage != from {
+		return err
+	}
+	d := old
+	d.Stage = to
+	if d.Due.Before(tx.now) {
+		d.Due = tx.now
+	}
+	tx.write(&old, &d, nil)
+	return nil
+}

@@ -1,0 +1,179 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// ErrNotFound says that nothing is stored under an ID.
+var ErrNotFound = errors.New("not found")
+
+// reader holds the reads that a Store and a Tx share. A Tx sees its own writes.
+type reader struct {
+	from pebble.Reader
+}
+
+// get lends the value under k to use.
+func (r reader) get(k key, use func(value []byte) error) error {
+	value, closer, err := r.from.Get(k)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return ErrNotFound
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(value), closer.Close())
+}
+
+func (r reader) has(k key) (bool, error) {
+	err := r.get(k, func([]byte) error { return nil })
+	return err == nil, unlessNotFound(err)
+}
+
+func unlessNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// row is valid until the scan moves on.
+type row struct {
+	key, value []byte
+}
+
+// scan yields the keys from low up to but not including high. An error is the last thing it yields.
+func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		if string(low) >= string(high) {
+			return
+		}
+		it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
+		if err != nil {
+			yield(row{}, err)
+			return
+		}
+		defer func() { _ = it.Close() }() // Close repeats it.Error
+		first, next := it.First, it.Next
+		if backwards {
+			first, next = it.Last, it.Prev
+		}
+		for ok := first(); ok; ok = next() {
+			value, err := it.ValueAndErr()
+			if !yield(row{it.Key(), value}, err) || err != nil {
+				return
+			}
+		}
+		if err := it.Error(); err != nil {
+			yield(row{}, err)
+		}
+	}
+}
+
+func (r reader) under(prefix key) iter.Seq2[row, error] { return r.scan(prefix, prefix.end(), false) }
+
+// Request returns a request without its body.
+func (r reader) Request(id ID) (request *Request, err error) {
+	err = r.get(requestKey(id), func(value []byte) (err error) {
+		request, err = decodeRequest(id, value)
+		return err
+	})
+	return request, err
+}
+
+// Delivery returns a delivery as it stands.
+func (r reader) Delivery(id DeliveryID) (Delivery, error) {
+	d, err := r.changedDelivery(id)
+	if !errors.Is(err, ErrNotFound) {
+		return d, err
+	}
+	request, err := r.Request(id.Request)
+	if err != nil {
+		return Delivery{}, err
+	}
+	return request.newDeliveryByID(id)
+}
+
+// DeliveryOf is Delivery for a caller that has the request already.
+func (r reader) DeliveryOf(request *Request, id DeliveryID) (Delivery, error) {
+	d, err := r.changedDelivery(id)
+	if errors.Is(err, ErrNotFound) {
+		return request.newDeliveryByID(id)
+	}
+	return d, err
+}
+
+func (r *Request) newDeliveryByID(id DeliveryID) (Delivery, error) {
+	if uint64(id.N) >= uint64(len(r.Routes)) {
+		return Delivery{}, ErrNotFound
+	}
+	return r.NewDelivery(int(id.N)), nil
+}
+
+func (r reader) changedDelivery(id DeliveryID) (d Delivery, err error) {
+	err = r.get(deliveryKey(id), func(value []byte) (err error) {
+		d, err = decodeDelivery(id, value)
+		return err
+	})
+	return d, err
+}
+
+// Deliveries returns all of a request's deliveries, replays included, by number.
+func (r reader) Deliveries(request *Request) ([]Delivery, error) {
+	deliveries := make([]Delivery, len(request.Routes))
+	for n := range deliveries {
+		deliveries[n] = request.NewDelivery(n)
+	}
+	for row, err := range r.under(newKey(spaceDelivery).request(request.ID)) {
+		if err != nil {
+			return nil, err
+		}
+		d, err := decodeDelivery(lastDelivery(row.key), row.value)
+		switch {
+		case err != nil:
+			return nil, err
+		case int(d.ID.N) < len(request.Routes):
+			deliveries[d.ID.N] = d
+		default:
+			deliveries = append(deliveries, d)
+		}
+	}
+	return deliveries, nil
+}
+
+// Linked returns up to limit of a request's duplicates, or of the requests
+// recovered from a rejected one, oldest first and starting above after.
+func (r reader) Linked(id, after ID, limit int) ([]ID, error) {
+	var linked []ID
+	for row, err := range r.scan(linkKey(id, after.Next()), newKey(spaceLink).request(id).end(), false) {
+		if err != nil || len(linked) == limit {
+			return linked, err
+		}
+		linked = append(linked, lastRequest(row.key))
+	}
+	return linked, nil
+}
+
+// Unrouted reports whether a request still waits for a person to route or discard it.
+func (r reader) Unrouted(request *Request) (bool, error) {
+	if !request.NeedsRoute {
+		return false, nil
+	}
+	return r.has(unroutedBucket(request).member(DeliveryID{Request: request.ID}))
+}
+
+// Output returns the stored result of a delivery's transform.
+func (r reader) Output(id DeliveryID) (contentType string, body []byte, err error) {
+	err = r.get(outputKey(id), func(value []byte) error {
+		d := decoder{rest: string(value)}
+		contentType, body = d.text(), []byte(d.rest)
+		return d.err
+	})
+	if err != nil {
+		err = fmt.Errorf("output of %s: %w", id, err)
+	}
+	return contentType, body, err
+}

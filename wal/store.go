@@ -1,0 +1,215 @@
+package wal
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"holdfast/internal/clock"
+)
+
+// FormatVersion is the newest layout that this binary reads, and the one it writes.
+const FormatVersion = 1
+
+// FS is a file system. Tests get theirs from disktest.
+type FS = vfs.FS
+
+// Options say where and how to open a store. Only Dir is required.
+type Options struct {
+	Dir   string // the data folder
+	FS    FS
+	Clock clock.Clock
+	Log   *slog.Logger
+	// OnSync is told how long each fsynced commit took.
+	OnSync func(time.Duration)
+}
+
+// Store is the open log. Its methods are safe for concurrent use until Close.
+type Store struct {
+	reader
+	db      *pebble.DB
+	clock   clock.Clock
+	log     *slog.Logger
+	onSync  func(time.Duration)
+	boot    uint32
+	hashKey []byte
+
+	epoch   atomic.Int64 // the store's clock at uptime zero, in nanoseconds
+	maxLead atomic.Int64 // see noteLead
+	tallies tallies
+
+	queue         queue
+	intakeStopped error // guarded by queue.mu
+
+	// The writer's own.
+	head    head
+	tickets []*Ticket // in arrival order
+	watcher Watcher
+
+	writerDone chan struct{}
+	closeOnce  sync.Once
+	closeErr   error
+	haltOnce   sync.Once
+	failed     chan struct{}
+	failure    error
+}
+
+// Open opens the store in a data folder, creating both if need be, and recovers from any crash.
+func Open(o Options) (*Store, error) {
+	s := &Store{clock: o.Clock, log: o.Log, onSync: o.OnSync, writerDone: make(chan struct{}), failed: make(chan struct{})}
+	if s.clock == nil {
+		s.clock = clock.System{}
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.boot = binary.BigEndian.Uint32(randomBytes(4))
+	s.queue.init()
+
+	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) open(o Options) error {
+	if o.FS == nil {
+		if err := makePrivate(o.Dir); err != nil {
+			return err
+		}
+	}
+	if err := s.openEngine(o); err != nil {
+		return err
+	}
+	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader)); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	go s.write()
+	err := s.Update(func(tx *Tx) error { return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies()) })
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	return nil
+}
+
+// storeFolder holds Pebble's files, inside the data folder.
+const storeFolder = "store"
+
+// makePrivate creates the data folder for its owner alone. A folder that holds
+// other things keeps its mode; the store's own folder within it is private regardless.
+func makePrivate(dir string) error {
+	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
+		_ = os.Chmod(dir, 0o700) // fails on a mount point that another user owns
+	}
+	store := vfs.Default.PathJoin(dir, storeFolder)
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		return err
+	}
+	// Pebble syncs only the folders that it makes, and the store's parent.
+	parent, err := os.Open(vfs.Default.PathDir(dir))
+	if err != nil {
+		return nil //nolint:nilerr // a parent that we may not read is not one that we wrote to
+	}
+	_ = parent.Sync() // refused on a read-only mount, which likewise has nothing to sync
+	return parent.Close()
+}
+
+func (s *Store) openEngine(o Options) (err error) {
+	options := s.engineOptions(o.FS)
+	options.EnsureDefaults()
+	if s.db, err = pebble.Open(options.FS.PathJoin(o.Dir, storeFolder), options); err != nil {
+		return err
+	}
+	s.reader = reader{s.db}
+	err = s.checkFormat()
+	if !errors.Is(err, ErrNotFound) {
+		if err != nil {
+			err = errors.Join(err, s.db.Close())
+		}
+		return err
+	}
+	// Pebble reports damage in every WAL but a new store's first, so that one holds no requests.
+	if err := errors.Join(s.create(), s.db.Close()); err != nil {
+		return err
+	}
+	return s.openEngine(o)
+}
+
+func formatKey() key  { return metaKey("format") }
+func hashKeyKey() key { return metaKey("key") }
+
+func (s *Store) checkFormat() error {
+	err := s.get(formatKey(), func(value []byte) error {
+		version, err := strconv.Atoi(string(value))
+		if err != nil {
+			return fmt.Errorf("%w: its format version is unreadable", ErrDamaged)
+		}
+		if version > FormatVersion {
+			return fmt.Errorf("it has format %d, and this Holdfast knows only up to %d: run the newer version that wrote it", version, FormatVersion)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.get(hashKeyKey(), func(value []byte) error {
+		s.hashKey = slices.Clone(value)
+		return nil
+	})
+}
+
+func (s *Store) create() error {
+	for _, err := range s.scan(key{0}, key{0xff}, false) {
+		return errors.Join(err, fmt.Errorf("%w: it holds data but no format version", ErrDamaged))
+	}
+	batch := s.db.NewBatch()
+	return errors.Join(
+		batch.Set(formatKey(), []byte(strconv.Itoa(FormatVersion)), nil),
+		batch.Set(hashKeyKey(), randomBytes(32), nil),
+		batch.Commit(pebble.Sync),
+	)
+}
+
+func randomBytes(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.Read(b) // never fails
+	return b
+}
+
+// HashKey is this store's random key for fingerprints of secrets.
+func (s *Store) HashKey() []byte { return s.hashKey }
+
+// Close commits and syncs what is waiting, and closes the store. Its other users must have stopped.
+func (s *Store) Close() error {
+	s.closeOnce.Do(func() {
+		s.queue.refuse(errClosed)
+		s.closeErr = s.unlessHalted(func() error {
+			<-s.writerDone
+			return s.db.Close()
+		})
+	})
+	return s.closeErr
+}
+
+// unlessHalted returns f's result, or the failure if halt parks f or what it waits for.
+func (s *Store) unlessHalted(f func() error) error {
+	result := make(chan error, 1)
+	go func() { result <- f() }()
+	select {
+	case err := <-result:
+		return err
+	case <-s.failed:
+		return s.failure
+	}
+}

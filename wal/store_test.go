@@ -1,0 +1,300 @@
+package wal_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"holdfast/internal/clock"
+	"holdfast/internal/webhook"
+	"holdfast/wal"
+	"holdfast/wal/disktest"
+)
+
+var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, disk *disktest.Disk, c clock.Clock) *wal.Store {
+	t.Helper()
+	s, err := wal.Open(wal.Options{Dir: "/data", FS: disk.FS(), Clock: c})
+	check(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func event(id string, body []byte) (*wal.Request, wal.Admission) {
+	r := &wal.Request{
+		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: body},
+		State:   wal.Accepted, Source: "src", EventID: id, ReceivedAt: newYear,
+		Routes: []wal.Route{{Connection: "conn", Destination: "app"}},
+	}
+	return r, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}
+}
+
+func appendEvent(t testing.TB, s *wal.Store, id string) *wal.Request {
+	t.Helper()
+	r, admission := event(id, []byte("body of "+id))
+	check(t, s.Append(r, admission))
+	return r
+}
+
+func change(t testing.TB, s *wal.Store, id wal.DeliveryID, edit func(*wal.Delivery)) {
+	t.Helper()
+	check(t, s.Apply(func(tx *wal.Tx) error {
+		return tx.Change(id, func(d *wal.Delivery) error { edit(d); return nil })
+	}))
+}
+
+// checkCounts compares the counts and the indexes with a scan of the log.
+func checkCounts(t testing.TB, s *wal.Store) {
+	t.Helper()
+	scanned := map[wal.Bucket]int64{}
+	for r, err := range s.Requests(wal.Span{}) {
+		check(t, err)
+		deliveries, err := s.Deliveries(r)
+		check(t, err)
+		for _, d := range deliveries {
+			scanned[d.Bucket()]++
+		}
+	}
+	counted := s.Counts()
+	maps.DeleteFunc(counted, func(b wal.Bucket, _ int64) bool { return b.Class.DeliveryState() == 0 })
+	if !maps.Equal(scanned, counted) {
+		t.Fatalf("scanned %v, counted %v", scanned, counted)
+	}
+	for b, n := range counted {
+		if !b.Class.Indexed() {
+			continue
+		}
+		ids, err := s.Members([]wal.Bucket{b}, wal.Span{}, int(n)+1)
+		check(t, err)
+		for _, id := range ids {
+			if d, err := s.Delivery(id); err != nil || d.Bucket() != b {
+				t.Fatalf("%v lists %s, which is in %v (%v)", b, id, d.Bucket(), err)
+			}
+		}
+		if int64(len(ids)) != n {
+			t.Fatalf("%v counts %d and lists %d", b, n, len(ids))
+		}
+	}
+}
+
+func TestBodiesOfEverySizeComeBack(t *testing.T) {
+	s := open(t, disktest.New(), nil)
+	random := rand.NewChaCha8([32]byte{1})
+	for _, size := range []int{0, 1, 64 << 10, 64<<10 + 1, 1 << 20, 1<<20 + 1, 3 << 20} {
+		body := make([]byte, size)
+		_, _ = random.Read(body)
+		r, admission := event(fmt.Sprint(size), body)
+		r.Headers = webhook.Headers{{Name: "x-A", Value: "1"}, {Name: "X-a", Value: "\xff"}}
+		check(t, s.Append(r, admission))
+		got, err := s.Load(r.ID, nil)
+		check(t, err)
+		if !bytes.Equal(got.Body, body) || fmt.Sprint(got.Headers) != fmt.Sprint(r.Headers) {
+			t.Errorf("a request with %d bytes came back changed", size)
+		}
+	}
+}
+
+func TestOneOfFiftyCopiesIsAccepted(t *testing.T) {
+	disk, c := disktest.New(), clock.NewFake(newYear)
+	s := open(t, disk, c)
+	var accepted atomic.Int32
+	var copies sync.WaitGroup
+	for range 50 {
+		copies.Go(func() {
+			r, admission := event("evt", nil)
+			if err := s.Append(r, admission); err == nil && r.State == wal.Accepted {
+				accepted.Add(1)
+			}
+		})
+	}
+	copies.Wait()
+	if accepted.Load() != 1 {
+		t.Fatalf("%d copies were accepted", accepted.Load())
+	}
+
+	s = open(t, disk.PowerCut(nil), c)
+	again := appendEvent(t, s, "evt")
+	if linked, _ := s.Linked(again.Original, wal.ID{}, 100); again.State != wal.Duplicate || len(linked) != 50 {
+		t.Fatalf("after a restart the copy is %s, and its original has %d duplicates", again.State, len(linked))
+	}
+	c.Advance(time.Hour)
+	late := appendEvent(t, s, "evt")
+	if ids, _ := s.ByEventID("evt"); late.State != wal.Accepted || len(ids) != 2 {
+		t.Fatalf("after the window the copy is %s, and the event ID finds %v", late.State, ids)
+	}
+}
+
+func TestSeenTokenClaimsNoEventID(t *testing.T) {
+	s := open(t, disktest.New(), nil)
+	for i, step := range []struct {
+		token, id string
+		want      wal.RequestState
+	}{{"t1", "a", wal.Accepted}, {"t1", "b", wal.Duplicate}, {"t2", "b", wal.Accepted}, {"t3", "b", wal.Duplicate}, {"t3", "c", wal.Duplicate}} {
+		r, admission := event(step.id, nil)
+		admission.DedupeKeys = []string{"\x00" + step.token, step.id}
+		check(t, s.Append(r, admission))
+		if r.State != step.want {
+			t.Errorf("step %d: %s, want %s", i, r.State, step.want)
+		}
+	}
+}
+
+func TestPowerCutAtEveryWriteKeepsWhatWasAcknowledged(t *testing.T) {
+	type cut struct {
+		disk  *disktest.Disk
+		acked []wal.ID
+	}
+	var (
+		mu     sync.Mutex
+		acked  []wal.ID
+		cuts   []cut
+		random = rand.New(rand.NewPCG(1, 2))
+		disk   = disktest.New()
+	)
+	s := open(t, disk, nil)
+	disk.Intercept(func(disktest.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		cuts = append(cuts, cut{disk.PowerCut(random), acked})
+		return nil
+	})
+	for i := range 30 {
+		r := appendEvent(t, s, fmt.Sprint(i))
+		mu.Lock()
+		acked = append(acked, r.ID)
+		mu.Unlock()
+		if i%3 > 0 {
+			change(t, s, wal.DeliveryID{Request: r.ID}, func(d *wal.Delivery) { d.State = wal.Delivered + wal.DeliveryState(i%2) })
+		}
+	}
+	disk.Intercept(nil)
+	mu.Lock()
+	defer mu.Unlock()
+	if len(cuts) < 60 {
+		t.Fatalf("only %d cuts", len(cuts))
+	}
+	for _, cut := range cuts {
+		recovered := open(t, cut.disk, nil)
+		for _, id := range cut.acked {
+			r, err := recovered.Load(id, nil)
+			if err != nil || string(r.Body) != "body of "+r.EventID {
+				t.Fatalf("%s is lost: %v", id, err)
+			}
+		}
+		checkCounts(t, recovered)
+	}
+}
+
+func TestFailedSyncIsNeverAcknowledged(t *testing.T) {
+	disk := disktest.New()
+	s := open(t, disk, nil)
+	disk.Intercept(func(op disktest.Op) error {
+		if op.SyncsLog() {
+			return errors.New("bad sector")
+		}
+		return nil
+	})
+	for range 2 {
+		if err := s.Append(event("evt", nil)); !errors.Is(err, wal.ErrUnavailable) {
+			t.Fatalf("Append returned %v", err)
+		}
+	}
+	<-s.Failed()
+	if r := appendEvent(t, open(t, disk.PowerCut(nil), nil), "evt"); r.State != wal.Accepted {
+		t.Fatalf("the provider's retry is %s", r.State)
+	}
+}
+
+func TestIDsGrowWhateverTheClockDoes(t *testing.T) {
+	disk, c := disktest.New(), clock.NewFake(newYear)
+	s := open(t, disk, c)
+	first := appendEvent(t, s, "1")
+	c.Step(-24 * time.Hour)
+	second := appendEvent(t, s, "2")
+	s = open(t, disk.PowerCut(nil), clock.NewFake(time.Unix(1, 0)))
+	third := appendEvent(t, s, "3")
+	if first.ID.String() >= second.ID.String() || second.ID.String() >= third.ID.String() {
+		t.Fatalf("%s, %s, %s are out of order", first.ID, second.ID, third.ID)
+	}
+	id := wal.DeliveryID{Request: third.ID, N: 12}
+	if parsed, err := wal.ParseDeliveryID(id.String()); err != nil || parsed != id {
+		t.Fatalf("%s parsed as %s, %v", id, parsed, err)
+	}
+}
+
+func TestOnlyTheEarliestOfAnOrderKeyIsScheduled(t *testing.T) {
+	s := open(t, disktest.New(), nil)
+	var ids []wal.DeliveryID
+	for i := range 3 {
+		ids = append(ids, wal.DeliveryID{Request: appendEvent(t, s, fmt.Sprint(i)).ID})
+		change(t, s, ids[i], func(d *wal.Delivery) { d.OrderKey = "k"; d.Revive(s.Now(), "") })
+	}
+	expect := func(want string) {
+		t.Helper()
+		var stages []wal.Stage
+		for _, id := range ids {
+			d, err := s.Delivery(id)
+			check(t, err)
+			stages = append(stages, d.Stage)
+		}
+		if got := fmt.Sprint(stages); got != want {
+			t.Fatalf("stages are %s, want %s", got, want)
+		}
+		checkCounts(t, s)
+	}
+	expect("[scheduled blocked blocked]")
+	change(t, s, ids[0], func(d *wal.Delivery) { d.State = wal.Dead })
+	expect("[ scheduled blocked]")
+	change(t, s, ids[0], func(d *wal.Delivery) { d.Revive(s.Now(), "") })
+	expect("[scheduled blocked blocked]")
+	change(t, s, ids[1], func(d *wal.Delivery) { d.State = wal.Discarded })
+	change(t, s, ids[0], func(d *wal.Delivery) { d.State = wal.Delivered })
+	expect("[  scheduled]")
+}
+
+func TestLongHistoryKeepsFirstAndLastThreeResponses(t *testing.T) {
+	s := open(t, disktest.New(), nil)
+	id := wal.DeliveryID{Request: appendEvent(t, s, "evt").ID}
+	for range 7 {
+		check(t, s.Apply(func(tx *wal.Tx) error {
+			return tx.Change(id, func(d *wal.Delivery) error { return tx.Record(d, wal.Attempt{Status: 500, Body: []byte("x")}) })
+		}))
+	}
+	d, err := s.Delivery(id)
+	check(t, err)
+	attempts, err := s.Attempts(&d, 1, 100)
+	check(t, err)
+	got := ""
+	for _, a := range attempts {
+		got += fmt.Sprintf("%d%s ", a.Number, a.Body)
+	}
+	if want := "1x 2 3 4 5x 6x 7x "; got != want {
+		t.Fatalf("history is %q, want %q", got, want)
+	}
+}
+
+func TestDataFolderIsPrivate(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	s, err := wal.Open(wal.Options{Dir: dir})
+	check(t, err)
+	check(t, s.Close())
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		t.Fatalf("the folder is %v, %v", info, err)
+	}
+}

@@ -1,0 +1,279 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// These pace real I/O, so they run on the real clock.
+const (
+	// lazyDelay is how long a Post waits for a group to ride with.
+	lazyDelay = 5 * time.Millisecond
+	// syncDelay bounds the repeats after a crash.
+	syncDelay = 80 * time.Millisecond
+	// stuckAfter is how long one commit may take before new requests are turned away.
+	stuckAfter = 5 * time.Second
+	// slowSync is the fsync time above which groups wait for their stragglers.
+	slowSync = 8 * time.Millisecond
+)
+
+// ErrUnavailable says that a change cannot be made durable now.
+var ErrUnavailable = errors.New("storage is unavailable")
+
+var (
+	errClosed = fmt.Errorf("%w: shutting down", ErrUnavailable)
+	errStuck  = fmt.Errorf("%w: a write has taken over %s", ErrUnavailable, stuckAfter)
+)
+
+// group is the changes that share one batch and one fsync.
+type group struct {
+	changes []func(*Tx)
+	urgent  bool
+	done    chan struct{}
+	finish  sync.Once
+	err     error
+}
+
+func newGroup(size int) *group {
+	return &group{changes: make([]func(*Tx), 0, size), done: make(chan struct{})}
+}
+
+func (g *group) end(err error) {
+	g.finish.Do(func() {
+		g.err = err
+		close(g.done)
+	})
+}
+
+// queue hands groups to the writer.
+type queue struct {
+	mu         sync.Mutex
+	open       *group // still taking changes
+	committing *group
+	began      time.Time // of committing
+	refusal    error     // set for good, by Close or a failure
+	wake       chan struct{}
+	lazyTimer  *time.Timer
+	syncTimer  *time.Timer
+}
+
+func (q *queue) init() {
+	q.open, q.wake = newGroup(0), make(chan struct{}, 1)
+	q.lazyTimer, q.syncTimer = time.AfterFunc(lazyDelay, q.signal), time.AfterFunc(syncDelay, q.signal)
+}
+
+func (q *queue) signal() {
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (q *queue) add(change func(*Tx), urgent bool) (*group, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.refusal != nil {
+		return nil, q.refusal
+	}
+	g := q.open
+	g.changes = append(g.changes, change)
+	if urgent && !g.urgent {
+		g.urgent = true
+		q.signal()
+	} else if len(g.changes) == 1 {
+		q.lazyTimer.Reset(lazyDelay)
+	}
+	return g, nil
+}
+
+// refuse ends the taking of changes; the writer stops after those it has.
+func (q *queue) refuse(reason error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.refusal == nil {
+		q.refusal = reason
+	}
+	q.signal()
+}
+
+// take closes the open group. last says that no other will follow it.
+func (q *queue) take() (g *group, last bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.lazyTimer.Stop()
+	select {
+	case <-q.wake: // meant for this group
+	default:
+	}
+	q.committing, q.open, q.began = q.open, newGroup(len(q.open.changes)), time.Now()
+	return q.committing, q.refusal != nil
+}
+
+func (q *queue) committed() {
+	q.mu.Lock()
+	g := q.committing
+	q.committing = nil
+	q.mu.Unlock()
+	g.end(nil)
+}
+
+// Update runs change on the writer and returns once what it wrote is fsynced.
+func (s *Store) Update(change func(*Tx) error) error {
+	return s.Apply(func(tx *Tx) error {
+		tx.Sync()
+		return change(tx)
+	})
+}
+
+// Apply is Update without the wait for an fsync, which follows within syncDelay.
+func (s *Store) Apply(change func(*Tx) error) error {
+	var changeErr error
+	g, err := s.queue.add(func(tx *Tx) { changeErr = change(tx) }, true)
+	if err != nil {
+		return err
+	}
+	if <-g.done; g.err != nil {
+		return g.err
+	}
+	return changeErr
+}
+
+// Post hands change to the writer and does not wait. Unless urgent, it lingers
+// for lazyDelay to share a group. It is dropped if the store has stopped.
+func (s *Store) Post(urgent bool, change func(*Tx)) {
+	_, _ = s.queue.add(change, urgent)
+}
+
+// Healthy returns nil when a request could be made durable now. It does no I/O.
+func (s *Store) Healthy() error {
+	s.queue.mu.Lock()
+	defer s.queue.mu.Unlock()
+	switch {
+	case s.queue.refusal != nil:
+		return s.queue.refusal
+	case s.queue.committing != nil && time.Since(s.queue.began) > stuckAfter:
+		return errStuck
+	}
+	return s.intakeStopped
+}
+
+// StopIntake makes Append refuse for the given reason, until it is called with nil. Other changes go on.
+func (s *Store) StopIntake(reason error) {
+	if reason != nil {
+		reason = fmt.Errorf("%w: %w", ErrUnavailable, reason)
+	}
+	s.queue.mu.Lock()
+	defer s.queue.mu.Unlock()
+	s.intakeStopped = reason
+}
+
+// write is the writer.
+func (s *Store) write() {
+	defer close(s.writerDone)
+	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
+	tx.reader = reader{tx.batch}
+	var unsyncedSince time.Time
+	for range s.queue.wake {
+		g, last := s.queue.take()
+		tx.now, tx.wall = s.Now(), s.clock.Now()
+		for _, change := range g.changes {
+			change(tx)
+		}
+		tx.finish()
+
+		if unsyncedSince.IsZero() && !tx.batch.Empty() {
+			unsyncedSince = time.Now()
+		}
+		durable := !unsyncedSince.IsZero() && (tx.durable || last || time.Since(unsyncedSince) >= syncDelay)
+		took := s.commit(tx.batch, durable)
+		if durable {
+			unsyncedSince = time.Time{}
+			s.queue.syncTimer.Stop()
+		} else if !unsyncedSince.IsZero() {
+			s.queue.syncTimer.Reset(syncDelay - time.Since(unsyncedSince))
+		}
+
+		s.tallies.publish()
+		tx.announce()
+		s.queue.committed()
+		if last {
+			return
+		}
+		// On a slow disk senders would settle into two halves that take turns.
+		// A short wait lets those just answered join the next fsync too.
+		if durable && took > slowSync && len(g.changes) > 1 {
+			time.Sleep(min(took/8, lazyDelay))
+		}
+	}
+}
+
+func (s *Store) commit(batch *pebble.Batch, durable bool) (took time.Duration) {
+	options := pebble.NoSync
+	if durable {
+		options = pebble.Sync
+		if batch.Empty() {
+			_ = batch.LogData(nil, nil) // an empty batch is no barrier; this cannot fail
+		}
+	}
+	if batch.Empty() {
+		return 0
+	}
+	began := time.Now()
+	if err := batch.Commit(options); err != nil {
+		s.halt(err)
+	}
+	took = time.Since(began)
+	if durable && s.onSync != nil {
+		s.onSync(took)
+	}
+	return took
+}
+
+// finish adds the bookkeeping that every batch carries.
+func (tx *Tx) finish() {
+	tx.events.reset()
+	tx.store.tallies.write(tx)
+	if !tx.batch.Empty() {
+		tx.trimFresh()
+		tx.writeHead()
+	}
+}
+
+// announce tells everyone of a committed group, and readies tx for the next.
+func (tx *Tx) announce() {
+	for _, f := range tx.after {
+		f()
+	}
+	tx.offerFresh()
+	clear(tx.after)
+	tx.after, tx.durable = tx.after[:0], false
+	// A batch large enough to become a memtable belongs to Pebble from now on, and Close knows that.
+	_ = tx.batch.Close()
+	tx.batch = tx.store.db.NewIndexedBatch()
+	tx.reader = reader{tx.batch}
+}
+
+// halt ends all writing after an error that Pebble cannot go on from. It never
+// returns: to a caller inside Pebble, returning would report a failed commit as done.
+func (s *Store) halt(cause error) {
+	s.haltOnce.Do(func() {
+		s.failure = fmt.Errorf("%w: %w", ErrUnavailable, cause)
+		s.queue.mu.Lock()
+		defer s.queue.mu.Unlock()
+		s.queue.refusal = s.failure
+		s.queue.open.end(s.failure)
+		if s.queue.committing != nil {
+			s.queue.committing.end(s.failure)
+		}
+		close(s.failed)
+	})
+	select {}
+}
+
+// Failed is closed when the store has stopped after an I/O error. Close then
+// returns that error, and the process must exit: only a new one can reopen the store.
+func (s *Store) Failed() <-chan struct{} { return s.failed }
