@@ -1,0 +1,96 @@
+package provider
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/rand"
+	"io"
+	"mime"
+	"mime/multipart"
+	"strconv"
+	"strings"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+const (
+	// maxMailgunParts bounds the parts of an e-mail that are passed over in search of the signature.
+	maxMailgunParts = 10_000
+	secondsInDay    = 24 * 60 * 60
+	mailgunIDPath   = "event-data.id"
+)
+
+// readMailgun finds the timestamp, the one-time token (the message's id) and
+// the signature in JSON, a form or a multipart form.
+func readMailgun(req *webhook.Request) message {
+	switch {
+	case looksLikeJSON(req.Body):
+		block := asBytes(jsonValue(req.Body, "signature").Raw)
+		m := message{timestamp: jsonText(block, "timestamp"), id: jsonText(block, "token"), signatures: jsonText(block, "signature")}
+		if parent := jsonText(block, "parent-signature"); parent != "" {
+			m.signatures += " " + parent
+		}
+		return m
+	case isForm(req):
+		form := asString(req.Body)
+		return message{timestamp: param(form, "timestamp"), id: param(form, "token"), signatures: param(form, "signature")}
+	}
+	return readMailgunParts(req)
+}
+
+func readMailgunParts(req *webhook.Request) message {
+	var m message
+	mediaType, parameters, err := mime.ParseMediaType(req.Headers.Get(contentType))
+	if err != nil || !strings.HasPrefix(mediaType, "multipart/") {
+		return m
+	}
+	wanted := map[string]*string{"timestamp": &m.timestamp, "token": &m.id, "signature": &m.signatures}
+	parts := multipart.NewReader(bytes.NewReader(req.Body), parameters["boundary"])
+	for count := 0; len(wanted) > 0 && count < maxMailgunParts; count++ {
+		next, err := parts.NextRawPart()
+		if err != nil {
+			break
+		}
+		if into := wanted[next.FormName()]; into != nil && next.FileName() == "" {
+			value, _ := io.ReadAll(io.LimitReader(next, maxLabel)) // a value cut short will not verify
+			*into = string(value)
+			delete(wanted, next.FormName())
+		}
+	}
+	return m
+}
+
+// refineMailgun makes a repeated token a duplicate, whatever payload comes
+// with it, and scopes Mailgun's own event ID to the day in which it is unique.
+func refineMailgun(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
+	m := readMailgun(req)
+	keys := make([]string, 0, 2)
+	if m.id != "" {
+		keys = append(keys, hashedKey("token", m.id))
+	}
+	if len(verdict.DedupeKeys) > 0 && v.eventID[0].path == mailgunIDPath {
+		// The event's own time comes first, as a retry may be signed on the next day.
+		seconds := jsonValue(req.Body, "event-data.timestamp").Int()
+		if seconds <= 0 {
+			seconds, _ = strconv.ParseInt(m.timestamp, 10, 64)
+		}
+		verdict.DedupeKeys[0] = "\x00day:" + strconv.FormatInt(seconds/secondsInDay, 10) + ":" + verdict.DedupeKeys[0]
+	}
+	verdict.DedupeKeys = append(keys, verdict.DedupeKeys...)
+	return verdict
+}
+
+// signMailgun puts a signature with a new token into a JSON object or a form.
+func (s *scheme) signMailgun(req *webhook.Request, k *key, now time.Time) {
+	m := message{algorithm: crypto.SHA256, timestamp: s.timeFormat.format(now), id: rand.Text()}
+	body := string(req.Body)
+	for _, member := range [][2]string{{"signature", s.compute(k, &m)}, {"token", m.id}, {"timestamp", m.timestamp}} {
+		if isForm(req) {
+			body = withParam(body, member[0], member[1])
+		} else if isJSONObject(req.Body) {
+			body = setJSON(body, quoteJSON(member[1]), "signature", member[0])
+		}
+	}
+	req.Body = []byte(body)
+}

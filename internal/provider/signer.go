@@ -1,0 +1,151 @@
+package provider
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+// The values of SignOptions.Mode.
+const (
+	modeProvider = "provider"
+	modeStandard = providerStandard
+	modeNone     = "none"
+)
+
+// SignOptions describes a destination.
+type SignOptions struct {
+	Mode   string   // provider, standard-webhooks or none
+	Secret string   // the destination's own, or ""
+	URL    *url.URL // nil for pull destinations and brokers
+}
+
+// Signing describes one attempt.
+type Signing struct {
+	// Secret is the index of the source secret that verified the request, or -1
+	// if that one is unknown or no longer listed.
+	Secret      int
+	DeliveryID  string
+	Now         time.Time
+	Transformed bool
+	URL         string // where this attempt goes, query included; needed only if NeedsURL
+}
+
+// Signer signs the deliveries of one connection. It is safe for concurrent use.
+type Signer struct {
+	source   *Verifier
+	mode     string
+	own      *key    // the destination's secret, or nil
+	standard *scheme // for modeStandard
+	hasURL   bool
+}
+
+// NewSigner returns the signer for a source's deliveries to a destination, or an *OptionError.
+func NewSigner(source *Verifier, o SignOptions) (*Signer, error) {
+	s := &Signer{source: source, mode: o.Mode, hasURL: o.URL != nil}
+	format := &source.profile
+	switch o.Mode {
+	case modeNone:
+		return s, nil
+	case modeProvider:
+	case modeStandard:
+		s.standard, format = standardScheme("webhook-"), &profile{parseKey: standardKey}
+	default:
+		return nil, optionErrorf("sign", "must be provider, standard-webhooks or none, not %q", o.Mode)
+	}
+
+	if !source.Signed() && !source.trusted && (o.Secret != "" || o.Mode == modeStandard) {
+		return nil, optionErrorf("sign", `would sign requests that nobody verified, since the source's provider is none; `+
+			`give the source a provider, or use a destination with sign = "none"`)
+	}
+	if o.Secret == "" && o.Mode == modeStandard {
+		return nil, optionErrorf("secret", `is needed for sign = "standard-webhooks": whsec_ followed by the base64 of 32 random bytes`)
+	}
+	// A destination may serve several sources, so its secret being of no use to this one is no mistake.
+	if o.Secret == "" || format.parseKey == nil || format.publicOnly {
+		return s, nil
+	}
+	var err error
+	if s.own, err = format.newKey(o.Secret); err != nil {
+		return nil, optionErrorf("secret", "%v", err)
+	}
+	if s.own.kind == publicKey {
+		return nil, optionErrorf("secret", "is a public key, which cannot sign; use a whsec_ secret")
+	}
+	return s, nil
+}
+
+// NeedsURL reports whether Sign reads Signing.URL.
+func (s *Signer) NeedsURL() bool {
+	return s.mode == modeProvider && s.hasURL && s.source.scheme.signsURL()
+}
+
+// Sign prepares out, a copy of a verified request, for one attempt. It changes
+// the headers and query in place, and replaces the body rather than write to it.
+// Content-Type must be final, and the attempt must use out's query as Sign leaves it.
+func (s *Signer) Sign(out *webhook.Request, attempt Signing) {
+	signed := s.mode == modeProvider && s.signAsProvider(out, attempt)
+	if attempt.Transformed {
+		out.Headers.Delete("Content-Encoding")
+		if !signed && s.source.scheme != nil {
+			s.source.scheme.unsign(out)
+		}
+	}
+	if s.mode == modeStandard {
+		// Svix's libraries would read these in preference to the new headers.
+		names{"svix-id", "svix-timestamp", "svix-signature"}.delete(&out.Headers)
+		s.standard.id.set(&out.Headers, attempt.DeliveryID)
+		s.standard.sign(out, s.own, "", attempt.DeliveryID, attempt.Now)
+	}
+}
+
+// signAsProvider reports whether it wrote a new signature.
+func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
+	format := s.source.scheme
+	if s.own != nil && s.own.kind == bareToken {
+		s.source.credential.put(out, s.own.secret)
+		return false
+	}
+	if format == nil || format.readBody != nil || format.signsURL() && !s.hasURL {
+		return false
+	}
+	k := s.own
+	if !attempt.Transformed {
+		if k = s.keyForOriginal(attempt.Secret); k == nil {
+			return false
+		}
+	}
+	if k == nil {
+		return false
+	}
+	if format.itemized && format.signature.get(out.Headers) == "" {
+		// Most of such a body was never signed, so only a transform's output may be signed as a whole.
+		if signed := format.signItems(out, k); signed || !attempt.Transformed {
+			return signed
+		}
+	}
+	format.sign(out, k, withoutUserinfo(attempt.URL), attempt.DeliveryID, attempt.Now)
+	return true
+}
+
+// keyForOriginal returns the key that signs an untransformed body, or nil if the original signature stands.
+func (s *Signer) keyForOriginal(secret int) *key {
+	format, keys := s.source.scheme, s.source.keys
+	listed := secret >= 0 && secret < len(keys)
+	if !listed {
+		secret = max(0, slices.IndexFunc(keys, func(k *key) bool { return k.kind != bareToken }))
+	}
+	k := keys[secret]
+	if format.passThrough || k.kind == publicKey {
+		return nil
+	}
+	if s.own != nil && s.own.secret != k.secret {
+		return s.own
+	}
+	if k.kind == bareToken || listed && !format.isTimed() && !format.signsURL() {
+		return nil
+	}
+	return k
+}

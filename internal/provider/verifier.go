@@ -1,0 +1,138 @@
+// Package provider verifies webhook requests, names their events, answers
+// handshakes and signs deliveries.
+//
+// A provider is a profile in catalog.go. Its scheme says which bytes are signed
+// and where the signature goes, and is the only description that verifying,
+// signing, sampling and diagnosing use.
+package provider
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+// Verifier checks the requests of one source. It is safe for concurrent use.
+type Verifier struct {
+	profile
+	keys        []*key // one for each secret, in order
+	bare        bool   // the secrets are sent as they are and sign nothing
+	verifyToken *key
+	publicURL   string
+	trusted     bool
+}
+
+// Trusted returns the verifier of requests that Holdfast writes itself. It
+// accepts everything, like "none", yet its requests may be signed.
+func Trusted() *Verifier {
+	return &Verifier{profile: profile{name: providerNone, eventType: inBody("type")}, trusted: true}
+}
+
+// Provider returns the provider's name.
+func (v *Verifier) Provider() string { return v.name }
+
+// Signed reports whether requests must prove where they come from.
+func (v *Verifier) Signed() bool { return len(v.keys) > 0 }
+
+// YieldsEventType reports whether any request can have an event type.
+func (v *Verifier) YieldsEventType() bool { return len(v.eventType) > 0 }
+
+// AllowsMethod reports whether the provider ever uses an HTTP method.
+func (v *Verifier) AllowsMethod(method string) bool {
+	return method == http.MethodPost || slices.Contains(v.methods, method)
+}
+
+// At returns a verifier for requests that arrived under another public URL.
+// As with Options.PublicURL, the request's path and query are appended to it.
+func (v *Verifier) At(publicURL string) *Verifier {
+	moved := *v
+	moved.publicURL = baseURL(publicURL)
+	return &moved
+}
+
+// Verify judges req as of the time it arrived. It does not change req.
+func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
+	if v.isSubscription(req) {
+		return v.verifySubscription(req)
+	}
+	found := v.authenticate(req)
+	switch {
+	case found.reason == "" && v.isFresh(found.signedAt, at):
+		return v.accept(req, found.secret)
+	case found.reason == "":
+		return reject(TimestampStale)
+	case v.isProbe != nil && v.isProbe(req):
+		return Verdict{Outcome: Probe, Secret: -1, Answer: Answer{Status: http.StatusOK}}
+	}
+	return reject(found.reason)
+}
+
+// Identify names the event in a request that another node has verified.
+func (v *Verifier) Identify(req *webhook.Request) Verdict { return v.accept(req, -1) }
+
+// proof is what checking a request's signature or credential found.
+type proof struct {
+	reason   Reason // "" when the request is authentic
+	secret   int
+	signedAt time.Time // zero when the scheme has no timestamp
+}
+
+func (v *Verifier) authenticate(req *webhook.Request) proof {
+	switch {
+	case !v.Signed():
+		return proof{secret: -1}
+	case v.bare:
+		return v.credential.check(req, v.keys)
+	}
+	return v.scheme.verify(req, v.keys, v.signedURL(req))
+}
+
+func (v *Verifier) signedURL(req *webhook.Request) string {
+	if !v.scheme.signsURL() {
+		return ""
+	}
+	return v.publicURL + req.Target()
+}
+
+func (v *Verifier) isFresh(signedAt, at time.Time) bool {
+	if v.tolerance == 0 || v.bare {
+		return true
+	}
+	age := at.Sub(signedAt)
+	return age <= v.tolerance && (v.allowsFuture || age >= -v.tolerance)
+}
+
+func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} }
+
+func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
+	id := v.eventID.find(req)
+	verdict := Verdict{
+		Outcome:   Event,
+		Secret:    secret,
+		EventID:   label(id),
+		EventType: label(v.eventType.find(req)),
+		Answer:    v.answer,
+	}
+	if verdict.Answer.Status == 0 {
+		verdict.Answer.Status = http.StatusOK
+	}
+	switch {
+	case id == "":
+	case len(id) > maxLabel || id[0] == 0:
+		verdict.DedupeKeys = []string{hashedKey("id", id)}
+	default:
+		verdict.DedupeKeys = []string{verdict.EventID}
+	}
+	if v.refine != nil {
+		return v.refine(v, req, verdict)
+	}
+	return verdict
+}
+
+// baseURL returns a public URL as providers sign it, ready for a path to be appended.
+func baseURL(publicURL string) string {
+	return strings.TrimSuffix(withoutUserinfo(publicURL), "/")
+}
