@@ -54,3 +54,16 @@ func takeActivated(role string) (*net.TCPListener, error) {
 	}
 	return tcp, nil
 }
+
+// sameAddress tells whether listening on address would have given the same socket.
+func sameAddress(socket *net.TCPListener, address string) bool {
+	bound := socket.Addr().(*net.TCPAddr)
+	wanted, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil || wanted.Port != bound.Port {
+		return false
+	}
+	if wanted.IP == nil || wanted.IP.IsUnspecified() {
+		return bound.IP.IsUnspecified()
+	}
+	return wanted.IP.Equal(bound.IP)
+}

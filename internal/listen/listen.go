@@ -50,6 +50,9 @@ func Open(role, address string, settings config.ListenerTLS, dataDir string) (*L
 			return nil, explain(role, address, err)
 		}
 		tcp = opened.(*net.TCPListener)
+	} else if !sameAddress(tcp, address) {
+		slog.Warn("systemd's socket overrides the configured address; move it with `systemctl edit holdfast.socket`",
+			"listener", role, "socket", tcp.Addr(), "configured", address)
 	}
 	l := &Listener{tcp: tcp, role: role, dataDir: dataDir}
 	l.Update(settings)
