@@ -19,7 +19,7 @@ const AlertSource = "holdfast"
 // Config is one configuration file.
 type Config struct {
 	File           string   // absolute; "" when running without one
-	SecretFiles    []string // every file that a secret or key was read from
+	SecretFiles    []string // every file that a secret or key was read from; File too, if it holds one
 	DataDir        string   // absolute
 	Listen         string
 	PublicURL      string // no trailing slash; may end in a path prefix
@@ -103,7 +103,7 @@ type Pull struct {
 // Endpoint is a URL that may hold credentials. It prints as Display.
 type Endpoint struct {
 	URL     *url.URL
-	Display string // no password or query, and no path if the URL came from env: or file:
+	Display string // no user, password or query, and no path if the URL came from env: or file:
 }
 
 func (e Endpoint) String() string { return e.Display }
@@ -166,5 +166,6 @@ type Connection struct {
 	Name        string
 	Source      string
 	Destination string
-	Rule        *route.Rule // never nil
+	Rule        *route.Rule      // never nil
+	Signer      *provider.Signer // never nil
 }

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+)
+
+// bind fills target, a part of the schema, from raw, which is nil when the key
+// is absent. go-toml's own struct decoding stops at the first wrong type,
+// ignores the case of keys and keeps no lines.
+func (r *report) bind(target reflect.Value, raw any, at place, lines *lineTree) {
+	at.present = raw != nil
+	if lines != nil {
+		at.line = lines.line
+	}
+	part := target.Addr().Interface()
+	if located, ok := part.(interface{ locate(place) }); ok {
+		located.locate(at)
+	}
+	if leaf, ok := part.(interface{ assign(any) error }); ok {
+		if at.present {
+			if err := leaf.assign(raw); err != nil {
+				r.fail(at, "%v", err)
+			}
+		}
+		return
+	}
+	table, isTable := raw.(map[string]any)
+	if target.Kind() == reflect.Map {
+		if at.present && !isTable {
+			r.fail(at, "must be a table with a key for each name, as in %s.NAME, and not a value or a [[list]]", at.key)
+		}
+		r.bindNames(target, table, at, lines)
+		return
+	}
+	if at.present && !isTable {
+		r.fail(at, "must be a table, as in [%s], and not a value or a [[list]]", at.key)
+	}
+	r.bindFields(target, table, at, lines)
+}
+
+func (r *report) bindNames(target reflect.Value, table map[string]any, at place, lines *lineTree) {
+	target.Set(reflect.MakeMap(target.Type()))
+	for name, raw := range table {
+		entry := reflect.New(target.Type().Elem().Elem())
+		r.bind(entry.Elem(), raw, at.child(name), lines.child(name))
+		target.SetMapIndex(reflect.ValueOf(name), entry)
+	}
+}
+
+func (r *report) bindFields(target reflect.Value, table map[string]any, at place, lines *lineTree) {
+	fields := schemaFields(target.Type())
+	for key, field := range fields {
+		r.bind(target.FieldByIndex(field.Index), table[key], at.child(key), lines.child(key))
+	}
+	for key := range table {
+		if _, known := fields[key]; known {
+			continue
+		}
+		stray := at.child(key)
+		stray.line = lines.child(key).line
+		choices := sortedKeys(fields)
+		if top, ok := schemaFields(reflect.TypeFor[fileSchema]())[key]; ok && isSetting(top.Type) {
+			r.fail(stray, "unknown key here; it belongs at the top of the file, above the first [table]")
+			continue
+		}
+		r.fail(stray, "unknown key; %s", suggest(key, choices))
+		// The key that was meant need not be reported as missing too.
+		if meant := nearest(key, choices); meant != "" && table[meant] == nil {
+			r.blamed[at.child(meant).key] = true
+		}
+	}
+}
+
+// schemaFields returns a schema struct's fields by their keys in the file.
+func schemaFields(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key := field.Tag.Get("toml"); key != "" {
+			fields[key] = field
+		}
+	}
+	return fields
+}
+
+func isSetting(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[interface{ assign(any) error }]())
+}
+
+// child quotes an odd key, which also keeps control characters off the terminal.
+func (p place) child(key string) place {
+	if !madeOf(key, nameCharacters) {
+		key = strconv.Quote(key)
+	}
+	if p.key != "" {
+		key = p.key + "." + key
+	}
+	return place{key: key, line: p.line}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

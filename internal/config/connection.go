@@ -1,0 +1,86 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"holdfast/internal/provider"
+	"holdfast/internal/route"
+)
+
+// connection needs the sources and destinations resolved, and is called in the order of names.
+func (l *loader) connection(name string, file *fileSchema) *Connection {
+	f := file.Connections[name]
+	c := &Connection{Name: name, Source: f.Source.value, Destination: f.Destination.value, Rule: l.rule(name, f)}
+	source := lookUp(&l.report, f.Source, "source", l.config.Sources)
+	destination := lookUp(&l.report, f.Destination, "destination", l.config.Destinations)
+	if source != nil && source.Verifier != nil {
+		source.Connections = append(source.Connections, c)
+		if f.Events.present && !source.Verifier.YieldsEventType() {
+			l.fail(f.Events.place, "would match nothing, since source %q yields no event type; set its event_type, or use filter", source.Name)
+		}
+		if destination != nil {
+			c.Signer = l.signer(source, destination, f, file.Destinations[destination.Name])
+		}
+	}
+	l.checkName(f.place, name)
+	return c
+}
+
+func lookUp[T any](r *report, name setting[string], kind string, defined map[string]*T) *T {
+	found := defined[name.value]
+	switch {
+	case !name.present:
+		r.fail(name.place, "is required: the name of a %s", kind)
+	case found != nil:
+	case !madeOf(name.value, nameCharacters): // perhaps a URL, so not for repeating
+		r.fail(name.place, "must be the NAME of a [%ss.NAME] table", kind)
+	default:
+		r.fail(name.place, "there is no %s %q; %s", kind, name.value, suggest(name.value, sortedKeys(defined)))
+	}
+	return found
+}
+
+func (l *loader) rule(name string, f *connectionSchema) *route.Rule {
+	if f.Events.present && len(f.Events.value) == 0 {
+		l.fail(f.Events.place, "is empty, which could mean all events or none; leave it out to take all")
+	}
+	for _, pattern := range f.Events.value {
+		if strings.Contains(pattern, ",") {
+			l.fail(f.Events.place, `each pattern needs its own quotes, as in ["push", "release*"]`)
+		}
+	}
+	rule, err := route.Compile(route.Spec{
+		Events:    f.Events.value,
+		Filter:    f.Filter.value,
+		Transform: f.Transform.value,
+		OrderBy:   f.OrderBy.value,
+		MaxBody:   l.bodyLimit(f.JQMaxBody, route.DefaultMaxBody),
+		Timeout:   positive(&l.report, f.JQTimeout, route.DefaultTimeout),
+	})
+	if wrong, ok := errors.AsType[*route.Error](err); ok {
+		l.fail(l.keyOf(f.place, "connections", name, wrong.Setting), "%s", printable(wrong.Message))
+	} else if err != nil {
+		l.fail(f.place, "%v", err)
+	}
+	return rule
+}
+
+func (l *loader) signer(source *Source, d *Destination, f *connectionSchema, written *destinationSchema) *provider.Signer {
+	if l.failed(written.Sign.place) || l.failed(written.Secret.place) {
+		return nil
+	}
+	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret}
+	if u := d.URL.URL; u != nil && isHTTP(u.Scheme) {
+		options.URL = u
+	}
+	signer, err := provider.NewSigner(source.Verifier, options)
+	if wrong, ok := errors.AsType[*provider.OptionError](err); !ok && err != nil {
+		l.fail(f.place, "%v", err)
+	} else if ok && wrong.Key == "secret" {
+		l.fail(written.Secret.place, "to sign requests from source %q, it %s", source.Name, wrong.Message)
+	} else if ok {
+		l.fail(f.Destination.place, "destination %q %s", d.Name, wrong.Message)
+	}
+	return signer
+}
