@@ -1,0 +1,223 @@
+package api
+
+import "time"
+
+// Header is one header line. Credentials are masked.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Request is a request as lists show it.
+type Request struct {
+	ID            string    `json:"id"`
+	State         string    `json:"state"`
+	Unrouted      bool      `json:"unrouted,omitempty"`
+	Source        string    `json:"source"`
+	ReceivedAt    time.Time `json:"received_at"`
+	Sender        string    `json:"sender,omitempty"`
+	Method        string    `json:"method"`
+	EventID       string    `json:"event_id,omitempty"`
+	EventType     string    `json:"event_type,omitempty"`
+	BodySize      int       `json:"body_size"`
+	Reason        string    `json:"reason,omitempty"` // why it was rejected
+	DuplicateOf   string    `json:"duplicate_of,omitempty"`
+	RecoveredFrom string    `json:"recovered_from,omitempty"`
+	Routes        []Route   `json:"routes"`
+}
+
+// Route is one of a request's deliveries, in brief.
+type Route struct {
+	Delivery    string `json:"delivery"`
+	Connection  string `json:"connection"`
+	Destination string `json:"destination"`
+	State       string `json:"state"`
+}
+
+// ShownBody is the most bytes of a body that a view holds. The whole is fetched apart.
+const ShownBody = 256 << 10
+
+// RequestDetail is a request with what it carried.
+type RequestDetail struct {
+	Request
+	Path          string    `json:"path"`
+	Query         string    `json:"query,omitempty"` // raw, with credentials masked
+	Headers       []Header  `json:"headers"`
+	Body          Bytes     `json:"body"`
+	BodyTruncated bool      `json:"body_truncated,omitempty"`
+	BodyDropped   bool      `json:"body_dropped,omitempty"` // it was never stored
+	FirstArrival  time.Time `json:"first_arrival,omitzero"` // of a relayed or recovered request
+	Diagnosis     []Finding `json:"diagnosis,omitempty"`    // of a rejected request, under today's configuration
+}
+
+// Finding is one thing that explains a rejection.
+type Finding struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+// Safety says whether sending a failed delivery again can repeat its effect.
+type Safety string
+
+// The levels, by growing risk.
+const (
+	NeverReached   Safety = "never_reached"
+	Refused        Safety = "refused"
+	MaybeProcessed Safety = "maybe_processed"
+)
+
+// Words says it to a person.
+func (s Safety) Words() string {
+	switch s {
+	case NeverReached:
+		return "never reached the destination"
+	case Refused:
+		return "refused by the destination"
+	case MaybeProcessed:
+		return "may have been processed"
+	}
+	return ""
+}
+
+// Delivery is a delivery as lists show it.
+type Delivery struct {
+	ID          string    `json:"id"`
+	State       string    `json:"state"`
+	Stage       string    `json:"stage,omitempty"` // when pending: queued, scheduled, blocked or held
+	Request     string    `json:"request"`
+	Source      string    `json:"source"`
+	Connection  string    `json:"connection"`
+	Destination string    `json:"destination"`
+	EventID     string    `json:"event_id,omitempty"`
+	EventType   string    `json:"event_type,omitempty"`
+	ReceivedAt  time.Time `json:"received_at"`
+	ChangedAt   time.Time `json:"changed_at"`
+	NextAttempt time.Time `json:"next_attempt,omitzero"`
+
+	AttemptCount int    `json:"attempt_count"`
+	Status       int    `json:"status,omitempty"` // of the latest attempt
+	Cause        string `json:"cause,omitempty"`
+	Detail       string `json:"detail,omitempty"`
+	Safety       Safety `json:"safety,omitempty"` // unless delivered or filtered
+
+	Transformed bool   `json:"transformed,omitempty"`
+	OrderKey    string `json:"order_key,omitempty"`
+	Replay      bool   `json:"replay,omitempty"`
+	Replaces    string `json:"replaces,omitempty"`
+	ReplacedBy  string `json:"replaced_by,omitempty"`
+	Job         string `json:"job,omitempty"`
+}
+
+// DeliveryDetail is a delivery with its history.
+type DeliveryDetail struct {
+	Delivery
+	// Attempts are oldest first. Of a very long history they are the first and the latest.
+	Attempts        []Attempt `json:"attempts"`
+	AttemptsOmitted int       `json:"attempts_omitted,omitempty"`
+	Output          *Output   `json:"output,omitempty"`
+}
+
+// Output is the result of a transform.
+type Output struct {
+	ContentType string `json:"content_type"`
+	Size        int    `json:"size"`
+	Body        Bytes  `json:"body"`
+	Truncated   bool   `json:"truncated,omitempty"`
+}
+
+// Attempt is one try at a delivery.
+type Attempt struct {
+	Number          int       `json:"number"`
+	Start           time.Time `json:"start"`
+	Delay           Seconds   `json:"delay_seconds"` // since the attempt before, or since arrival
+	Duration        Seconds   `json:"duration_seconds"`
+	Probe           bool      `json:"probe,omitempty"`
+	Status          int       `json:"status,omitempty"`
+	Failure         string    `json:"failure,omitempty"` // its kind, when there is no status
+	Error           string    `json:"error,omitempty"`
+	Headers         []Header  `json:"headers,omitempty"`
+	Body            Bytes     `json:"body,omitempty"`
+	ResponseDropped bool      `json:"response_dropped,omitempty"`
+	Decision        string    `json:"decision"` // the state it led to; pending means another try
+	Why             string    `json:"why,omitempty"`
+	NextDelay       Seconds   `json:"next_delay_seconds,omitempty"`
+	RetryAfter      bool      `json:"retry_after,omitempty"` // NextDelay was the destination's wish
+}
+
+// Seconds is a length of time.
+type Seconds float64
+
+// Duration converts s.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Trace is all that is known about an event: its requests, duplicates and recoveries, oldest first.
+type Trace struct {
+	Requests []TracedRequest `json:"requests"`
+	// Truncated says that there are more duplicates, which a list by event_id reaches.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// TracedRequest is a request with each connection's decision and attempts. Of
+// several requests, the first and the one asked for have their Body.
+type TracedRequest struct {
+	RequestDetail
+	Deliveries []DeliveryDetail `json:"deliveries"`
+}
+
+// DeadLetters are the dead deliveries, in groups, largest first.
+type DeadLetters struct {
+	Total  int64       `json:"total"`
+	Groups []DeadGroup `json:"groups"`
+}
+
+// DeadGroup is one destination's dead letters with one cause.
+type DeadGroup struct {
+	Destination string    `json:"destination"`
+	Cause       string    `json:"cause"`
+	Count       int64     `json:"count"`
+	Oldest      time.Time `json:"oldest"` // by arrival
+	Newest      time.Time `json:"newest"`
+	// Safety is the worst among the Checked newest of them.
+	Safety  Safety         `json:"safety"`
+	Checked int            `json:"checked"`
+	Sample  DeliveryDetail `json:"sample"` // the newest, with its latest attempt alone
+}
+
+// Filter selects the group.
+func (g DeadGroup) Filter() Filter {
+	return Filter{State: Dead, Destination: g.Destination, Cause: g.Cause}
+}
+
+// Export asks for requests as JSON Lines, oldest first.
+type Export struct {
+	Filter
+	Credentials bool // leave credential headers and parameters unmasked
+}
+
+// Exported is one line of an export.
+type Exported struct {
+	ID            string           `json:"id"`
+	State         string           `json:"state"`
+	Source        string           `json:"source"`
+	ReceivedAt    time.Time        `json:"received_at"`
+	FirstArrival  time.Time        `json:"first_arrival,omitzero"`
+	Sender        string           `json:"sender,omitempty"`
+	EventID       Bytes            `json:"event_id,omitempty"`
+	EventType     Bytes            `json:"event_type,omitempty"`
+	Reason        string           `json:"reason,omitempty"`
+	DuplicateOf   string           `json:"duplicate_of,omitempty"`
+	RecoveredFrom string           `json:"recovered_from,omitempty"`
+	Method        string           `json:"method"`
+	Path          Bytes            `json:"path"`
+	Query         Bytes            `json:"query"`
+	Headers       []ExportedHeader `json:"headers"`
+	Body          Bytes            `json:"body"`
+	BodyDropped   bool             `json:"body_dropped,omitempty"`
+	Masked        bool             `json:"masked,omitempty"` // a credential in this line was masked
+}
+
+// ExportedHeader is one header line, byte for byte.
+type ExportedHeader struct {
+	Name  Bytes `json:"name"`
+	Value Bytes `json:"value"`
+}

@@ -1,0 +1,83 @@
+package api
+
+// Flow is the running configuration, without its secrets. Each list is sorted by name.
+type Flow struct {
+	Sources      []Source      `json:"sources"`
+	Connections  []Connection  `json:"connections"`
+	Destinations []Destination `json:"destinations"`
+}
+
+// Source is one way in.
+type Source struct {
+	Name         string  `json:"name"`
+	Provider     string  `json:"provider"`
+	BuiltIn      bool    `json:"built_in,omitempty"` // Holdfast's own alerts
+	URL          string  `json:"url,omitempty"`      // to give the provider
+	PullsFrom    string  `json:"pulls_from,omitempty"`
+	Secrets      int     `json:"secrets"`
+	MaxBody      int64   `json:"max_body"`
+	DedupeWindow Seconds `json:"dedupe_window_seconds"`
+	ExpectEvery  Seconds `json:"expect_every_seconds,omitempty"`
+}
+
+// Connection joins a source to a destination.
+type Connection struct {
+	Name        string   `json:"name"`
+	Source      string   `json:"source"`
+	Destination string   `json:"destination"`
+	Events      []string `json:"events,omitempty"`
+	Filter      string   `json:"filter,omitempty"`
+	Transform   string   `json:"transform,omitempty"`
+	OrderBy     string   `json:"order_by,omitempty"`
+}
+
+// Destination is one way out.
+type Destination struct {
+	Name        string  `json:"name"`
+	URL         string  `json:"url,omitempty"` // without credentials
+	Pull        bool    `json:"pull,omitempty"`
+	Timeout     Seconds `json:"timeout_seconds"`
+	Concurrency int     `json:"concurrency"`
+	Rate        float64 `json:"rate,omitempty"`
+	Breaker     bool    `json:"breaker"`
+	Sign        string  `json:"sign"`
+	MaxAge      Seconds `json:"max_age_seconds"`
+	MaxAttempts int     `json:"max_attempts,omitempty"`
+}
+
+// Try asks what a connection would do with a request, stored or supplied. Nothing is sent or stored.
+type Try struct {
+	Connection string `json:"connection,omitempty"` // may be left out when expressions are given
+	// These replace the connection's own for this try; "" takes one away.
+	Filter    *string `json:"filter,omitempty"`
+	Transform *string `json:"transform,omitempty"`
+	OrderBy   *string `json:"order_by,omitempty"`
+
+	RequestID string           `json:"request_id,omitempty"` // or the ID of one of its deliveries
+	Request   *SuppliedRequest `json:"request,omitempty"`
+}
+
+// SuppliedRequest is a request that is not in the store. It is not verified.
+type SuppliedRequest struct {
+	Headers   []Header `json:"headers,omitempty"`
+	Query     string   `json:"query,omitempty"`
+	Body      Bytes    `json:"body"`
+	EventID   string   `json:"event_id,omitempty"`
+	EventType string   `json:"event_type,omitempty"`
+}
+
+// Tried is the answer to a Try.
+type Tried struct {
+	State       string  `json:"state"`             // of the delivery: pending (it would be sent), filtered or dead
+	Setting     string  `json:"setting,omitempty"` // that filtered it or failed: events, filter, transform or order_by
+	Message     string  `json:"message,omitempty"`
+	Destination string  `json:"destination,omitempty"`
+	OrderKey    string  `json:"order_key,omitempty"`
+	Output      *Output `json:"output,omitempty"` // nil when the body would go as it came
+}
+
+// Sent is what a source answered to a test event.
+type Sent struct {
+	Status    int    `json:"status"`
+	RequestID string `json:"request_id,omitempty"`
+}

@@ -1,0 +1,111 @@
+package api
+
+import "time"
+
+// Kind is what a job does.
+type Kind string
+
+// The kinds.
+const (
+	Retry   Kind = "retry"
+	Replay  Kind = "replay"
+	Discard Kind = "discard"
+)
+
+// DefaultRate is how many deliveries a second a retry or replay starts, unless told.
+const DefaultRate = 50
+
+// MaxIDs is the most IDs in one Submission. A filter has no limit.
+const MaxIDs = 100_000
+
+// Submission asks for a retry, replay or discard, of IDs or of what a filter
+// matches. With IDs, the filter may still name a destination or a connection.
+type Submission struct {
+	Kind   Kind     `json:"kind"`
+	IDs    []string `json:"ids,omitempty"` // of requests or deliveries
+	Filter Filter   `json:"filter,omitzero"`
+	Rate   *float64 `json:"rate,omitempty"` // a second; 0 is no limit, nil the default
+	// Duplicates makes a replay by filter take duplicates too.
+	Duplicates bool `json:"duplicates,omitempty"`
+	// Again makes a replay by filter take what was replayed within the last hour too.
+	Again bool `json:"again,omitempty"`
+	// AsOf is a Preview's: relative times count from it, and later arrivals are left alone.
+	AsOf time.Time `json:"as_of,omitzero"`
+	// IdempotencyKey travels as the header Idempotency-Key.
+	IdempotencyKey string `json:"-"`
+}
+
+// Preview is what a Submission would do.
+type Preview struct {
+	Kind Kind `json:"kind"`
+	// Selected counts deliveries, so a request replayed on two connections counts
+	// twice. An unrouted request to discard, or a rejected one to verify, counts once.
+	Selected       int64            `json:"selected"`
+	Requests       int64            `json:"requests"`
+	Destinations   map[string]int64 `json:"destinations,omitempty"`
+	MaybeProcessed int64            `json:"maybe_processed,omitempty"` // selected, though the destination may have processed them
+	LeftOut        map[string]int64 `json:"left_out,omitempty"`        // matched but not selected, by reason
+	Rate           float64          `json:"rate"`
+	AsOf           time.Time        `json:"as_of"`
+}
+
+// JobState is where a job stands.
+type JobState string
+
+// The states of a job.
+const (
+	JobRunning    JobState = "running"
+	JobPaused     JobState = "paused"
+	JobCancelling JobState = "cancelling" // for a few seconds, while attempts in flight end
+	JobCancelled  JobState = "cancelled"
+	JobDone       JobState = "done"
+)
+
+// Finished reports whether the job's totals are final.
+func (s JobState) Finished() bool { return s == JobDone || s == JobCancelled }
+
+// Job is a submitted retry, replay or discard. At all times
+// Selected = Delivered + Failed + Skipped + Open + Remaining, and the last two end at zero.
+type Job struct {
+	ID    string   `json:"id"`
+	State JobState `json:"state"`
+	Preview
+	Target
+	Reason     string    `json:"reason,omitempty"` // why it is paused, or what it waits for
+	CreatedAt  time.Time `json:"created_at"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+
+	Delivered int64 `json:"delivered"` // of rejected requests: passed, and went on
+	Failed    int64 `json:"failed"`    // dead again; or still rejected
+	Skipped   int64 `json:"skipped"`   // not delivered by this job; Skips says why
+	Open      int64 `json:"open"`      // handed to the destination's lane
+	Remaining int64 `json:"remaining"`
+
+	Discarded int64            `json:"discarded,omitempty"` // the part of Skipped that a discard did discard
+	Skips     map[string]int64 `json:"skips,omitempty"`
+
+	// Existing, in the answer to a Submission, says that this is an earlier job and no new one was made.
+	Existing bool `json:"existing,omitempty"`
+}
+
+// Ended is how many of the selected are accounted for.
+func (j Job) Ended() int64 { return j.Delivered + j.Failed + j.Skipped }
+
+// Target records what an operator chose.
+type Target struct {
+	Filter  Filter   `json:"filter,omitzero"`
+	IDs     []string `json:"ids,omitempty"` // the first few
+	IDCount int      `json:"id_count,omitempty"`
+}
+
+// Action is one thing that an operator did.
+type Action struct {
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
+	// Action is retry, replay, discard, pause, resume, job.pause, job.resume, job.cancel, reload, send or export.
+	Action  string `json:"action"`
+	Subject string `json:"subject,omitempty"` // a job, destination or source
+	Target
+	Selected int64  `json:"selected,omitempty"`
+	Error    string `json:"error,omitempty"` // why it was refused
+}

@@ -1,0 +1,108 @@
+package api
+
+import "time"
+
+// Status is the gateway at one moment.
+type Status struct {
+	Healthy   bool      `json:"healthy"` // a request could be made durable now
+	Problem   string    `json:"problem,omitempty"`
+	Version   string    `json:"version"`
+	Time      time.Time `json:"time"`
+	StartedAt time.Time `json:"started_at"`
+
+	Requests   map[string]int64 `json:"requests"`   // by state, zeros included
+	Deliveries map[string]int64 `json:"deliveries"` // by state, zeros included
+	Unrouted   int64            `json:"unrouted"`   // of the accepted
+	Held       int64            `json:"held"`       // of the pending
+
+	Sources      []SourceStatus      `json:"sources"`      // by name
+	Destinations []DestinationStatus `json:"destinations"` // by name
+	Jobs         []Job               `json:"jobs"`         // unfinished
+
+	Alerts []Alert `json:"alerts"`
+	Disk   Disk    `json:"disk,omitzero"`
+}
+
+// SourceStatus is one source.
+type SourceStatus struct {
+	Name        string           `json:"name"`
+	Provider    string           `json:"provider,omitempty"`
+	Removed     bool             `json:"removed,omitempty"` // from the configuration, with requests still stored
+	Requests    map[string]int64 `json:"requests"`
+	Unrouted    int64            `json:"unrouted"`
+	LastRequest time.Time        `json:"last_request,omitzero"`
+	Secrets     []SecretStatus   `json:"secrets,omitempty"` // in the configuration's order
+}
+
+// SecretStatus says whether one of a source's secrets is still in use.
+type SecretStatus struct {
+	Number      int       `json:"number"` // from 1
+	LastMatched time.Time `json:"last_matched,omitzero"`
+}
+
+// LaneState is a destination's condition, in a word.
+type LaneState string
+
+// The conditions. The first that applies is shown.
+const (
+	LaneRemoved    LaneState = "removed" // from the configuration, with deliveries still stored
+	LanePaused     LaneState = "paused"
+	LaneDown       LaneState = "down"       // the breaker is open
+	LaneThrottled  LaneState = "throttled"  // by a Retry-After
+	LaneFailing    LaneState = "failing"    // the latest attempt failed
+	LaneRecovering LaneState = "recovering" // slow start
+	LaneOK         LaneState = "ok"
+)
+
+// DestinationStatus is one destination and its lane.
+type DestinationStatus struct {
+	Name       string           `json:"name"`
+	State      LaneState        `json:"state"`
+	URL        string           `json:"url,omitempty"` // without credentials
+	Deliveries map[string]int64 `json:"deliveries"`
+	Held       int64            `json:"held"`
+	InFlight   int              `json:"in_flight"`
+	// OldestPending is the time since the oldest pending delivery's request arrived.
+	OldestPending  Seconds   `json:"oldest_pending_seconds"`
+	PausedAt       time.Time `json:"paused_at,omitzero"`
+	DownSince      time.Time `json:"down_since,omitzero"`
+	NextProbe      time.Time `json:"next_probe,omitzero"`
+	ThrottledUntil time.Time `json:"throttled_until,omitzero"`
+	LastSuccess    time.Time `json:"last_success,omitzero"`
+	LastFailure    time.Time `json:"last_failure,omitzero"`
+	LastCause      string    `json:"last_cause,omitempty"`
+	Failing        int       `json:"failing,omitempty"` // attempts since the last success
+}
+
+// Alert is trouble that has not been resolved.
+type Alert struct {
+	Type    string    `json:"type"`
+	Subject string    `json:"subject"`
+	Text    string    `json:"text"`
+	Since   time.Time `json:"since"`
+}
+
+// Disk is the room that the data folder takes and has, in bytes.
+type Disk struct {
+	Used     int64 `json:"used"`
+	Free     int64 `json:"free"`
+	MaxSize  int64 `json:"max_size,omitempty"`
+	Reserve  int64 `json:"reserve"`
+	Headroom int64 `json:"headroom"` // that may still be written before a limit is met
+}
+
+// Lanes names the destinations that a pause or resume applied to.
+type Lanes struct {
+	Destinations []string `json:"destinations"`
+}
+
+// Reloaded is the result of a reload.
+type Reloaded struct {
+	Warnings []string `json:"warnings,omitempty"` // such as settings that need a restart
+}
+
+// LoginLink opens the console once.
+type LoginLink struct {
+	Path      string    `json:"path"` // with its query, under the admin listener's URL
+	ExpiresAt time.Time `json:"expires_at"`
+}
