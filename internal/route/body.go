@@ -43,7 +43,7 @@ func readBody(r *webhook.Request, limit int64) (*body, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := strings.TrimPrefix(unsafe.String(unsafe.SliceData(data), len(data)), byteOrderMark) //nolint:gosec // bodies are never changed
+	text := strings.TrimPrefix(unsafe.String(unsafe.SliceData(data), len(data)), byteOrderMark) // bodies are never changed
 	if validJSON(text) {
 		return &body{json: text}, nil
 	}
@@ -101,7 +101,7 @@ func decompress(r *webhook.Request, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-func size(n int64) string { return humanize.IBytes(uint64(n)) } //nolint:gosec // limits are positive
+func size(n int64) string { return humanize.IBytes(uint64(n)) }
 
 func startsLikeJSON(text string) bool {
 	text = strings.TrimLeft(text, " \t\r\n")

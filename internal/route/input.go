@@ -1,11 +1,32 @@
 package route
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"holdfast/internal/webhook"
 )
+
+// checkNames refuses a field that is null on every request, since a filter on it would quietly drop them all.
+func checkNames(reads *selection) error {
+	known := []string{"body", "headers", "query", "source", "event_id", "event_type", "received_at"}
+	for _, name := range slices.Sorted(maps.Keys(reads.fields)) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("the input has no field %q, only .%s; the payload's fields are under .body", name, strings.Join(known, ", ."))
+		}
+	}
+	if headers := reads.fields["headers"]; headers != nil {
+		for _, name := range slices.Sorted(maps.Keys(headers.fields)) {
+			if lower := strings.ToLower(name); lower != name {
+				return fmt.Errorf("header names are in lower case: write .headers[%q]", lower)
+			}
+		}
+	}
+	return nil
+}
 
 // input builds the part of jq's input that s selects.
 func (e *evaluation) input(s *selection) (map[string]any, error) {

@@ -103,7 +103,11 @@ func compileExpression(setting, text string) (*expression, error) {
 	if err != nil {
 		return nil, &Error{setting, err.Error()}
 	}
-	return &expression{setting: setting, code: code, reads: selectionOf(query)}, nil
+	reads := selectionOf(query)
+	if err := checkNames(reads); err != nil {
+		return nil, &Error{setting, err.Error()}
+	}
+	return &expression{setting: setting, code: code, reads: reads}, nil
 }
 
 func describeSyntax(text string, err error) string {
