@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/crypto/acme"
@@ -74,17 +72,4 @@ func (i *issuer) obtainAll() {
 		}
 		slog.Info("certificate ready", "listener", i.role, "domain", domain, "expires", certificate.Leaf.NotAfter)
 	}
-}
-
-// sameACME tells whether a reload can keep its issuer, whose renewal timers cannot be stopped.
-func sameACME(a, b *config.ACME) bool {
-	return slices.Equal(a.Domains, b.Domains) && a.Email == b.Email &&
-		a.DirectoryURL == b.DirectoryURL && roots(a).Equal(roots(b))
-}
-
-func roots(settings *config.ACME) *x509.CertPool {
-	if settings.ClientTLS == nil {
-		return nil
-	}
-	return settings.ClientTLS.RootCAs
 }

@@ -44,18 +44,31 @@ type authority struct {
 	roots  *x509.CertPool // of the certificates that it issues
 }
 
-func startAuthority(t *testing.T, challenged *Listener) authority {
+// openWithAuthority starts an authority, and an ingest listener that orders from it.
+func openWithAuthority(t *testing.T, dataDir string) (*Listener, authority) {
 	t.Setenv("PEBBLE_VA_NOSLEEP", "1")
 	t.Setenv("PEBBLE_WFE_NONCEREJECT", "0")
 	logger := log.New(io.Discard, "", 0)
 	store := db.NewMemoryStore()
 	signer := ca.New(logger, store, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {}})
-	validator := va.New(logger, 0, challenged.Addr().(*net.TCPAddr).Port, false, stubResolver(t), store)
-	frontEnd := wfe.New(logger, store, validator, signer, []string{"ca.test"}, false, false, 0, 0)
-	a := authority{httptest.NewTLSServer(frontEnd.Handler()), x509.NewCertPool()}
+
+	// Each needs the other's port, so orders wait until both are known.
+	var frontEnd http.Handler
+	ready := make(chan struct{})
+	a := authority{roots: x509.NewCertPool(), server: httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-ready
+		frontEnd.ServeHTTP(w, r)
+	}))}
 	t.Cleanup(a.server.Close)
 	a.roots.AddCert(signer.GetRootCert(0).Cert)
-	return a
+	defer close(ready)
+
+	l := open(t, Ingest, a.settings(domain), dataDir)
+	serve(l)
+	validator := va.New(logger, 0, l.Addr().(*net.TCPAddr).Port, false, stubResolver(t), store)
+	service := wfe.New(logger, store, validator, signer, []string{"ca.test"}, false, false, 0, 0)
+	frontEnd = service.Handler()
+	return l, a
 }
 
 func (a authority) settings(domains ...string) config.ListenerTLS {
@@ -79,10 +92,7 @@ func awaitCached(t *testing.T, dataDir, name string) {
 
 func TestACME(t *testing.T) {
 	dataDir := t.TempDir()
-	l := open(t, Ingest, config.ListenerTLS{}, dataDir)
-	serve(l)
-	staging := startAuthority(t, l)
-	l.Update(staging.settings(domain))
+	l, staging := openWithAuthority(t, dataDir)
 
 	t.Run("orders before any client asks", func(t *testing.T) {
 		awaitCached(t, dataDir, domain)
@@ -101,13 +111,6 @@ func TestACME(t *testing.T) {
 			t.Fatalf("got a certificate for %v", names)
 		}
 	})
-	t.Run("keeps its issuer over a reload", func(t *testing.T) {
-		before := l.tls.Load()
-		l.Update(staging.settings(domain))
-		if l.tls.Load() != before {
-			t.Fatal("the same settings started a second issuer")
-		}
-	})
 	t.Run("answers the admin listener's challenges", func(t *testing.T) {
 		admin := open(t, Admin, staging.settings("console.example.test"), dataDir)
 		serve(admin)
@@ -121,9 +124,8 @@ func TestACME(t *testing.T) {
 		expectTLS(t, restarted, domain, staging.roots)
 	})
 	t.Run("drops the old authority's certificate", func(t *testing.T) {
-		production := startAuthority(t, l)
-		l.Update(production.settings(domain))
-		expectTLS(t, l, domain, production.roots)
+		moved, production := openWithAuthority(t, dataDir)
+		expectTLS(t, moved, domain, production.roots)
 	})
 
 	// An order's last writes to the cache trail its handshake, and would race the folder's removal.

@@ -1,5 +1,5 @@
 // Package listen opens the ingest and admin listeners, on TCP or on sockets
-// passed by systemd, with TLS settings that can change while they run.
+// passed by systemd, with certificates that can change while they run.
 package listen
 
 import (
@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,13 +28,10 @@ const exhaustedPause = 250 * time.Millisecond
 
 // Listener is a net.Listener. Its connections are *tls.Conn with TLS and *net.TCPConn without.
 type Listener struct {
-	tcp     *net.TCPListener
-	role    string
-	dataDir string
-	tls     atomic.Pointer[tls.Config] // nil serves plain text
-
-	updating sync.Mutex
-	acme     *config.ACME // the settings that tls was made from, if any
+	tcp         *net.TCPListener
+	role        string
+	tls         *tls.Config                     // nil serves plain text
+	certificate atomic.Pointer[tls.Certificate] // served unless ACME is in use
 }
 
 // Open takes the socket that systemd passed for role or, without one, listens on address.
@@ -54,8 +50,20 @@ func Open(role, address string, settings config.ListenerTLS, dataDir string) (*L
 		slog.Warn("systemd's socket overrides the configured address; move it with `systemctl edit holdfast.socket`",
 			"listener", role, "socket", tcp.Addr(), "configured", address)
 	}
-	l := &Listener{tcp: tcp, role: role, dataDir: dataDir}
-	l.Update(settings)
+
+	l := &Listener{tcp: tcp, role: role}
+	switch {
+	case settings.ACME != nil:
+		issuer := newIssuer(role, settings.ACME, dataDir)
+		l.tls = issuer.tlsConfig()
+		go issuer.obtainAll()
+	case settings.Certificate != nil:
+		l.certificate.Store(settings.Certificate)
+		l.tls = &tls.Config{
+			NextProtos:     []string{http1},
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return l.certificate.Load(), nil },
+		}
+	}
 	return l, nil
 }
 
@@ -78,21 +86,12 @@ func explain(role, address string, err error) error {
 	return fmt.Errorf("cannot open the %s listener on %s: %s (%w)", role, address, remedy, err)
 }
 
-// Update applies to the connections accepted from now on, and leaves open ones alone.
+// Update serves a new certificate to new connections, and leaves open ones alone.
+// Any other change, such as turning TLS off, waits for a restart: see config.NeedsRestart.
 func (l *Listener) Update(settings config.ListenerTLS) {
-	l.updating.Lock()
-	defer l.updating.Unlock()
-	switch {
-	case settings.Certificate != nil:
-		l.tls.Store(&tls.Config{Certificates: []tls.Certificate{*settings.Certificate}, NextProtos: []string{http1}})
-	case settings.ACME == nil:
-		l.tls.Store(nil)
-	case l.acme == nil || !sameACME(l.acme, settings.ACME):
-		issuer := newIssuer(l.role, settings.ACME, l.dataDir)
-		l.tls.Store(issuer.tlsConfig())
-		go issuer.obtainAll()
+	if settings.Certificate != nil {
+		l.certificate.Store(settings.Certificate)
 	}
-	l.acme = settings.ACME
 }
 
 // Accept implements net.Listener. It waits out a lack of file descriptors,
@@ -109,8 +108,8 @@ func (l *Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings := l.tls.Load(); settings != nil {
-		return tls.Server(conn, settings), nil
+	if l.tls != nil {
+		return tls.Server(conn, l.tls), nil
 	}
 	return conn, nil
 }
@@ -135,7 +134,7 @@ func (l *Listener) URL() string {
 		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	local := url.URL{Scheme: "http", Host: netip.AddrPortFrom(host, bound.Port()).String()}
-	if l.tls.Load() != nil {
+	if l.tls != nil {
 		local.Scheme = "https"
 	}
 	return local.String()

@@ -125,23 +125,20 @@ func TestTakenPortNamesTheSetting(t *testing.T) {
 	}
 }
 
-func TestUpdateLeavesOpenConnectionsAlone(t *testing.T) {
-	l := open(t, Ingest, config.ListenerTLS{}, "")
+func TestUpdateSwapsOnlyTheCertificate(t *testing.T) {
+	old, oldRoots := selfSigned(t, "old.test")
+	l := open(t, Ingest, old, "")
 	serve(l)
-	conns := []net.Conn{dial(t, l.Addr())}
-	expectAnswer(t, conns[0], Ingest)
-
-	for _, name := range []string{"old.test", "new.test"} {
-		settings, roots := selfSigned(t, name)
-		l.Update(settings)
-		conns = append(conns, expectTLS(t, l, name, roots))
-	}
 	if want := "https://" + l.Addr().String(); l.URL() != want {
 		t.Fatalf("URL is %s, want %s", l.URL(), want)
 	}
+	established := expectTLS(t, l, "old.test", oldRoots)
+
+	renewed, renewedRoots := selfSigned(t, "new.test")
+	l.Update(renewed)
+	expectTLS(t, l, "new.test", renewedRoots)
+	expectAnswer(t, established, Ingest)
 
 	l.Update(config.ListenerTLS{})
-	for _, conn := range append(conns, dial(t, l.Addr())) {
-		expectAnswer(t, conn, Ingest)
-	}
+	expectTLS(t, l, "new.test", renewedRoots)
 }
