@@ -1,0 +1,50 @@
+package ingest
+
+import (
+	"holdfast/internal/config"
+	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
+	"holdfast/wal"
+)
+
+func (src *source) newRequest(a arrival, sent webhook.Request) *wal.Request {
+	return &wal.Request{Request: sent, Source: src.Name, Sender: a.sender, ReceivedAt: a.at}
+}
+
+func rejection(reason Reason) provider.Verdict { return provider.Verdict{Reason: reason, Secret: -1} }
+
+// admit stores r as its verdict says, and takes it over. What it reports as
+// accepted, a duplicate or a stored handshake is durable.
+func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (Result, error) {
+	credential, removed := src.Verifier.RemoveCredential(&r.Request)
+	r.CredentialRemoved = r.CredentialRemoved || removed
+
+	switch verdict.Outcome {
+	case provider.Probe:
+		return Result{Outcome: Handshake}, nil
+	case provider.Rejected:
+		r.State, r.Reason = wal.Rejected, string(verdict.Reason)
+		if credential != "" {
+			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
+		}
+		id, dropped, err := s.quarantine(src, r)
+		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped}, err
+	case provider.Handshake:
+		r.State = wal.Handshake
+	case provider.Event:
+		r.State, r.Routes = wal.Accepted, src.routesFor(verdict.EventType)
+		r.NeedsRoute = len(r.Routes) == 0 && src.Name != config.AlertSource
+	}
+
+	r.EventID, r.EventType = verdict.EventID, verdict.EventType
+	if verdict.Secret >= 0 {
+		r.Secret = src.fingerprints[verdict.Secret]
+	}
+	if err := s.store.Append(r, wal.Admission{DedupeKeys: verdict.DedupeKeys, DedupeWindow: src.DedupeWindow}); err != nil {
+		return Result{Outcome: Unavailable, Reason: StorageUnavailable}, err
+	}
+	return Result{Outcome: outcomeOf(r.State), ID: r.ID, Secret: r.Secret}, nil
+}
+
+// An outcome that is stored has the name of its state.
+func outcomeOf(state wal.RequestState) Outcome { return Outcome(state.String()) }

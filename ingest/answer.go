@@ -1,0 +1,66 @@
+package ingest
+
+import (
+	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/provider"
+	"holdfast/wal"
+)
+
+// RequestIDHeader names the stored request in its answer.
+const RequestIDHeader = "Holdfast-Request-Id"
+
+const retryAfterSeconds = "10"
+
+func answer(ctx *fasthttp.RequestCtx, a *provider.Answer) {
+	ctx.SetStatusCode(a.Status)
+	for _, h := range a.Headers {
+		ctx.Response.Header.Add(h.Name, h.Value)
+	}
+	if a.ContentType != "" {
+		ctx.SetContentType(a.ContentType)
+	}
+	if len(a.Body) > 0 {
+		// A handshake echoes what its sender chose.
+		ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+		ctx.Response.SetBodyRaw(a.Body)
+	}
+}
+
+func nameRequest(ctx *fasthttp.RequestCtx, id wal.ID) {
+	if !id.IsZero() {
+		ctx.Response.Header.Set(RequestIDHeader, id.String())
+	}
+}
+
+func say(ctx *fasthttp.RequestCtx, status int, text string) {
+	ctx.SetStatusCode(status)
+	ctx.SetContentType("text/plain; charset=utf-8")
+	ctx.SetBodyString(text)
+}
+
+func refuse(ctx *fasthttp.RequestCtx, reason Reason) {
+	switch reason {
+	case UnknownPath:
+		say(ctx, fasthttp.StatusNotFound, "There is no source at this path.\n")
+	case Malformed:
+		say(ctx, fasthttp.StatusBadRequest, "This is not a well-formed HTTP/1 request.\n")
+	case SenderNotAllowed:
+		say(ctx, fasthttp.StatusForbidden, "Forbidden.\n")
+	case MethodNotAllowed:
+		say(ctx, fasthttp.StatusMethodNotAllowed, "This address takes webhooks. Give it to your provider, which will POST to it.\n")
+	case HeadersTooLarge:
+		say(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, "The headers are over the limit of 64 KiB.\n")
+	case BodyTooLarge:
+		say(ctx, fasthttp.StatusRequestEntityTooLarge, "The body is over the limit for this address (a source's max_body).\n")
+	case BodyIncomplete:
+		say(ctx, fasthttp.StatusRequestTimeout, "The request did not arrive in full, and was not stored.\n")
+	case StorageUnavailable, Busy:
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfterSeconds)
+		say(ctx, fasthttp.StatusServiceUnavailable, "Requests cannot be stored now. Try again later.\n")
+	case InternalError:
+		say(ctx, fasthttp.StatusInternalServerError, "Internal error. Try again later.\n")
+	default: // why verification failed is for the operator alone
+		say(ctx, fasthttp.StatusUnauthorized, "Unauthorized.\n")
+	}
+}

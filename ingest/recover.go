@@ -1,0 +1,91 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync"
+
+	"holdfast/internal/provider"
+	"holdfast/wal"
+)
+
+// ErrNotRejected says that Recover was given a request that had passed.
+var ErrNotRejected = errors.New("only a rejected request can be recovered")
+
+// requestLocks keeps two recoveries of one request apart, and lets others share an fsync.
+type requestLocks struct {
+	seed  maphash.Seed
+	locks [64]sync.Mutex
+}
+
+func (l *requestLocks) of(id wal.ID) *sync.Mutex {
+	return &l.locks[maphash.Comparable(l.seed, id)%uint64(len(l.locks))]
+}
+
+// Recover verifies a rejected request again, as of its arrival and under
+// today's configuration. If it passes it becomes a new, linked request, which
+// may be a duplicate. Otherwise the result is Rejected and nothing is stored.
+func (s *Server) Recover(id wal.ID) (Result, error) {
+	lock := s.recovering.of(id)
+	lock.Lock()
+	defer lock.Unlock()
+	result, err := s.recoverLocked(id)
+	if err != nil {
+		err = fmt.Errorf("recovering %s: %w", id, err)
+	}
+	return result, err
+}
+
+func (s *Server) recoverLocked(id wal.ID) (Result, error) {
+	old, err := s.store.Load(id, nil)
+	if err != nil {
+		return Result{}, err
+	}
+	if old.State != wal.Rejected {
+		return Result{}, ErrNotRejected
+	}
+	if earlier, err := s.earlierRecovery(id); err != nil || earlier.AlreadyRecovered {
+		return earlier, err
+	}
+	src, err := s.source(old.Source)
+	if err != nil {
+		return Result{}, err
+	}
+
+	stands := Result{Outcome: Rejected, Reason: Reason(old.Reason)}
+	if old.BodyDropped {
+		return stands, nil
+	}
+	sender := old.Sender
+	if stands.Reason == SenderNotAllowed {
+		// What was mended may be trusted_proxies, and then the stored sender is a proxy.
+		address := senderBehind(parseAddress(sender), old.Headers, s.sources.Load().proxies)
+		if sender = addressText(address); !src.allows(address) {
+			return stands, nil
+		}
+	}
+	verdict := src.verifierFor(old).Reverify(&old.Request, old.ArrivedAt(), s.store.HashKey(), old.Credential)
+	switch verdict.Outcome {
+	case provider.Rejected:
+		return Result{Outcome: Rejected, Reason: verdict.Reason}, nil
+	case provider.Probe:
+		return stands, nil
+	}
+
+	r := src.newRequest(s.arrive(sender), old.Request)
+	r.RecoveredFrom, r.FirstArrival, r.PublicURL, r.CredentialRemoved = id, old.ArrivedAt(), old.PublicURL, old.CredentialRemoved
+	return s.admit(src, r, &verdict)
+}
+
+func (s *Server) earlierRecovery(id wal.ID) (Result, error) {
+	linked, err := s.store.Linked(id, wal.ID{}, 1)
+	if err != nil || len(linked) == 0 {
+		return Result{}, err
+	}
+	r, err := s.store.Request(linked[0])
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Outcome: outcomeOf(r.State), ID: r.ID, Secret: r.Secret, AlreadyRecovered: true}, nil
+}

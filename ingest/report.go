@@ -1,0 +1,160 @@
+package ingest
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"holdfast/internal/provider"
+	"holdfast/wal"
+)
+
+// Outcome is what became of a request. The set is fixed, so it can label a metric.
+type Outcome string
+
+// The outcomes.
+const (
+	Accepted      Outcome = "accepted"
+	Duplicate     Outcome = "duplicate"
+	Handshake     Outcome = "handshake"
+	Rejected      Outcome = "rejected"
+	Unavailable   Outcome = "unavailable"
+	UnknownSource Outcome = "unknown_source"
+)
+
+// Reason says why a request was not taken. The set is fixed, so it can label a metric.
+type Reason = provider.Reason
+
+// The reasons, beyond those of verification.
+const (
+	SenderNotAllowed Reason = "sender_not_allowed"
+	MethodNotAllowed Reason = "method_not_allowed"
+	HeadersTooLarge  Reason = "headers_too_large"
+	BodyTooLarge     Reason = "body_too_large"
+	BodyIncomplete   Reason = "body_incomplete" // never stored
+
+	// With UnknownSource.
+	UnknownPath Reason = "unknown_path"
+	Malformed   Reason = "malformed_request"
+
+	// With Unavailable.
+	StorageUnavailable Reason = "storage_unavailable"
+	Busy               Reason = "busy"
+	InternalError      Reason = "internal_error"
+)
+
+// Result is what became of a request.
+type Result struct {
+	Outcome Outcome
+	Reason  Reason
+	ID      wal.ID // under which it was stored, or zero
+	Secret  string // the fingerprint of the secret that matched, if any
+	Dropped bool   // rejected, and the quarantine had no room for it or for its body
+	// AlreadyRecovered says that Recover stored nothing, since an earlier call made the request ID.
+	AlreadyRecovered bool
+}
+
+// Report tells of one arrival.
+type Report struct {
+	Source   string // "" if unknown
+	Outcome  Outcome
+	Reason   Reason
+	Dropped  bool
+	Secret   string
+	At       time.Time
+	Duration time.Duration // from the head's arrival until the answer was ready
+}
+
+// Observer hears of every request to a source or to an unknown path, and of every Relay and Emit.
+type Observer interface {
+	// Answered is called before the answer goes out, from many goroutines, and must not block.
+	Answered(Report)
+}
+
+// arrival is when and from whom a request came.
+type arrival struct {
+	at     time.Time
+	uptime time.Duration
+	sender string
+}
+
+func (s *Server) arrive(sender string) arrival {
+	return arrival{at: s.clock.Now(), uptime: s.clock.Uptime(), sender: sender}
+}
+
+// report tells the observer and the log. src may be nil; err is the store's, if any.
+func (s *Server) report(src *source, a arrival, result Result, err error) {
+	name, limit := "", s.strayLog
+	if src != nil {
+		name, limit = src.Name, src.logLimit
+	}
+	if s.observer != nil {
+		s.observer.Answered(Report{
+			Source: name, Outcome: result.Outcome, Reason: result.Reason, Dropped: result.Dropped,
+			Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
+		})
+	}
+
+	level, message, gate := slog.LevelDebug, "request taken", (*logGate)(nil)
+	switch result.Outcome {
+	case Rejected:
+		level, message, gate = slog.LevelWarn, "request rejected", &limit.rejections
+	case UnknownSource:
+		level, message, gate = slog.LevelInfo, "request for no source", &limit.rejections
+	case Unavailable:
+		level, message, gate = slog.LevelError, "request turned away", &limit.failures
+	}
+	if !s.log.Enabled(context.Background(), level) {
+		return
+	}
+	skipped, open := gate.pass(s.steady())
+	if !open {
+		return
+	}
+	// The path stays out: an unknown one may be a mistyped secret.
+	line := []slog.Attr{slog.String("source", name), slog.String("outcome", string(result.Outcome)), slog.String("sender", a.sender)}
+	if result.Reason != "" {
+		line = append(line, slog.String("reason", string(result.Reason)))
+	}
+	if !result.ID.IsZero() {
+		line = append(line, slog.String("request", result.ID.String()))
+	}
+	if err != nil {
+		line = append(line, slog.String("error", err.Error()))
+	}
+	if skipped > 0 {
+		line = append(line, slog.Int64("not_logged", skipped))
+	}
+	s.log.LogAttrs(context.Background(), level, message, line...)
+}
+
+// logLimit keeps a flood out of the log. Rejections cannot crowd out failures.
+type logLimit struct{ rejections, failures logGate }
+
+func newLogLimit() *logLimit {
+	const burst = 5
+	return &logLimit{
+		rejections: logGate{limiter: rate.NewLimiter(rate.Every(time.Minute), burst)},
+		failures:   logGate{limiter: rate.NewLimiter(rate.Every(10*time.Second), burst)},
+	}
+}
+
+type logGate struct {
+	limiter *rate.Limiter
+	skipped atomic.Int64
+}
+
+// pass reports whether to log a line, and how many were skipped before it. A nil gate is open.
+func (g *logGate) pass(now time.Time) (skipped int64, open bool) {
+	switch {
+	case g == nil:
+		return 0, true
+	case g.limiter.AllowN(now, 1):
+		return g.skipped.Swap(0), true
+	}
+	g.skipped.Add(1)
+	return 0, false
+}

@@ -1,0 +1,115 @@
+package ingest
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"holdfast/internal/config"
+	"holdfast/internal/provider"
+	"holdfast/wal"
+)
+
+const (
+	pullPrefix  = "/pull/"
+	maxPullBody = 1 << 20
+)
+
+// sources is one configuration, prepared for requests. It never changes.
+type sources struct {
+	byName  map[string]*source
+	byPath  map[string]*source // without a trailing slash
+	proxies []netip.Prefix
+}
+
+type source struct {
+	*config.Source
+	fingerprints []string    // of Secrets
+	routes       []wal.Route // shared by the requests that no connection filters
+	allow        string      // the methods, for a 405
+
+	// These outlive a reload.
+	throttle *throttle
+	logLimit *logLimit
+}
+
+// Configure applies c to the requests that start from now on.
+func (s *Server) Configure(c *config.Config) {
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	previous := s.sources.Load()
+	next := &sources{byName: map[string]*source{}, byPath: map[string]*source{}, proxies: c.TrustedProxies}
+	for name, settings := range c.Sources {
+		src := newSource(settings, s.store.HashKey(), c.Storage.Quarantine)
+		if old := previous.byName[name]; old != nil {
+			src.logLimit = old.logLimit
+			if old.throttle.size == src.throttle.size {
+				src.throttle = old.throttle
+			}
+		}
+		next.byName[name] = src
+		if src.Path != "" {
+			next.byPath[strings.TrimSuffix(src.Path, "/")] = src
+		}
+	}
+	s.sources.Store(next)
+}
+
+func newSource(settings *config.Source, hashKey []byte, quarantine int64) *source {
+	src := &source{Source: settings, throttle: newThrottle(quarantine), logLimit: newLogLimit()}
+	for _, secret := range src.Secrets {
+		src.fingerprints = append(src.fingerprints, provider.Fingerprint(hashKey, secret))
+	}
+	for _, c := range src.Connections {
+		src.routes = append(src.routes, wal.Route{Connection: c.Name, Destination: c.Destination})
+	}
+	methods := []string{"POST", "GET", "HEAD", "PUT", "PATCH", "DELETE"}
+	src.allow = strings.Join(slices.DeleteFunc(methods, func(m string) bool { return !src.Verifier.AllowsMethod(m) }), ", ")
+	return src
+}
+
+func (src *source) routesFor(eventType string) []wal.Route {
+	routes, shared := src.routes, true
+	for i, c := range src.Connections {
+		if !c.Rule.Matches(eventType) {
+			if shared {
+				routes, shared = slices.Clone(routes), false
+			}
+			routes[i].Filtered = true
+		}
+	}
+	return routes
+}
+
+func (src *source) allows(sender netip.Addr) bool {
+	return len(src.AllowFrom) == 0 || within(sender, src.AllowFrom)
+}
+
+// door is what a request's head alone decides.
+type door struct {
+	source  *source // nil for /healthz, /pull/ and unknown paths
+	maxBody int64
+	refusal Reason
+}
+
+// match compares the path as it was sent: one that needs decoding or cleaning reaches nothing.
+func (t *sources) match(method, path string, size int) door {
+	path = strings.TrimSuffix(path, "/")
+	d, allowed := door{source: t.byPath[path]}, true
+	switch {
+	case d.source != nil:
+		d.maxBody, allowed = d.source.MaxBody, d.source.Verifier.AllowsMethod(method)
+	case path == healthPath:
+		d.maxBody, allowed = maxProbeBody, method == "GET" || method == "HEAD" || method == "POST"
+	case strings.HasPrefix(path, pullPrefix):
+		d.maxBody = maxPullBody
+	default:
+		return door{refusal: UnknownPath}
+	}
+	if !allowed {
+		d.refusal = MethodNotAllowed
+	} else if int64(size) > d.maxBody {
+		d.refusal = BodyTooLarge
+	}
+	return d
+}

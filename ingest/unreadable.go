@@ -1,0 +1,45 @@
+package ingest
+
+import (
+	"errors"
+	"io"
+	"net"
+
+	"github.com/valyala/fasthttp"
+)
+
+// unreadable answers what fasthttp could not read. Left alone, the status would be 200.
+func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
+	x := exchange{ctx: ctx, conn: ctx.Conn().(*conn)}
+	_, overflow := errors.AsType[*fasthttp.ErrSmallBuffer](err)
+	_, broken := errors.AsType[net.Error](err)
+	switch {
+	case overflow && !x.conn.long:
+		if s.serveLongHead(x.conn) {
+			return // the connection is closed, so nothing more is written
+		}
+		x.arrival = s.arrive(x.conn.peerText)
+		s.turnAway(&x, Busy)
+	case overflow:
+		x.sent = readPartialHead(string(x.conn.head))
+		s.begin(&x)
+		s.turnAway(&x, HeadersTooLarge)
+	case broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		refuse(ctx, BodyIncomplete)
+		return
+	default:
+		x.arrival = s.arrive(x.conn.peerText)
+		s.turnAway(&x, Malformed)
+	}
+	x.conn.unread.Store(true)
+}
+
+// serveLongHead serves the request whose head overflowed the usual buffer, if it can, and closes c.
+func (s *Server) serveLongHead(c *conn) bool {
+	defer s.longHeadCount.Add(-1)
+	if s.longHeadCount.Add(1) > maxLongHeads || !c.rewind() {
+		return false
+	}
+	_ = s.longHeads.ServeConn(c) // its handlers have reported what went wrong
+	return true
+}
