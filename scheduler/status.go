@@ -29,3 +29,19 @@ type Observer interface {
 	// Ended tells of a delivery that became filtered or dead without an attempt.
 	Ended(d *wal.Delivery)
 }
+
+func (l *lane) status() LaneStatus {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wall, now := l.clock.Now(), l.clock.Uptime()
+	s := l.recent
+	s.Destination, s.InFlight, s.PausedAt = l.name, l.inFlight-l.awaiting, l.store.Wall(l.pause.Since)
+	s.SlowStart = l.pace.slowUntil > now
+	if l.breaker.open() {
+		s.DownSince, s.NextProbe = l.breaker.downSince, wall.Add(max(l.breaker.nextProbe, l.pace.heldUntil, now)-now)
+	}
+	if l.pace.heldUntil > now {
+		s.HeldUntil = wall.Add(l.pace.heldUntil - now)
+	}
+	return s
+}

@@ -105,11 +105,7 @@ func (tx *Tx) write(old, d *Delivery, t *Ticket) {
 		tx.delete(dueKey(old.Destination, old.DueEntry()))
 	}
 	if d.Stage == Scheduled {
-		destination, entry := d.Destination, d.DueEntry()
-		tx.set(dueKey(destination, entry), nil)
-		if w := tx.store.watcher; w != nil {
-			tx.After(func() { w.Scheduled(destination, entry) })
-		}
+		tx.schedule(d.Destination, d.DueEntry())
 	}
 	tx.countForJob(old, d)
 	e := tx.encoder()

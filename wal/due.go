@@ -11,10 +11,11 @@ import (
 type DueEntry struct {
 	Micros int64 // on the store's clock
 	ID     DeliveryID
+	Routed bool // as the delivery is; no part of the order
 }
 
 // DueEntry returns the entry that d has while it is Scheduled.
-func (d *Delivery) DueEntry() DueEntry { return DueEntry{d.Due.UnixMicro(), d.ID} }
+func (d *Delivery) DueEntry() DueEntry { return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed} }
 
 // Due is the entry's time on the store's clock.
 func (e DueEntry) Due() time.Time { return time.UnixMicro(e.Micros) }
@@ -25,10 +26,21 @@ func (e DueEntry) Compare(other DueEntry) int {
 }
 
 // Next returns the least place above e.
-func (e DueEntry) Next() DueEntry { return DueEntry{e.Micros, e.ID.Next()} }
+func (e DueEntry) Next() DueEntry { return DueEntry{Micros: e.Micros, ID: e.ID.Next()} }
 
 func dueKey(destination string, e DueEntry) key {
 	return key(binary.BigEndian.AppendUint64(newKey(spaceDue).name(destination), uint64(e.Micros))).delivery(e.ID)
+}
+
+func (tx *Tx) schedule(destination string, e DueEntry) {
+	var unrouted []byte
+	if !e.Routed {
+		unrouted = []byte{1}
+	}
+	tx.set(dueKey(destination, e), unrouted)
+	if w := tx.store.watcher; w != nil {
+		tx.After(func() { w.Scheduled(destination, e) })
+	}
 }
 
 // Due returns up to limit of a destination's due entries, from low up to but not including high.
@@ -42,7 +54,7 @@ func (tx *Tx) Due(destination string, low, high DueEntry, limit int) ([]DueEntry
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[timeAt:])), lastDelivery(row.key)})
+		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[timeAt:])), lastDelivery(row.key), len(row.value) == 0})
 		if len(entries) == limit {
 			break
 		}

@@ -30,6 +30,8 @@ type OnDemand interface {
 	// Await blocks until a consumer is asking. It reserves nothing: Send answers
 	// Unsent when the consumer has been served or has left meanwhile.
 	Await(ctx context.Context) error
+	// Drain ends the consumers' waiting, and soon after the leases that are out.
+	Drain()
 }
 
 // Message is one attempt's worth of a delivery, already signed.

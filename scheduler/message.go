@@ -1,0 +1,74 @@
+package scheduler
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"holdfast/internal/config"
+	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
+	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/push"
+	"holdfast/wal"
+)
+
+// emptied returns a request with nothing of r but the room in its header slice.
+func emptied(r webhook.Request) webhook.Request {
+	clear(r.Headers)
+	return webhook.Request{Headers: r.Headers[:0]}
+}
+
+// compose makes m the next attempt at d, signed as of now.
+func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery, r *wal.Request, now time.Time) error {
+	*m = transport.Message{
+		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
+		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,
+		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: r.EventType,
+		OrderKey: d.OrderKey, Replay: d.Replay, Transformed: d.Transformed,
+		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL), CredentialRemoved: r.CredentialRemoved,
+	}
+	m.Headers = appendForwarded(m.Headers, r.Headers, p.ForwardHeaders, s.Signer)
+	if d.Transformed {
+		contentType, body, err := l.store.Output(d.ID)
+		if err != nil {
+			return err
+		}
+		m.Body = body
+		for _, name := range describeBody {
+			m.Headers.Delete(name)
+		}
+		m.Headers.Set("Content-Type", contentType)
+	}
+	if !p.relays() || p.Sign != config.SignProvider || p.Secret != "" || d.Transformed {
+		s.sign(m, p, r.Secret, now)
+	}
+
+	m.Headers = append(m.Headers,
+		webhook.Header{Name: "Holdfast-Request-Id", Value: m.RequestID},
+		webhook.Header{Name: "Holdfast-Delivery-Id", Value: m.DeliveryID},
+		webhook.Header{Name: "Holdfast-Attempt", Value: strconv.Itoa(m.Attempt)},
+		webhook.Header{Name: "Holdfast-Source", Value: m.Source},
+	)
+	if d.Replay {
+		m.Headers = append(m.Headers, webhook.Header{Name: "Holdfast-Replay", Value: "true"})
+	}
+	if _, sent := m.Headers.Lookup("Idempotency-Key"); !sent {
+		m.Headers = append(m.Headers, webhook.Header{Name: "Idempotency-Key", Value: m.DeliveryID})
+	}
+	for _, h := range p.Headers {
+		m.Headers.Set(h.Name, h.Value)
+	}
+	return nil
+}
+
+func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, now time.Time) {
+	signing := provider.Signing{Secret: -1, DeliveryID: m.DeliveryID, Now: now, Transformed: m.Transformed}
+	if i, listed := s.secrets[fingerprint]; listed {
+		signing.Secret = i
+	}
+	if s.NeedsURL() && p.pushesHTTP() {
+		signing.URL = push.URL(p.URL.URL, m.Query)
+	}
+	s.Sign(&m.Request, signing)
+}

@@ -1,0 +1,65 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"holdfast/wal"
+)
+
+// record stores an attempt and what follows from it.
+func (l *lane) record(tx *wal.Tx, a *attempt) {
+	var after *wal.Delivery
+	changed := l.settle(tx, a.item, func(d *wal.Delivery) error {
+		after = d
+		since := a.received
+		if d.Last.Number > 0 {
+			since = d.Last.Start.Add(d.Last.Duration)
+		} else if d.Replay {
+			since = d.ChangedAt
+		}
+		a.record.Delay = max(a.record.Start.Sub(since), 0)
+		d.Routed = true
+		switch {
+		case a.verdict.delivered:
+			a.record.Decision, a.record.Why = wal.Delivered, "the destination accepted it"
+			d.State, d.Cause, d.Detail = wal.Delivered, "", ""
+		case d.State != wal.Pending:
+			a.record.Decision, a.record.Why = d.State, "it was "+d.State.String()+" during the attempt"
+			d.Safety = max(d.Safety, a.verdict.safety)
+		default:
+			l.fail(d, a)
+		}
+		return tx.Record(d, a.record)
+	})
+	if changed && l.observer != nil {
+		tx.After(func() { l.observer.Attempted(after, a.received) })
+	}
+}
+
+// fail charges a failed attempt to d's budget, and schedules d or makes it dead.
+func (l *lane) fail(d *wal.Delivery, a *attempt) {
+	l.mu.Lock()
+	started, ended := l.pause.running(a.ended.Add(-a.record.Duration)), l.pause.running(a.ended)
+	l.mu.Unlock()
+	if d.Budget.Since.IsZero() {
+		d.Budget.Since = started
+	} else if unasked := a.ended.Add(-a.record.Duration).Sub(d.Due); a.plan.Pull && unasked > 0 {
+		d.Budget.Since = d.Budget.Since.Add(min(unasked, started.Sub(d.Budget.Since)))
+	}
+	if !a.record.Probe {
+		d.Budget.Attempts++
+	}
+	decide(&a.record, &a.verdict, &a.plan.Retry, d.Budget, ended.Sub(d.Budget.Since), l.random)
+	d.State, d.Cause, d.Safety = a.record.Decision, a.verdict.cause, max(d.Safety, a.verdict.safety)
+	d.Detail = cmp.Or(a.record.Error, a.record.Why)
+	if d.State == wal.Dead {
+		l.deaths.Do(func() {
+			l.log.Warn("delivery is dead; `holdfast deliveries list --state dead` lists them all", "delivery", d.ID, "destination", l.name, "why", a.record.Why)
+		})
+		return
+	}
+	d.Stage, d.Due = wal.Scheduled, a.ended.Add(a.record.NextDelay)
+	if !a.record.RetryAfter {
+		d.Budget.Delay = a.record.NextDelay
+	}
+}

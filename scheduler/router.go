@@ -1,0 +1,94 @@
+package scheduler
+
+import (
+	"errors"
+
+	"holdfast/internal/route"
+	"holdfast/wal"
+)
+
+// CauseFilter is the Cause of a delivery that its connection's filter left out.
+const CauseFilter = "filter was false"
+
+// route runs the connections' expressions, one delivery at a time so that
+// order keys are joined in arrival order. It works while the lane is paused too.
+func (l *lane) route() {
+	for {
+		l.mu.Lock()
+		if l.routing = l.unrouted.len() > 0; !l.routing {
+			l.mu.Unlock()
+			return
+		}
+		p, it := l.plan.Load(), l.take(&l.unrouted)
+		claimed := l.activate(it)
+		l.refill()
+		l.mu.Unlock()
+		if claimed {
+			l.loadAndRoute(p, it)
+		}
+	}
+}
+
+func (l *lane) loadAndRoute(p *plan, it item) {
+	defer l.contain(it)
+	if d, r, unreserve, ok := l.load(p, it); ok {
+		defer unreserve()
+		l.routeOne(p, it, &d, r)
+	}
+}
+
+// routeOne decides a claimed delivery, and sees to the claim.
+func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) {
+	connection := p.config.Connections[d.Connection]
+	if connection == nil {
+		l.hold(p, it)
+		return
+	}
+	var decision route.Decision
+	var err error
+	if !d.Routed && connection.Rule.HasExpressions() {
+		decision, err = connection.Rule.Decide(p.carrier.ctx, route.Input{
+			Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt(),
+		})
+	}
+	var failure *route.Error
+	switch {
+	case errors.As(err, &failure):
+		l.end(it, wal.Dead, failure.Setting+" failed", failure.Message)
+	case err != nil: // the plan has ended
+		l.putBack(it, 0)
+	case decision.Filtered:
+		l.end(it, wal.Filtered, CauseFilter, "")
+	case decision.Output == nil && decision.OrderKey == "":
+		it.routed, it.request = true, r
+		l.putBack(it, 0)
+	default:
+		l.storeDecision(it, decision)
+	}
+}
+
+// storeDecision makes a transform's output or an order key durable, after which the delivery is due.
+func (l *lane) storeDecision(it item, decision route.Decision) {
+	it.request = nil
+	store := func(tx *wal.Tx) {
+		tx.Sync()
+		l.settle(tx, it, func(d *wal.Delivery) error {
+			if d.State != wal.Pending || d.Routed {
+				return wal.ErrUnchanged
+			}
+			if decision.Output != nil {
+				tx.SetOutput(d, decision.Output.ContentType, decision.Output.Body)
+			}
+			d.Routed, d.OrderKey, d.Stage, d.Due = true, decision.OrderKey, wal.Scheduled, tx.Now()
+			return nil
+		})
+	}
+	if decision.Output != nil && len(decision.Output.Body) > smallBody { // waiting keeps large outputs from piling up
+		_ = l.store.Apply(func(tx *wal.Tx) error { // fails only once the store has stopped
+			store(tx)
+			return nil
+		})
+		return
+	}
+	l.store.Post(true, store)
+}

@@ -1,0 +1,223 @@
+package scheduler
+
+import (
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"holdfast/scheduler/transport"
+	"holdfast/wal"
+)
+
+// Bodies up to this size are bounded well enough by the lane's concurrency.
+const smallBody = 64 << 10
+
+// The causes of a death without an attempt.
+const (
+	causeUnreadable = "stored request is unreadable"
+	causeInternal   = "internal error"
+)
+
+// work takes turns until its channel is closed.
+func (l *lane) work(turns chan turn) {
+	var message transport.Message // reused for its header slice
+	for t := range turns {
+		a := l.try(t, &message)
+		message = transport.Message{Request: emptied(message.Request)}
+		if a != nil {
+			l.store.Post(!a.verdict.delivered || a.ordered, func(tx *wal.Tx) { l.record(tx, a) })
+		}
+		t.plan.carrier.users.Done()
+
+		l.mu.Lock()
+		l.inFlight--
+		if a != nil {
+			l.learn(t.plan, a)
+		} else if l.pace.refund(t.cost); t.probe {
+			l.breaker.nextProbe = 0
+		}
+		if l.started {
+			l.idle = append(l.idle, turns)
+		} else {
+			close(turns)
+		}
+		l.advance()
+		l.mu.Unlock()
+	}
+}
+
+// try makes an attempt. When it returns nil instead, it has seen to the claim on the delivery.
+func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
+	defer l.contain(t.item)
+	carrier := t.plan.carrier
+	if onDemand, ok := carrier.Transport.(transport.OnDemand); ok && !l.awaitConsumer(t, onDemand) {
+		l.putBack(t.item, 0)
+		return nil
+	}
+	d, r, unreserve, ok := l.load(t.plan, t.item)
+	if !ok {
+		return nil
+	}
+	defer unreserve()
+	connection, signer := t.plan.config.Connections[d.Connection], t.plan.signer(d.Source, l.store.HashKey())
+	switch {
+	case connection == nil || signer == nil:
+		l.hold(t.plan, t.item)
+		return nil
+	case !t.routed && !d.Routed && connection.Rule.HasExpressions():
+		l.routeOne(t.plan, t.item, &d, r) // a probe, or a connection since pointed elsewhere
+		return nil
+	case d.OrderKey != "" && !l.claimKey(t.item, &d):
+		return nil
+	}
+
+	start := l.clock.Now()
+	if err := l.compose(m, t.plan, signer, &d, r, start); err != nil {
+		l.unreadable(t.item, err)
+		return nil
+	}
+	began := l.clock.Uptime()
+	result := carrier.Send(carrier.ctx, m)
+	if result.Unsent {
+		t.request = r
+		l.putBack(t.item, 0)
+		return nil
+	}
+	a = &attempt{
+		item: t.item, plan: t.plan, budget: d.Budget, ordered: d.OrderKey != "", received: r.ReceivedAt, ended: l.store.Now(),
+		record: wal.Attempt{
+			Start: start, Duration: l.clock.Uptime() - began, Probe: t.probe,
+			Status: result.Status, Failure: string(result.Failure), Error: result.Detail, Headers: result.Headers, Body: result.Body,
+		},
+	}
+	a.request = nil
+	a.verdict = classify(&result, &t.plan.Retry, start.Add(a.record.Duration))
+	return a
+}
+
+// awaitConsumer reports whether the turn still stands once a consumer asks.
+func (l *lane) awaitConsumer(t turn, consumer transport.OnDemand) bool {
+	l.mu.Lock()
+	l.awaiting++
+	l.mu.Unlock()
+	began := l.clock.Uptime()
+	err := consumer.Await(t.plan.carrier.ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.awaiting--
+	// Turns that piled up while nobody asked must not go out as one burst above the rate.
+	return err == nil && !l.pause.active() && (t.cost == 0 || l.clock.Uptime()-began <= paceSlack)
+}
+
+// contain keeps a panic to the one delivery, which dies so that it cannot do the same after a restart.
+func (l *lane) contain(it item) {
+	if cause := recover(); cause != nil {
+		l.log.Error("panic while delivering", "delivery", it.id, "panic", cause, "stack", string(debug.Stack()))
+		l.end(it, wal.Dead, causeInternal, "Holdfast met a fault of its own; the log has the details")
+	}
+}
+
+var errNoRoom = errors.New("too many large bodies are in flight")
+
+// load returns a claimed item's delivery and request, if the item still
+// describes it. Otherwise it has seen to the claim.
+func (l *lane) load(p *plan, it item) (d wal.Delivery, r *wal.Request, unreserve func(), ok bool) {
+	r, unreserve, err := l.loadRequest(p, it)
+	switch {
+	case err != nil:
+	case it.ticket != nil && it.ticket.Valid():
+		d = r.NewDelivery(int(it.id.N))
+	default:
+		d, err = l.store.DeliveryOf(r, it.id)
+	}
+	switch {
+	case p.carrier.ctx.Err() != nil:
+		l.putBack(it, 0)
+	case err != nil:
+		l.unreadable(it, err)
+	case !it.describes(&d):
+		l.release(it.id)
+	default:
+		return d, r, unreserve, true
+	}
+	unreserve()
+	return d, nil, nil, false
+}
+
+func (it item) describes(d *wal.Delivery) bool {
+	if it.scheduled {
+		return d.Stage == wal.Scheduled && d.Due.UnixMicro() == it.dueMicros
+	}
+	return d.Stage == wal.Queued
+}
+
+func (l *lane) loadRequest(p *plan, it item) (r *wal.Request, unreserve func(), err error) {
+	if it.request != nil && it.request.BodySize <= smallBody {
+		return it.request, func() {}, nil
+	}
+	var wanted, reserved int64
+	reserve := func(r *wal.Request) error {
+		if r.BodySize <= smallBody {
+			return nil
+		}
+		if wanted = min(int64(r.BodySize), laneBodyBytes); !l.bodies.TryAcquire(wanted) {
+			return errNoRoom
+		}
+		reserved = wanted
+		return nil
+	}
+	if r = it.request; r != nil {
+		err = reserve(r)
+	} else {
+		r, err = l.store.Load(it.id.Request, reserve)
+	}
+	if errors.Is(err, errNoRoom) { // wait without holding the body, or the store's files
+		if err = l.bodies.Acquire(p.carrier.ctx, wanted); err == nil {
+			reserved = wanted
+			r, err = l.store.Load(it.id.Request, nil)
+		}
+	}
+	return r, func() {
+		if reserved > 0 {
+			l.bodies.Release(reserved)
+		}
+	}, err
+}
+
+func (l *lane) unreadable(it item, err error) {
+	if !errors.Is(err, wal.ErrDamaged) {
+		l.giveUp(it, err)
+		return
+	}
+	l.log.Error("a stored request is damaged", "delivery", it.id, "error", err)
+	l.end(it, wal.Dead, causeUnreadable, err.Error())
+}
+
+// end finishes a claimed delivery without an attempt.
+func (l *lane) end(it item, state wal.DeliveryState, cause, detail string) {
+	l.store.Post(false, func(tx *wal.Tx) {
+		var ended *wal.Delivery
+		changed := l.settle(tx, it, func(d *wal.Delivery) error {
+			if d.State != wal.Pending {
+				return wal.ErrUnchanged
+			}
+			d.State, d.Cause, d.Detail, ended = state, cause, detail, d
+			return nil
+		})
+		if changed && l.observer != nil {
+			tx.After(func() { l.observer.Ended(ended) })
+		}
+	})
+}
+
+// attempt is a finished try on its way to the store.
+type attempt struct {
+	item
+	plan     *plan
+	budget   wal.Budget // as it stood before
+	ordered  bool
+	received time.Time
+	ended    time.Time // on the store's clock
+	record   wal.Attempt
+	verdict  verdict
+}
