@@ -173,7 +173,7 @@ func (l *lane) scheduled(e wal.DueEntry) {
 
 // takeDue brings an entry into memory, if it is near enough and there is room.
 func (l *lane) takeDue(e wal.DueEntry, now time.Time) bool {
-	it := item{id: e.ID, scheduled: true, dueMicros: e.Micros, routed: e.Routed}
+	it := dueItem(e)
 	switch wait := e.Due().Sub(now); {
 	case wait <= 0 && l.dueInMemory() < window:
 		l.admit(it)
@@ -227,7 +227,7 @@ func (l *lane) readDue(tx *wal.Tx) {
 	l.mu.Lock()
 	from, epoch := l.nextDue, l.epoch
 	l.mu.Unlock()
-	entries, err := tx.Due(l.name, from, endOfTime, readSize)
+	entries, err := tx.Due(l.name, from, readSize)
 	l.install(tx, &l.readingDue, epoch, err, func() {
 		now := l.store.Now()
 		for _, e := range entries {

@@ -26,6 +26,10 @@ type item struct {
 	request   *wal.Request // handed over by ingest, to save reading it back
 }
 
+func dueItem(e wal.DueEntry) item {
+	return item{id: e.ID, scheduled: true, dueMicros: e.Micros, routed: e.Routed}
+}
+
 // turn is an item with leave to be attempted.
 type turn struct {
 	item

@@ -42,7 +42,7 @@ func (l *lane) learn(p *plan, a *attempt) {
 // expedite makes due now what failed in the outage that ended at the given
 // time, a slice of the index at a time. A Retry-After still stands.
 func (l *lane) expedite(tx *wal.Tx, from wal.DueEntry, recovered time.Time) {
-	entries, err := tx.Due(l.name, from, endOfTime, readSize)
+	entries, err := tx.Due(l.name, from, readSize)
 	for _, e := range entries {
 		_ = tx.Change(e.ID, func(d *wal.Delivery) error { // one that fails just waits out its backoff
 			if last := &d.Last; last.RetryAfter || last.Start.After(recovered) || last.Status != 0 && last.Status/100 != 5 || !d.Due.After(tx.Now()) {
@@ -66,7 +66,11 @@ func (l *lane) probe(p *plan, now time.Duration) {
 	}
 	last := l.breaker.lastProbe
 	l.store.Post(true, func(tx *wal.Tx) {
-		e, found := l.drawProbe(tx, last)
+		entries, err := tx.Due(l.name, wal.DueEntry{}, probeChoices)
+		if err != nil {
+			return // the next probe tries again
+		}
+		e, found := l.drawProbe(tx, entries, last)
 		tx.After(func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
@@ -74,17 +78,22 @@ func (l *lane) probe(p *plan, now time.Duration) {
 			if !l.started || !l.breaker.open() || l.pause.active() || l.inFlight >= p.Concurrency {
 				return
 			}
-			if l.breaker.idle = !found && !l.hasReady(); found {
+			if found {
 				l.breaker.lastProbe = e.ID
-				l.begin(p, item{id: e.ID, scheduled: true, dueMicros: e.Micros, routed: e.Routed}, true, l.clock.Uptime())
+				l.begin(p, dueItem(e), true, l.clock.Uptime())
+				return
 			}
+			for len(entries) == 0 && l.due.len() > 0 { // all stale
+				l.take(&l.due)
+			}
+			l.breaker.idle = l.due.len() == 0
+			l.advance()
 		})
 	})
 }
 
 // drawProbe picks a waiting delivery at random, and the previous one only for want of another.
-func (l *lane) drawProbe(tx *wal.Tx, previous wal.DeliveryID) (choice wal.DueEntry, found bool) {
-	entries, _ := tx.Due(l.name, wal.DueEntry{}, endOfTime, probeChoices) // the next probe tries again
+func (l *lane) drawProbe(tx *wal.Tx, entries []wal.DueEntry, previous wal.DeliveryID) (choice wal.DueEntry, found bool) {
 	for _, i := range l.random.Perm(len(entries)) {
 		d, err := tx.Delivery(entries[i].ID)
 		if err != nil || d.Last.RetryAfter && d.Due.After(tx.Now()) {

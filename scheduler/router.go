@@ -33,16 +33,20 @@ func (l *lane) loadAndRoute(p *plan, it item) {
 	defer l.contain(it)
 	if d, r, unreserve, ok := l.load(p, it); ok {
 		defer unreserve()
-		l.routeOne(p, it, &d, r)
+		if l.routeOne(p, it, &d, r) {
+			it.routed, it.request = true, r
+			l.putBack(it, 0)
+		}
 	}
 }
 
-// routeOne decides a claimed delivery, and sees to the claim.
-func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) {
+// routeOne decides a claimed delivery, and reports whether it may be sent as it
+// is, with nothing to store first. Otherwise it has seen to the claim.
+func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool {
 	connection := p.config.Connections[d.Connection]
 	if connection == nil {
 		l.hold(p, it)
-		return
+		return false
 	}
 	var decision route.Decision
 	var err error
@@ -60,11 +64,11 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) {
 	case decision.Filtered:
 		l.end(it, wal.Filtered, CauseFilter, "")
 	case decision.Output == nil && decision.OrderKey == "":
-		it.routed, it.request = true, r
-		l.putBack(it, 0)
+		return true
 	default:
 		l.storeDecision(it, decision)
 	}
+	return false
 }
 
 // storeDecision makes a transform's output or an order key durable, after which the delivery is due.

@@ -59,13 +59,12 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		return nil
 	}
 	defer unreserve()
-	connection, signer := t.plan.config.Connections[d.Connection], t.plan.signer(d.Source, l.store.HashKey())
+	signer := t.plan.signer(d.Source, l.store.HashKey())
 	switch {
-	case connection == nil || signer == nil:
+	case signer == nil || t.plan.config.Connections[d.Connection] == nil:
 		l.hold(t.plan, t.item)
 		return nil
-	case !t.routed && !d.Routed && connection.Rule.HasExpressions():
-		l.routeOne(t.plan, t.item, &d, r) // a probe, or a connection since pointed elsewhere
+	case !t.routed && !l.routeOne(t.plan, t.item, &d, r): // a probe, or a connection since pointed elsewhere
 		return nil
 	case d.OrderKey != "" && !l.claimKey(t.item, &d):
 		return nil

@@ -43,18 +43,18 @@ func (tx *Tx) schedule(destination string, e DueEntry) {
 	}
 }
 
-// Due returns up to limit of a destination's due entries, from low up to but not including high.
-func (tx *Tx) Due(destination string, low, high DueEntry, limit int) ([]DueEntry, error) {
+// Due returns up to limit of a destination's due entries, from low on.
+func (tx *Tx) Due(destination string, low DueEntry, limit int) ([]DueEntry, error) {
 	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
 	var entries []DueEntry
-	timeAt := len(newKey(spaceDue).name(destination))
-	for row, err := range tx.scan(dueKey(destination, low), dueKey(destination, high), false) {
+	prefix := newKey(spaceDue).name(destination)
+	for row, err := range tx.scan(dueKey(destination, low), prefix.end(), false) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[timeAt:])), lastDelivery(row.key), len(row.value) == 0})
+		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[len(prefix):])), lastDelivery(row.key), len(row.value) == 0})
 		if len(entries) == limit {
 			break
 		}
