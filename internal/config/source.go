@@ -48,7 +48,9 @@ func (l *loader) source(name string, f *sourceSchema) *Source {
 		}
 	} else {
 		s.Path = l.sourcePath(name, f.Path)
-		s.AllowFrom = l.networks(f.AllowFrom)
+		if s.AllowFrom = l.networks(f.AllowFrom); f.AllowFrom.present && len(s.AllowFrom) == 0 {
+			l.fail(f.AllowFrom.place, "is empty, which could mean everyone or nobody; leave it out to allow everyone")
+		}
 		s.Response = l.response(&f.Response)
 	}
 	s.Verifier = l.verifier(s, f)

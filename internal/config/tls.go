@@ -30,7 +30,7 @@ func (t ListenerTLS) ClientTLS() *tls.Config {
 		return nil
 	}
 	return &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does the checking.
+		InsecureSkipVerify: true, // VerifyConnection does the checking.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			return verifyOwnCertificate(t.Certificate, state.PeerCertificates)
 		},
