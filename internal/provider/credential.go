@@ -146,7 +146,7 @@ func (v *Verifier) Reverify(req *webhook.Request, at time.Time, key []byte, cred
 		}
 	case v.bare:
 		for index, k := range v.keys {
-			if presented(k.secret) {
+			if presented(k.secret) || v.credential.kind == bearerOrPlain && presented(bearerOrPlain.decode(k.secret)) {
 				return v.accept(req, index)
 			}
 		}

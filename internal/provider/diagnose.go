@@ -112,9 +112,9 @@ func (q *inquiry) clock() Diagnosis {
 	if v.oneTimeTokens {
 		remedy = "dedupe_window (and tolerance, if it is set)"
 	}
-	return diagnosisf(CauseClock, "The signature is right, but its timestamp is %s %s the request arrived, and at most %s is allowed. "+
+	return diagnosisf(CauseClock, "The signature is right, but its timestamp is %s (%d s) %s the request arrived, and at most %s is allowed. "+
 		"Check this machine's clock. If the clock is right, the request was held up or replayed; a longer %s would accept it.",
-		age.Abs().Round(time.Second), direction, v.tolerance, remedy)
+		age.Abs().Round(time.Second), age.Abs().Round(time.Second)/time.Second, direction, v.tolerance, remedy)
 }
 
 // withSecrets returns the source with other secrets, leaving out those of the wrong form.
@@ -157,9 +157,13 @@ func (q *inquiry) otherSource() Diagnosis {
 		for _, k := range other.keys {
 			secrets = append(secrets, k.secret)
 		}
-		if q.passes(q.source.withSecrets(secrets...), q.req) || other.name != q.source.name && q.passes(other, q.req) {
+		if q.passes(q.source.withSecrets(secrets...), q.req) {
 			return diagnosisf(CauseOtherSource, "The request matches the secret of source %q. "+
 				"Either the provider was given the wrong source's URL, or the two secrets were swapped.", name)
+		}
+		if q.passes(other, q.req) {
+			return diagnosisf(CauseOtherSource, "The request looks like one from provider %q and matches the secret of source %q. "+
+				"Give the provider that source's URL.", other.name, name)
 		}
 	}
 	return Diagnosis{}
@@ -179,11 +183,11 @@ func (q *inquiry) subscription() Diagnosis {
 
 func (q *inquiry) otherProvider() Diagnosis {
 	// A signature in the source's own format means that the fault lies with the secret.
-	if q.reason == SignatureMismatch {
+	if q.reason == SignatureMismatch || q.source.resemblance(q.req) > 0 {
 		return Diagnosis{}
 	}
 	var best []string
-	most := q.source.resemblance(q.req)
+	most := 0
 	for _, p := range catalog() {
 		switch score := p.resemblance(q.req); {
 		case score > most:
@@ -195,11 +199,12 @@ func (q *inquiry) otherProvider() Diagnosis {
 	if len(best) == 0 {
 		return Diagnosis{}
 	}
-	return diagnosisf(CauseOtherProvider, "The request looks like one from provider %s, but this source's provider is %q. "+
-		"Change the provider, or give the sender another source's URL.", strings.Join(best, " or "), q.source.name)
+	return diagnosisf(CauseOtherProvider, "The request looks like one from provider %s, but this source's provider is %q, whose %s is missing "+
+		"or malformed. Change the provider, or give the sender another source's URL.", strings.Join(best, " or "), q.source.name, q.source.proofPlace())
 }
 
-// resemblance counts the provider's own headers in req. Without its signature or credential it is 0.
+// resemblance is 0 unless req has the provider's signature or credential. The
+// header for the event type, there or not, ranks providers that share a scheme.
 func (p *profile) resemblance(req *webhook.Request) int {
 	marked := p.credential != nil && p.credential.kind == plain && req.Headers.Get(p.credential.header) != ""
 	if s := p.scheme; s != nil && !marked {
@@ -207,14 +212,13 @@ func (p *profile) resemblance(req *webhook.Request) int {
 		marked = signatures != "" && (strings.Contains(signatures, s.prefix) || s.publicPrefix != "" && strings.Contains(signatures, s.publicPrefix)) ||
 			s.itemized && jsonValue(req.Body, adyenItems).IsArray()
 	}
-	if !marked {
+	switch {
+	case !marked:
 		return 0
+	case p.eventType.header() == "":
+		return 2
+	case p.eventType.find(req) == "":
+		return 1
 	}
-	score := 1
-	for _, where := range p.eventType {
-		if where.header != "" && req.Headers.Get(where.header) != "" {
-			score++
-		}
-	}
-	return score
+	return 3
 }

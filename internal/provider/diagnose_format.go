@@ -12,19 +12,19 @@ func (q *inquiry) unexplained() Diagnosis {
 	v := q.source
 	switch {
 	case v.bare && q.reason == SignatureMissing:
-		return diagnosisf(CauseMissing, "The request has no %s. Give the sender the secret, and check that no proxy removes it.", v.credential)
+		return diagnosisf(CauseMissing, "The %s is missing. Give the sender the secret, and check that no proxy removes it.", v.credential)
 	case v.bare:
 		return diagnosisf(CauseMismatch, "The %s does not hold any of this source's secrets. Enter the same secret in both places.", v.credential)
 	case q.reason == SignatureMissing && v.credential != nil && v.credential.header != "" &&
 		(q.CredentialHash != "" || q.req.Headers.Get(v.credential.header) != ""):
-		return diagnosisf(CauseMissing, "The request has a secret token but no signature, and a source with a signing token accepts only signatures. "+
+		return diagnosisf(CauseMissing, "The request has a secret token but its signature is missing, and a source with a signing token accepts only signatures. "+
 			"Add the signing token to the webhook, or list the secret token alone.")
 	case q.reason == SignatureMissing:
-		return diagnosisf(CauseMissing, "The request has no %s. Check that a secret is set at the provider and that no proxy removes the signature.", v.scheme.place())
+		return diagnosisf(CauseMissing, "The %s is missing. Check that a secret is set at the provider and that no proxy removes the signature.", v.proofPlace())
 	case q.reason == SignatureMalformed:
 		return Diagnosis{CauseMalformed, v.scheme.malformation(q.req, v.signedURL(q.req), v.keys[0])}
 	}
-	text := "The signature is well formed but matches none of this source's secrets. Most often the secret is wrong or belongs to " +
+	text := "The signature is well formed but does not match any of this source's secrets. Most often the secret is wrong or belongs to " +
 		"another endpoint or mode: copy it from the provider again. Otherwise something changed the body on the way."
 	if v.scheme.signsURL() {
 		text += fmt.Sprintf(" The URL is signed too, so the provider must be calling exactly %q.", v.publicURL+label(q.req.Path))
@@ -51,14 +51,17 @@ func (c *credential) String() string {
 	return strings.Join(places, " or ")
 }
 
-func (s *scheme) place() string {
+// proofPlace says where the source looks for a signature or credential.
+func (v *Verifier) proofPlace() string {
 	switch {
-	case s.readBody != nil:
-		return "signature in its body"
-	case s.itemized:
-		return s.signature[0] + " header, nor an hmacSignature in every item of its body"
+	case v.bare:
+		return v.credential.String()
+	case v.scheme.readBody != nil:
+		return "signature in the body"
+	case v.scheme.itemized:
+		return v.scheme.signature[0] + " header or the hmacSignature of an item"
 	}
-	return s.signature[0] + " header"
+	return v.scheme.signature[0] + " header"
 }
 
 // malformation says which part of the signature could not be read.

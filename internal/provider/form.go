@@ -15,6 +15,9 @@ const (
 	contentType = "Content-Type"
 	formType    = "application/x-www-form-urlencoded"
 	jsonType    = "application/json"
+
+	// maxParams bounds the work that a form can ask for. No query is long enough to reach it.
+	maxParams = 1 << 16
 )
 
 func isForm(req *webhook.Request) bool {
@@ -30,10 +33,12 @@ func unescape(text string) string {
 	return text
 }
 
-// params yields each decoded name with its raw value.
+// params yields each decoded name with its raw value, up to maxParams.
 func params(form string) iter.Seq2[string, string] {
 	return func(yield func(name, raw string) bool) {
-		for pair := range strings.SplitSeq(form, "&") {
+		for rest, count := form, 0; rest != "" && count < maxParams; count++ {
+			var pair string
+			pair, rest, _ = strings.Cut(rest, "&")
 			if name, raw, _ := strings.Cut(pair, "="); pair != "" && !yield(unescape(name), raw) {
 				return
 			}

@@ -73,8 +73,14 @@ func (v *Verifier) sampleKey() (*key, error) {
 }
 
 func (v *Verifier) sampleBody(id, eventType string) []byte {
-	body := cmp.Or(v.sample, `{"holdfast_test":true}`)
+	body := cmp.Or(v.sample, "{}")
 	id = quoteJSON(id)
+	if body[0] == '{' {
+		body = setJSON(body, id, "holdfast_test")
+		if !v.YieldsEventType() {
+			body = setJSON(body, quoteJSON(eventType), "type")
+		}
+	}
 	switch v.name {
 	case providerTwilio:
 		if v.eventID.header() != "" && len(v.eventType) == 0 {

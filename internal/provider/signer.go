@@ -113,9 +113,7 @@ func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 	}
 	k := s.own
 	if !attempt.Transformed {
-		if k = s.keyForOriginal(attempt.Secret); k == nil {
-			return false
-		}
+		k = s.keyForOriginal(out, attempt.Secret)
 	}
 	if k == nil {
 		return false
@@ -131,7 +129,7 @@ func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 }
 
 // keyForOriginal returns the key that signs an untransformed body, or nil if the original signature stands.
-func (s *Signer) keyForOriginal(secret int) *key {
+func (s *Signer) keyForOriginal(out *webhook.Request, secret int) *key {
 	format, keys := s.source.scheme, s.source.keys
 	listed := secret >= 0 && secret < len(keys)
 	if !listed {
@@ -144,7 +142,9 @@ func (s *Signer) keyForOriginal(secret int) *key {
 	if s.own != nil && s.own.secret != k.secret {
 		return s.own
 	}
-	if k.kind == bareToken || listed && !format.isTimed() && !format.signsURL() {
+	// The signature's header is gone if it is one that is never forwarded, such as Authorization.
+	present := format.itemized || format.signature.get(out.Headers) != ""
+	if k.kind == bareToken || listed && present && !format.isTimed() && !format.signsURL() {
 		return nil
 	}
 	return k
