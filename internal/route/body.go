@@ -3,14 +3,12 @@ package route
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"mime/multipart"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/dustin/go-humanize"
@@ -21,7 +19,6 @@ import (
 )
 
 const (
-	maxDepth      = 10000 // encoding/json's own limit
 	maxFormFields = 10000
 	byteOrderMark = "\ufeff"
 )
@@ -36,6 +33,9 @@ var (
 type body struct {
 	json string // shares the request's memory, so nothing cut from it may outlive Decide
 	form map[string]any
+
+	built   any // the part of json that builtAs selects
+	builtAs *selection
 }
 
 func readBody(r *webhook.Request, limit int64) (*body, error) {
@@ -76,11 +76,15 @@ func readBody(r *webhook.Request, limit int64) (*body, error) {
 	return &body{form: form}, nil
 }
 
-func (b *body) value(s *selection) (any, error) {
+func (b *body) value(s *selection) (_ any, err error) {
 	if b.form != nil {
 		return b.form, nil
 	}
-	return selectJSON(gjson.Parse(b.json), s)
+	if b.builtAs == nil || b.builtAs != s && !b.builtAs.whole {
+		b.builtAs = s
+		b.built, err = selectJSON(gjson.Parse(b.json), s, 0)
+	}
+	return b.built, err
 }
 
 func decompress(r *webhook.Request, limit int64) ([]byte, error) {
@@ -102,74 +106,6 @@ func decompress(r *webhook.Request, limit int64) ([]byte, error) {
 }
 
 func size(n int64) string { return humanize.IBytes(uint64(n)) }
-
-func startsLikeJSON(text string) bool {
-	text = strings.TrimLeft(text, " \t\r\n")
-	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
-}
-
-func validJSON(text string) bool {
-	// gjson is the faster, but recurses without a limit: it gets only text that cannot be too deep.
-	if len(text) <= maxDepth || strings.Count(text, "[")+strings.Count(text, "{") <= maxDepth {
-		return gjson.Valid(text)
-	}
-	return json.Valid([]byte(text))
-}
-
-// explainJSON says why text is not valid JSON, without quoting it.
-func explainJSON(what, text string) error {
-	if text == "" {
-		return fmt.Errorf("%s is empty", what)
-	}
-	err := json.Unmarshal([]byte(text), new(json.RawMessage))
-	syntax, ok := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case !ok:
-		return fmt.Errorf("%s is not valid JSON", what)
-	case strings.Contains(syntax.Error(), "max depth"):
-		return fmt.Errorf("%s is nested over %d levels deep", what, maxDepth)
-	}
-	return fmt.Errorf("%s is not valid JSON (at byte %d)", what, syntax.Offset)
-}
-
-// selectJSON builds the selected part of valid JSON, as encoding/json would have it.
-func selectJSON(r gjson.Result, s *selection) (value any, err error) {
-	switch {
-	case r.IsObject() && !s.whole:
-		object := make(map[string]any, len(s.fields))
-		r.ForEach(func(key, member gjson.Result) bool {
-			name := key.Str
-			if !plain(key) {
-				var exact string
-				err = json.Unmarshal([]byte(key.Raw), &exact)
-				name = exact
-			}
-			if field := s.fields[name]; field != nil && err == nil {
-				object[name], err = selectJSON(member, field)
-			}
-			return err == nil
-		})
-		return object, err
-	case r.Type == gjson.Number:
-		return json.Number(r.Raw), nil
-	case r.Type != gjson.JSON && plain(r):
-		return r.Value(), nil
-	}
-	return decodeJSON(r.Raw)
-}
-
-// plain reports whether gjson is sure to read a scalar as encoding/json does.
-// They differ on broken UTF-8 and unpaired surrogates.
-func plain(r gjson.Result) bool {
-	return r.Type != gjson.String || len(r.Raw) == len(r.Str)+2 && utf8.ValidString(r.Str)
-}
-
-func decodeJSON(text string) (value any, err error) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return value, err
-}
 
 // urlFields reads a query or a form. Unlike net/url it drops no field for a stray % or semicolon.
 func urlFields(text string) map[string]any {

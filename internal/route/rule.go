@@ -54,7 +54,22 @@ func Compile(spec Spec) (*Rule, error) {
 	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
 		return nil, err
 	}
+	shareBody(r.filter, r.orderBy, r.transform)
 	return r, nil
+}
+
+// shareBody lets the expressions that pick fields from the body do with one pass over it.
+func shareBody(expressions ...*expression) {
+	shared := &selection{}
+	for _, x := range expressions {
+		if x == nil {
+			continue
+		}
+		if body := x.reads.field("body"); body != nil && !body.whole {
+			shared.add(body)
+			x.reads.fields["body"] = shared
+		}
+	}
 }
 
 // Spec returns what the rule was compiled from, with the default limits filled in.

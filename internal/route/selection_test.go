@@ -93,6 +93,9 @@ func TestSelectionChangesNoResult(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", body, err)
 		}
+		if whole["body"], err = decodeJSON(body); err != nil {
+			t.Fatalf("%q: %v", body, err)
+		}
 		if !reflect.DeepEqual(selected["body"], whole["body"]) {
 			narrowed++
 		}
@@ -111,6 +114,7 @@ func FuzzJSON(f *testing.F) {
 	for range 50 {
 		f.Add(expand(r, "J", 3))
 	}
+	f.Add(strings.Repeat(`{"a\/":[`, gjsonDepth) + `1e999, "\n"` + strings.Repeat("]}", gjsonDepth))
 	f.Fuzz(func(t *testing.T, text string) {
 		valid := json.Valid([]byte(text))
 		if validJSON(text) != valid {
@@ -120,7 +124,7 @@ func FuzzJSON(f *testing.F) {
 			return
 		}
 		want, _ := decodeJSON(text)
-		if got, err := selectJSON(gjson.Parse(text), everyField(want)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := selectJSON(gjson.Parse(text), everyField(want), 0); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q: got %#v, %v; want %#v", text, got, err, want)
 		}
 	})

@@ -74,7 +74,7 @@ func (x *exchange) peekHead() ([]byte, error) {
 		}
 		x.heard = true
 		data, _ := x.reader.Peek(x.reader.Buffered())
-		if !bytes.HasPrefix([]byte("HTTP/"), data[:min(len(data), len("HTTP/"))]) {
+		if n := min(len(data), len("HTTP/")); string(data[:n]) != "HTTP/"[:n] {
 			return nil, unreadable("the answer is not HTTP; check the URL's scheme and port")
 		}
 		for seen < len(data) {
