@@ -50,6 +50,11 @@ func (l *loader) rule(name string, f *connectionSchema) *route.Rule {
 			l.fail(f.Events.place, `each pattern needs its own quotes, as in ["push", "release*"]`)
 		}
 	}
+	for _, expression := range []setting[string]{f.Filter, f.Transform, f.OrderBy} {
+		if expression.present && strings.TrimSpace(expression.value) == "" {
+			l.fail(expression.place, "is empty; write a jq expression or leave the key out")
+		}
+	}
 	rule, err := route.Compile(route.Spec{
 		Events:    f.Events.value,
 		Filter:    f.Filter.value,

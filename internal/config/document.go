@@ -71,6 +71,8 @@ func likelyCause(line, message string) string {
 		return "the line holds a no-break or invisible space, as text copied from a web page can; retype it"
 	case strings.HasPrefix(line, ";") || strings.HasPrefix(line, "//"):
 		return "comments start with #"
+	case strings.HasPrefix(line, "```"):
+		return "remove this line, which is a Markdown fence"
 	case strings.Contains(message, "escape"):
 		return "a backslash in double quotes starts an escape; use single quotes, which keep it"
 	case strings.Contains(key, ": ") && !strings.ContainsAny(key, `"'`):

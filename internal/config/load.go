@@ -41,14 +41,18 @@ func find(flag string, usualPaths ...string) (path string, found bool, err error
 
 // Load reads and validates a file. What is wrong inside it comes as an *Error.
 func Load(path string) (*Config, error) {
-	text, err := readFile(path)
+	l, err := open(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(text, path)
+	// A reload that met a file cut short by a failed write would drop every source.
+	if len(l.values) == 0 {
+		l.fail(place{}, "the file has no settings; holdfast init writes one to start from")
+	}
+	return l.resolveAll()
 }
 
-// Parse is Load for text that stands, or would stand, at path.
+// Parse validates text that stands, or would stand, at path. Unlike Load, it takes empty text for the defaults.
 func Parse(text []byte, path string) (*Config, error) {
 	l, err := parse(text, path)
 	if err != nil {

@@ -226,7 +226,8 @@ func TestNeedsRestart(t *testing.T) {
 		files = `tls = { cert_file = "cert.pem", key_file = "key.pem" }`
 		acme  = "tls.acme = true\ntls.acme_domains = 'a.example.com'\ntls.acme_ca_file = 'ca.pem'\n"
 	)
-	dir := certificateDir(t)
+	path := filepath.Join(certificateDir(t), "holdfast.toml")
+	load := func(text string) *Config { return must(Parse([]byte(text), path)) }
 	for _, test := range []struct{ was, now, want string }{
 		{"", "log.level = 'debug'\nadmin.token = 't'\nstorage.retention = '1d'\n" + pipeline, ""},
 		{"", "data_dir = 'b'\nlisten = 1\nadmin.listen = 2\nlog.format = 'json'", "data_dir listen admin.listen log.format"},
@@ -237,7 +238,7 @@ func TestNeedsRestart(t *testing.T) {
 		{files, acme, "tls.acme"},
 		{acme, acme + "tls.acme_email = 'a@example.com'", "tls.acme"},
 	} {
-		if got := strings.Join(mustLoad(t, dir, test.was).NeedsRestart(mustLoad(t, dir, test.now)), " "); got != test.want {
+		if got := strings.Join(load(test.was).NeedsRestart(load(test.now)), " "); got != test.want {
 			t.Errorf("%+v gave %q", test, got)
 		}
 	}

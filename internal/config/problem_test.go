@@ -33,6 +33,7 @@ func TestMistakes(t *testing.T) {
 		{noSecret + `secret = "canary\q"`, "single quotes"},
 		{source + "secret = 'canary'", "already defined"},
 		{source + "[sources.s]", "already exists"},
+		{"```toml", "Markdown"},
 		{"; note", "comments start with #"},
 
 		{"lisen = ':80'", `lisen: unknown key; did you mean "listen"?`},
@@ -144,6 +145,7 @@ func TestMistakes(t *testing.T) {
 		{retry + "retry_on = [200]", "300 to 599"},
 
 		{pipeline + "filter = '.a =='", "connections.github-app.filter"},
+		{pipeline + "transform = ''", "is empty"},
 		{pipeline + "events = []", "leave it out"},
 		{pipeline + "events = 'push, release'", "own quotes"},
 		{pipeline + "[connections.c]\ndestination = 'app'\nsource = 'gihub'", `did you mean "github"?`},
@@ -164,6 +166,12 @@ func TestMistakes(t *testing.T) {
 				t.Errorf("the error shows a secret: %v", err)
 			}
 		})
+	}
+}
+
+func TestEmptyFileIsRefused(t *testing.T) {
+	if _, err := Load(write(t, t.TempDir(), "holdfast.toml", "")); err == nil || !strings.Contains(err.Error(), "no settings") {
+		t.Errorf("got %v", err)
 	}
 }
 
