@@ -4,6 +4,14 @@ package wal
 // pending. Its dedupe keys stay until their window ends.
 func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
 	tx.delete(requestKey(r.ID))
+	for i := range deliveries {
+		tx.delete(deliveryKey(deliveries[i].ID))
+	}
+	tx.removeDependents(r, deliveries)
+}
+
+// removeDependents is removeRequest without the r and d keys, which a run of requests loses together.
+func (tx *Tx) removeDependents(r *Request, deliveries []Delivery) {
 	if !r.bodyKey.IsZero() {
 		for n := 0; n*chunkSize < r.BodySize; n++ {
 			tx.delete(chunksKey(r.bodyKey).number(uint32(n)))
@@ -21,7 +29,6 @@ func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
 	for i := range deliveries {
 		d := &deliveries[i]
 		tx.leave(d.Bucket(), d.ID)
-		tx.delete(deliveryKey(d.ID))
 		if d.Transformed {
 			tx.delete(outputKey(d.ID))
 		}
@@ -30,3 +37,46 @@ func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
 		}
 	}
 }
+
+// minRangeRun is the shortest run worth a range tombstone, which every read pays for until it is compacted.
+const minRangeRun = 16
+
+// removeRun deletes finished requests that are neighbours in the log, and
+// reports whether it did: it does nothing if a delivery has changed since they were read.
+func (tx *Tx) removeRun(run []*examined) (bool, error) {
+	low, high := run[0].ID, run[len(run)-1].ID.Next()
+	var then, now uint64
+	for _, x := range run {
+		then += x.digest
+	}
+	for row, err := range tx.scan(deliveriesFrom(low), deliveriesFrom(high), false) {
+		if err != nil {
+			return false, err
+		}
+		now += tx.store.sweep.hash(row.value)
+	}
+	if now != then {
+		return false, nil
+	}
+	for _, x := range run {
+		if x.State != Rejected {
+			continue
+		}
+		// The quarantine may have evicted it meanwhile.
+		if there, err := tx.has(requestKey(x.ID)); !there {
+			return false, err
+		}
+	}
+	remove := tx.removeRequest
+	if len(run) >= minRangeRun {
+		remove = tx.removeDependents
+		tx.deleteRange(requestKey(low), requestKey(high))
+		tx.deleteRange(deliveriesFrom(low), deliveriesFrom(high))
+	}
+	for _, x := range run {
+		remove(x.Request, x.deliveries)
+	}
+	return true, nil
+}
+
+func deliveriesFrom(id ID) key { return newKey(spaceDelivery).request(id) }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"os"
 	"slices"
@@ -14,13 +15,17 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/time/rate"
 
 	"holdfast/internal/clock"
 )
 
 // FormatVersion is the newest layout that this binary reads, and the one it writes.
 const FormatVersion = 1
+
+var errNewerFormat = errors.New("a newer Holdfast wrote it; run that version, or restore a backup from before the upgrade")
 
 // FS is a file system. Tests get theirs from disktest.
 type FS = vfs.FS
@@ -31,6 +36,8 @@ type Options struct {
 	FS    FS
 	Clock clock.Clock
 	Log   *slog.Logger
+	// MaxSize is the limit on the data folder, if there is one. A small one makes the store's working files smaller.
+	MaxSize int64
 	// OnSync is told how long each fsynced commit took.
 	OnSync func(time.Duration)
 }
@@ -44,6 +51,19 @@ type Store struct {
 	onSync  func(time.Duration)
 	boot    uint32
 	hashKey []byte
+
+	dir          string
+	fs           FS
+	lock         *pebble.Lock
+	memTableSize int64
+	tableOptions sstable.ReaderOptions
+	sweep        sweepState
+	sizes        tableSizes
+	growth       growth
+	damage       atomic.Pointer[error]
+	fullDiskLog  rate.Sometimes
+	started      atomic.Bool
+	closing      atomic.Bool
 
 	epoch   atomic.Int64 // the store's clock at uptime zero, in nanoseconds
 	maxLead atomic.Int64 // see noteLead
@@ -76,6 +96,8 @@ func Open(o Options) (*Store, error) {
 	}
 	s.boot = binary.BigEndian.Uint32(randomBytes(4))
 	s.queue.init()
+	s.dir, s.fs = o.Dir, o.FS
+	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
 
 	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
@@ -83,52 +105,83 @@ func Open(o Options) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) open(o Options) error {
-	if o.FS == nil {
-		if err := makePrivate(o.Dir); err != nil {
-			return err
-		}
+func (s *Store) open(o Options) (err error) {
+	if s.fs == nil {
+		s.fs = vfs.Default
+		makePrivate(s.dir)
 	}
-	if err := s.openEngine(o); err != nil {
+	if err := s.makeFolders(); err != nil {
 		return err
 	}
+	if s.lock, err = lockFolder(s.fs, s.storeDir()); err != nil {
+		return err
+	}
+	if err := s.openEngine(s.options(o.MaxSize)); err != nil {
+		return errors.Join(err, s.lock.Close())
+	}
 	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader)); err != nil {
-		return errors.Join(err, s.db.Close())
+		return errors.Join(damaged(err), s.db.Close(), s.lock.Close())
 	}
 	go s.write()
-	err := s.Update(func(tx *Tx) error { return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies()) })
+	err = s.Update(func(tx *Tx) error { return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies()) })
 	if err != nil {
 		return errors.Join(err, s.Close())
 	}
+	s.started.Store(true)
 	return nil
 }
 
 // storeFolder holds Pebble's files, inside the data folder.
 const storeFolder = "store"
 
-// makePrivate creates the data folder for its owner alone. A folder that holds
+func (s *Store) storeDir() string { return s.fs.PathJoin(s.dir, storeFolder) }
+
+// makePrivate keeps an empty data folder for its owner alone. A folder that holds
 // other things keeps its mode; the store's own folder within it is private regardless.
-func makePrivate(dir string) error {
+func makePrivate(dir string) {
 	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
 		_ = os.Chmod(dir, 0o700) // fails on a mount point that another user owns
 	}
-	store := vfs.Default.PathJoin(dir, storeFolder)
-	if err := os.MkdirAll(store, 0o700); err != nil {
-		return err
-	}
-	// Pebble syncs only the folders that it makes, and the store's parent.
-	parent, err := os.Open(vfs.Default.PathDir(dir))
-	if err != nil {
-		return nil //nolint:nilerr // a parent that we may not read is not one that we wrote to
-	}
-	_ = parent.Sync() // refused on a read-only mount, which likewise has nothing to sync
-	return parent.Close()
 }
 
-func (s *Store) openEngine(o Options) (err error) {
-	options := s.engineOptions(o.FS)
+func (s *Store) makeFolders() error {
+	if _, err := s.fs.Stat(s.storeDir()); err != nil {
+		if _, err := s.fs.Stat(s.fs.PathJoin(s.dir, restoreFolder)); err == nil {
+			return fmt.Errorf("a restore is running or was interrupted: let it finish, run it again, or delete %s to start empty", restoreFolder)
+		}
+	}
+	if err := s.fs.MkdirAll(s.storeDir(), 0o700); err != nil {
+		return err
+	}
+	// Pebble syncs only the folders that it makes, and the store's parent. One
+	// that we may not read or sync is not one that we wrote to.
+	for dir := s.dir; dir != s.fs.PathDir(dir); dir = s.fs.PathDir(dir) {
+		if parent, err := s.fs.OpenDir(s.fs.PathDir(dir)); err == nil {
+			_, _ = parent.Sync(), parent.Close()
+		}
+	}
+	return nil
+}
+
+func (s *Store) options(maxSize int64) *pebble.Options {
+	options := s.engineOptions(roomyFS{s.fs, s})
+	s.fitToSpace(options, maxSize)
+	options.Lock = s.lock
+	options.EventListener.DataCorruption = s.noteDamage
+	options.Experimental.SpanPolicyFunc = s.splitAtSweep(options.Experimental.SpanPolicyFunc)
 	options.EnsureDefaults()
-	if s.db, err = pebble.Open(options.FS.PathJoin(o.Dir, storeFolder), options); err != nil {
+	s.tableOptions = options.MakeReaderOptions()
+	return options
+}
+
+func (s *Store) openEngine(options *pebble.Options) (err error) {
+	if err := s.inspect(options); err != nil {
+		return err
+	}
+	if err := s.fs.RemoveAll(s.fs.PathJoin(s.dir, backupFolder)); err != nil { // left by a crash
+		return err
+	}
+	if s.db, err = pebble.Open(s.storeDir(), options); err != nil {
 		return err
 	}
 	s.reader = reader{s.db}
@@ -143,7 +196,7 @@ func (s *Store) openEngine(o Options) (err error) {
 	if err := errors.Join(s.create(), s.db.Close()); err != nil {
 		return err
 	}
-	return s.openEngine(o)
+	return s.openEngine(options)
 }
 
 func formatKey() key  { return metaKey("format") }
@@ -156,7 +209,7 @@ func (s *Store) checkFormat() error {
 			return fmt.Errorf("%w: its format version is unreadable", ErrDamaged)
 		}
 		if version > FormatVersion {
-			return fmt.Errorf("it has format %d, and this Holdfast knows only up to %d: run the newer version that wrote it", version, FormatVersion)
+			return fmt.Errorf("%w: it has format %d, and this version knows only up to %d", errNewerFormat, version, FormatVersion)
 		}
 		return nil
 	})
@@ -171,7 +224,7 @@ func (s *Store) checkFormat() error {
 
 func (s *Store) create() error {
 	for _, err := range s.scan(key{0}, key{0xff}, false) {
-		return errors.Join(err, fmt.Errorf("%w: it holds data but no format version", ErrDamaged))
+		return errors.Join(err, damaged(errors.New("it holds data but no format version")))
 	}
 	batch := s.db.NewBatch()
 	return errors.Join(
@@ -193,10 +246,11 @@ func (s *Store) HashKey() []byte { return s.hashKey }
 // Close commits and syncs what is waiting, and closes the store. Its other users must have stopped.
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
+		s.closing.Store(true)
 		s.queue.refuse(errClosed)
 		s.closeErr = s.unlessHalted(func() error {
 			<-s.writerDone
-			return s.db.Close()
+			return errors.Join(s.db.Close(), s.lock.Close())
 		})
 	})
 	return s.closeErr

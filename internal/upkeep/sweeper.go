@@ -1,0 +1,137 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"holdfast/internal/config"
+)
+
+const (
+	// A request outstays its retention by at most this share of it, and at most an hour.
+	passesInRetention = 20
+	// passBytes is the most that is removed before its space is reclaimed.
+	passBytes = 64 << 20
+	// formerWindow is the least that the dedupe keys of a source that left the configuration are kept.
+	formerWindow = 7 * 24 * time.Hour
+	// keyRoundRest is how many times as long as it took the sweep of dedupe keys rests, at least.
+	keyRoundRest = 50
+)
+
+// sweeper is the loop that removes. Its times are uptimes.
+type sweeper struct {
+	*Keeper
+	applied *config.Config
+
+	nextExpiry time.Duration
+
+	inKeyRound                  bool
+	keyRoundBegan, nextKeyRound time.Duration
+	keyRoundRested              time.Duration
+}
+
+func (s *sweeper) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		c, r := s.config, s.room
+		s.mu.Unlock()
+		if c != s.applied {
+			s.applied, s.nextExpiry, s.nextKeyRound = c, 0, 0
+		}
+		err := errors.Join(s.expire(ctx), s.expireKeys(ctx, r.shortfall() > 0), s.makeRoom(ctx))
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			s.report("removing finished requests", err)
+			s.wait(ctx, busyLook, nil, nil)
+		case !s.inKeyRound:
+			s.wait(ctx, min(s.nextExpiry, s.nextKeyRound)-s.Clock.Uptime(), s.wakeSweeper, nil)
+		}
+	}
+}
+
+// expire removes some of what has outlived its retention, if a pass is due.
+func (s *sweeper) expire(ctx context.Context) error {
+	now, retention := s.Clock.Uptime(), s.applied.Storage.Retention
+	if now < s.nextExpiry {
+		return nil
+	}
+	swept, err := s.Store.Sweep(ctx, retention, passBytes)
+	if err != nil {
+		return err
+	}
+	if swept.Bytes < passBytes {
+		s.nextExpiry = now + min(max(retention/passesInRetention, time.Second), time.Hour)
+	}
+	return s.Store.Reclaim(ctx, false)
+}
+
+// expireKeys takes a step through the dedupe keys, if a round is due. A shortage
+// of space brings the round forward, but never the end of a key's window.
+func (s *sweeper) expireKeys(ctx context.Context, short bool) error {
+	now := s.Clock.Uptime()
+	if !s.inKeyRound {
+		if now < s.nextKeyRound && (!short || now < s.keyRoundRested) {
+			return nil
+		}
+		s.inKeyRound, s.keyRoundBegan = true, now
+	}
+	longest := formerWindow
+	for _, source := range s.applied.Sources {
+		longest = max(longest, source.DedupeWindow)
+	}
+	done, err := s.Store.SweepEventKeys(func(name string) time.Duration {
+		if source := s.applied.Sources[name]; source != nil {
+			return source.DedupeWindow
+		}
+		return longest
+	})
+	if !done {
+		return err
+	}
+	rest := max((s.Clock.Uptime()-s.keyRoundBegan)*keyRoundRest, time.Second)
+	s.inKeyRound, s.keyRoundRested = false, now+rest
+	s.nextKeyRound = now + max(rest, min(s.applied.Storage.Retention/passesInRetention, 24*time.Hour))
+	return s.Store.Reclaim(ctx, false)
+}
+
+// makeRoom removes finished requests while space is short, and otherwise restores the ballast.
+func (s *sweeper) makeRoom(ctx context.Context) error {
+	r := s.look()
+	if r.shortfall() <= 0 {
+		return s.Store.FillBallast(r.aboveReserve + r.reserve/2)
+	}
+	// What is deleted already goes first.
+	reclaimErr := s.Store.Reclaim(ctx, true)
+	if r = s.look(); r.shortfall() <= 0 {
+		return reclaimErr
+	}
+	// Somewhat more than is needed, so that each rewrite of a table frees a fair amount.
+	want := min(r.shortfall()+r.margin()/4, r.margin(), passBytes)
+	freed, err := s.removeOldest(ctx, want)
+	if err == nil && freed > 0 {
+		err = s.Store.Reclaim(ctx, true)
+	}
+	s.mu.Lock()
+	s.exhausted = freed < want || err != nil
+	s.mu.Unlock()
+	if s.look().shortfall() > 0 && freed >= want {
+		wake(s.wakeSweeper)
+	}
+	return errors.Join(reclaimErr, err)
+}
+
+// removeOldest halves the retention until it yields enough. A request that was
+// retried a moment ago thus outlasts those that finished well before it.
+func (s *sweeper) removeOldest(ctx context.Context, want int64) (freed int64, err error) {
+	for age := s.applied.Storage.Retention; ; age /= 2 {
+		if age < time.Second {
+			age = 0
+		}
+		swept, err := s.Store.Sweep(ctx, age, want-freed)
+		if freed += swept.Bytes; err != nil || freed >= want || age == 0 {
+			return freed, err
+		}
+	}
+}

@@ -1,0 +1,166 @@
+// Package upkeep keeps the data folder within its limits: it removes what has
+// expired, makes room when space runs short, and stops intake when it cannot.
+//
+// Two loops run. The guard measures, and is woken by the store's writes, so a
+// burst cannot slip between two looks. The sweeper removes, which may take a while.
+package upkeep
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
+	"holdfast/wal"
+)
+
+const (
+	busyLook = time.Second
+	idleLook = time.Minute
+	// minLookBytes keeps the guard from measuring at every write when the folder is at its limit.
+	minLookBytes = 128 << 10
+)
+
+// Options are a Keeper's parts. Only Store is required.
+type Options struct {
+	Store *wal.Store
+	Clock clock.Clock
+	Log   *slog.Logger
+}
+
+// Keeper looks after one store.
+type Keeper struct {
+	Options
+	wakeGuard, wakeSweeper chan struct{}
+	errorLog               rate.Sometimes
+
+	looking sync.Mutex // puts measurements in order
+
+	mu     sync.Mutex
+	config *config.Config
+	room   room
+	// exhausted says that the sweeper last found nothing more to remove.
+	exhausted bool
+	low, full bool
+}
+
+// New returns a Keeper that needs Configure before Run.
+func New(o Options) *Keeper {
+	if o.Clock == nil {
+		o.Clock = clock.System{}
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Keeper{
+		Options: o, wakeGuard: make(chan struct{}, 1), wakeSweeper: make(chan struct{}, 1),
+		errorLog: rate.Sometimes{Interval: time.Minute},
+	}
+}
+
+// Configure applies new limits. If the disk is full, intake has stopped when it returns.
+func (k *Keeper) Configure(c *config.Config) {
+	k.mu.Lock()
+	k.config = c
+	k.mu.Unlock()
+	k.look()
+	wake(k.wakeGuard)
+	wake(k.wakeSweeper)
+}
+
+// Disk returns the latest measurement.
+func (k *Keeper) Disk() Disk {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	r := k.room
+	return Disk{
+		Used: r.Used, Free: r.Free, Total: r.Total, MaxSize: r.maxSize, Reserve: r.reserve,
+		Headroom: max(r.headroom(), 0), Low: k.low || k.full, Full: k.full,
+	}
+}
+
+// Run works until ctx ends. The store must stay open until it returns.
+func (k *Keeper) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { k.guard(ctx) })
+	loops.Go(func() { (&sweeper{Keeper: k}).run(ctx) })
+	loops.Wait()
+}
+
+func (k *Keeper) guard(ctx context.Context) {
+	for ctx.Err() == nil {
+		r := k.look()
+		if r.shortfall() > 0 {
+			wake(k.wakeSweeper)
+		}
+		// Half of the way to the next threshold, since a WAL's bytes are written again as a table.
+		distance := max(-r.shortfall(), min(r.margin()/2, r.slack()))
+		if k.wait(ctx, busyLook, k.wakeGuard, k.Store.AfterWriting(max(distance/2, minLookBytes))) && !k.Disk().Full {
+			k.wait(ctx, idleLook, k.wakeGuard, k.Store.AfterWriting(1))
+		}
+	}
+}
+
+// look measures, and stops or resumes intake.
+func (k *Keeper) look() room {
+	k.looking.Lock()
+	defer k.looking.Unlock()
+	usage, err := k.Store.Usage()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err != nil {
+		k.report("measuring the data folder", err)
+		return k.room
+	}
+	r := measureRoom(usage, k.config.Storage)
+	k.room = r
+	k.exhausted = k.exhausted && r.shortfall() > 0
+	k.low = k.exhausted && r.headroom() < r.margin()*3/4 || k.low && r.shortfall() > 0
+
+	full := r.slack() <= 0 || k.exhausted && r.headroom() <= 0
+	if k.full && r.headroom() < r.margin()/4 { // so that intake does not flap
+		full = true
+	}
+	if full {
+		k.Store.StopIntake(r.refusal())
+	}
+	switch {
+	case full && !k.full:
+		k.Log.Error("refusing requests until there is space: deliver or discard what is waiting, free the disk, or raise the limit",
+			"reason", r.refusal(), "used", size(r.Used), "free", size(r.Free))
+	case k.full && !full:
+		k.Store.StopIntake(nil)
+		k.Log.Info("there is space again: accepting requests", "headroom", size(r.headroom()))
+	}
+	k.full = full
+	return r
+}
+
+func (k *Keeper) report(doing string, err error) {
+	k.errorLog.Do(func() { k.Log.Error("storage upkeep failed", "while", doing, "error", err) })
+}
+
+// wait returns at a signal, at the end of ctx, or after d, and reports the last.
+func (k *Keeper) wait(ctx context.Context, d time.Duration, signal, other <-chan struct{}) (timedOut bool) {
+	timeout := make(chan struct{})
+	defer k.Clock.AfterFunc(d, func() { close(timeout) }).Stop()
+	select {
+	case <-timeout:
+		return true
+	case <-signal:
+	case <-other:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func wake(loop chan struct{}) {
+	select {
+	case loop <- struct{}{}:
+	default:
+	}
+}

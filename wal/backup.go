@@ -1,0 +1,196 @@
+package wal
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/klauspost/compress/gzip"
+)
+
+// A backup is a gzipped tar of a checkpoint's files, under store/. Its last
+// entry, which marks the end, lists their checksums as sha256sum does.
+const (
+	backupFolder = "backup.tmp"
+	sumsEntry    = "SHA256SUMS"
+)
+
+// ErrBadBackup marks an archive that is damaged, cut short, or no backup at all.
+var ErrBadBackup = errors.New("the backup is damaged or incomplete")
+
+// Backup writes an archive of the store as it is now, while the store runs on.
+// It holds every request that was acknowledged before the call.
+func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
+	dir := s.fs.PathJoin(s.dir, backupFolder, hex.EncodeToString(randomBytes(8)))
+	defer func() { err = errors.Join(err, s.fs.RemoveAll(dir)) }()
+	if err := s.fs.MkdirAll(s.fs.PathDir(dir), 0o700); err != nil {
+		return err
+	}
+	if err := s.unlessHalted(func() error { return s.db.Checkpoint(dir, pebble.WithFlushedWAL()) }); err != nil {
+		return fmt.Errorf("taking a checkpoint: %w", err)
+	}
+	names, err := s.fs.List(dir)
+	if err != nil {
+		return err
+	}
+	slices.Sort(names) // old tables first: those are what retention is waiting to free
+
+	compressed, _ := gzip.NewWriterLevel(cancelableWriter{ctx, w}, gzip.BestSpeed) // the level is valid
+	archive := tar.NewWriter(compressed)
+	var sums bytes.Buffer
+	for _, name := range names {
+		if err := s.archiveFile(ctx, archive, &sums, s.fs.PathJoin(dir, name)); err != nil {
+			return err
+		}
+	}
+	if err := archive.WriteHeader(s.entry(sumsEntry, int64(sums.Len()))); err != nil {
+		return err
+	}
+	if _, err := sums.WriteTo(archive); err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return compressed.Close()
+}
+
+func (s *Store) entry(name string, size int64) *tar.Header {
+	return &tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: s.clock.Now().Truncate(time.Second)}
+}
+
+// archiveFile moves one file of a checkpoint into the archive.
+func (s *Store) archiveFile(ctx context.Context, archive *tar.Writer, sums io.Writer, path string) error {
+	if strings.HasSuffix(path, tableSuffix) {
+		if err := s.checkTable(ctx, path); err != nil {
+			return err
+		}
+	}
+	f, err := s.fs.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	name := storeFolder + "/" + s.fs.PathBase(path)
+	if err := archive.WriteHeader(s.entry(name, info.Size())); err != nil {
+		return err
+	}
+	if err := copySummed(archive, f, name, sums); err != nil {
+		return err
+	}
+	return s.fs.Remove(path)
+}
+
+// checkTable keeps a table that has rotted on the disk from passing into a backup unnoticed.
+func (s *Store) checkTable(ctx context.Context, path string) error {
+	f, err := s.fs.Open(path)
+	if err != nil {
+		return err
+	}
+	readable, err := sstable.NewSimpleReadable(f)
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	table, err := sstable.NewReader(ctx, readable, s.tableOptions)
+	if err == nil {
+		err = errors.Join(table.ValidateBlockChecksums(), table.Close())
+	} else {
+		err = errors.Join(err, readable.Close())
+	}
+	if pebble.IsCorruptionError(err) {
+		s.noteDamage(pebble.DataCorruptionInfo{Path: s.fs.PathJoin(s.storeDir(), s.fs.PathBase(path))})
+		return s.Damage()
+	}
+	return err
+}
+
+func copySummed(to io.Writer, from io.Reader, name string, sums io.Writer) error {
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(to, hash), from); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(sums, "%x  %s\n", hash.Sum(nil), name)
+	return err
+}
+
+type cancelableWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w cancelableWriter) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
+}
+
+// VerifyBackup reads an archive to its end, and returns nil if it is whole.
+func VerifyBackup(r io.Reader) error {
+	return readBackup(r, func(_ string, fill func(io.Writer) error) error { return fill(io.Discard) })
+}
+
+// readBackup hands each file of an archive to save. They can be trusted only once it has returned nil.
+func readBackup(r io.Reader, save func(name string, fill func(io.Writer) error) error) error {
+	decompressed, err := gzip.NewReader(r)
+	if err != nil {
+		return fmt.Errorf("%w: it does not begin as a Holdfast backup does: %w", ErrBadBackup, err)
+	}
+	archive := tar.NewReader(decompressed)
+	storeFile := regexp.MustCompile(`^` + storeFolder + `/(\w[\w.-]{0,99})$`)
+	var sums bytes.Buffer
+	for {
+		header, err := archive.Next()
+		if err != nil {
+			return fmt.Errorf("%w: its end marker was not reached: %w", ErrBadBackup, err)
+		}
+		if header.Name == sumsEntry {
+			break
+		}
+		name := storeFile.FindStringSubmatch(header.Name)
+		if name == nil || header.Typeflag != tar.TypeReg {
+			return fmt.Errorf("%w: %.100q is not a file of a store", ErrBadBackup, header.Name)
+		}
+		if err := save(name[1], func(w io.Writer) error { return copySummed(w, backupReader{archive}, header.Name, &sums) }); err != nil {
+			return err
+		}
+	}
+	listed, err := io.ReadAll(io.LimitReader(backupReader{archive}, int64(sums.Len())+1))
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(listed, sums.Bytes()) || !bytes.Contains(listed, []byte("/marker.manifest.")) {
+		return fmt.Errorf("%w: its files do not match their checksums", ErrBadBackup)
+	}
+	if _, err := archive.Next(); !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: it does not stop at its end marker", ErrBadBackup)
+	}
+	_, err = io.Copy(io.Discard, backupReader{decompressed}) // gzip's own checksum comes last
+	return err
+}
+
+// backupReader tells a fault in the archive from one in writing its files.
+type backupReader struct{ from io.Reader }
+
+func (r backupReader) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", ErrBadBackup, err)
+	}
+	return n, err
+}

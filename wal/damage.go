@@ -1,0 +1,139 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/record"
+)
+
+// ErrInUse says that another process has the data folder open.
+var ErrInUse = errors.New("another Holdfast is using this data folder")
+
+// damaged says what is wrong and what to do.
+func damaged(cause error) error {
+	if !errors.Is(cause, ErrDamaged) {
+		cause = fmt.Errorf("%w: %w", ErrDamaged, cause)
+	}
+	return fmt.Errorf("%w. Check the disk, move the data folder aside and keep it, "+
+		"then run `holdfast restore FILE` or start with an empty folder", cause)
+}
+
+// lockFolder takes the lock that Pebble expects on a store's folder.
+func lockFolder(files FS, dir string) (*pebble.Lock, error) {
+	lock, err := pebble.LockDirectory(dir, files)
+	var cannotOpen *fs.PathError
+	if err != nil && !errors.As(err, &cannotOpen) && !errors.Is(err, syscall.ENOLCK) {
+		return nil, fmt.Errorf("%w: stop it first, or set another data_dir", ErrInUse)
+	}
+	return lock, err
+}
+
+// Damage returns the first damage that was met since Open, or nil. What it
+// covers cannot be read; the rest of the store goes on working.
+func (s *Store) Damage() error {
+	if err := s.damage.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Store) noteDamage(info pebble.DataCorruptionInfo) {
+	err := damaged(fmt.Errorf("%s cannot be read", info.Path))
+	if s.damage.CompareAndSwap(nil, &err) {
+		s.log.Error("storage is damaged", "error", err)
+	}
+}
+
+// inspect refuses a store that is damaged or too new, and writes nothing. Left
+// to itself, Pebble would start afresh without its markers and delete every table that it does not know.
+func (s *Store) inspect(options *pebble.Options) error {
+	names, err := s.fs.List(s.storeDir())
+	if err != nil {
+		return err
+	}
+	has := func(part string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, part) })
+	}
+	if !has(tableSuffix) && !has("OPTIONS-") && (!has(logSuffix) || has("marker.manifest.")) {
+		return nil // new, or its creation was cut short
+	}
+	for _, part := range [...]string{"marker.manifest.", "MANIFEST-", "marker.format-version.", logSuffix} {
+		if !has(part) && (has(tableSuffix) || part == "marker.manifest.") {
+			return damaged(fmt.Errorf("its file *%s* is missing", part))
+		}
+	}
+
+	options = options.Clone()
+	options.ReadOnly = true
+	db, err := pebble.Open(s.storeDir(), options)
+	if err == nil {
+		s.reader = reader{db}
+		err = errors.Join(s.checkManifest(db, names), unlessNotFound(s.checkFormat()), db.Close())
+	}
+	var errno syscall.Errno
+	switch {
+	case err == nil, errors.Is(err, errNewerFormat):
+		return err
+	case strings.Contains(err.Error(), "unknown format major version"):
+		return fmt.Errorf("%w: its files have a layout that this Holdfast does not know", errNewerFormat)
+	case errors.As(err, &errno) && errno != syscall.ENOENT && errno != syscall.EIO:
+		return err // such as a lack of permission
+	}
+	return damaged(err)
+}
+
+// checkManifest tells damage to the MANIFEST from a last write that a crash cut
+// short; Pebble reads both as its end. After a crash, the tables that it does not list still have their WALs.
+func (s *Store) checkManifest(db *pebble.DB, names []string) error {
+	levels, err := db.SSTables()
+	if err != nil {
+		return err
+	}
+	var newestListed uint64
+	for _, table := range slices.Concat(levels...) {
+		newestListed = max(newestListed, uint64(table.BackingSSTNum))
+	}
+	firstUnlisted, oldestLog := uint64(math.MaxUint64), uint64(math.MaxUint64)
+	for _, name := range names {
+		stem, suffix, _ := strings.Cut(name, ".")
+		switch n, _ := strconv.ParseUint(stem, 10, 64); {
+		case "."+suffix == tableSuffix && n > newestListed:
+			firstUnlisted = min(firstUnlisted, n)
+		case "."+suffix == logSuffix:
+			oldestLog = min(oldestLog, n)
+		}
+	}
+	if oldestLog <= firstUnlisted {
+		return nil
+	}
+	desc, err := pebble.Peek(s.storeDir(), s.fs)
+	if err != nil {
+		return err
+	}
+	manifest, err := s.fs.Open(desc.ManifestFilename)
+	if err != nil {
+		return err
+	}
+	defer manifest.Close()
+	for records := record.NewReader(manifest, 0); ; {
+		edit, err := records.Next()
+		if err == nil {
+			_, err = io.Copy(io.Discard, edit)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("%s is incomplete: %w", desc.ManifestFilename, err)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package wal
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The sweep walks the log once, oldest first, and remembers what it had to
+// leave as stretches. A stretch is read again only when the indexes show that
+// something in it has moved, or a finished request in it has come of age. None
+// of this is stored: a restart costs one more reading of what was left.
+const (
+	stretchSize = 1024
+	// trustCountFor bounds how long an unchanged count passes for an unchanged bucket.
+	trustCountFor = 10 * time.Minute
+)
+
+type sweepState struct {
+	mu        sync.Mutex
+	seed      maphash.Seed
+	stretches []stretch
+	frontier  ID // nothing from here on has been read
+	eventKeys key
+	garbage   garbage
+	// split is the end of what was last removed; see splitAtSweep.
+	split atomic.Pointer[ID]
+}
+
+func (w *sweepState) hash(b []byte) uint64 { return maphash.Bytes(w.seed, b) }
+
+// stretch is a part of the log, from low up to but not including high, that still holds requests.
+type stretch struct {
+	low, high ID
+	kept      int
+	unread    bool      // nothing is known of it
+	earliest  time.Time // the least lastActive of its finished requests, if it has any
+	pins      map[Bucket]*pins
+}
+
+// pins stands for a stretch's members of one indexed bucket.
+type pins struct {
+	digest    uint64
+	count     int64 // of the whole bucket, at checkedAt
+	checkedAt time.Time
+}
+
+func (st *stretch) pin(b Bucket, digest uint64) {
+	if st.pins == nil {
+		st.pins = map[Bucket]*pins{}
+	}
+	if p := st.pins[b]; p != nil {
+		*p = pins{digest: p.digest + digest}
+		return
+	}
+	st.pins[b.detached()] = &pins{digest: digest}
+}
+
+func (st *stretch) linger(lastActive time.Time) {
+	if !lastActive.IsZero() && (st.earliest.IsZero() || lastActive.Before(st.earliest)) {
+		st.earliest = lastActive
+	}
+}
+
+// appendStretch drops an empty stretch and joins small ones, so that their number follows what is kept.
+func appendStretch(list []stretch, st stretch) []stretch {
+	if st.kept == 0 && !st.unread {
+		return list
+	}
+	if len(list) == 0 || st.unread || list[len(list)-1].unread || list[len(list)-1].kept+st.kept > stretchSize {
+		return append(list, st)
+	}
+	last := &list[len(list)-1]
+	last.high, last.kept = st.high, last.kept+st.kept
+	last.linger(st.earliest)
+	for b, p := range st.pins {
+		last.pin(b, p.digest)
+	}
+	return list
+}
+
+// Swept is what a sweep did.
+type Swept struct {
+	Read    int   // requests
+	Removed int   // requests
+	Bytes   int64 // roughly what Reclaim can now return to the disk
+}
+
+// Sweep removes, in order of arrival, the finished requests to which nothing
+// has happened for age, until they add up to about limit bytes. A request is
+// finished unless it is unrouted or has a pending or dead delivery.
+func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swept, error) {
+	w := &s.sweep
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	pass := sweepPass{store: s, now: s.Now(), wall: s.clock.Now(), limit: limit}
+	pass.cutoff = pass.now.Add(-age)
+
+	var err error
+	for _, st := range w.stretches {
+		if err == nil && !st.unread && pass.Bytes < limit {
+			st.unread, err = pass.stale(&st)
+		}
+		if err == nil && st.unread {
+			var done bool
+			if st.low, done, err = pass.read(ctx, st.low, st.high); done {
+				continue
+			}
+		}
+		pass.left = appendStretch(pass.left, st)
+	}
+	if err == nil {
+		w.frontier, _, err = pass.read(ctx, w.frontier, FirstID(pass.cutoff.Add(time.Millisecond)))
+	}
+	w.stretches = pass.left
+	return pass.Swept, err
+}
+
+type sweepPass struct {
+	Swept
+	store       *Store
+	now, cutoff time.Time // on the store's clock
+	wall        time.Time
+	limit       int64
+	left        []stretch
+}
+
+// read sweeps from low towards high, and returns how far it got.
+func (p *sweepPass) read(ctx context.Context, low, high ID) (next ID, done bool, err error) {
+	for p.Bytes < p.limit {
+		if err := ctx.Err(); err != nil {
+			return low, false, err
+		}
+		batch, err := p.examine(low, high)
+		if err != nil || len(batch) == 0 {
+			return low, err == nil, err
+		}
+		st, err := p.remove(batch)
+		if err != nil {
+			return low, false, err
+		}
+		p.left, low = appendStretch(p.left, st), st.high
+	}
+	return low, false, nil
+}
+
+// stale reports whether st may hold something to remove. It reads indexes at most.
+func (p *sweepPass) stale(st *stretch) (bool, error) {
+	if !st.earliest.IsZero() && !st.earliest.After(p.cutoff) {
+		return true, nil
+	}
+	for b, pinned := range st.pins {
+		count := p.store.Count(b)
+		if count == pinned.count && p.now.Sub(pinned.checkedAt) < trustCountFor {
+			continue
+		}
+		var digest uint64
+		for row, err := range p.store.scan(b.member(DeliveryID{Request: st.low}), b.member(DeliveryID{Request: st.high}), false) {
+			if err != nil {
+				return false, err
+			}
+			digest += p.store.sweep.hash(row.key)
+		}
+		if digest != pinned.digest {
+			return true, nil
+		}
+		pinned.count, pinned.checkedAt = count, p.now
+	}
+	return false, nil
+}
