@@ -80,6 +80,8 @@ func (l *loader) parseURL(at place, text string, schemes ...string) *url.URL {
 		l.fail(at, "is not a valid URL; check the host and port, and percent-encode any of / ? @ %% in a password")
 	case u.Hostname() == "":
 		l.fail(at, "the URL has no host")
+	case strings.Contains(u.Host, ","):
+		l.fail(at, "the URL takes one host; a NATS or Kafka server names the rest of its cluster")
 	case u.Port() != "" && !isPort(u.Port()):
 		l.fail(at, "the URL's port must be a number up to 65535")
 	}

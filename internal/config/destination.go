@@ -60,6 +60,9 @@ func (l *loader) pushDestination(d *Destination, f *destinationSchema) dialing {
 	l.forbid(`is only for pull = true; to send a token, write headers = { Authorization = "Bearer …" }`, f.Token.place)
 	dial := l.dialing(&f.dialSchema, "http", "https", "nats", "kafka", "amqp", "amqps")
 	d.URL, d.ClientTLS, d.Proxy = dial.endpoint, dial.clientTLS, dial.proxy
+	if dial.scheme == "nats" && strings.ContainsAny(d.URL.URL.Path, "*>") {
+		l.fail(f.URL.place, "cannot publish to a subject with a wildcard")
+	}
 	if dial.scheme == "kafka" && d.URL.URL.User != nil {
 		d.SASL = l.oneOf(f.SASL, "plain", "plain", "scram-sha-256", "scram-sha-512")
 	} else if dial.scheme != "" {

@@ -16,6 +16,20 @@ type dialing struct {
 
 func isHTTP(scheme string) bool { return scheme == "http" || scheme == "https" }
 
+func (l *loader) checkBrokerURL(at place, u *url.URL) {
+	const maxTopicLength = 249
+	switch name := strings.TrimPrefix(u.Path, "/"); {
+	case name == "":
+		l.fail(at, "the URL needs a path, as in nats://host:4222/subject or kafka://host:9092/topic")
+	case u.RawQuery != "":
+		l.fail(at, "a %s:// URL takes no query; options such as tls are keys of their own", u.Scheme)
+	case u.Scheme == "kafka" && (!madeOf(name, nameCharacters+".") || len(name) > maxTopicLength):
+		l.fail(at, "the URL's path must be a topic: up to %d letters, digits, dots, hyphens and underscores", maxTopicLength)
+	case u.Scheme == "nats" && (strings.ContainsAny(name, " \t\r\n") || strings.Contains("."+name+".", "..")):
+		l.fail(at, "the URL's path must be a subject: words joined by dots, with no spaces")
+	}
+}
+
 func (l *loader) dialing(f *dialSchema, schemes ...string) dialing {
 	d := dialing{endpoint: l.endpoint(f.URL, schemes...)}
 	if d.endpoint.URL == nil {
@@ -26,9 +40,7 @@ func (l *loader) dialing(f *dialSchema, schemes ...string) dialing {
 	tlsFiles := []place{f.CAFile.place, f.CertFile.place, f.KeyFile.place}
 	switch d.scheme {
 	case "nats", "kafka":
-		if strings.Trim(d.endpoint.URL.Path, "/") == "" {
-			l.fail(f.URL.place, "the URL needs a path, as in nats://host:4222/subject or kafka://host:9092/topic")
-		}
+		l.checkBrokerURL(f.URL.place, d.endpoint.URL)
 		if f.TLS.present && !f.TLS.value {
 			l.forbid("has no effect with tls = false", tlsFiles...)
 		}

@@ -23,7 +23,7 @@ events = "disk.*"
 [destinations]
 home = { pull = true, token = "t" }
 stream = { url = "nats://localhost/a", tls = true }
-topic = { url = "kafka://u:p@a:9092,b:9092/t", retry = { strategy = "decorrelated" } }
+topic = { url = "kafka://u:p@localhost:9092/t", retry = { strategy = "decorrelated" } }
 `)
 	github, app, connection := c.Sources["github"], c.Destinations["app"], c.Connections["github-app"]
 	home, stream, topic := c.Destinations["home"], c.Destinations["stream"], c.Destinations["topic"]
