@@ -1,0 +1,144 @@
+// Package query finds requests and deliveries in the store, a bounded slice at a time.
+package query
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/route"
+	"holdfast/wal"
+)
+
+// Filter is an api.Filter that has been checked. The zero value matches everything.
+type Filter struct {
+	api.Filter
+	since, until time.Time
+	eventType    *route.Rule // for its patterns, so that they mean what a connection's do
+	low, high    int         // of the status, when it is a number
+}
+
+var (
+	requestStates  = []string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}
+	deliveryStates = []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
+)
+
+func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+
+// Parse checks typed. Relative times count back from now, and dates are in its zone.
+func Parse(typed api.Filter, now time.Time) (f Filter, err error) {
+	f.Filter = typed
+	for _, name := range []*string{&f.State, &f.Source, &f.Destination, &f.Connection, &f.EventType, &f.EventID, &f.Status, &f.Job, &f.Since, &f.Until} {
+		// Taken as no filter, a blank would widen a bulk change.
+		if *name != "" && strings.TrimSpace(*name) == "" {
+			return f, invalid("a filter's value is only white space")
+		}
+		*name = strings.TrimSpace(*name)
+	}
+	f.State = strings.ToLower(f.State)
+	if f.State != "" && !f.HasRequestState() && !slices.Contains(deliveryStates, f.State) {
+		return f, invalid("state: %.64q is not a state; a request is %s, and a delivery is %s",
+			f.State, strings.Join(requestStates, ", "), strings.Join(deliveryStates, ", "))
+	}
+	if f.since, err = ParseTime(f.Since, now); err != nil {
+		return f, invalid("since: %v", err)
+	}
+	if f.until, err = ParseTime(f.Until, now); err != nil {
+		return f, invalid("until: %v", err)
+	}
+	if f.Until != "" && !f.since.Before(f.until) {
+		return f, invalid("since (%s) is not before until (%s)", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
+	}
+	if f.EventType != "" {
+		if f.eventType, err = route.Compile(route.Spec{Events: []string{f.EventType}}); err != nil {
+			return f, invalid("%v", err)
+		}
+	}
+	return f, f.parseStatus()
+}
+
+func (f *Filter) parseStatus() error {
+	if f.Status == "" || f.Status[0] < '0' || f.Status[0] > '9' {
+		return nil
+	}
+	f.low, _ = strconv.Atoi(f.Status)
+	f.high = f.low
+	if strings.EqualFold(f.Status[1:], "xx") {
+		f.low = int(f.Status[0]-'0') * 100
+		f.high = f.low + 99
+	}
+	if f.low < 100 || f.high > 999 {
+		return invalid("status: %.64q is not a status such as 503, a class such as 5xx or a failure such as timeout", f.Status)
+	}
+	return nil
+}
+
+// ParseTime reads an age such as 2h, a date, or RFC 3339. Without an offset, it is in now's zone. "" is the zero time.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := config.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
+		return now.Add(-age), nil
+	}
+	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil && !t.IsZero() {
+			return t, nil
+		}
+	}
+	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, a date such as 2027-01-02, or 2027-01-02T15:04:05Z", text)
+}
+
+// NotAfter leaves out what arrived after t.
+func (f *Filter) NotAfter(t time.Time) {
+	if end := t.Add(time.Nanosecond); f.until.IsZero() || end.Before(f.until) {
+		f.until = end
+	}
+}
+
+// HasRequestState reports whether State is one of a request.
+func (f *Filter) HasRequestState() bool { return slices.Contains(requestStates, f.State) }
+
+// AsksOutcome reports whether f depends on what became of a delivery.
+func (f *Filter) AsksOutcome() bool {
+	return f.State != "" && !f.HasRequestState() || f.Status != "" || f.Cause != "" || f.Job != ""
+}
+
+func (f *Filter) asksDeliveries() bool {
+	return f.AsksOutcome() || f.Destination != "" || f.Connection != ""
+}
+
+func is(wanted, actual string) bool { return wanted == "" || wanted == actual }
+
+// matchesEnvelope leaves Unrouted and Contains to the caller, since they need further reads.
+func (f *Filter) matchesEnvelope(r *wal.Request) bool {
+	return is(f.Source, r.Source) && is(f.EventID, r.EventID) &&
+		(!f.HasRequestState() || f.State == api.Unrouted || f.State == r.State.String()) &&
+		!r.ReceivedAt.Before(f.since) && (f.until.IsZero() || r.ReceivedAt.Before(f.until)) &&
+		(f.eventType == nil || f.eventType.Matches(r.EventType))
+}
+
+// MatchesDelivery applies the fields of f that describe a delivery.
+func (f *Filter) MatchesDelivery(d *wal.Delivery) bool {
+	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == api.Held && d.Stage == wal.Held) &&
+		is(f.Destination, d.Destination) && is(f.Connection, d.Connection) && is(f.Cause, d.Cause) && is(f.Job, d.Job) &&
+		(f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) || f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high)
+}
+
+// holds reports whether b counts things that f may match.
+func (f *Filter) holds(b wal.Bucket) bool {
+	switch {
+	case f.State == api.Unrouted:
+		return b.Class == wal.RequestsUnrouted && is(f.Source, b.Name)
+	case f.HasRequestState():
+		return b.Class.RequestState().String() == f.State && is(f.Source, b.Name)
+	case f.State == api.Held:
+		return b.Class == wal.DeliveriesHeld && is(f.Destination, b.Name)
+	}
+	return b.Class.DeliveryState().String() == f.State && is(f.Destination, b.Name) &&
+		(b.Class != wal.DeliveriesDead || is(f.Cause, b.Cause))
+}

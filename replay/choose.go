@@ -1,0 +1,206 @@
+package replay
+
+import (
+	"slices"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/wal"
+)
+
+// repeatWindow is how long a replay by filter leaves alone what another
+// delivered under the same routing. It guards against a command run twice.
+const repeatWindow = time.Hour
+
+// retryable says why a retry would do nothing for d.
+func retryable(d *wal.Delivery, c *config.Config, now time.Time) error {
+	switch {
+	case d.State == wal.Filtered:
+		return skipped("filtered, so only a replay can send it")
+	case c.Destinations[d.Destination] == nil || c.Connections[d.Connection] == nil:
+		return skipNoConnection
+	case d.State == wal.Pending && (d.Stage != wal.Scheduled || !d.Due.After(now)):
+		return skipOnItsWay
+	}
+	return nil
+}
+
+func chosen(o op, d *wal.Delivery) unit {
+	return unit{
+		Op: o, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Destination: d.Destination,
+		Risky: d.State == wal.Delivered || d.Safety == wal.MaybeProcessed,
+	}
+}
+
+// delivery selects what the submission means for one delivery.
+func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
+	switch s.Kind {
+	case api.Retry:
+		if err := retryable(d, s.config, s.runner.o.Store.Now()); err != nil {
+			return err
+		}
+		return s.add(chosen(opRetry, d))
+	case api.Discard:
+		if d.State != wal.Dead && d.State != wal.Pending {
+			return skipped("already " + d.State.String())
+		}
+		return s.add(chosen(opDiscard, d))
+	}
+	if d.State == wal.Pending && d.Job != "" && d.Stage != wal.Held && d.Budget.Attempts == 0 {
+		return skipOnItsWay
+	}
+	deliveries, err := s.runner.o.Store.Deliveries(request)
+	if err != nil {
+		return err
+	}
+	if c := s.config.Connections[d.Connection]; c != nil && c.Source == request.Source {
+		if only := s.filter.Destination; only != "" && only != c.Destination {
+			return skipElsewhere
+		}
+		return s.replayOn([]*config.Connection{c}, request, deliveries, d)
+	}
+	// Its connection is gone, or renamed: those to the same destination that are new to this request stand in.
+	return s.replayOn(s.connections(request, func(c *config.Connection) bool {
+		return c.Destination == d.Destination &&
+			!slices.ContainsFunc(request.Routes, func(r wal.Route) bool { return r.Connection == c.Name })
+	}), request, deliveries, d)
+}
+
+// request selects what the submission means for a whole request.
+func (s *selection) request(request *wal.Request) error {
+	store, whole := s.runner.o.Store, wal.DeliveryID{Request: request.ID}
+	deliveries, err := store.Deliveries(request)
+	if err != nil {
+		return err
+	}
+	if s.Kind == api.Replay {
+		return s.replayRequest(request, deliveries)
+	}
+	unrouted, err := store.Unrouted(request)
+	switch {
+	case err != nil:
+		return err
+	case unrouted && s.Kind == api.Discard:
+		return s.add(unit{Op: opRelease, ID: whole})
+	case unrouted:
+		return skipped("unrouted, so only a replay can send it")
+	}
+	deliveries = slices.DeleteFunc(deliveries, func(d wal.Delivery) bool {
+		return d.State != wal.Dead && d.State != wal.Pending || !s.filter.MatchesDelivery(&d)
+	})
+	if len(deliveries) == 0 {
+		return skipped("has no dead or pending delivery")
+	}
+	for i := range deliveries {
+		if err := s.note(s.delivery(request, &deliveries[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Delivery) error {
+	explicit := len(s.IDs) > 0
+	switch request.State {
+	case wal.Handshake:
+		return skipped("a handshake, which is never delivered")
+	case wal.Duplicate:
+		if !explicit && !s.Duplicates && s.filter.State != api.Duplicate {
+			return skipped("a duplicate")
+		}
+	case wal.Rejected:
+		switch {
+		case !explicit && s.filter.State != api.Rejected:
+			return skipped("rejected")
+		case s.filter.Destination != "" || s.filter.Connection != "":
+			return skipped("rejected, and once verified it would go to every destination")
+		}
+		if err := s.runner.recoverable(request, s.config); err != nil {
+			return err
+		}
+		return s.add(unit{Op: opRecover, ID: wal.DeliveryID{Request: request.ID}})
+	}
+	return s.replayOn(s.connections(request, func(c *config.Connection) bool {
+		return (s.filter.Destination == "" || s.filter.Destination == c.Destination) &&
+			(s.filter.Connection == "" || s.filter.Connection == c.Name)
+	}), request, deliveries, nil)
+}
+
+func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
+	recovered, err := r.o.Store.Linked(request.ID, wal.ID{}, 1)
+	switch {
+	case len(recovered) > 0:
+		return skipped("already recovered")
+	case request.BodyDropped:
+		return skipped("its body was not kept")
+	case c.Sources[request.Source] == nil:
+		return skipped("its source is not in the configuration")
+	}
+	return err
+}
+
+func (s *selection) connections(request *wal.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
+	if source := s.config.Sources[request.Source]; source != nil {
+		for _, c := range source.Connections {
+			if keep(c) {
+				kept = append(kept, c)
+			}
+		}
+	}
+	return kept
+}
+
+// replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.
+func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, deliveries []wal.Delivery, from *wal.Delivery) error {
+	if len(connections) == 0 {
+		return skipNoConnection
+	}
+	// An unrouted request is settled as it would have been on arrival, by filtered deliveries if need be.
+	if !request.NeedsRoute || len(deliveries) > 0 {
+		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(request.EventType) })
+		if len(connections) == 0 {
+			return skipEventType
+		}
+	}
+	for _, c := range connections {
+		u := unit{Op: opReplay, ID: wal.DeliveryID{Request: request.ID}}
+		if from != nil {
+			u = chosen(opReplay, from)
+		}
+		u.Seen, u.Connection, u.Destination = len(deliveries), c.Name, c.Destination
+		if err := s.note(s.replayUnit(u, deliveries)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selection) replayUnit(u unit, deliveries []wal.Delivery) error {
+	for i := range deliveries {
+		switch d := &deliveries[i]; {
+		case d.Connection != u.Connection:
+		case d.State == wal.Pending && d.Stage != wal.Held && (u.State == 0 || d.ID != u.ID):
+			return skipOnItsWay
+		case d.Replay && (d.State == wal.Delivered || d.State == wal.Pending) && s.repeats(d):
+			return skipReplayed
+		case d.State == wal.Delivered || d.Safety == wal.MaybeProcessed:
+			u.Risky = true
+		}
+	}
+	return s.add(u)
+}
+
+// repeats reports whether replaying would only do again what the replay d has just done.
+func (s *selection) repeats(d *wal.Delivery) bool {
+	if len(s.IDs) > 0 || s.Again || s.runner.o.Clock.Now().Sub(d.ChangedAt) >= repeatWindow {
+		return false
+	}
+	same, known := s.sameRouting[d.Job]
+	if !known {
+		rec, err := s.runner.load(d.Job)
+		same = err != nil || rec.Routing == s.routing
+		s.sameRouting[d.Job] = same
+	}
+	return same
+}

@@ -1,0 +1,138 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"holdfast/internal/query"
+	"holdfast/wal"
+)
+
+const (
+	// A job keeps about a second of its own work ahead of live traffic in a lane, within these bounds.
+	minWindow = 64
+	maxWindow = 2048
+	// failingStreak is how many failures without a success make a job pause itself.
+	failingStreak = 25
+	// catchUp is how much lost time a job makes up for, and tick the least between two of its writes.
+	catchUp = 250 * time.Millisecond
+	tick    = 10 * time.Millisecond
+)
+
+// pace says when a job wants its next step.
+type pace struct {
+	released bool
+	wait     time.Duration // on the injected clock; 0 when its rate does not hold it back
+}
+
+// flow decides how fast a job goes. It starts afresh after a restart or a resume.
+type flow struct {
+	began, at time.Duration // uptimes
+	tokens    float64
+	ended     endings
+	recent    float64        // successes, fading over a second
+	streak    int64          // deliveries that died since the last success
+	failing   map[string]int // each lane's failures that came before the job
+
+	leftovers *query.Search // of a cancelled job
+}
+
+func newFlow(now time.Duration, ended endings, health map[string]Health) *flow {
+	f := &flow{began: now, at: now, tokens: 1, ended: ended, failing: map[string]int{}}
+	for name, h := range health {
+		f.failing[name] = h.Failing
+	}
+	return f
+}
+
+func (f *flow) observe(now time.Duration, ended endings, rate float64) {
+	elapsed := (now - f.at).Seconds()
+	f.tokens = min(f.tokens+rate*elapsed, 1+rate*catchUp.Seconds())
+	f.recent = f.recent*math.Exp(-elapsed) + float64(ended.delivered-f.ended.delivered+ended.skipped-f.ended.skipped)
+	f.streak += ended.failed - f.ended.failed
+	if ended.delivered > f.ended.delivered {
+		f.streak = 0
+	}
+	f.at, f.ended = now, ended
+}
+
+// room is how many more deliveries may join those that wait for their lanes.
+func (f *flow) room(waiting int64) int64 {
+	window := int64(min(minWindow+f.recent, maxWindow))
+	if room := window - waiting; room >= window/8 { // less is not worth a write
+		return room
+	}
+	return 0
+}
+
+// allow cuts n down to what the rate permits now, and says when to ask again if it did.
+func (f *flow) allow(n int64, rate float64) (allowed int64, wait time.Duration) {
+	const rounding = 1e-6
+	if rate == 0 || f.tokens >= float64(n) {
+		return n, 0
+	}
+	whole, part := math.Modf(f.tokens + rounding)
+	return int64(whole), max(tick, time.Duration(math.Ceil((1-part)/rate*float64(time.Second))))
+}
+
+func (j *job) destinations() []string { return slices.Sorted(maps.Keys(j.Destinations)) }
+
+// trouble says why j should stop sending, if it should.
+func (f *flow) trouble(j *job, health map[string]Health) string {
+	if j.Handed == 0 {
+		return ""
+	}
+	for _, name := range j.destinations() {
+		h := health[name]
+		f.failing[name] = min(f.failing[name], h.Failing)
+		if since := h.Failing - f.failing[name]; h.Down && since > 0 || since >= failingStreak && j.Done < j.Selected {
+			return fmt.Sprintf("%s is failing again: %s", name, h.Cause)
+		}
+	}
+	if f.streak >= failingStreak && j.Done < j.Selected {
+		return fmt.Sprintf("its last %d deliveries all died", f.streak)
+	}
+	return ""
+}
+
+// watchlist finds the open deliveries that wait for a later try or for an
+// order key. They take no room in a lane, so they must not hold a job up.
+type watchlist struct {
+	lingering int64
+	latest    []wal.DeliveryID // handed over, and perhaps not tried yet
+	checked   time.Time        // on the real clock, as it paces reads
+}
+
+func (w *watchlist) watch(u *unit) {
+	if len(w.latest) == 2*maxWindow {
+		w.latest = slices.Delete(w.latest, 0, maxWindow)
+	}
+	w.latest = append(w.latest, u.ID)
+}
+
+func (r *Runner) countLingering(j *job, open int64) error {
+	w := &j.watchlist
+	if w.lingering = min(w.lingering, open); time.Since(w.checked) < idlePoll {
+		return nil
+	}
+	w.checked = time.Now()
+	now, untried := r.o.Store.Now(), []wal.DeliveryID(nil)
+	// Lanes take them in order, so those not tried yet are among the last.
+	for _, id := range w.latest[max(0, int64(len(w.latest))-open-minWindow):] {
+		d, err := r.o.Store.Delivery(id)
+		if err != nil && !errors.Is(err, wal.ErrNotFound) {
+			return err
+		}
+		if d.Job == j.ID && d.Stage == wal.Scheduled && !d.Due.After(now) {
+			untried = append(untried, id)
+		}
+	}
+	// The count is read last, so that one which ended meanwhile is not taken for lingering.
+	w.latest = untried
+	w.lingering = max(0, r.o.Store.Count(wal.Bucket{Class: wal.JobOpen, Name: j.ID})-int64(len(untried)))
+	return nil
+}

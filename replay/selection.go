@@ -1,0 +1,224 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/query"
+	"holdfast/wal"
+)
+
+// selection turns a submission into units. A preview and a job share it, so they count alike.
+type selection struct {
+	api.Submission
+	runner *Runner
+	config *config.Config
+	filter query.Filter
+	ids    []givenID // sorted, so that a request's units are together
+
+	routing     string
+	sameRouting map[string]bool // by job
+
+	preview api.Preview
+	current []unit // of the latest request
+	keep    func(unit) error
+}
+
+type givenID struct {
+	wal.DeliveryID
+	isDelivery bool
+}
+
+func (id givenID) String() string {
+	if id.isDelivery {
+		return id.DeliveryID.String()
+	}
+	return id.Request.String()
+}
+
+func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+
+func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
+	s = &selection{Submission: sub, runner: r, config: r.o.Config(), sameRouting: map[string]bool{}}
+	s.preview = api.Preview{Kind: sub.Kind, Destinations: map[string]int64{}, LeftOut: map[string]int64{}, AsOf: r.o.Clock.Now()}
+	switch sub.Kind {
+	case api.Retry:
+		s.preview.Rate = api.DefaultRate
+	case api.Replay:
+		s.preview.Rate, s.routing = api.DefaultRate, r.routingOf(s.config)
+	case api.Discard: // sends nothing, so it need not be gentle
+	default:
+		return nil, invalid("kind: %.64q is not retry, replay or discard", sub.Kind)
+	}
+	if sub.Rate != nil {
+		if s.preview.Rate = *sub.Rate; *sub.Rate != 0 && !(*sub.Rate >= 0.001 && *sub.Rate <= 1e9) {
+			return nil, invalid("rate: %g is out of range; give 0.001 to 1000000000 a second, or 0 for no limit", *sub.Rate)
+		}
+	}
+	if sub.Kind != api.Replay && (sub.Duplicates || sub.Again) {
+		return nil, invalid("duplicates and again apply to a replay alone")
+	}
+	if !sub.AsOf.IsZero() {
+		s.preview.AsOf = sub.AsOf.In(s.preview.AsOf.Location())
+	}
+	if s.filter, err = query.Parse(sub.Filter, s.preview.AsOf); err != nil {
+		return nil, err
+	}
+	if len(sub.IDs) > 0 {
+		return s, s.parseIDs()
+	}
+	if !sub.AsOf.IsZero() {
+		s.filter.NotAfter(sub.AsOf)
+	}
+	return s, s.settleState()
+}
+
+func (s *selection) parseIDs() error {
+	if len(s.IDs) > api.MaxIDs {
+		return api.Errorf(api.CodeTooLarge, "%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), api.MaxIDs)
+	}
+	if s.Filter != (api.Filter{Destination: s.Filter.Destination, Connection: s.Filter.Connection}) {
+		return invalid("give IDs or a filter; only destination and connection go with IDs")
+	}
+	for _, text := range s.IDs {
+		id, isDelivery, err := query.ParseID(text)
+		if err != nil {
+			return err
+		}
+		s.ids = append(s.ids, givenID{id, isDelivery})
+	}
+	slices.SortFunc(s.ids, func(a, b givenID) int { return cmp.Or(a.Compare(b.DeliveryID), cmp.Compare(a.String(), b.String())) })
+	s.ids = slices.Compact(s.ids)
+	return nil
+}
+
+func (s *selection) settleState() error {
+	if s.Filter == (api.Filter{}) {
+		return invalid("say what to %s: IDs, or a filter such as state=dead", s.Kind)
+	}
+	state, allowed := &s.filter.State, []string{api.Dead, api.Pending}
+	switch s.Kind {
+	case api.Replay:
+		if *state == api.Handshake {
+			return invalid("state: a handshake is never delivered, so it cannot be replayed")
+		}
+		return nil
+	case api.Discard:
+		allowed = append(allowed, api.Held, api.Unrouted)
+	}
+	if *state = cmp.Or(*state, api.Dead); !slices.Contains(allowed, *state) {
+		return invalid("state: a %s by filter takes %s, and not %s", s.Kind, strings.Join(allowed, " or "), *state)
+	}
+	return nil
+}
+
+// routingOf fingerprints all that decides what a replay sends, and where.
+func (r *Runner) routingOf(c *config.Config) string {
+	h := sha256.New()
+	h.Write(r.o.Store.HashKey()) // a URL may be a credential
+	for _, name := range slices.Sorted(maps.Keys(c.Connections)) {
+		connection := c.Connections[name]
+		fmt.Fprintf(h, "%q %q %q %#v %v\n", name, connection.Source, connection.Destination, connection.Rule.Spec(), c.Destinations[connection.Destination].URL.URL)
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:16])
+}
+
+// run selects from the requests below end. A zero end is the end of the log.
+func (s *selection) run(ctx context.Context, end wal.ID) error {
+	if len(s.ids) > 0 {
+		return s.runIDs(ctx)
+	}
+	search := query.Search{Filter: s.filter, Deliveries: s.filter.AsksOutcome(), Rest: wal.Span{High: wal.DeliveryID{Request: end}}}
+	if s.Kind == api.Replay && !search.Deliveries {
+		// Here they say where to send, whether or not the request went there before.
+		search.Filter.Destination, search.Filter.Connection = "", ""
+	}
+	for row, err := range search.All(ctx, s.runner.o.Store) {
+		if err == nil && search.Deliveries {
+			err = s.delivery(row.Request, row.Delivery)
+		} else if err == nil {
+			err = s.request(row.Request)
+		}
+		if err := s.note(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selection) runIDs(ctx context.Context) error {
+	for _, id := range s.ids {
+		err := cmp.Or(ctx.Err(), s.note(s.byID(id)))
+		if errors.Is(err, wal.ErrNotFound) {
+			return api.Errorf(api.CodeNotFound, "%s is not stored; nothing was changed", id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if s.preview.Selected > 0 {
+		return nil
+	}
+	subject := fmt.Sprintf("any of the %d IDs", len(s.ids))
+	if len(s.ids) == 1 {
+		subject = s.ids[0].String()
+	}
+	return api.Errorf(api.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, strings.Join(slices.Sorted(maps.Keys(s.preview.LeftOut)), "; "))
+}
+
+func (s *selection) byID(id givenID) error {
+	store := s.runner.o.Store
+	request, err := store.Request(id.Request)
+	if err != nil {
+		return err
+	}
+	if !id.isDelivery {
+		return s.request(request)
+	}
+	d, err := store.DeliveryOf(request, id.DeliveryID)
+	if err != nil {
+		return err
+	}
+	if !s.filter.MatchesDelivery(&d) {
+		return skipped("on another destination or connection")
+	}
+	return s.delivery(request, &d)
+}
+
+// note counts a skipped, and passes on any other error.
+func (s *selection) note(err error) error {
+	if reason, ok := errors.AsType[skipped](err); ok {
+		s.preview.LeftOut[string(reason)]++
+		return nil
+	}
+	return err
+}
+
+func (s *selection) add(u unit) error {
+	if len(s.current) == 0 || s.current[0].ID.Request != u.ID.Request {
+		s.current = s.current[:0]
+		s.preview.Requests++
+	}
+	if slices.ContainsFunc(s.current, func(other unit) bool {
+		return other.Connection == u.Connection && (u.Op == opReplay || other.ID == u.ID)
+	}) {
+		return skipped("selected twice")
+	}
+	s.current = append(s.current, u)
+	s.preview.Selected++
+	if u.Destination != "" {
+		s.preview.Destinations[u.Destination]++
+	}
+	if u.Risky && u.Op != opDiscard {
+		s.preview.MaybeProcessed++
+	}
+	return s.keep(u)
+}

@@ -1,0 +1,166 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/wal"
+)
+
+const (
+	shownIDs   = 20
+	maxKeySize = 255
+)
+
+// Preview counts what Submit would select, and changes nothing.
+func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, error) {
+	s, err := r.newSelection(sub)
+	if err != nil {
+		return api.Preview{}, err
+	}
+	s.keep = func(unit) error { return nil }
+	err = s.run(ctx, wal.ID{})
+	return s.preview, err
+}
+
+// Submit returns once the job and its selection are durable.
+func (r *Runner) Submit(ctx context.Context, sub api.Submission) (api.Job, error) {
+	if len(sub.IdempotencyKey) > maxKeySize {
+		return api.Job{}, invalid("an idempotency key is at most %d bytes", maxKeySize)
+	}
+	s, err := r.newSelection(sub)
+	if err != nil {
+		return api.Job{}, err
+	}
+	rec := record{Digest: s.digest(), Routing: s.routing}
+	rec.State, rec.CreatedAt = api.JobRunning, r.o.Clock.Now()
+	rec.Target = api.Target{Filter: sub.Filter, IDCount: len(s.ids)}
+	for _, id := range s.ids[:min(len(s.ids), shownIDs)] {
+		rec.IDs = append(rec.IDs, id.String())
+	}
+	if sub.IdempotencyKey != "" {
+		rec.Keys = []string{fmt.Sprintf("%x", sha256.Sum256([]byte(sub.IdempotencyKey)))}
+	}
+
+	r.mu.Lock()
+	earlier, err := r.earlier(&rec)
+	r.mu.Unlock()
+	if earlier.Existing || err != nil {
+		return earlier, err
+	}
+	selectErr := r.writeSelection(ctx, s, &rec)
+
+	// Selecting may take long, so it is done unlocked, and a twin may have got in first.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier, err = r.earlier(&rec); earlier.Existing || err != nil || selectErr != nil {
+		r.o.Store.Post(false, func(tx *wal.Tx) { dropSelection(tx, rec.ID) })
+		if earlier.Existing {
+			return earlier, nil
+		}
+		return api.Job{}, cmp.Or(err, selectErr)
+	}
+	return r.start(ctx, rec)
+}
+
+// digest is the same for submissions that ask the same, whatever their rate.
+func (s *selection) digest() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %v %t %t", s.Kind, s.filter.Filter, s.ids, s.Duplicates, s.Again)))
+}
+
+// earlier returns the job that rec would repeat, marked Existing, if there is one.
+func (r *Runner) earlier(rec *record) (api.Job, error) {
+	existing := func(id string) (api.Job, error) {
+		j, err := r.Job(id)
+		j.Existing = err == nil
+		return j, err
+	}
+	for _, key := range rec.Keys {
+		id, err := r.o.Store.Note(keyNotes, key)
+		if errors.Is(err, wal.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return api.Job{}, err
+		}
+		if first, err := r.load(string(id)); err == nil && first.Digest != rec.Digest {
+			return api.Job{}, api.Errorf(api.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
+		}
+		return existing(string(id))
+	}
+	for _, j := range r.active {
+		// A job that only waits for stragglers must not stand in the way of a new one, which cannot repeat them.
+		if j.Digest != rec.Digest || j.State == api.JobCancelling || j.Done == j.Selected && j.lingering > 0 {
+			continue
+		}
+		if len(rec.Keys) > 0 {
+			j.Keys = slices.Concat(j.Keys, rec.Keys)
+			if err := r.o.Store.Update(j.saveWithKeys); err != nil {
+				return api.Job{}, err
+			}
+		}
+		return existing(j.ID)
+	}
+	return api.Job{}, nil
+}
+
+func (rec *record) saveWithKeys(tx *wal.Tx) error {
+	for _, key := range rec.Keys {
+		tx.SetNote(keyNotes, key, []byte(rec.ID))
+	}
+	return rec.save(tx)
+}
+
+// writeSelection names rec, and stores its units a batch at a time.
+func (r *Runner) writeSelection(ctx context.Context, s *selection, rec *record) error {
+	var end wal.ID
+	if err := r.o.Store.Apply(func(tx *wal.Tx) error { end = tx.NewID(); return nil }); err != nil {
+		return err
+	}
+	rec.ID = strings.Replace(end.String(), "req_", "job_", 1)
+	batch := make([]unit, 0, batchSize)
+	flush := func() error {
+		if len(batch) == 0 {
+			return nil
+		}
+		name := batchName(rec.ID, (s.preview.Selected-1)/batchSize)
+		err := r.o.Store.Apply(func(tx *wal.Tx) error { return setNote(tx, selectionNotes, name, batch) })
+		batch = make([]unit, 0, batchSize)
+		return err
+	}
+	s.keep = func(u unit) error {
+		if batch = append(batch, u); len(batch) < batchSize {
+			return nil
+		}
+		return flush()
+	}
+	if err := s.run(ctx, end); err != nil {
+		return err
+	}
+	rec.Preview = s.preview
+	return flush()
+}
+
+func (r *Runner) start(ctx context.Context, rec record) (api.Job, error) {
+	err := r.o.Store.Update(func(tx *wal.Tx) error {
+		if err := r.record(tx, api.Action{Action: string(rec.Kind), Subject: rec.ID, Target: rec.Target, Selected: rec.Selected}); err != nil {
+			return err
+		}
+		return rec.saveWithKeys(tx)
+	})
+	if err != nil {
+		return api.Job{}, err
+	}
+	r.o.Log.Info("job started", "job", rec.ID, "kind", rec.Kind, "selected", rec.Selected, "rate", rec.Rate)
+	j := &job{record: rec}
+	r.setActive(append(r.active, j))
+	r.stepOrPause(ctx, j) // so that a small job has taken effect when the operator looks
+	r.signal()
+	return r.Job(j.ID)
+}

@@ -1,0 +1,213 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"holdfast/internal/config"
+	"holdfast/wal"
+)
+
+// batchSize is how many units are stored together, and the most that one write changes.
+const batchSize = 256
+
+// op is what is to be done with a unit. The values are stored.
+type op uint8
+
+const (
+	opRetry   op = iota + 1 // a delivery
+	opReplay                // a request, on a connection
+	opDiscard               // a delivery
+	opRelease               // an unrouted request, which is discarded
+	opRecover               // a rejected request
+)
+
+// unit is one selected thing. It remembers enough of how it was found to tell
+// whether someone else has dealt with it since.
+type unit struct {
+	Op    op                `json:"o"`
+	ID    wal.DeliveryID    `json:"i"`
+	State wal.DeliveryState `json:"s,omitempty"` // of the delivery that was chosen, if one was
+	// Seen is how many attempts the delivery had or, for a replay, how many deliveries the request had.
+	Seen        int    `json:"n,omitempty"`
+	Job         string `json:"j,omitempty"` // that last sent the delivery
+	Connection  string `json:"c,omitempty"`
+	Destination string `json:"-"` // for the preview
+	Risky       bool   `json:"-"`
+}
+
+func batchName(job string, n int64) string { return fmt.Sprintf("%s/%012d", job, n) }
+
+func dropSelection(tx *wal.Tx, job string) { tx.DeleteNotes(selectionNotes, job+"/", job+"0") }
+
+// sweepSelections removes those of submissions that a crash cut short.
+func (r *Runner) sweepSelections() error {
+	for from := ""; ; {
+		id := ""
+		for note, err := range r.o.Store.Notes(selectionNotes, from, "", false) {
+			if err != nil {
+				return err
+			}
+			id, _, _ = strings.Cut(note.Name, "/")
+			break
+		}
+		if id == "" {
+			return nil
+		}
+		if from = id + "0"; !slices.Contains(*r.activeIDs.Load(), id) {
+			r.o.Store.Post(false, func(tx *wal.Tx) { dropSelection(tx, id) })
+		}
+	}
+}
+
+// skipped is the reason why a unit is passed over. It is a key in Job.Skips or Preview.LeftOut.
+type skipped string
+
+func (s skipped) Error() string { return string(s) }
+
+const (
+	skipGone         skipped = "no longer stored"
+	skipChanged      skipped = "dealt with since it was selected"
+	skipOnItsWay     skipped = "already on its way"
+	skipNoConnection skipped = "no connection for it in the configuration"
+	skipElsewhere    skipped = "its connection leads to another destination now"
+	skipEventType    skipped = "no connection takes its event type"
+	skipReplayed     skipped = "already replayed within the last hour"
+	skipDiscarded    skipped = "discarded"
+)
+
+// The causes of the deliveries that a job discards.
+const (
+	causeDiscarded = "discarded by an operator"
+	causeReplaced  = "replaced by a replay"
+)
+
+// apply does what u stands for, or returns why it is skipped.
+func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config) (err error) {
+	switch u.Op {
+	case opRetry:
+		err = tx.Change(u.ID, func(d *wal.Delivery) error { return u.retry(tx, d, rec.ID, c) })
+	case opReplay:
+		err = u.replay(tx, rec, c)
+	case opDiscard:
+		err = u.discard(tx)
+	default:
+		err = u.release(tx)
+	}
+	if errors.Is(err, wal.ErrNotFound) {
+		return skipGone
+	}
+	return err
+}
+
+func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config) error {
+	unchanged := d.State == u.State && d.Last.Number == u.Seen
+	// One that was waiting may since have failed again by itself, which is no reason to pass it over.
+	stillFailing := u.State == wal.Pending && d.Job == u.Job && (d.State == wal.Pending || d.State == wal.Dead)
+	if !unchanged && !stillFailing || u.State != wal.Pending && d.Job != u.Job {
+		return skipChanged
+	}
+	if err := retryable(d, c, tx.Now()); err != nil {
+		return err
+	}
+	if d.State == wal.Discarded {
+		d.Cause = ""
+	}
+	d.Revive(tx.Now(), job)
+	return nil
+}
+
+func (u *unit) discard(tx *wal.Tx) error {
+	err := tx.Change(u.ID, func(d *wal.Delivery) error {
+		// A dead letter that someone has retried since is no longer the one that was chosen.
+		if d.State != wal.Dead && (d.State != wal.Pending || u.State != wal.Pending) {
+			return skipChanged
+		}
+		d.State, d.Cause = wal.Discarded, causeDiscarded
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	tx.Sync()
+	return skipDiscarded
+}
+
+func (u *unit) release(tx *wal.Tx) error {
+	request, err := tx.Request(u.ID.Request)
+	if err != nil {
+		return err
+	}
+	released, err := tx.Release(request)
+	if err != nil {
+		return err
+	}
+	if !released {
+		return skipChanged
+	}
+	tx.Sync()
+	return skipDiscarded
+}
+
+func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
+	request, err := tx.Request(u.ID.Request)
+	if err != nil {
+		return err
+	}
+	deliveries, err := tx.Deliveries(request)
+	if err != nil {
+		return err
+	}
+	connection := c.Connections[u.Connection]
+	if connection == nil || connection.Source != request.Source {
+		return skipNoConnection
+	}
+	if only := strings.TrimSpace(rec.Filter.Destination); only != "" && only != connection.Destination {
+		return skipElsewhere
+	}
+	var replaced []wal.DeliveryID
+	for i := range deliveries {
+		d := &deliveries[i]
+		chosen := u.State != 0 && d.ID == u.ID
+		switch {
+		case !chosen && d.Connection != u.Connection:
+		case d.State == wal.Filtered:
+		case i >= u.Seen, chosen && d.State != u.State && d.State != wal.Dead:
+			return skipChanged
+		case d.State == wal.Dead, d.Stage == wal.Held, chosen && d.State == wal.Pending && d.Job == u.Job:
+			replaced = append(replaced, d.ID)
+		case d.State == wal.Pending:
+			return skipOnItsWay
+		case d.State == wal.Delivered && d.Job != "" && d.ChangedAt.After(rec.CreatedAt):
+			return skipChanged // by a retry
+		}
+	}
+	taken := connection.Rule.Matches(request.EventType)
+	if !taken && len(replaced) > 0 {
+		return skipEventType
+	}
+	fresh := wal.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID}
+	if len(replaced) > 0 {
+		fresh.Replaces = replaced[len(replaced)-1]
+	}
+	if err := tx.AddReplay(request, &fresh); err != nil {
+		return err
+	}
+	u.ID = fresh.ID // the one to watch
+	_, err = tx.Release(request)
+	for _, id := range replaced {
+		err = errors.Join(err, tx.Change(id, func(d *wal.Delivery) error {
+			d.State, d.Cause, d.ReplacedBy = wal.Discarded, causeReplaced, fresh.ID
+			return nil
+		}))
+	}
+	if !taken {
+		err = errors.Join(err, tx.Change(fresh.ID, func(d *wal.Delivery) error {
+			d.State, d.Cause = wal.Filtered, wal.CauseEventType
+			return nil
+		}))
+	}
+	return err
+}

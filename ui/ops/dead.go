@@ -1,0 +1,81 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"holdfast/internal/api"
+	"holdfast/wal"
+)
+
+// checkedPerGroup is how many of a group are read to judge its safety. A Preview reads them all.
+const checkedPerGroup = 100
+
+// DeadLetters returns the groups of one destination, or of all for "".
+func (s *Service) DeadLetters(ctx context.Context, destination string) (api.DeadLetters, error) {
+	dead := api.DeadLetters{Groups: []api.DeadGroup{}}
+	if err := s.checkNames(api.Filter{Destination: destination}); err != nil {
+		return dead, err
+	}
+	for b, n := range s.o.Store.Counts() {
+		if b.Class != wal.DeliveriesDead || destination != "" && b.Name != destination {
+			continue
+		}
+		group, err := s.deadGroup(b)
+		if errors.Is(err, wal.ErrNotFound) { // emptied meanwhile
+			continue
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return dead, err
+		}
+		group.Count = n
+		dead.Total += n
+		dead.Groups = append(dead.Groups, group)
+	}
+	slices.SortFunc(dead.Groups, func(a, b api.DeadGroup) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Cause, b.Cause))
+	})
+	return dead, nil
+}
+
+func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
+	store := s.o.Store
+	newest, err := store.Members([]wal.Bucket{b}, wal.Span{NewestFirst: true}, checkedPerGroup)
+	if err != nil {
+		return group, err
+	}
+	group = api.DeadGroup{Destination: b.Name, Cause: b.Cause}
+	var worst wal.Safety
+	for _, id := range newest {
+		d, err := store.Delivery(id)
+		if err != nil && !errors.Is(err, wal.ErrNotFound) {
+			return group, err
+		}
+		if d.State != wal.Dead {
+			continue
+		}
+		worst = max(worst, d.Safety)
+		if group.Checked++; group.Checked > 1 {
+			continue
+		}
+		r, err := store.Request(id.Request)
+		if err != nil {
+			return group, err
+		}
+		secrets := s.secrets().With(&r.Request)
+		group.Newest, group.Sample = r.ReceivedAt, api.DeliveryDetail{Delivery: s.deliveryView(r, &d, secrets), Attempts: []api.Attempt{}}
+		if d.Last.Number > 0 {
+			group.Sample.Attempts, group.Sample.AttemptsOmitted = []api.Attempt{attemptView(&d.Last, secrets)}, d.Last.Number-1
+		}
+	}
+	if group.Checked == 0 {
+		return group, wal.ErrNotFound
+	}
+	group.Safety = safetyOf(worst)
+	if oldest := s.oldest([]wal.Bucket{b})[b.Name]; !oldest.IsZero() {
+		group.Oldest = store.Wall(oldest.Time())
+	}
+	return group, nil
+}

@@ -1,0 +1,141 @@
+package ops
+
+import (
+	"context"
+
+	"holdfast/internal/api"
+	"holdfast/internal/mask"
+	"holdfast/internal/provider"
+	"holdfast/internal/query"
+	"holdfast/wal"
+)
+
+// shownAttempts is the most attempts of one delivery in a view.
+const shownAttempts = 200
+
+// load takes a request's ID, or that of one of its deliveries.
+func (s *Service) load(text string) (*wal.Request, error) {
+	id, _, err := query.ParseID(text)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.o.Store.Load(id.Request, nil)
+	return r, stored(text, err)
+}
+
+// Request returns a request with the start of its body.
+func (s *Service) Request(_ context.Context, id string) (api.RequestDetail, error) {
+	r, err := s.load(id)
+	if err != nil {
+		return api.RequestDetail{}, err
+	}
+	detail, _, err := s.requestDetail(r, true)
+	return detail, err
+}
+
+// RequestBody returns a request's whole body, as it came.
+func (s *Service) RequestBody(_ context.Context, id string) ([]byte, error) {
+	r, err := s.load(id)
+	if err != nil {
+		return nil, err
+	}
+	if r.BodyDropped {
+		return nil, api.Errorf(api.CodeNotFound, "the body of %s was not kept", r.ID)
+	}
+	return r.Body, nil
+}
+
+// requestDetail takes a request that was read with its body, if loaded.
+func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail, []wal.Delivery, error) {
+	view, deliveries, err := s.requestView(r)
+	secrets := s.secrets()
+	detail := api.RequestDetail{
+		Request: view, Path: secrets.Text(r.Path), Query: secrets.Query(r.Query), Headers: headersView(r.Headers, secrets),
+		BodyDropped: r.BodyDropped, FirstArrival: r.FirstArrival, BodyTruncated: r.BodySize > 0 && !r.BodyDropped,
+	}
+	if loaded {
+		detail.Body, detail.BodyTruncated = shown(r.Body)
+		detail.Diagnosis = s.diagnose(r)
+	}
+	return detail, deliveries, err
+}
+
+func (s *Service) diagnose(r *wal.Request) []api.Finding {
+	sources := s.o.Config().Sources
+	switch {
+	case r.State != wal.Rejected:
+		return nil
+	case r.BodyDropped:
+		return []api.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
+	case sources[r.Source] == nil:
+		return []api.Finding{{Code: r.Reason, Text: "Its source is no longer in the configuration."}}
+	}
+	options := provider.DiagnoseOptions{Others: map[string]*provider.Verifier{}, Key: s.o.Store.HashKey(), CredentialHash: r.Credential}
+	for name, other := range sources {
+		if name != r.Source && other.Verifier.Signed() {
+			options.Others[name] = other.Verifier
+		}
+	}
+	verifier := sources[r.Source].Verifier
+	if r.PublicURL != "" {
+		verifier = verifier.At(r.PublicURL)
+	}
+	d := verifier.Diagnose(&r.Request, r.ArrivedAt(), options)
+	return []api.Finding{{Code: d.Cause, Text: d.Text}}
+}
+
+func (s *Service) loadDelivery(text string) (*wal.Request, *wal.Delivery, error) {
+	id, err := wal.ParseDeliveryID(text)
+	if err != nil {
+		return nil, nil, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	r, err := s.o.Store.Request(id.Request)
+	if err != nil {
+		return nil, nil, stored(text, err)
+	}
+	d, err := s.o.Store.DeliveryOf(r, id)
+	return r, &d, stored(text, err)
+}
+
+// Delivery returns a delivery with its attempts.
+func (s *Service) Delivery(_ context.Context, id string) (api.DeliveryDetail, error) {
+	r, d, err := s.loadDelivery(id)
+	if err != nil {
+		return api.DeliveryDetail{}, err
+	}
+	return s.deliveryDetail(r, d, s.secrets().With(&r.Request))
+}
+
+// DeliveryBody returns the body that a delivery sends: its transform's output, or else its request's.
+func (s *Service) DeliveryBody(ctx context.Context, id string) ([]byte, error) {
+	_, d, err := s.loadDelivery(id)
+	if err != nil {
+		return nil, err
+	}
+	if !d.Transformed {
+		return s.RequestBody(ctx, id)
+	}
+	_, body, err := s.o.Store.Output(d.ID)
+	return body, stored(id, err)
+}
+
+func (s *Service) deliveryDetail(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.DeliveryDetail, error) {
+	detail := api.DeliveryDetail{Delivery: s.deliveryView(r, d, secrets), Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
+	for _, part := range [...]struct{ from, limit int }{{1, 1}, {2 + detail.AttemptsOmitted, shownAttempts - 1}} {
+		attempts, err := s.o.Store.Attempts(d, part.from, part.limit)
+		if err != nil {
+			return detail, err
+		}
+		for i := range attempts {
+			detail.Attempts = append(detail.Attempts, attemptView(&attempts[i], secrets))
+		}
+	}
+	if d.Transformed {
+		contentType, body, err := s.o.Store.Output(d.ID)
+		if err != nil {
+			return detail, err
+		}
+		detail.Output = outputView(contentType, body, secrets)
+	}
+	return detail, nil
+}

@@ -1,0 +1,73 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"holdfast/internal/api"
+	"holdfast/internal/mask"
+	"holdfast/wal"
+)
+
+// Export checks e, and returns a function that writes one api.Exported a line
+// for the requests that are stored now. Asking for credentials is recorded.
+func (s *Service) Export(e api.Export) (func(context.Context, io.Writer) error, error) {
+	search, err := s.search(api.List{Filter: e.Filter, OldestFirst: true})
+	if err != nil {
+		return nil, err
+	}
+	end, err := s.endOfLog()
+	if err != nil {
+		return nil, err
+	}
+	search.Rest.High = end
+	secrets := s.secrets()
+	if e.Credentials {
+		secrets = nil
+		if err := s.jobs.Record(api.Action{Action: "export", Subject: "with credentials", Target: api.Target{Filter: e.Filter}}); err != nil {
+			return nil, err
+		}
+	}
+	return func(ctx context.Context, w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		for row, err := range search.All(ctx, s.o.Store) {
+			var r *wal.Request
+			if err == nil {
+				r, err = s.o.Store.Load(row.Request.ID, nil)
+			}
+			if err == nil {
+				err = encoder.Encode(exported(r, secrets))
+			}
+			if err != nil && !errors.Is(err, wal.ErrNotFound) {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}
+
+// exported masks nothing when secrets is nil.
+func exported(r *wal.Request, secrets *mask.Secrets) api.Exported {
+	line := api.Exported{
+		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
+		EventID: api.Bytes(r.EventID), EventType: api.Bytes(r.EventType), Reason: r.Reason,
+		DuplicateOf: idText(r.Original), RecoveredFrom: idText(r.RecoveredFrom),
+		Method: r.Method, Headers: make([]api.ExportedHeader, len(r.Headers)), Body: r.Body, BodyDropped: r.BodyDropped,
+	}
+	field := func(value string, masked func(string) string) api.Bytes {
+		if secrets == nil {
+			return api.Bytes(value)
+		}
+		shown := masked(value)
+		line.Masked = line.Masked || shown != value
+		return api.Bytes(shown)
+	}
+	line.Path, line.Query = field(r.Path, secrets.Text), field(r.Query, secrets.Query)
+	for i, h := range r.Headers {
+		line.Headers[i] = api.ExportedHeader{Name: api.Bytes(h.Name), Value: field(h.Value, func(v string) string { return secrets.Header(h.Name, v) })}
+	}
+	return line
+}

@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+)
+
+// Flow returns the sources, connections and destinations in force.
+func (s *Service) Flow(context.Context) (api.Flow, error) {
+	c, secrets := s.o.Config(), s.secrets()
+	flow := api.Flow{Connections: []api.Connection{}, Destinations: []api.Destination{}}
+	for _, name := range sortedNames(c.Sources) {
+		source := c.Sources[name]
+		view := api.Source{
+			Name: name, Provider: source.Provider, BuiltIn: name == config.AlertSource, Secrets: len(source.Secrets), MaxBody: source.MaxBody,
+			DedupeWindow: api.Seconds(source.DedupeWindow.Seconds()), ExpectEvery: api.Seconds(source.ExpectEvery.Seconds()),
+		}
+		if source.Path != "" {
+			view.URL = cmp.Or(c.PublicURL, s.o.IngestURL) + source.Path
+		}
+		if source.Pull != nil {
+			view.PullsFrom = source.Pull.URL.Display
+		}
+		flow.Sources = append(flow.Sources, view)
+	}
+	for _, name := range sortedNames(c.Connections) {
+		connection := c.Connections[name]
+		spec := connection.Rule.Spec()
+		flow.Connections = append(flow.Connections, api.Connection{
+			Name: name, Source: connection.Source, Destination: connection.Destination, Events: spec.Events,
+			Filter: secrets.Text(spec.Filter), Transform: secrets.Text(spec.Transform), OrderBy: spec.OrderBy,
+		})
+	}
+	for _, name := range sortedNames(c.Destinations) {
+		d := c.Destinations[name]
+		flow.Destinations = append(flow.Destinations, api.Destination{
+			Name: name, URL: d.URL.Display, Pull: d.Pull, Timeout: api.Seconds(d.Timeout.Seconds()), Concurrency: d.Concurrency, Rate: d.Rate,
+			Breaker: d.Breaker, Sign: string(d.Sign), MaxAge: api.Seconds(d.Retry.MaxAge.Seconds()), MaxAttempts: d.Retry.MaxAttempts,
+		})
+	}
+	return flow, nil
+}

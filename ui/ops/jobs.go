@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"context"
+
+	"holdfast/internal/api"
+)
+
+// Preview counts what Submit would select.
+func (s *Service) Preview(ctx context.Context, sub api.Submission) (api.Preview, error) {
+	if err := s.checkNames(sub.Filter); err != nil {
+		return api.Preview{}, err
+	}
+	return s.jobs.Preview(ctx, sub)
+}
+
+// Submit starts a retry, replay or discard.
+func (s *Service) Submit(ctx context.Context, sub api.Submission) (api.Job, error) {
+	if err := s.checkNames(sub.Filter); err != nil {
+		return api.Job{}, err
+	}
+	return s.jobs.Submit(ctx, sub)
+}
+
+// Jobs returns a page of jobs, newest first.
+func (s *Service) Jobs(_ context.Context, p api.Paging) (api.Page[api.Job], error) {
+	limit, err := pageSize(p)
+	if err != nil {
+		return api.Page[api.Job]{}, err
+	}
+	return s.jobs.Jobs(p.Cursor, limit)
+}
+
+// Job returns one job.
+func (s *Service) Job(_ context.Context, id string) (api.Job, error) { return s.jobs.Job(id) }
+
+// PauseJob stops a job from starting more deliveries.
+func (s *Service) PauseJob(_ context.Context, id string) (api.Job, error) { return s.jobs.Pause(id) }
+
+// ResumeJob lets a paused job go on.
+func (s *Service) ResumeJob(_ context.Context, id string) (api.Job, error) { return s.jobs.Resume(id) }
+
+// CancelJob skips what a job has not started.
+func (s *Service) CancelJob(_ context.Context, id string) (api.Job, error) { return s.jobs.Cancel(id) }
+
+// Actions returns a page of operator actions, newest first.
+func (s *Service) Actions(_ context.Context, p api.Paging) (api.Page[api.Action], error) {
+	limit, err := pageSize(p)
+	if err != nil {
+		return api.Page[api.Action]{}, err
+	}
+	return s.jobs.Actions(p.Cursor, limit)
+}

@@ -1,0 +1,121 @@
+package ops
+
+import (
+	"context"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/internal/query"
+	"holdfast/wal"
+)
+
+// checkNames refuses a source or destination that is neither configured nor in
+// the store, since a typing mistake must not read as "nothing there".
+func (s *Service) checkNames(f api.Filter) error {
+	c, source, destination := s.o.Config(), strings.TrimSpace(f.Source), strings.TrimSpace(f.Destination)
+	sourceKnown, destinationKnown := source == "" || c.Sources[source] != nil, destination == "" || c.Destinations[destination] != nil
+	if sourceKnown && destinationKnown {
+		return nil
+	}
+	for b := range s.o.Store.Counts() {
+		sourceKnown = sourceKnown || b.Class.RequestState() != 0 && b.Name == source
+		destinationKnown = destinationKnown || b.Class.DeliveryState() != 0 && b.Name == destination
+	}
+	switch {
+	case !sourceKnown:
+		return unknown(api.CodeInvalid, "source", source, c.Sources)
+	case !destinationKnown:
+		return unknown(api.CodeInvalid, "destination", destination, c.Destinations)
+	}
+	return nil
+}
+
+func (s *Service) search(l api.List) (*query.Search, error) {
+	f, err := query.Parse(l.Filter, s.o.Clock.Now())
+	if err == nil {
+		err = s.checkNames(l.Filter)
+	}
+	if err != nil {
+		return nil, err
+	}
+	search := &query.Search{Filter: f, Rest: wal.Span{NewestFirst: !l.OldestFirst}}
+	return search, search.Seek(l.Cursor)
+}
+
+func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p api.Paging, view func(query.Row) (T, error)) (page api.Page[T], err error) {
+	limit, err := pageSize(p)
+	if err != nil {
+		return page, err
+	}
+	slice, err := search.Next(ctx, s.o.Store, limit)
+	if err != nil {
+		return page, err
+	}
+	page = api.Page[T]{Items: make([]T, len(slice.Rows)), Complete: slice.Complete, Scanned: slice.Scanned, ScannedTo: slice.ScannedTo}
+	if !slice.Complete {
+		page.Next, page.Searching = search.Cursor(), len(slice.Rows) < limit
+	}
+	for i, row := range slice.Rows {
+		if page.Items[i], err = view(row); err != nil {
+			return page, err
+		}
+	}
+	return page, nil
+}
+
+func (s *Service) requestRow(row query.Row) (api.Request, error) {
+	view, _, err := s.requestView(row.Request)
+	return view, err
+}
+
+// Requests returns a page of requests. A filter on deliveries matches the requests that have such a one.
+func (s *Service) Requests(ctx context.Context, l api.List) (api.Page[api.Request], error) {
+	search, err := s.search(l)
+	if err != nil {
+		return api.Page[api.Request]{}, err
+	}
+	return nextPage(ctx, s, search, l.Paging, s.requestRow)
+}
+
+// Deliveries returns a page of deliveries, in the order of their requests' arrival.
+func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Delivery], error) {
+	search, err := s.search(l)
+	if err != nil {
+		return api.Page[api.Delivery]{}, err
+	}
+	search.Deliveries = true
+	return nextPage(ctx, s, search, l.Paging, func(row query.Row) (api.Delivery, error) {
+		return s.deliveryView(row.Request, row.Delivery, s.secrets().With(&row.Request.Request)), nil
+	})
+}
+
+// Tail returns at once the requests that arrived after the cursor, oldest
+// first, and always a Next. Without a cursor it starts from now, or from the filter's Since.
+func (s *Service) Tail(ctx context.Context, f api.Filter, p api.Paging) (page api.Page[api.Request], err error) {
+	search, err := s.search(api.List{Filter: f, Paging: p, OldestFirst: true})
+	if err != nil {
+		return page, err
+	}
+	if search.Filter.AsksOutcome() {
+		return page, api.Errorf(api.CodeInvalid, "a tail shows requests as they arrive, before their deliveries have an outcome to filter by; list deliveries for that")
+	}
+	if p.Cursor == "" && f.Since == "" {
+		if search.Rest.Low, err = s.endOfLog(); err != nil {
+			return page, err
+		}
+	}
+	page, err = nextPage(ctx, s, search, p, s.requestRow)
+	page.Next = search.Cursor()
+	return page, err
+}
+
+// endOfLog returns a bound above every stored request and below every later one.
+func (s *Service) endOfLog() (wal.DeliveryID, error) {
+	for newest, err := range s.o.Store.Requests(wal.Span{NewestFirst: true}) {
+		if err != nil {
+			return wal.DeliveryID{}, err
+		}
+		return wal.DeliveryID{Request: newest.ID.Next()}, nil
+	}
+	return wal.DeliveryID{Request: wal.ID{}.Next()}, nil
+}

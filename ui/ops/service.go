@@ -1,0 +1,119 @@
+// Package ops holds every operation that an operator has, once, for the API
+// and the console to call. A refusal is an *api.Error; Explain makes one of any other error.
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
+	"holdfast/internal/mask"
+	"holdfast/replay"
+	"holdfast/scheduler"
+	"holdfast/wal"
+)
+
+// Lanes is the scheduler.
+type Lanes interface {
+	Lanes() []scheduler.LaneStatus
+	Pause(destination string) error
+	Resume(destination string) error
+}
+
+// Options are a Service's parts. All but Monitor are required.
+type Options struct {
+	Store  *wal.Store
+	Clock  clock.Clock
+	Log    *slog.Logger
+	Config func() *config.Config // the one in force
+	Lanes  Lanes
+	// Recover is as in replay.Options.
+	Recover func(wal.ID) (wal.RequestState, error)
+	// Reload applies the configuration file. Its error is shown to the operator.
+	Reload func() (api.Reloaded, error)
+	// IngestURL is where this process reaches its own ingest listener.
+	IngestURL string
+	// Monitor fills in a status's alerts and disk, and its sources' last requests and secrets.
+	Monitor func(*api.Status)
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	o       Options
+	jobs    *replay.Runner
+	started time.Time
+	masking atomic.Pointer[masking]
+}
+
+type masking struct {
+	of      *config.Config
+	secrets *mask.Secrets
+}
+
+// New returns a service whose jobs advance while Run runs.
+func New(o Options) (*Service, error) {
+	s := &Service{o: o, started: o.Clock.Now()}
+	var err error
+	s.jobs, err = replay.New(replay.Options{Store: o.Store, Clock: o.Clock, Log: o.Log, Config: o.Config, Health: s.health, Recover: o.Recover})
+	return s, err
+}
+
+// Run advances the jobs until ctx ends. It must return before the store closes.
+func (s *Service) Run(ctx context.Context) { s.jobs.Run(ctx) }
+
+func (s *Service) health() map[string]replay.Health {
+	health := map[string]replay.Health{}
+	for _, l := range s.o.Lanes.Lanes() {
+		health[l.Destination] = replay.Health{Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), Failing: l.Failing, Cause: l.LastCause}
+	}
+	return health
+}
+
+func (s *Service) secrets() *mask.Secrets {
+	c, m := s.o.Config(), s.masking.Load()
+	if m == nil || m.of != c {
+		m = &masking{c, mask.Of(c)}
+		s.masking.Store(m)
+	}
+	return m.secrets
+}
+
+// Explain gives any error of a Service its code.
+func Explain(err error) *api.Error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal
+	}
+	code := api.CodeInternal
+	switch {
+	case errors.Is(err, wal.ErrNotFound):
+		code = api.CodeNotFound
+	case errors.Is(err, wal.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		code = api.CodeUnavailable
+	}
+	return &api.Error{Code: code, Message: err.Error()}
+}
+
+// stored names what was looked for, if the store does not have it.
+func stored(id string, err error) error {
+	if errors.Is(err, wal.ErrNotFound) {
+		return api.Errorf(api.CodeNotFound, "%s is not stored; finished requests are removed after their retention", id)
+	}
+	return err
+}
+
+func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+func pageSize(p api.Paging) (int, error) {
+	if p.Limit < 0 || p.Limit > api.MaxLimit {
+		return 0, api.Errorf(api.CodeInvalid, "limit: %d is not from 1 to %d", p.Limit, api.MaxLimit)
+	}
+	return cmp.Or(p.Limit, api.DefaultLimit), nil
+}

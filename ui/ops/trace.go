@@ -1,0 +1,91 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/internal/query"
+	"holdfast/wal"
+)
+
+// tracedRequests is the most requests in a trace.
+const tracedRequests = 100
+
+// Trace follows a request ID, a delivery ID or a provider's event ID.
+func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return trace, api.Errorf(api.CodeInvalid, "give a request ID, a delivery ID or a provider's event ID")
+	}
+	var asked wal.ID
+	var ids []wal.ID
+	if id, _, parseErr := query.ParseID(text); parseErr == nil {
+		asked, ids = id.Request, []wal.ID{id.Request}
+	} else if ids, err = s.o.Store.ByEventID(text); err != nil {
+		return trace, err
+	}
+	requests, err := s.related(ids)
+	if err != nil {
+		return trace, err
+	}
+	if trace.Truncated = len(requests) > tracedRequests; trace.Truncated {
+		requests = requests[:tracedRequests]
+	}
+	slices.SortFunc(requests, func(a, b *wal.Request) int { return a.ID.Compare(b.ID) })
+	for i, r := range requests {
+		if err := ctx.Err(); err != nil {
+			return trace, err
+		}
+		traced, err := s.traced(r, i == 0 || r.ID == asked)
+		if err == nil {
+			trace.Requests = append(trace.Requests, traced)
+		} else if !errors.Is(err, wal.ErrNotFound) {
+			return trace, err
+		}
+	}
+	if len(trace.Requests) == 0 {
+		return trace, api.Errorf(api.CodeNotFound, "no stored request or delivery has the ID %.128q, and no accepted event does", text)
+	}
+	return trace, nil
+}
+
+// related follows links in both directions, until it has more than a trace holds.
+func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
+	seen := map[wal.ID]bool{{}: true}
+	for ; len(ids) > 0 && len(requests) <= tracedRequests; ids = ids[1:] {
+		id := ids[0]
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		r, err := s.o.Store.Request(id)
+		if err == nil {
+			requests, ids = append(requests, r), append(ids, r.Original, r.RecoveredFrom)
+		} else if !errors.Is(err, wal.ErrNotFound) { // its duplicates may outlast it
+			return nil, err
+		}
+		linked, err := s.o.Store.Linked(id, wal.ID{}, tracedRequests+1)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, linked...)
+	}
+	return requests, nil
+}
+
+func (s *Service) traced(r *wal.Request, withBody bool) (traced api.TracedRequest, err error) {
+	if withBody {
+		if r, err = s.o.Store.Load(r.ID, nil); err != nil {
+			return traced, err
+		}
+	}
+	detail, deliveries, err := s.requestDetail(r, withBody)
+	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
+	secrets := s.secrets().With(&r.Request)
+	for i := 0; err == nil && i < len(deliveries); i++ {
+		traced.Deliveries[i], err = s.deliveryDetail(r, &deliveries[i], secrets)
+	}
+	return traced, err
+}

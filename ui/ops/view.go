@@ -1,0 +1,95 @@
+package ops
+
+import (
+	"slices"
+
+	"holdfast/internal/api"
+	"holdfast/internal/mask"
+	"holdfast/internal/webhook"
+	"holdfast/wal"
+)
+
+// idText is "" for the zero ID.
+func idText[ID interface {
+	IsZero() bool
+	String() string
+}](id ID) string {
+	if id.IsZero() {
+		return ""
+	}
+	return id.String()
+}
+
+func safetyOf(s wal.Safety) api.Safety {
+	return [...]api.Safety{wal.NeverReached: api.NeverReached, wal.RefusedByDestination: api.Refused, wal.MaybeProcessed: api.MaybeProcessed}[s]
+}
+
+func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, error) {
+	view := api.Request{
+		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, Sender: r.Sender,
+		Method: r.Method, EventID: r.EventID, EventType: r.EventType, BodySize: r.BodySize, Reason: r.Reason,
+		DuplicateOf: idText(r.Original), RecoveredFrom: idText(r.RecoveredFrom), Routes: []api.Route{},
+	}
+	deliveries, err := s.o.Store.Deliveries(r)
+	if err != nil {
+		return view, nil, err
+	}
+	for i := range deliveries {
+		d := &deliveries[i]
+		view.Routes = append(view.Routes, api.Route{Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String()})
+	}
+	view.Unrouted, err = s.o.Store.Unrouted(r)
+	return view, deliveries, err
+}
+
+func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) api.Delivery {
+	view := api.Delivery{
+		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Request: r.ID.String(),
+		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
+		EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt, ChangedAt: d.ChangedAt,
+		AttemptCount: d.Last.Number, Status: d.Last.Status, Cause: d.Cause, Detail: secrets.Excerpt(d.Detail),
+		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey),
+		Replay: d.Replay, Replaces: idText(d.Replaces), ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
+	}
+	if d.Stage == wal.Scheduled {
+		view.NextAttempt = s.o.Store.Wall(d.Due)
+	}
+	if d.State != wal.Delivered && d.State != wal.Filtered {
+		view.Safety = safetyOf(d.Safety)
+	}
+	return view
+}
+
+func attemptView(a *wal.Attempt, secrets *mask.Secrets) api.Attempt {
+	return api.Attempt{
+		Number: a.Number, Start: a.Start, Delay: api.Seconds(a.Delay.Seconds()), Duration: api.Seconds(a.Duration.Seconds()), Probe: a.Probe,
+		Status: a.Status, Failure: a.Failure, Error: secrets.Text(a.Error),
+		Headers: headersView(a.Headers, secrets), Body: api.Bytes(secrets.Excerpt(string(a.Body))), ResponseDropped: a.ResponseDropped,
+		Decision: a.Decision.String(), Why: a.Why, NextDelay: api.Seconds(a.NextDelay.Seconds()), RetryAfter: a.RetryAfter,
+	}
+}
+
+func headersView(headers webhook.Headers, secrets *mask.Secrets) []api.Header {
+	view := make([]api.Header, len(headers))
+	for i, h := range headers {
+		view[i] = api.Header{Name: h.Name, Value: secrets.Header(h.Name, h.Value)}
+	}
+	return view
+}
+
+// shown returns the start of a body, cut so that text stays text.
+func shown(body []byte) (start api.Bytes, truncated bool) {
+	if len(body) <= api.ShownBody {
+		return body, false
+	}
+	end := api.ShownBody
+	for end > api.ShownBody-3 && body[end]&0xc0 == 0x80 {
+		end--
+	}
+	return slices.Clone(body[:end]), true
+}
+
+func outputView(contentType string, body []byte, secrets *mask.Secrets) *api.Output {
+	start, truncated := shown(body)
+	return &api.Output{ContentType: contentType, Size: len(body), Body: api.Bytes(secrets.Text(string(start))), Truncated: truncated}
+}
