@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/valyala/fasthttp"
+
 	"holdfast/internal/webhook"
 )
 
@@ -25,12 +27,12 @@ func isForm(req *webhook.Request) bool {
 	return strings.EqualFold(strings.TrimSpace(mediaType), formType)
 }
 
-// unescape decodes a form's name or value. One with a broken escape stands for itself.
+// unescape decodes a form's name or value. A broken escape stands for itself.
 func unescape(text string) string {
-	if decoded, err := url.QueryUnescape(text); err == nil {
-		return decoded
+	if strings.IndexByte(text, '%') < 0 && strings.IndexByte(text, '+') < 0 {
+		return text
 	}
-	return text
+	return asString(fasthttp.AppendUnquotedArg(make([]byte, 0, len(text)), asBytes(text)))
 }
 
 // params yields each decoded name with its raw value, up to maxParams.

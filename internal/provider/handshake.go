@@ -26,6 +26,12 @@ func handshake(verdict Verdict, answer Answer) Verdict {
 	return verdict
 }
 
+// isHandshake reports whether the body has word at path. The provider's own
+// event type would be that word, which spares events another pass over their JSON.
+func (v *Verifier) isHandshake(req *webhook.Request, verdict Verdict, path, word string) bool {
+	return (verdict.EventType == word || v.customType) && jsonText(req.Body, path) == word
+}
+
 func echo(challenge string) Answer {
 	return Answer{
 		Status: http.StatusOK, ContentType: plainText, Body: []byte(challenge),
@@ -37,9 +43,9 @@ func jsonAnswer(body string) Answer {
 	return Answer{Status: http.StatusOK, ContentType: jsonType, Body: []byte(body)}
 }
 
-func refineSlack(_ *Verifier, req *webhook.Request, verdict Verdict) Verdict {
+func refineSlack(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	switch {
-	case jsonText(req.Body, "type") == "url_verification":
+	case v.isHandshake(req, verdict, "type", "url_verification"):
 		return handshake(verdict, echo(jsonText(req.Body, "challenge")))
 	case isSlackSSLCheck(req):
 		return handshake(verdict, verdict.Answer)
@@ -68,7 +74,7 @@ func refineTwitch(_ *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 }
 
 func refineZoom(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
-	if jsonText(req.Body, "event") != "endpoint.url_validation" {
+	if !v.isHandshake(req, verdict, "event", "endpoint.url_validation") {
 		return verdict
 	}
 	// The answer is an HMAC under the signing key. It goes only to a sender who

@@ -107,3 +107,10 @@ func TestNoHandshakeSignsAnything(t *testing.T) {
 		t.Errorf("a stranger was answered %s", answer)
 	}
 }
+
+func TestHandshakeSurvivesACustomEventType(t *testing.T) {
+	v := newVerifier(t, Options{Provider: "zoom", Secrets: []string{keyA}, EventType: "body:payload.kind"})
+	if got := v.Verify(zoomValidation(keyA, "token"), arrival); got.Outcome != Handshake {
+		t.Errorf("%+v", got)
+	}
+}

@@ -86,6 +86,7 @@ func (v *Verifier) setFields(o Options) (err error) {
 		}
 	}
 	if o.EventType != "" {
+		v.customType = true
 		v.eventType, err = parseField("event_type", o.EventType)
 	}
 	return err

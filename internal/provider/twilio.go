@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"crypto"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/webhook"
 )
@@ -50,22 +51,35 @@ func hashBody(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// sortedFields joins names and values in order of name. A repeated name has its distinct values in order.
 func sortedFields(form string) string {
-	type pair struct{ name, value string }
+	type pair struct{ name, raw string }
 	pairs := make([]pair, 0, 48)
 	for name, raw := range params(form) {
-		pairs = append(pairs, pair{name, unescape(raw)})
+		pairs = append(pairs, pair{name, raw})
 	}
-	slices.SortFunc(pairs, func(a, b pair) int {
-		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.value, b.value))
-	})
-	var joined strings.Builder
-	joined.Grow(len(form))
-	for _, p := range slices.Compact(pairs) {
-		joined.WriteString(p.name)
-		joined.WriteString(p.value)
+	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
+	joined := make([]byte, 0, len(form))
+	for len(pairs) > 0 {
+		name, count := pairs[0].name, 1
+		for count < len(pairs) && pairs[count].name == name {
+			count++
+		}
+		if count == 1 {
+			joined = fasthttp.AppendUnquotedArg(append(joined, name...), asBytes(pairs[0].raw))
+		} else {
+			values := make([]string, count)
+			for i := range values {
+				values[i] = unescape(pairs[i].raw)
+			}
+			slices.Sort(values)
+			for _, value := range slices.Compact(values) {
+				joined = append(append(joined, name...), value...)
+			}
+		}
+		pairs = pairs[count:]
 	}
-	return joined.String()
+	return asString(joined)
 }
 
 // twilioURLs lists what Twilio's own SDK also tries: the URL with its port

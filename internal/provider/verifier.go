@@ -23,6 +23,7 @@ type Verifier struct {
 	verifyToken *key
 	publicURL   string
 	trusted     bool
+	customType  bool // event_type replaces the provider's own
 }
 
 // Trusted returns the verifier of requests that Holdfast writes itself. It
