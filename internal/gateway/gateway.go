@@ -4,10 +4,14 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"holdfast/ingest"
 	"holdfast/internal/clock"
@@ -17,6 +21,9 @@ import (
 	"holdfast/wal"
 )
 
+// stopTimeout bounds each part's stopping. Two in a row stay within the unit's TimeoutStopSec.
+const stopTimeout = 40 * time.Second
+
 // Options say what to run. Config, Clock and Log are required.
 type Options struct {
 	Config *config.Config
@@ -24,9 +31,10 @@ type Options struct {
 	Load   func() (*config.Config, error)
 	Clock  clock.Clock
 	Log    *slog.Logger
-	Level  *slog.LevelVar // Log's, for a reload to set
 	FS     wal.FS
 	Random *rand.Rand
+	// Applied, if set, is told of each configuration as it takes effect.
+	Applied func(*config.Config)
 }
 
 // Gateway is a running Holdfast.
@@ -39,45 +47,158 @@ type Gateway struct {
 	config         atomic.Pointer[config.Config]
 	ingestListener *listen.Listener
 
-	reloading sync.Mutex
-	failure   chan error
+	// Each part adds to these as it is built.
+	configurers []func(*config.Config) error
+	starters    []func()
+	stoppers    []func(context.Context) error
+
+	changing sync.Mutex // one reload or stop at a time
+	stopped  bool
+	failed   chan error
 }
 
 // Start recovers the store and returns once requests are being taken.
-func Start(o Options) (g *Gateway, err error) {
-	g = &Gateway{options: o, failure: make(chan error, 1)}
-	cfg := o.Config
-	if g.Store, err = wal.Open(wal.Options{Dir: cfg.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log}); err != nil {
-		return nil, err
+func Start(o Options) (*Gateway, error) {
+	g := &Gateway{options: o, failed: make(chan error, 1)}
+	g.config.Store(o.Config)
+	// Parts stop in the reverse order. So ingest takes requests for as long as
+	// attempts are finishing, and pull consumers can still acknowledge theirs.
+	for _, build := range []func() error{
+		g.buildStore, g.buildIngest, g.buildScheduler, g.buildRelay,
+		func() error { return g.apply(o.Config) },
+	} {
+		if err := build(); err != nil {
+			return nil, errors.Join(err, g.Stop(context.Background()))
+		}
 	}
-	if g.ingestListener, err = listen.Open(listen.Ingest, cfg.Listen, cfg.TLS, cfg.DataDir); err != nil {
-		return nil, errors.Join(err, g.Store.Close())
+	for _, start := range g.starters {
+		start()
 	}
-	g.Scheduler, err = scheduler.New(scheduler.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Random: o.Random, Transport: g.newTransport})
-	if err != nil {
-		return nil, errors.Join(err, g.Store.Close())
-	}
-	g.Ingest = ingest.New(ingest.Options{Store: g.Store, Clock: o.Clock, Log: o.Log})
-	if err := g.apply(cfg); err != nil {
-		return nil, errors.Join(err, g.Store.Close())
-	}
-	go func() { g.failure <- g.Ingest.Serve(g.ingestListener) }()
 	return g, nil
 }
 
-func (g *Gateway) apply(cfg *config.Config) error {
-	g.config.Store(cfg)
-	if err := g.Scheduler.Configure(cfg); err != nil {
+func (g *Gateway) buildStore() (err error) {
+	o := g.options
+	if g.Store, err = wal.Open(wal.Options{Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log}); err != nil {
 		return err
 	}
-	g.Ingest.Configure(cfg)
+	g.onStop(func(context.Context) error { return g.Store.Close() })
+	g.inBackground(func(ctx context.Context) {
+		select {
+		case <-g.Store.Failed():
+			g.fail(g.Store.Healthy())
+		case <-ctx.Done():
+		}
+	})
 	return nil
 }
+
+func (g *Gateway) buildIngest() (err error) {
+	o := g.options
+	g.Ingest = ingest.New(ingest.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler})
+	g.ingestListener, err = g.serve(listen.Ingest, o.Config.Listen, g.Ingest, func(cfg *config.Config) config.ListenerTLS { return cfg.TLS })
+	g.onConfigure(g.Ingest.Configure)
+	return err
+}
+
+func (g *Gateway) buildScheduler() (err error) {
+	o := g.options
+	g.Scheduler, err = scheduler.New(scheduler.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Random: o.Random, Transport: g.newTransport})
+	if err != nil {
+		return err
+	}
+	// Ahead of ingest, so that a new connection's first delivery finds its lane.
+	g.configurers = slices.Insert(g.configurers, 0, g.Scheduler.Configure)
+	g.onStop(func(ctx context.Context) error {
+		if g.Scheduler.Stop(ctx) != nil {
+			o.Log.Warn("stopping with attempts in flight; they are made again at the next start")
+		}
+		return nil
+	})
+	return nil
+}
+
+type server interface {
+	Serve(net.Listener) error
+	Shutdown(context.Context) error
+}
+
+// serve opens a listener now, and has s answer on it from the start until the stop.
+func (g *Gateway) serve(role, address string, s server, tls func(*config.Config) config.ListenerTLS) (*listen.Listener, error) {
+	cfg := g.options.Config
+	l, err := listen.Open(role, address, tls(cfg), cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	g.onConfigure(func(cfg *config.Config) { l.Update(tls(cfg)) })
+	g.starters = append(g.starters, func() {
+		go func() {
+			if err := s.Serve(l); err != nil {
+				g.fail(fmt.Errorf("the %s listener: %w", role, err))
+			}
+		}()
+	})
+	g.onStop(func(ctx context.Context) error {
+		if s.Shutdown(ctx) != nil {
+			g.options.Log.Warn("stopping with requests unanswered", "listener", role)
+		}
+		_ = l.Close() // closed already, unless it was never served
+		return nil
+	})
+	return l, nil
+}
+
+func (g *Gateway) onConfigure(configure func(*config.Config)) {
+	g.configurers = append(g.configurers, func(cfg *config.Config) error {
+		configure(cfg)
+		return nil
+	})
+}
+
+func (g *Gateway) onStop(stop func(context.Context) error) { g.stoppers = append(g.stoppers, stop) }
+
+// inBackground runs a loop from the start until its turn to stop.
+func (g *Gateway) inBackground(run func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	g.starters = append(g.starters, func() { running.Go(func() { run(ctx) }) })
+	g.onStop(func(context.Context) error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+}
+
+func (g *Gateway) fail(err error) {
+	select {
+	case g.failed <- err:
+	default:
+	}
+}
+
+// Failed gives the reason when the gateway cannot go on. Its owner then stops it and exits.
+func (g *Gateway) Failed() <-chan error { return g.failed }
+
+// Config returns the configuration in effect.
+func (g *Gateway) Config() *config.Config { return g.config.Load() }
 
 // IngestURL is where this machine reaches the ingest listener.
 func (g *Gateway) IngestURL() string { return g.ingestListener.URL() }
 
-// Stop finishes the requests and attempts in flight, until ctx ends, and closes the store.
+// Stop finishes the requests and attempts in flight, unless ctx ends first, and closes the store.
 func (g *Gateway) Stop(ctx context.Context) error {
-	return errors.Join(g.Ingest.Shutdown(ctx), g.Scheduler.Stop(ctx), g.Store.Close())
+	g.changing.Lock()
+	again := g.stopped
+	g.stopped = true
+	g.changing.Unlock()
+	if again {
+		return nil
+	}
+	var errs []error
+	for _, stop := range slices.Backward(g.stoppers) {
+		ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+		errs = append(errs, stop(ctx))
+		cancel()
+	}
+	return errors.Join(errs...)
 }

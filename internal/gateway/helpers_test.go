@@ -1,0 +1,67 @@
+package gateway_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/webhook"
+	"holdfast/wal"
+)
+
+var check = gatewaytest.Check
+
+// pipeline is a GitHub source "src" joined to a destination "app", with further settings for the last two.
+func pipeline(app *gatewaytest.App, destination, connection string) string {
+	return fmt.Sprintf(`
+[sources.src]
+provider = "github"
+secret = "source-secret"
+
+[destinations.app]
+url = "%s/hooks"
+%s
+
+[connections.conn]
+source = "src"
+destination = "app"
+%s
+`, app.URL, destination, connection)
+}
+
+func start(t *testing.T, destination, connection string) (*gatewaytest.Gateway, *gatewaytest.App) {
+	t.Helper()
+	app := gatewaytest.NewApp(t)
+	return gatewaytest.Start(t, pipeline(app, destination, connection)), app
+}
+
+// flood stores n events on the given routes, quicker than sockets would.
+func flood(t *testing.T, g *gatewaytest.Gateway, n int, routes ...wal.Route) {
+	t.Helper()
+	const senders = 50
+	var sending sync.WaitGroup
+	for sender := range senders {
+		sending.Go(func() {
+			for i := sender; i < n; i += senders {
+				r := &wal.Request{
+					Request: webhook.Request{Method: "POST", Body: fmt.Appendf(nil, `{"n":%d}`, i)},
+					State:   wal.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: routes,
+				}
+				if err := g.Store.Append(r, wal.Admission{}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	sending.Wait()
+}
+
+var toApp = wal.Route{Connection: "conn", Destination: "app"}
+
+func revive(t *testing.T, g *gatewaytest.Gateway, id wal.DeliveryID) {
+	t.Helper()
+	check(t, g.Store.Update(func(tx *wal.Tx) error {
+		return tx.Change(id, func(d *wal.Delivery) error { d.Revive(tx.Now(), ""); return nil })
+	}))
+}
