@@ -97,7 +97,7 @@ func TestEveryAcknowledgedRequestOutlivesPowerCuts(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 7))
 	var mu sync.Mutex
 	var acknowledged []string
-	for round := range 25 {
+	for round := 0; round < 25 || len(acknowledged) < 200; round++ {
 		var cut *disktest.Disk
 		disk, url, writesLeft := g.Disk, g.IngestURL(), 1+random.IntN(30)
 		disk.Intercept(func(disktest.Op) error {
@@ -135,9 +135,6 @@ func TestEveryAcknowledgedRequestOutlivesPowerCuts(t *testing.T) {
 		if !slices.Contains(delivered, body) {
 			t.Fatalf("%s was acknowledged and never delivered", body)
 		}
-	}
-	if len(acknowledged) < 100 {
-		t.Fatalf("only %d requests were acknowledged", len(acknowledged))
 	}
 }
 
