@@ -61,7 +61,7 @@ func (s *Session) Dial(ctx context.Context, address string, clientTLS *tls.Confi
 	if err != nil {
 		return nil, err
 	}
-	conn := socket{raw, context.AfterFunc(s.ctx, func() {
+	conn := &socket{raw, context.AfterFunc(s.ctx, func() {
 		if tcp, ok := raw.(*net.TCPConn); ok {
 			_ = tcp.SetLinger(0) // fails only when it is closed already
 		}
@@ -86,7 +86,7 @@ type socket struct {
 	forget func() bool
 }
 
-func (s socket) Close() error {
+func (s *socket) Close() error {
 	s.forget()
 	return s.Conn.Close()
 }

@@ -117,9 +117,8 @@ func (c *cluster) connectTo(session *broker.Session, address string) (*nats.Conn
 	} else {
 		options.Token = c.url.User.Username()
 	}
-	options.Secure = c.clientTLS != nil
-	options.TLSConfig = cmp.Or(c.clientTLS.Clone(), &tls.Config{})
-	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) != nil {
+	options.Secure, options.TLSConfig = c.clientTLS != nil, c.clientTLS.Clone()
+	if host, _, _ := net.SplitHostPort(address); options.Secure && net.ParseIP(host) != nil {
 		// Servers advertise each other by address, and certificates hold names.
 		options.TLSConfig.ServerName = cmp.Or(options.TLSConfig.ServerName, c.url.Hostname())
 	}

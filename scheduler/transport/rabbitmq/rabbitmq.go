@@ -58,11 +58,11 @@ func open(session *broker.Session, dest *config.Destination) (*publisher, error)
 		FrameSize:  128 << 10,
 		Properties: amqp.Table{"product": "holdfast", "connection_name": "holdfast " + dest.Name},
 	})
-	switch {
-	case errors.Is(err, amqp.ErrCredentials), errors.Is(err, amqp.ErrSASL):
+	switch refusal, refused := errors.AsType[*amqp.Error](err); {
+	case errors.Is(err, amqp.ErrVhost), refused && refusal.Code == amqp.NotAllowed:
+		return nil, broker.Fail(transport.Unavailable, "%s does not let this user into the virtual host, or has no such host", address)
+	case refused && refusal.Code == amqp.AccessRefused:
 		return nil, broker.Fail(transport.Unavailable, "%s refused the credentials", address)
-	case errors.Is(err, amqp.ErrVhost):
-		return nil, broker.Fail(transport.Unavailable, "%s has no such virtual host for this user", address)
 	case err != nil:
 		return nil, broker.Fail(transport.Connect, "%s did not complete the AMQP handshake; check the port, amqps:// and any client certificate", address)
 	}
