@@ -1,0 +1,169 @@
+package ui
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/api"
+)
+
+// route is one operation of the API.
+type route struct {
+	method, path string // a path may hold one {variable}
+	parameters   []string
+	serve        func(*call) error
+}
+
+// call is one request to a route.
+type call struct {
+	http     *fasthttp.RequestCtx
+	ctx      context.Context
+	variable string
+	query    url.Values
+}
+
+var errNoRoute = api.Errorf(api.CodeNotFound, "there is nothing at this path; %s/openapi.json describes the API", api.Prefix)
+
+func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+
+func (r *route) match(path string) (variable string, ok bool) {
+	before, rest, hasVariable := strings.Cut(api.Prefix+r.path, "{")
+	if !hasVariable {
+		return "", path == before
+	}
+	_, after, _ := strings.Cut(rest, "}")
+	variable, hasBefore := strings.CutPrefix(path, before)
+	variable, hasAfter := strings.CutSuffix(variable, after)
+	plain, err := url.PathUnescape(variable)
+	return plain, hasBefore && hasAfter && variable != "" && !strings.Contains(variable, "/") && err == nil
+}
+
+func (s *Server) serveAPI(c *fasthttp.RequestCtx, path string) error {
+	if !s.authorized(&c.Request.Header) {
+		c.Response.Header.Set("WWW-Authenticate", "Bearer")
+		return api.Errorf(api.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
+	}
+	var allowed []string
+	for i := range s.routes {
+		r := &s.routes[i]
+		variable, ok := r.match(path)
+		if !ok {
+			continue
+		}
+		if r.method != string(c.Method()) {
+			allowed = append(allowed, r.method)
+			continue
+		}
+		query, err := r.parseQuery(string(c.URI().QueryString()))
+		if err != nil {
+			return err
+		}
+		return r.serve(&call{http: c, ctx: s.running, variable: variable, query: query})
+	}
+	if allowed == nil {
+		return errNoRoute
+	}
+	c.Response.Header.Set("Allow", strings.Join(allowed, ", "))
+	return api.Errorf(api.CodeMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
+}
+
+// parseQuery is strict, because a filter that is overlooked widens the answer.
+func (r *route) parseQuery(raw string) (url.Values, error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, invalid("the query cannot be read: %v", err)
+	}
+	for name, values := range query {
+		switch {
+		case len(r.parameters) == 0:
+			return nil, invalid("unknown parameter %.64q; this path takes none", name)
+		case !slices.Contains(r.parameters, name):
+			return nil, invalid("unknown parameter %.64q; this path takes %s", name, strings.Join(r.parameters, ", "))
+		case len(values) > 1:
+			return nil, invalid("the parameter %s is given more than once", name)
+		}
+	}
+	return query, nil
+}
+
+func (c *call) filter() (f api.Filter) {
+	for _, field := range f.Fields() {
+		*field.Value = c.query.Get(field.Name)
+	}
+	return f
+}
+
+func (c *call) paging() (p api.Paging, err error) {
+	p.Cursor = c.query.Get("cursor")
+	if text := c.query.Get("limit"); text != "" {
+		if p.Limit, err = strconv.Atoi(text); err != nil || p.Limit < 1 {
+			return p, invalid("limit: %.64q is not a number from 1 to %d", text, api.MaxLimit)
+		}
+	}
+	return p, nil
+}
+
+// choice reports whether a parameter has the second of its two values.
+func (c *call) choice(name, usual, other string) (bool, error) {
+	value := c.query.Get(name)
+	if value != "" && value != usual && value != other {
+		return false, invalid("%s: %.64q is neither %s nor %s", name, value, usual, other)
+	}
+	return value == other, nil
+}
+
+func (c *call) list() (l api.List, err error) {
+	l.Filter = c.filter()
+	if l.Paging, err = c.paging(); err == nil {
+		l.OldestFirst, err = c.choice("order", "newest", "oldest")
+	}
+	return l, err
+}
+
+func (c *call) pathVariable() (string, error) { return c.variable, c.noBody() }
+
+// noBody keeps a body from being overlooked: {"destination": "a"} must not pause them all.
+func (c *call) noBody() error {
+	if body := string(bytes.TrimSpace(c.http.PostBody())); body != "" && body != "{}" {
+		return invalid("this path takes no body")
+	}
+	return nil
+}
+
+func parameter(name string) func(*call) (string, error) {
+	return func(c *call) (string, error) { return c.query.Get(name), nil }
+}
+
+func body[T any](c *call) (value T, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&value)
+	switch mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); {
+	case errors.Is(err, io.EOF):
+		return value, invalid("this path needs a JSON object as its body")
+	case isMismatch:
+		return value, invalid("%s cannot be a JSON %.64s", cmp.Or(mismatch.Field, "the body"), mismatch.Value)
+	case err != nil:
+		return value, invalid("the body cannot be read: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return value, invalid("the body holds more than one JSON object")
+	}
+	return value, nil
+}
+
+func (c *call) submission() (api.Submission, error) {
+	s, err := body[api.Submission](c)
+	s.IdempotencyKey = string(c.http.Request.Header.Peek("Idempotency-Key"))
+	return s, err
+}
