@@ -62,10 +62,14 @@ func measureRoom(u wal.Usage, limits config.Storage) room {
 
 func (r room) headroom() int64 { return min(r.belowMaxSize, r.aboveReserve) }
 
-// capacity is how large the folder may grow.
-func (r room) capacity() int64 { return max(r.Used+r.headroom(), 0) }
-
-func (r room) margin() int64 { return max(r.capacity(), r.reserve) / marginsInCapacity }
+// margin is a share of how large the folder may grow.
+func (r room) margin() int64 {
+	capacity := max(r.Used+r.aboveReserve, r.reserve)
+	if r.maxSize > 0 {
+		capacity = min(capacity, r.maxSize)
+	}
+	return capacity / marginsInCapacity
+}
 
 // shortfall is how much to free. What a backup holds will come back without that.
 func (r room) shortfall() int64 { return r.margin() - min(r.belowMaxSize, r.aboveReserve+r.Backup) }
