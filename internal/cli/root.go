@@ -1,23 +1,63 @@
-// Package cli is the command line.
+// Package cli is the command line. Results go to standard output, and all else to standard error.
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/install"
 )
 
+var (
+	// errReported is a failure that the command's output has explained already.
+	errReported = errors.New("failed")
+	// errInterrupted ends a command that has said what Ctrl-C left behind.
+	errInterrupted = errors.New("interrupted")
+)
+
 // Main runs the command in os.Args and returns its exit status.
 func Main() int {
-	root := &cobra.Command{Use: "holdfast", Short: "A webhook gateway that never loses an acknowledged event", SilenceUsage: true, SilenceErrors: true}
-	root.PersistentFlags().StringP("config", "c", "", "the configuration `FILE`")
-	root.AddCommand(serveCommand(), install.Command())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "holdfast:", err)
-		return 1
+	switch err := rootCommand().Execute(); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errInterrupted):
+		return 130
+	case !errors.Is(err, errReported):
+		fmt.Fprintln(os.Stderr, "holdfast:", safeBlock(strings.TrimSpace(err.Error())))
 	}
-	return 0
+	return 1
+}
+
+func rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "holdfast",
+		Short: "A webhook gateway that never loses an acknowledged event",
+		Example: `  holdfast serve --forward http://127.0.0.1:3000/hooks
+  holdfast status`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().StringP("config", "c", "", "the configuration `FILE` (else $HOLDFAST_CONFIG, ./holdfast.toml, /etc/holdfast/config.toml)")
+	root.SetFlagErrorFunc(usageError)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run", serveCommand(), initCommand(), checkCommand(), reloadCommand(), install.Command())
+	group("Look", statusCommand(), consoleCommand())
+	group("Test", sendCommand())
+	root.AddCommand(versionCommand())
+	return root
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nUsage: %s\nSee:   %s --help", err, cmd.UseLine(), cmd.CommandPath())
 }

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/datadir"
+	"holdfast/internal/webhook"
+)
+
+const sendTimeout = time.Minute
+
+func sendCommand() *cobra.Command {
+	var eventType string
+	cmd := withDataDir(&cobra.Command{
+		Use:   "send SOURCE [FILE]",
+		Short: "Post a correctly signed event to a source",
+		Long: `Post FILE (- for standard input), signed as the source's provider would, or else a
+sample with a fresh ID that is plainly a test. It is delivered like any other event.
+
+FILE and --event-type need the source's secret in this shell. Without it, the server
+signs the sample itself.`,
+		Example:           "  holdfast send github\n  holdfast send github push.json --event-type push",
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: firstArgument(sourceNames, cobra.ShellCompDirectiveDefault),
+	}, func(s *session, args []string) error {
+		sent, err := s.send(args[0], argument(args, 1), eventType)
+		if err != nil {
+			return err
+		}
+		accepted := sent.Status/100 == 2
+		show(s, sent, func() {
+			if accepted {
+				s.out.linef("%s answered %d.", args[0], sent.Status)
+			}
+			if sent.RequestID != "" {
+				s.out.linef("See what became of it: %s", s.suggest("requests", "show", sent.RequestID))
+			}
+		})
+		if !accepted {
+			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s\nTo see why it refused: %s", args[0], sent.Status,
+				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", api.Rejected, "--source", args[0]))
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&eventType, "event-type", "", "the event's `TYPE` (default holdfast.test)")
+	return cmd
+}
+
+func (s *session) send(name, file, eventType string) (api.Sent, error) {
+	path, err := s.findFile()
+	if err != nil {
+		return api.Sent{}, err
+	}
+	var cfg *config.Config
+	if path != "" {
+		cfg, err = config.LoadSource(path, name)
+	}
+	_, lacksSecret := errors.AsType[*config.Error](err)
+	portUnknown := cfg == nil || strings.HasSuffix(cfg.Listen, ":0")
+	switch sample := file == "" && eventType == ""; {
+	case lacksSecret && !sample:
+		return api.Sent{}, fmt.Errorf("%w\nWithout FILE and --event-type, the server signs a sample itself", err)
+	case err != nil && !lacksSecret:
+		return api.Sent{}, err
+	case !portUnknown:
+		return s.signAndPost(cfg, name, localURL(cfg.Listen, cfg.TLS), file, eventType)
+	case sample:
+		if err := s.connect(); err != nil {
+			return api.Sent{}, err
+		}
+		return s.client.SendTest(s.ctx, name)
+	}
+	running, err := s.runningSource(name)
+	if err != nil {
+		return api.Sent{}, err
+	}
+	if cfg == nil {
+		if cfg, err = s.inboxConfig(running); err != nil {
+			return api.Sent{}, err
+		}
+	}
+	return s.signAndPost(cfg, name, strings.TrimSuffix(running.URL, cfg.Sources[name].Path), file, eventType)
+}
+
+func (s *session) runningSource(name string) (api.Source, error) {
+	if err := s.connect(); err != nil {
+		return api.Source{}, err
+	}
+	flow, err := s.client.Flow(s.ctx)
+	if err != nil {
+		return api.Source{}, err
+	}
+	i := slices.IndexFunc(flow.Sources, func(source api.Source) bool { return source.Name == name && source.URL != "" })
+	if i < 0 {
+		return api.Source{}, fmt.Errorf("the server has no source %q that takes requests", name)
+	}
+	return flow.Sources[i], nil
+}
+
+// inboxConfig rebuilds the configuration of a server that has no file.
+func (s *session) inboxConfig(running api.Source) (*config.Config, error) {
+	if running.Name != "inbox" {
+		return nil, fmt.Errorf("signing for %s takes the server's configuration file: give it with -c FILE", running.Name)
+	}
+	o := config.QuickOptions{Provider: running.Provider, Secret: os.Getenv("HOLDFAST_SECRET"), PublicURL: strings.TrimSuffix(running.URL, "/in/inbox")}
+	if o.Secret == "" && o.Provider == "token" {
+		o.Secret, _ = datadir.Read(cmp.Or(s.flag("data-dir"), defaultDataDir), datadir.InboxToken) // Quick asks for a missing one
+	}
+	return config.Quick(o)
+}
+
+func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType string) (sent api.Sent, err error) {
+	source := cfg.Sources[name]
+	if source.Path == "" {
+		return sent, fmt.Errorf("%s pulls its requests and has no URL: send to its upstream", name)
+	}
+	var body []byte
+	if file != "" {
+		if body, err = s.read(file, source.MaxBody); err != nil {
+			return sent, err
+		}
+	}
+	signed, err := source.Verifier.Sample(source.Path, body, eventType, time.Now())
+	if err != nil {
+		return sent, err
+	}
+	return post(base, cfg.TLS, signed)
+}
+
+func post(base string, tls config.ListenerTLS, signed *webhook.Request) (api.Sent, error) {
+	var request fasthttp.Request
+	var response fasthttp.Response
+	request.Header.DisableNormalizing()
+	request.Header.SetMethod(signed.Method)
+	request.SetRequestURI(base + signed.Target())
+	for _, h := range signed.Headers {
+		request.Header.Add(h.Name, h.Value)
+	}
+	request.SetBodyRaw(signed.Body)
+	dialer := net.Dialer{Timeout: sendTimeout}
+	client := fasthttp.Client{
+		Name: "holdfast", TLSConfig: tls.ClientTLS(), DisablePathNormalizing: true, DisableHeaderNamesNormalizing: true,
+		MaxIdemponentCallAttempts: 1,
+		Dial:                      func(address string) (net.Conn, error) { return dialer.Dial("tcp", address) },
+	}
+	if err := client.DoTimeout(&request, &response, sendTimeout); err != nil {
+		return api.Sent{}, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
+	}
+	return api.Sent{Status: response.StatusCode(), RequestID: string(response.Header.Peek("Holdfast-Request-Id"))}, nil
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"holdfast/internal/api"
+)
+
+// session is one run of one command.
+type session struct {
+	cmd      *cobra.Command
+	ctx      context.Context
+	in       io.Reader
+	out, err *printer
+	json     bool
+	client   *api.Client // set by connect
+}
+
+func newSession(cmd *cobra.Command) *session {
+	s := &session{cmd: cmd, ctx: cmd.Context(), in: cmd.InOrStdin(), out: newPrinter(cmd.OutOrStdout()), err: newPrinter(cmd.ErrOrStderr())}
+	s.json = s.flag("json") == "true"
+	return s
+}
+
+// local completes a command that needs no server.
+func local(cmd *cobra.Command, run func(*session, []string) error) *cobra.Command {
+	cmd.Flags().Bool("json", false, "print JSON: one object, or one a line for lists")
+	check := cmd.Args
+	if check == nil {
+		check, cmd.ValidArgsFunction = cobra.ExactArgs(0), cobra.NoFileCompletions
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		err := check(cmd, args)
+		// An unset shell variable must not widen a filter, or pick another server.
+		cmd.Flags().Visit(func(f *pflag.Flag) {
+			if f.Value.String() == "" {
+				err = fmt.Errorf("--%s is empty", f.Name)
+			}
+		})
+		if err != nil {
+			return usageError(cmd, err)
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s := newSession(cmd)
+		if err := run(s, args); err != nil {
+			return s.explain(err)
+		}
+		return s.out.failure
+	}
+	return cmd
+}
+
+// withDataDir completes a command that may need the data folder, or the server that it belongs to.
+func withDataDir(cmd *cobra.Command, run func(*session, []string) error) *cobra.Command {
+	cmd.Flags().String("data-dir", "", "the data `FOLDER` of a server that has no configuration file (default holdfast-data)")
+	_ = cmd.MarkFlagDirname("data-dir") // fails only for an unknown flag
+	return local(cmd, run)
+}
+
+// remote completes a command that asks a running server.
+func remote(cmd *cobra.Command, run func(*session, []string) error) *cobra.Command {
+	return withDataDir(cmd, func(s *session, args []string) error {
+		if err := s.connect(); err != nil {
+			return err
+		}
+		return run(s, args)
+	})
+}
+
+// flag returns "" for a flag that the command lacks.
+func (s *session) flag(name string) string {
+	if f := s.cmd.Flag(name); f != nil {
+		return f.Value.String()
+	}
+	return ""
+}
+
+// catchInterrupt makes the first Ctrl-C end s.ctx. A second one ends the process.
+func (s *session) catchInterrupt() {
+	var stop func()
+	s.ctx, stop = signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(s.ctx, stop)
+}
+
+// open opens a file, or standard input for "-".
+func (s *session) open(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(s.in), nil
+	}
+	return os.Open(name)
+}
+
+// read returns what open gives, if that is at most limit bytes.
+func (s *session) read(name string, limit int64) ([]byte, error) {
+	file, err := s.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(content)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %s", name, size(limit))
+	}
+	return content, err
+}
+
+func (s *session) interactive() bool {
+	file, ok := s.in.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// show prints a result as JSON if that was asked for, and otherwise has inWords print it.
+func show[T any](s *session, result T, inWords func()) {
+	if s.json {
+		s.out.json(result)
+	} else {
+		inWords()
+	}
+}
+
+// suggest returns a command line that reaches the same server as this one did.
+func (s *session) suggest(words ...string) string {
+	if file := s.flag("config"); file != "" {
+		words = append(words, "-c", file)
+	}
+	if dir := s.flag("data-dir"); dir != "" {
+		words = append(words, "--data-dir", dir)
+	}
+	return "holdfast " + shellLine(words)
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+func statusCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "status",
+		Short: "Show what is wrong, and the state of every source and destination",
+		Long: `Show what needs attention, each with the command to run next; then sources,
+destinations and disk. It fails if the server cannot be reached or cannot store requests.`,
+		Example: "  holdfast status\n  holdfast status --json | jq .deliveries.dead",
+	}, func(s *session, _ []string) error {
+		status, err := s.client.Status(s.ctx)
+		if err != nil {
+			return err
+		}
+		show(s, status, func() { s.printStatus(status) })
+		if !status.Healthy {
+			return errReported
+		}
+		return nil
+	})
+}
+
+func (s *session) printStatus(status api.Status) {
+	troubles := troublesOf(status)
+	if len(troubles) == 0 {
+		s.out.linef("All is well.")
+	}
+	for _, t := range troubles {
+		s.out.linef("! %s", t.text)
+		s.out.linef("    %s", s.suggest(t.next...))
+	}
+	if len(status.Destinations) > 0 {
+		s.out.linef("")
+	}
+	s.out.table(4, "DESTINATION", "STATE", "PENDING", "DEAD", "DELIVERED", "OLDEST", "LAST SUCCESS").print(
+		mapped(status.Destinations, func(d api.DestinationStatus) []string {
+			oldest := ""
+			if d.Deliveries[api.Pending] > 0 {
+				oldest = span(d.OldestPending.Duration())
+			}
+			success := "" // the lane knows only of those since the start
+			if !d.LastSuccess.IsZero() {
+				success = ago(d.LastSuccess, status.Time)
+			}
+			return []string{d.Name, string(d.State), number(d.Deliveries[api.Pending]), number(d.Deliveries[api.Dead]), number(d.Deliveries[api.Delivered]), oldest, success}
+		}))
+	s.out.linef("")
+	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
+		mapped(status.Sources, func(source api.SourceStatus) []string {
+			return []string{source.Name, number(source.Requests[api.Accepted]), number(source.Requests[api.Duplicate]),
+				number(source.Requests[api.Rejected]), ago(source.LastRequest, status.Time), source.Provider}
+		}))
+	s.printSecrets(status)
+	s.out.linef("")
+	for _, job := range status.Jobs {
+		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State, number(job.Ended()), number(job.Selected))
+	}
+	s.out.linef("Requests    %s", cmp.Or(tally(status.Requests), "none"))
+	s.out.linef("Deliveries  %s", cmp.Or(tally(status.Deliveries), "none"))
+	if disk := status.Disk; disk != (api.Disk{}) {
+		s.out.linef("Disk        %s used, room for %s more", size(disk.Used), size(disk.Headroom))
+	}
+	s.out.linef("Server      %s, up %s", status.Version, span(status.Time.Sub(status.StartedAt)))
+}
+
+func (s *session) printSecrets(status api.Status) {
+	var rows [][]string
+	for _, source := range status.Sources {
+		for _, secret := range source.Secrets {
+			rows = append(rows, []string{fmt.Sprintf("%s #%d", source.Name, secret.Number), ago(secret.LastMatched, status.Time)})
+		}
+	}
+	if len(rows) > 0 {
+		s.out.linef("")
+	}
+	s.out.table(2, "SECRET", "LAST MATCHED").print(rows)
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"holdfast/internal/api"
+)
+
+// trouble is something that needs a person, and the command to run next.
+type trouble struct {
+	text string
+	next []string
+}
+
+// troublesOf lists what is wrong, the most pressing first.
+func troublesOf(status api.Status) (troubles []trouble) {
+	add := func(next []string, format string, args ...any) {
+		troubles = append(troubles, trouble{fmt.Sprintf(format, args...), next})
+	}
+	// What an alert says is not said again.
+	alerted := func(kind, subject string) bool {
+		return slices.ContainsFunc(status.Alerts, func(a api.Alert) bool { return a.Type == kind && a.Subject == subject })
+	}
+	if !status.Healthy {
+		add([]string{"doctor"}, "Requests cannot be stored, and are answered 503: %s", status.Problem)
+	}
+	for _, alert := range status.Alerts {
+		add(afterAlert(alert), "%s (%s, %s)", alert.Text, alert.Type, ago(alert.Since, status.Time))
+	}
+	for _, d := range status.Destinations {
+		pending := count(d.Deliveries[api.Pending], "delivery") + " pending"
+		switch {
+		case d.State == api.LanePaused:
+			add([]string{"resume", d.Name}, "%s was paused %s; %s", d.Name, ago(d.PausedAt, status.Time), pending)
+		case d.State == api.LaneDown && !alerted("destination.down", d.Name):
+			add(listDeliveries(api.Pending, d.Name), "%s went down %s (%s); %s", d.Name, ago(d.DownSince, status.Time), d.LastCause, pending)
+		case d.State == api.LaneThrottled:
+			add([]string{"resume", d.Name}, "%s asked to be left alone for %s more; %s", d.Name, span(d.ThrottledUntil.Sub(status.Time)), pending)
+		case d.State == api.LaneFailing && d.Deliveries[api.Pending] > 0:
+			add(listDeliveries(api.Pending, d.Name), "%s is failing (%s); %s", d.Name, d.LastCause, pending)
+		}
+		if dead := d.Deliveries[api.Dead]; dead > 0 && !alerted("delivery.dead", d.Name) {
+			add(listCauses(d.Name), "%s has %s", d.Name, count(dead, "dead delivery"))
+		}
+		if d.Held > 0 {
+			add(listDeliveries(api.Held, d.Name), "%s has %s whose connection or destination left the configuration", d.Name, count(d.Held, "held delivery"))
+		}
+	}
+	for _, job := range status.Jobs {
+		if job.State == api.JobPaused {
+			add([]string{"jobs", "resume", job.ID}, "%s", joined(": ", fmt.Sprintf("A %s is paused at %s of %s", job.Kind, number(job.Ended()), number(job.Selected)), job.Reason))
+		}
+	}
+	for _, source := range status.Sources {
+		if source.Unrouted > 0 {
+			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, count(source.Unrouted, "unrouted request"))
+		}
+		// Strangers knock on every source, so rejections alone are trouble only while nothing has passed.
+		if rejected := source.Requests[api.Rejected]; rejected > 0 && source.Requests[api.Accepted] == 0 && !alerted("source.rejecting", source.Name) {
+			add(listRequests(api.Rejected, source.Name), "%s has rejected %s and accepted none", source.Name, count(rejected, "request"))
+		}
+	}
+	return troubles
+}
+
+func afterAlert(alert api.Alert) []string {
+	switch alert.Type {
+	case "source.rejecting":
+		return listRequests(api.Rejected, alert.Subject)
+	case "destination.down", "backlog.old":
+		return listDeliveries(api.Pending, alert.Subject)
+	case "delivery.dead":
+		return listCauses(alert.Subject)
+	}
+	return []string{"doctor"}
+}
+
+func listRequests(state, source string) []string {
+	return []string{"requests", "list", "--state", state, "--source", source}
+}
+
+func listDeliveries(state, destination string) []string {
+	return []string{"deliveries", "list", "--state", state, "--destination", destination}
+}
+
+func listCauses(destination string) []string {
+	return []string{"deliveries", "causes", "--destination", destination}
+}
