@@ -19,7 +19,7 @@ type Admission struct {
 // too; only a rejected request does not wait for it. r and its body belong to
 // the store from here on, and may only be read. After an error, not even that.
 func (s *Store) Append(r *Request, admission Admission) error {
-	if err := s.Healthy(); err != nil {
+	if err := s.Admits(r); err != nil {
 		return err
 	}
 	if !r.BodyDropped {

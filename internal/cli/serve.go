@@ -146,7 +146,7 @@ func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gatew
 	if err != nil {
 		return err
 	}
-	log.Info("ready", "version", version.String(), "ingest", g.IngestURL(), "data_dir", options.Config.DataDir)
+	log.Info("ready", "version", version.String(), "ingest", g.IngestURL(), "admin", g.AdminURL(), "data_dir", options.Config.DataDir)
 	systemd.Ready()
 	started(g)
 
@@ -156,7 +156,7 @@ func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gatew
 	for {
 		select {
 		case <-reload:
-			_ = g.Reload() // it logs the outcome
+			_, _ = g.Ops.Reload(ctx) // it logs and records the outcome
 		case failure := <-g.Failed():
 			log.Error("cannot go on", "error", failure)
 			systemd.Stopping()

@@ -17,7 +17,9 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
+	"holdfast/internal/upkeep"
 	"holdfast/scheduler"
+	"holdfast/ui/ops"
 	"holdfast/wal"
 )
 
@@ -42,10 +44,14 @@ type Gateway struct {
 	Store     *wal.Store
 	Scheduler *scheduler.Scheduler
 	Ingest    *ingest.Server
+	Ops       *ops.Service
 
 	options        Options
 	config         atomic.Pointer[config.Config]
+	keeper         *upkeep.Keeper
 	ingestListener *listen.Listener
+	adminListener  *listen.Listener
+	generatedToken string
 
 	// Each part adds to these as it is built.
 	configurers []func(*config.Config) error
@@ -64,7 +70,7 @@ func Start(o Options) (*Gateway, error) {
 	// Parts stop in the reverse order. So ingest takes requests for as long as
 	// attempts are finishing, and pull consumers can still acknowledge theirs.
 	for _, build := range []func() error{
-		g.buildStore, g.buildIngest, g.buildScheduler, g.buildRelay,
+		g.buildStore, g.buildIngest, g.buildScheduler, g.buildRelay, g.buildOps, g.buildAdmin,
 		func() error { return g.apply(o.Config) },
 	} {
 		if err := build(); err != nil {
@@ -79,7 +85,8 @@ func Start(o Options) (*Gateway, error) {
 
 func (g *Gateway) buildStore() (err error) {
 	o := g.options
-	if g.Store, err = wal.Open(wal.Options{Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log}); err != nil {
+	g.Store, err = wal.Open(wal.Options{Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize})
+	if err != nil {
 		return err
 	}
 	g.onStop(func(context.Context) error { return g.Store.Close() })
@@ -90,6 +97,9 @@ func (g *Gateway) buildStore() (err error) {
 		case <-ctx.Done():
 		}
 	})
+	g.keeper = upkeep.New(upkeep.Options{Store: g.Store, Clock: o.Clock, Log: o.Log})
+	g.onConfigure(g.keeper.Configure)
+	g.inBackground(g.keeper.Run)
 	return nil
 }
 

@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+
+	"holdfast/ingest"
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/datadir"
+	"holdfast/internal/listen"
+	"holdfast/ui"
+	"holdfast/ui/ops"
+	"holdfast/wal"
+)
+
+func (g *Gateway) buildOps() (err error) {
+	o := g.options
+	g.Ops, err = ops.New(ops.Options{
+		Store: g.Store, Clock: o.Clock, Log: o.Log, Config: g.Config, Lanes: g.Scheduler, IngestURL: g.IngestURL(),
+		Recover: g.recoverRejected,
+		Reload:  func() (api.Reloaded, error) { return api.Reloaded{}, g.Reload() },
+	})
+	if err == nil {
+		g.inBackground(g.Ops.Run)
+	}
+	return err
+}
+
+func (g *Gateway) recoverRejected(id wal.ID) (wal.RequestState, error) {
+	result, err := g.Ingest.Recover(id)
+	switch {
+	case err != nil || result.Outcome == ingest.Rejected:
+		return wal.Rejected, err
+	case result.Outcome == ingest.Accepted && !result.AlreadyRecovered:
+		return wal.Accepted, nil
+	case result.Outcome == ingest.Handshake:
+		return wal.Handshake, nil
+	}
+	return wal.Duplicate, nil
+}
+
+func (g *Gateway) buildAdmin() (err error) {
+	cfg := g.options.Config
+	// Made even if admin.token is set, since a reload may unset that.
+	if g.generatedToken, err = datadir.Token(cfg.DataDir, datadir.AdminToken); err != nil {
+		return fmt.Errorf("the admin token: %w", err)
+	}
+	options := ui.Options{Ops: g.Ops, Log: g.options.Log, Token: g.AdminToken, Backup: g.Store.Backup}
+	g.addConsole(&options)
+	g.adminListener, err = g.serve(listen.Admin, cfg.Admin.Listen, ui.New(options), func(cfg *config.Config) config.ListenerTLS { return cfg.Admin.TLS })
+	if err != nil {
+		return err
+	}
+	if err := datadir.Write(cfg.DataDir, datadir.AdminURL, g.AdminURL()); err != nil {
+		g.options.Log.Warn("cannot note the admin listener's address for commands to find", "error", err)
+	}
+	return nil
+}
+
+// AdminURL is where this machine reaches the admin listener.
+func (g *Gateway) AdminURL() string { return g.adminListener.URL() }
+
+// AdminToken is the token that the admin listener asks for.
+func (g *Gateway) AdminToken() string { return cmp.Or(g.Config().Admin.Token, g.generatedToken) }

@@ -1,0 +1,5 @@
+package gateway
+
+import "holdfast/ui"
+
+func (g *Gateway) addConsole(*ui.Options) {}
