@@ -1,0 +1,141 @@
+package monitor
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/wal"
+)
+
+// Each period is a ring of notes, one for each step, named period/slot. A step
+// takes the place of the one a period before it, so nothing is ever deleted.
+const statsNotes wal.Notes = "stats"
+
+type ring struct {
+	period api.Period
+	step   time.Duration
+	steps  int
+}
+
+var rings = [...]ring{{api.Hour, time.Minute, 60}, {api.Day, 15 * time.Minute, 96}, {api.Week, time.Hour, 168}}
+
+// step is the stored form of what happened from Start.
+type step struct {
+	Start time.Time `json:"start"`
+	api.Traffic
+	First          int64         `json:"first"`
+	FirstDelivered int64         `json:"first_delivered"`
+	Latency        map[int]int64 `json:"latency"` // by latencyBin
+}
+
+func (s *step) add(more step) {
+	s.Accepted += more.Accepted
+	s.Delivered += more.Delivered
+	s.Retried += more.Retried
+	s.Dead += more.Dead
+	s.First += more.First
+	s.FirstDelivered += more.FirstDelivered
+	if s.Latency == nil {
+		s.Latency = map[int]int64{}
+	}
+	for bin, n := range more.Latency {
+		s.Latency[bin] += n
+	}
+}
+
+// Latencies are binned by the exponent and two bits of the mantissa of their
+// microseconds as a float32: four bins to a doubling.
+const (
+	binShift    = 21
+	firstBin    = 127 << 2
+	latencyBins = 44 << 2 // up to 200 days
+)
+
+func latencyBin(d time.Duration) int {
+	return min(int(math.Float32bits(float32(max(d.Microseconds(), 1)))>>binShift)-firstBin, latencyBins-1)
+}
+
+func binStart(bin int) float64 {
+	return float64(math.Float32frombits(uint32(bin+firstBin)<<binShift)) / 1e6 //nolint:gosec // bins are small
+}
+
+func percentiles(bins map[int]int64) (l api.Latency) {
+	for _, n := range bins {
+		l.Count += n
+	}
+	at := func(share float64) api.Seconds {
+		rank := int64(math.Ceil(share * float64(l.Count)))
+		for _, bin := range slices.Sorted(maps.Keys(bins)) {
+			if rank -= bins[bin]; rank <= 0 {
+				return api.Seconds((binStart(bin) + binStart(bin+1)) / 2)
+			}
+		}
+		return 0
+	}
+	l.P50, l.P95, l.P99 = at(0.5), at(0.95), at(0.99)
+	return l
+}
+
+// addStats adds s to the step of each period that its start falls in.
+func addStats(tx *wal.Tx, s step) error {
+	for _, r := range rings {
+		start := s.Start.Truncate(r.step)
+		name := string(r.period) + "/" + strconv.FormatInt(start.Unix()/int64(r.step/time.Second)%int64(r.steps), 10)
+		var sum step
+		stored, err := tx.Note(statsNotes, name)
+		if err == nil {
+			err = json.Unmarshal(stored, &sum)
+		}
+		if err != nil && !errors.Is(err, wal.ErrNotFound) {
+			return err
+		}
+		if !sum.Start.Equal(start) {
+			sum = step{Start: start.UTC()}
+		}
+		sum.add(s)
+		if stored, err = json.Marshal(sum); err != nil {
+			return err
+		}
+		tx.SetNote(statsNotes, name, stored)
+	}
+	return nil
+}
+
+// ReadStats returns the stored statistics of the period that ends now.
+func ReadStats(store *wal.Store, now time.Time, period api.Period) (api.Stats, error) {
+	which := slices.IndexFunc(rings[:], func(r ring) bool { return r.period == period })
+	if which < 0 {
+		return api.Stats{}, api.Errorf(api.CodeInvalid, "period: %q is not hour, day or week", period)
+	}
+	r := rings[which]
+	first := now.UTC().Truncate(r.step).Add(-time.Duration(r.steps-1) * r.step)
+	stats := api.Stats{Period: period, StepSeconds: api.Seconds(r.step.Seconds()), Steps: make([]api.StatsStep, r.steps)}
+	for i := range stats.Steps {
+		stats.Steps[i].Start = first.Add(time.Duration(i) * r.step)
+	}
+	var total step
+	for note, err := range store.Notes(statsNotes, string(period)+"/", string(period)+"/~", false) {
+		var s step
+		if err == nil {
+			err = json.Unmarshal(note.Value, &s)
+		}
+		if err != nil {
+			return api.Stats{}, err
+		}
+		if !s.Start.Before(first) && !s.Start.After(now) {
+			stats.Steps[s.Start.Sub(first)/r.step].Traffic = s.Traffic
+			total.add(s)
+		}
+	}
+	stats.Total, stats.FirstAttempts, stats.Latency = total.Traffic, total.First, percentiles(total.Latency)
+	if total.First > 0 {
+		stats.FirstAttemptRate = float64(total.FirstDelivered) / float64(total.First)
+	}
+	return stats, nil
+}
