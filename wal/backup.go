@@ -177,10 +177,11 @@ func readBackup(r io.Reader, save func(name string, fill func(io.Writer) error) 
 	if !bytes.Equal(listed, sums.Bytes()) || !bytes.Contains(listed, []byte("/marker.manifest.")) {
 		return fmt.Errorf("%w: its files do not match their checksums", ErrBadBackup)
 	}
-	if _, err := archive.Next(); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%w: it does not stop at its end marker", ErrBadBackup)
+	_, last := archive.Next()
+	more, err := io.Copy(io.Discard, backupReader{decompressed}) // gzip's own checksum comes last
+	if err == nil && (more > 0 || !errors.Is(last, io.EOF)) {
+		err = fmt.Errorf("%w: it does not stop at its end marker", ErrBadBackup)
 	}
-	_, err = io.Copy(io.Discard, backupReader{decompressed}) // gzip's own checksum comes last
 	return err
 }
 

@@ -31,6 +31,8 @@ func (s *Store) ballastSlice(n int) string {
 
 // FillBallast makes up what the ballast lacks, using no more than spare bytes.
 func (s *Store) FillBallast(spare int64) error {
+	s.sweep.mu.Lock()
+	defer s.sweep.mu.Unlock()
 	size := s.memTableSize / slicesPerMemTable
 	var filler []byte
 	for n := 0; n < ballastSlices && spare >= size; n++ {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -73,6 +74,7 @@ func (s *Store) Reclaim(ctx context.Context, urgent bool) error {
 				return err
 			}
 		}
+		defer s.awaitDeletions(ctx)
 		return s.dropSwollenLogs()
 	})
 	if err != nil {
@@ -80,6 +82,17 @@ func (s *Store) Reclaim(ctx context.Context, urgent bool) error {
 	}
 	s.sweep.garbage = garbage{}
 	return nil
+}
+
+// awaitDeletions gives Pebble a moment to delete the tables that it has replaced.
+// A caller that measured before then would remove more than it needs to.
+func (s *Store) awaitDeletions(ctx context.Context) {
+	for range 200 {
+		if tables := s.db.Metrics().Table; tables.ObsoleteSize+tables.ZombieSize == 0 || ctx.Err() != nil {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 // dropSwollenLogs turns over the WALs that a burst of large bodies has grown,

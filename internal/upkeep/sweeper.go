@@ -108,7 +108,7 @@ func (s *sweeper) makeRoom(ctx context.Context) error {
 		return reclaimErr
 	}
 	// Somewhat more than is needed, so that each rewrite of a table frees a fair amount.
-	want := min(r.shortfall()+r.margin()/4, r.margin(), passBytes)
+	want := min(r.shortfall()+r.margin()/2, passBytes)
 	freed, err := s.removeOldest(ctx, want)
 	if err == nil && freed > 0 {
 		err = s.Store.Reclaim(ctx, true)

@@ -1,0 +1,77 @@
+package wal
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"holdfast/internal/webhook"
+)
+
+const fixtureDir = "testdata/format1"
+
+var writeFixture = flag.Bool("write-fixture", false, "write "+fixtureDir+" again; never do so once its format is released")
+
+func largeFixtureBody() []byte { return bytes.Repeat([]byte("0123456789abcdef"), 140_000) }
+
+func TestWriteFixture(t *testing.T) {
+	if !*writeFixture {
+		t.Skip("needs -write-fixture")
+	}
+	g := newRig(t, Options{Dir: t.TempDir()})
+	g.boot = 1
+	add := func(eventID string, edits ...func(*Request)) *Request {
+		g.clock.Advance(time.Second)
+		return g.add(eventID, []byte("body of "+eventID), edits...)
+	}
+	delivered := add("delivered", func(r *Request) {
+		r.Query, r.Sender, r.EventType, r.Secret, r.CredentialRemoved = "a=1&a=2", "192.0.2.1", "push", "fingerprint", true
+		r.Headers = webhook.Headers{{Name: "X-One", Value: "1"}, {Name: "x-one", Value: "\xff"}}
+		r.FirstArrival, r.PublicURL = r.ReceivedAt.Add(-time.Minute), "https://hooks.example.com"
+		r.Routes = append(r.Routes, Route{Connection: "picky", Destination: "other", Filtered: true})
+	})
+	g.edit(delivered, func(tx *Tx, d *Delivery) error {
+		d.State, d.Routed = Delivered, true
+		tx.SetOutput(d, "application/json", []byte(`{"n":1}`))
+		return tx.Record(d, Attempt{Start: g.clock.Now(), Duration: time.Millisecond, Status: 200, Decision: Delivered})
+	})
+	add("delivered")
+	add("handshake", func(r *Request) { r.State, r.Routes = Handshake, nil })
+	bad := add("rejected", rejected, func(r *Request) { r.Credential = "presented" })
+	add("oversized", rejected, func(r *Request) { r.Body, r.BodyDropped, r.BodySize = nil, true, 99_000_000 })
+	g.end(add("recovered", func(r *Request) { r.RecoveredFrom = bad.ID }), Filtered)
+	add("unrouted", unrouted)
+	add("large", func(r *Request) { r.Body = largeFixtureBody() })
+	dead := add("dead")
+	for n := range 5 {
+		g.edit(dead, func(tx *Tx, d *Delivery) error {
+			d.State, d.Cause, d.Detail, d.Safety = Dead, "status 500", "budget spent", MaybeProcessed
+			d.Budget = Budget{Attempts: n + 1, Since: dead.ReceivedAt, Delay: time.Minute}
+			return tx.Record(d, Attempt{
+				Delay: time.Second, Start: g.clock.Now(), Duration: time.Millisecond, Probe: n == 1, Status: 500, Failure: "status", Error: "oops",
+				Headers: webhook.Headers{{Name: "Retry-After", Value: "60"}}, Body: []byte("no"),
+				Decision: Pending, Why: "5xx", NextDelay: time.Minute, RetryAfter: true,
+			})
+		})
+	}
+	replaced := add("replaced")
+	replay := Delivery{Connection: "conn", Destination: "app", Job: "job1", Replaces: DeliveryID{Request: replaced.ID}}
+	g.ok(g.Apply(func(tx *Tx) error { return tx.AddReplay(replaced, &replay) }))
+	g.edit(replaced, func(_ *Tx, d *Delivery) error { d.State, d.ReplacedBy = Discarded, replay.ID; return nil })
+	for _, name := range []string{"first", "blocked"} {
+		g.edit(add(name), func(tx *Tx, d *Delivery) error { d.OrderKey = "k"; d.Revive(tx.Now().Add(time.Hour), ""); return nil })
+	}
+	g.edit(add("held"), func(_ *Tx, d *Delivery) error { d.Stage = Held; return nil })
+	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "flushed", []byte("1")); return nil }))
+	g.ok(g.db.Flush())
+
+	// From here on only the WAL has it.
+	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "logged", []byte("2")); return nil }))
+	add("logged")
+	g.ok(errors.Join(os.RemoveAll(fixtureDir), os.MkdirAll(fixtureDir, 0o750)))
+	g.ok(g.db.Checkpoint(filepath.Join(fixtureDir, storeFolder)))
+}

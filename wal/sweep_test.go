@@ -1,0 +1,341 @@
+package wal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"holdfast/internal/clock"
+	"holdfast/internal/webhook"
+	"holdfast/wal/disktest"
+)
+
+const day = 24 * time.Hour
+
+// rig is a store on a fake clock, with shorthands that fail the test.
+type rig struct {
+	*Store
+	t     testing.TB
+	clock *clock.Fake
+}
+
+func newRig(t testing.TB, o Options) *rig {
+	t.Helper()
+	g := &rig{t: t, clock: clock.NewFake(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))}
+	if o.Dir == "" {
+		o.Dir, o.FS = "/data", disktest.New().FS()
+	}
+	o.Clock = g.clock
+	var err error
+	g.Store, err = Open(o)
+	g.ok(err)
+	t.Cleanup(func() { _ = g.Close() })
+	return g
+}
+
+func (g *rig) ok(err error) {
+	g.t.Helper()
+	if err != nil {
+		g.t.Fatal(err)
+	}
+}
+
+func (g *rig) request(eventID string, body []byte) (*Request, Admission) {
+	return &Request{
+		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: body},
+		State:   Accepted, Source: "src", EventID: eventID, ReceivedAt: g.clock.Now(),
+		Routes: []Route{{Connection: "conn", Destination: "app"}},
+	}, Admission{DedupeKeys: []string{eventID}, DedupeWindow: 7 * day, Quarantine: 1 << 20}
+}
+
+func (g *rig) add(eventID string, body []byte, edits ...func(*Request)) *Request {
+	g.t.Helper()
+	r, admission := g.request(eventID, body)
+	for _, edit := range edits {
+		edit(r)
+	}
+	g.ok(g.Append(r, admission))
+	return r
+}
+
+func unrouted(r *Request) { r.Routes, r.NeedsRoute = nil, true }
+func rejected(r *Request) { r.Routes, r.State, r.Reason = nil, Rejected, "bad signature" }
+
+func (g *rig) edit(r *Request, edit func(*Tx, *Delivery) error) {
+	g.t.Helper()
+	g.ok(g.Apply(func(tx *Tx) error {
+		return tx.Change(DeliveryID{Request: r.ID}, func(d *Delivery) error { return edit(tx, d) })
+	}))
+}
+
+func (g *rig) end(r *Request, state DeliveryState) *Request {
+	g.t.Helper()
+	g.edit(r, func(_ *Tx, d *Delivery) error { d.State = state; return nil })
+	return r
+}
+
+// fill adds n delivered requests with bodies that do not compress, quickly.
+func (g *rig) fill(name string, n, size int) {
+	g.t.Helper()
+	random, body, buffer := rand.NewChaCha8([32]byte{}), make([]byte, size), new([]byte)
+	for from := 0; from < n; from += 100 {
+		g.ok(g.Apply(func(tx *Tx) (err error) {
+			for i := from; i < min(n, from+100) && err == nil; i++ {
+				_, _ = random.Read(body)
+				r, admission := g.request(fmt.Sprint(name, i), body)
+				r.BodySize = size
+				err = errors.Join(tx.append(r, compress(buffer, body), admission),
+					tx.Change(DeliveryID{Request: r.ID}, func(d *Delivery) error { d.State = Delivered; return nil }))
+			}
+			return err
+		}))
+	}
+}
+
+func (g *rig) expectSweep(age time.Duration, read, removed int) {
+	g.t.Helper()
+	swept, err := g.Sweep(g.t.Context(), age, math.MaxInt64)
+	g.ok(err)
+	if swept.Read != read || swept.Removed != removed {
+		g.t.Fatalf("the sweep read %d and removed %d, want %d and %d", swept.Read, swept.Removed, read, removed)
+	}
+	g.checkCounts()
+}
+
+func (g *rig) sweepKeys(window time.Duration) {
+	g.t.Helper()
+	for done := false; !done; {
+		var err error
+		done, err = g.SweepEventKeys(func(string) time.Duration { return window })
+		g.ok(err)
+	}
+}
+
+func (g *rig) checkCounts() {
+	g.t.Helper()
+	scanned := map[Bucket]int64{}
+	for r, err := range g.Requests(Span{}) {
+		g.ok(err)
+		scanned[r.bucket()]++
+		if r.State == Rejected {
+			scanned[Bucket{Class: QuarantineBytes, Name: r.Source}] += r.quarantineCost()
+		}
+		waits, err := g.Unrouted(r)
+		if g.ok(err); waits {
+			scanned[unroutedBucket(r)]++
+		}
+		deliveries, err := g.Deliveries(r)
+		g.ok(err)
+		for _, d := range deliveries {
+			scanned[d.Bucket()]++
+		}
+	}
+	if counted := g.Counts(); !maps.Equal(scanned, counted) {
+		g.t.Fatalf("scanned %v, counted %v", scanned, counted)
+	}
+}
+
+// spaces returns the letters of the key spaces in use.
+func (g *rig) spaces() string {
+	var spaces []byte
+	for row, err := range g.scan(key{0}, key{0xff}, false) {
+		if g.ok(err); !bytes.HasSuffix(spaces, row.key[:1]) {
+			spaces = append(spaces, row.key[0])
+		}
+	}
+	return string(spaces)
+}
+
+func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
+	g := newRig(t, Options{})
+	g.fill("a", 1500, 10)
+	dead, waiting, pending := g.end(g.add("dead", nil), Dead), g.add("unrouted", nil, unrouted), g.add("pending", nil)
+	g.fill("b", 1500, 10)
+	g.clock.Advance(29 * day)
+	g.expectSweep(30*day, 0, 0)
+	g.clock.Advance(2 * day)
+	g.end(g.add("new", nil), Dead)
+	_, err := g.Members([]Bucket{{Class: DeliveriesQueued, Name: "app"}}, Span{}, 1)
+	g.ok(err)
+	g.expectSweep(30*day, 3003, 3000)
+	g.clock.Advance(time.Hour)
+	g.expectSweep(30*day, 0, 0)
+
+	g.ok(g.Apply(func(tx *Tx) error { _, err := tx.Release(waiting); return err }))
+	g.expectSweep(30*day, 3, 1)
+
+	// Finished just now: they stay for a whole retention, unread.
+	g.end(dead, Delivered)
+	g.end(pending, Discarded)
+	g.expectSweep(30*day, 2, 0)
+	g.clock.Advance(29 * day)
+	g.expectSweep(30*day, 0, 0)
+	g.clock.Advance(day)
+	g.expectSweep(30*day, 3, 2)
+}
+
+func TestSweepNoticesOneLeavingAsAnotherDies(t *testing.T) {
+	g := newRig(t, Options{})
+	first := g.end(g.add("first", nil), Dead)
+	g.expectSweep(0, 1, 0)
+	g.expectSweep(0, 0, 0)
+	g.end(first, Discarded)
+	g.end(g.add("second", nil), Dead)
+	g.clock.Advance(trustCountFor)
+	g.expectSweep(0, 2, 1)
+}
+
+func TestSweepLeavesNoKeyBehind(t *testing.T) {
+	for _, padding := range []int{0, minRangeRun} {
+		g := newRig(t, Options{})
+		g.fill("pad", padding, 10)
+		large := g.add("large", make([]byte, 2*chunkSize+1))
+		for range 3 {
+			g.edit(large, func(tx *Tx, d *Delivery) error {
+				d.State = Delivered
+				tx.SetOutput(d, "text/plain", []byte("out"))
+				return tx.Record(d, Attempt{Status: 500})
+			})
+		}
+		replay := Delivery{Connection: "conn", Destination: "other"}
+		g.ok(g.Apply(func(tx *Tx) error {
+			return errors.Join(tx.AddReplay(large, &replay), tx.Change(replay.ID, func(d *Delivery) error { d.State = Discarded; return nil }))
+		}))
+		g.add("large", nil)
+		bad := g.add("", nil, rejected)
+		g.add("recovered", nil, func(r *Request) { r.RecoveredFrom, r.Routes[0].Filtered = bad.ID, true })
+		if got := g.spaces(); got != "abcdelmrsx" {
+			t.Fatalf("before the sweep the spaces are %q", got)
+		}
+		g.expectSweep(0, padding+4, padding+4)
+		g.sweepKeys(0)
+		g.ok(g.Reclaim(t.Context(), true))
+		if got := g.spaces(); got != "m" {
+			t.Fatalf("after the sweep the spaces are %q", got)
+		}
+	}
+}
+
+func TestChangeBetweenReadingAndRemovingIsRespected(t *testing.T) {
+	for name, meddle := range map[string]func(g *rig, done, bad *Request){
+		"retry": func(g *rig, done, _ *Request) {
+			g.edit(done, func(tx *Tx, d *Delivery) error { d.Revive(tx.Now(), ""); return nil })
+		},
+		"replay": func(g *rig, done, _ *Request) {
+			g.ok(g.Apply(func(tx *Tx) error { return tx.AddReplay(done, &Delivery{Connection: "conn", Destination: "app"}) }))
+		},
+		"eviction": func(g *rig, _, bad *Request) {
+			g.ok(g.Apply(func(tx *Tx) error { tx.removeRequest(bad, nil); return nil }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newRig(t, Options{})
+			g.fill("a", 20, 10)
+			done, bad := g.end(g.add("done", nil), Delivered), g.add("", nil, rejected)
+			pass := sweepPass{store: g.Store, now: g.Now(), cutoff: g.Now(), wall: g.clock.Now(), limit: math.MaxInt64}
+			batch, err := pass.examine(ID{}, bad.ID.Next())
+			g.ok(err)
+			meddle(g, done, bad)
+			st, err := pass.remove(batch)
+			g.ok(err)
+			if _, err := g.Load(done.ID, nil); err != nil || !st.unread {
+				t.Fatalf("loading gives %v, and the stretch is %+v", err, st)
+			}
+			g.checkCounts()
+		})
+	}
+}
+
+func TestSweepTakesTheOldestFirstAndResumes(t *testing.T) {
+	g := newRig(t, Options{})
+	g.fill("e", 100, 1000)
+	for left := 100; left > 0; {
+		swept, err := g.Sweep(t.Context(), 0, 20_000)
+		g.ok(err)
+		if left -= swept.Removed; swept.Removed == 0 || swept.Removed > 20 {
+			t.Fatalf("20 kB came to %d requests", swept.Removed)
+		}
+		for r := range g.Requests(Span{}) {
+			if want := fmt.Sprint("e", 100-left); r.EventID != want {
+				t.Fatalf("the oldest is %s, want %s", r.EventID, want)
+			}
+			break
+		}
+	}
+}
+
+func TestDedupeKeysLastForTheirWindowAndTheirRequests(t *testing.T) {
+	g := newRig(t, Options{})
+	g.end(g.add("gone", nil), Delivered)
+	g.end(g.add("dead", nil), Dead)
+	g.end(g.add("repeated", nil), Delivered)
+	g.expectSweep(0, 3, 2)
+	expect := func(want string) {
+		t.Helper()
+		g.sweepKeys(7 * day)
+		var found []string
+		for _, id := range []string{"gone", "dead", "repeated"} {
+			if ids, _ := g.ByEventID(id); len(ids) > 0 {
+				found = append(found, id)
+			}
+		}
+		if got := fmt.Sprint(found); got != want {
+			t.Fatalf("the index holds %s, want %s", got, want)
+		}
+	}
+	g.clock.Advance(7*day - time.Second)
+	expect("[gone dead repeated]")
+	if r := g.add("repeated", nil); r.State != Duplicate {
+		t.Fatalf("a repeat of a removed request is %s", r.State)
+	}
+	g.clock.Advance(time.Second)
+	expect("[dead repeated]")
+	g.expectSweep(0, 1, 1)
+	expect("[dead]")
+}
+
+func TestReclaimReturnsSpaceAroundDeadLetters(t *testing.T) {
+	g := newRig(t, Options{Dir: t.TempDir(), MaxSize: 32 << 20})
+	for i := range 12 {
+		g.fill(fmt.Sprint(i, "-"), 250, 8<<10)
+		g.end(g.add(fmt.Sprint("dead", i), nil), Dead)
+	}
+	g.expectSweep(0, 3012, 3000)
+	g.ok(g.Reclaim(t.Context(), true))
+	var u Usage
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if u, _ = g.Usage(); u.Used > 0 && u.Used < 6<<20 {
+			return
+		}
+	}
+	t.Fatalf("of 24 MB, %d bytes are still in use", u.Used)
+}
+
+func TestAlertsPassOnlyALackOfSpace(t *testing.T) {
+	g := newRig(t, Options{})
+	g.StopIntake(ErrNoSpace)
+	if alert, other := g.Admits(&Request{Source: "holdfast"}), g.Admits(&Request{Source: "src"}); alert != nil || !errors.Is(other, ErrUnavailable) {
+		t.Fatalf("an alert gets %v, and a request %v", alert, other)
+	}
+	g.ok(g.Close())
+	if err := g.Admits(&Request{Source: "holdfast"}); err == nil {
+		t.Fatal("a closed store admits an alert")
+	}
+}
+
+func BenchmarkSweep(b *testing.B) {
+	g := newRig(b, Options{Dir: b.TempDir()})
+	g.fill("e", b.N, 1000)
+	b.ResetTimer()
+	_, err := g.Sweep(b.Context(), 0, math.MaxInt64)
+	g.ok(errors.Join(err, g.Reclaim(b.Context(), true)))
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "requests/s")
+	requests := b.Elapsed()
+	g.sweepKeys(0)
+	b.ReportMetric(float64(b.N)/(b.Elapsed()-requests).Seconds(), "keys/s")
+}
