@@ -166,10 +166,10 @@ func (c *Client) roundTrip(ctx context.Context, req *fasthttp.Request, resp *fas
 		}
 		l.conn.Close()
 		switch {
+		case ctx.Err() != nil: // first, since over TLS the upstream's reply to the hang-up may still arrive
+			return ctx.Err()
 		case err == nil:
 			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
 		case dial.TimedOut(l.readErr):
 			c.Close() // the idle ones took the same path
 			return fmt.Errorf("%s was silent for %s", c.host, silence)

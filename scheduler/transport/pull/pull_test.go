@@ -62,7 +62,7 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 func (e *edge) url() string { return "http://" + e.address + "/pull/home" }
 
 func newClient(t testing.TB, url string, clientTLS *tls.Config) *Client {
-	c := NewClient(&config.Pull{URL: bt.Destination(t, url).URL, Token: bt.Password, ClientTLS: clientTLS}, 8<<20)
+	c := NewClient(&config.Pull{URL: bt.Destination(t, url).URL, Token: bt.Password, ClientTLS: clientTLS}, 5<<20)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -199,7 +199,7 @@ func TestNobodyAsking(t *testing.T) {
 }
 
 func TestBatchesAreBounded(t *testing.T) {
-	for _, c := range []struct{ size, most int }{{10, 7}, {300 << 10, 2}, {3 << 20, 1}} {
+	for _, c := range []struct{ size, most int }{{10, 7}, {300 << 10, 2}, {batchBytes, 1}} {
 		e := newEdge(t)
 		const total = 16
 		for i := range total {
@@ -280,14 +280,14 @@ func TestClientRelays(t *testing.T) {
 	serverTLS, clientTLS := bt.Certificates()
 	e := serve(t, clock.NewFake(time.Now()), serverTLS)
 	c := newClient(t, "https://"+e.address+"/pull/home/", clientTLS)
-	tooLarge := e.offer(bt.Message(1, 8<<20+1))
+	tooLarge := e.offer(bt.Message(1, 5<<20+1))
 	for _, step := range []struct {
 		m       *transport.Message
 		outcome envelope.Outcome
 		failure transport.Failure
 	}{
 		{bt.Awkward(), envelope.Ack, ""},
-		{bt.Message(2, 8<<20), envelope.Decline, transport.Declined},
+		{bt.Message(2, 5<<20), envelope.Decline, transport.Declined},
 		{bt.Message(3, 0), envelope.Refuse, transport.Refused},
 	} {
 		fetched := later(func() []envelope.Delivery {
