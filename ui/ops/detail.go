@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 
+	"holdfast/ingest"
 	"holdfast/internal/api"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
@@ -65,6 +66,8 @@ func (s *Service) diagnose(r *wal.Request) []api.Finding {
 	switch {
 	case r.State != wal.Rejected:
 		return nil
+	case r.Reason == string(ingest.SenderNotAllowed):
+		return []api.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
 	case r.BodyDropped:
 		return []api.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
 	case sources[r.Source] == nil:
