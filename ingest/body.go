@@ -1,9 +1,9 @@
 package ingest
 
 import (
-	"bytes"
 	"context"
 	"io"
+	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -78,8 +78,8 @@ func (b *budget) receiveSpooled(c *conn, stream io.Reader, size int, limit int64
 	s := &spool{conn: c}
 	var whole body
 	defer func() {
-		for _, piece := range s.pieces {
-			_ = unix.Munmap(piece[:cap(piece)]) // fails only for what was never mapped
+		for len(s.pieces) > 0 {
+			s.dropPiece()
 		}
 		if whole.spool == nil {
 			b.release(s)
@@ -95,9 +95,28 @@ func (b *budget) receiveSpooled(c *conn, stream io.Reader, size int, limit int64
 		c.waitingSince.Store(working)
 		whole.joined = min(s.size, joinedBytes)
 		_ = b.joined.Acquire(context.Background(), whole.joined) // its holders wait only for the store
+		b.collect(s.size)
 	}
-	whole.bytes = bytes.Join(s.pieces, nil)
+	whole.bytes = make([]byte, 0, s.size)
+	for len(s.pieces) > 0 {
+		whole.bytes = append(whole.bytes, s.pieces[0]...)
+		s.dropPiece()
+	}
 	return whole, ""
+}
+
+func (s *spool) dropPiece() {
+	_ = unix.Munmap(s.pieces[0][:cap(s.pieces[0])]) // fails only for what was never mapped
+	s.pieces = s.pieces[1:]
+}
+
+// collect has the garbage of earlier large bodies removed before another is
+// made. Left alone, the runtime keeps several resident: small objects settle in
+// the holes that they leave, and the next one no longer fits.
+func (b *budget) collect(size int64) {
+	if total := b.joinedEver.Add(size); total/collectEvery != (total-size)/collectEvery {
+		debug.FreeOSMemory()
+	}
 }
 
 func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason {

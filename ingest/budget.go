@@ -19,10 +19,11 @@ const (
 	directBytes = 24 << 20
 	// Any other is spooled in pieces, charged as its bytes arrive. The start of
 	// a body may dip into spoolHeadroom, so that large ones do not hold up small ones.
-	spoolBytes    = 32 << 20
-	spoolHeadroom = 16 << 20
+	spoolBytes    = 24 << 20
+	spoolHeadroom = 8 << 20
 	// A large body that has arrived waits for joinedBytes, and is then copied into one buffer.
-	joinedBytes = 32 << 20
+	joinedBytes  = 32 << 20
+	collectEvery = joinedBytes / 2
 )
 
 const (
@@ -38,9 +39,10 @@ const (
 // Partial uploads could fill it and then all wait for each other. So one of
 // them at a time holds the overdraft, and is never made to wait.
 type budget struct {
-	clock  clock.Clock
-	direct atomic.Int64
-	joined *semaphore.Weighted
+	clock      clock.Clock
+	direct     atomic.Int64
+	joined     *semaphore.Weighted
+	joinedEver atomic.Int64
 
 	mu         sync.Mutex
 	spooled    int64 // by all but the holder of the overdraft
@@ -113,7 +115,7 @@ func (b *budget) charge(s *spool, n int) bool {
 
 func (b *budget) affords(s *spool) bool {
 	limit := int64(spoolBytes)
-	if s.charged < smallBody {
+	if s.size < maxPiece {
 		limit += spoolHeadroom
 	}
 	return s == b.overdraft || b.spooled+s.wanted <= limit
@@ -158,10 +160,13 @@ func (b *budget) rebalance() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.overdraft == nil && len(b.waiting) > 0 {
-		// The newest and the oldest take turns: a crowd that is about to stall
-		// cannot keep a later upload behind it, and nobody starves.
-		b.overdrafts++
-		b.grantOverdraft(b.waiting[b.overdrafts%2*(len(b.waiting)-1)])
+		// Mostly the newest, so that a crowd about to stall cannot keep a later
+		// upload behind it; now and then the oldest, so that nobody starves.
+		next := b.waiting[len(b.waiting)-1]
+		if b.overdrafts++; b.overdrafts%4 == 0 {
+			next = b.waiting[0]
+		}
+		b.grantOverdraft(next)
 	}
 	b.waiting = slices.DeleteFunc(b.waiting, func(s *spool) bool {
 		if !b.affords(s) {

@@ -65,7 +65,8 @@ func BenchmarkHostile(b *testing.B) {
 // startProcess returns a gateway that can only be dialled, and a way to read its peak resident MB.
 func startProcess(b *testing.B) (g *gateway, peak func() float64) {
 	server := exec.Command(os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkHostile$")
-	server.Env = append(os.Environ(), serveVariable+"=1")
+	server.Env = append(os.Environ(), serveVariable+"=1", "GOGC=50") // as holdfast serve sets it
+	server.Stderr = os.Stderr
 	in, out := must(server.StdinPipe()), bufio.NewReader(must(server.StdoutPipe()))
 	equal(b, "Start", server.Start(), nil)
 	b.Cleanup(func() {

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// maxConnections bounds the memory that connections take, at about 25 KB each.
+// maxConnections bounds the memory that connections take, at about 20 KB each.
 const maxConnections = 8192
 
 // listener hands fasthttp a *conn for each connection.

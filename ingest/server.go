@@ -35,7 +35,7 @@ const (
 // Every connection holds a read buffer that its head must fit. So that idle
 // ones stay cheap, the rare long head is handed to a second server.
 const (
-	usualHead    = 8 << 10
+	usualHead    = 4 << 10
 	maxHead      = 64 << 10
 	maxLongHeads = 256
 )
