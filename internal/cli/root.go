@@ -52,8 +52,10 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	group("Run", serveCommand(), initCommand(), checkCommand(), reloadCommand(), install.Command())
-	group("Look", statusCommand(), consoleCommand())
-	group("Test", sendCommand())
+	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand())
+	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), actionsCommand())
+	group("Test", sendCommand(), verifyCommand(), tryCommand())
+	group("Keep", backupCommand(), restoreCommand())
 	root.AddCommand(versionCommand())
 	return root
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -138,4 +139,12 @@ func (s *session) suggest(words ...string) string {
 		words = append(words, "--data-dir", dir)
 	}
 	return "holdfast " + shellLine(words)
+}
+
+// sleep ends early on Ctrl-C.
+func (s *session) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-s.ctx.Done():
+	}
 }

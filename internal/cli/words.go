@@ -26,11 +26,14 @@ func count[N int | int64](n N, noun string) string {
 }
 
 // tally reads like "3 accepted, 1 rejected", and leaves zeros out.
-func tally(counts map[string]int64) string {
+func tally(counts map[string]int64) string { return tallyAs("%s %s", counts) }
+
+// tallyAs is tally with a format for each number and its name.
+func tallyAs(format string, counts map[string]int64) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		if counts[name] != 0 {
-			parts = append(parts, number(counts[name])+" "+name)
+			parts = append(parts, fmt.Sprintf(format, number(counts[name]), name))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -65,4 +68,12 @@ func moment(t time.Time) string { return t.Local().Format(time.RFC3339) }
 // joined leaves out the parts that are empty.
 func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// prefixed is "" for an empty text.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
 }

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/scheduler"
+	"holdfast/wal"
+)
+
+type backedUp struct {
+	File  string `json:"file"`
+	Bytes int64  `json:"bytes"`
+}
+
+func backupCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write a verified backup of the running server's data",
+		Long: `Write a backup that holds every request acknowledged before it began. FILE appears, or is
+replaced, only once it is whole and verified, and only its owner can read it; - is standard output.
+It holds payloads, but not the configuration or its secrets.`,
+		Example: "  holdfast backup /mnt/usb/holdfast.tar.gz\n  holdfast backup - | ssh vault 'cat > holdfast.tar.gz'",
+		Args:    cobra.ExactArgs(1),
+	}, func(s *session, args []string) (err error) {
+		s.catchInterrupt()
+		result := backedUp{File: args[0]}
+		switch {
+		case result.File != "-":
+			result.Bytes, err = s.backupToFile(result.File)
+		case s.json || s.out.terminal():
+			return errors.New("- writes an archive to standard output: redirect it, and leave --json out")
+		default:
+			_, err = s.backupTo(s.out.w)
+		}
+		if err != nil && s.ctx.Err() != nil {
+			s.err.linef("Interrupted: no backup was made.")
+			return errInterrupted
+		} else if err != nil {
+			return fmt.Errorf("no backup was made: %w", err)
+		}
+		if result.File != "-" {
+			show(s, result, func() { s.out.linef("Wrote and verified %s (%s).", result.File, size(result.Bytes)) })
+		}
+		return nil
+	})
+}
+
+func (s *session) backupToFile(path string) (int64, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a plain file; name one, or give - for standard output", path)
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return 0, err
+	}
+	defer folder.Close()
+	file, err := os.CreateTemp(folder.Name(), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return 0, err
+	}
+	defer os.Remove(file.Name())
+	written, err := s.backupTo(file)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return 0, err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return 0, err
+	}
+	return written, folder.Sync()
+}
+
+// backupTo verifies the archive as it passes on its way to w.
+func (s *session) backupTo(w io.Writer) (int64, error) {
+	pipe, fill := io.Pipe()
+	defer pipe.Close()
+	go func() { fill.CloseWithError(s.client.Backup(s.ctx, fill)) }()
+	archive := &meter{from: io.TeeReader(pipe, w), progress: s.err}
+	defer s.err.clear()
+	err := wal.VerifyBackup(archive)
+	if err == nil {
+		_, err = io.Copy(io.Discard, archive)
+	}
+	if archive.failure != nil {
+		err = archive.failure // which is no fault of the archive's
+	}
+	return archive.bytes, err
+}
+
+// meter shows how much has been read, and keeps the error that stopped it.
+type meter struct {
+	from     io.Reader
+	progress *printer
+	bytes    int64
+	shown    time.Time
+	failure  error
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.from.Read(p)
+	if m.bytes += int64(n); time.Since(m.shown) > slowestPoll {
+		m.shown = time.Now()
+		m.progress.transient(size(m.bytes) + " so far…")
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		m.failure = err
+	}
+	return n, err
+}
+
+func restoreCommand() *cobra.Command {
+	return withDataDir(&cobra.Command{
+		Use:   "restore FILE",
+		Short: "Unpack a backup into an empty data folder",
+		Long: `Unpack a backup (- for standard input) into the data folder, which must be empty and not in use.
+Every destination starts paused, since pending deliveries may have been sent since the backup.`,
+		Example: "  holdfast restore holdfast.tar.gz\n  ssh vault cat holdfast.tar.gz | holdfast restore -",
+		Args:    cobra.ExactArgs(1),
+	}, func(s *session, args []string) error {
+		cfg, err := s.adminConfig()
+		if err != nil {
+			return err
+		}
+		if args[0] == "-" && s.interactive() {
+			return errors.New("- reads an archive from standard input: pipe one in")
+		}
+		file, err := s.open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		err = wal.Restore(&meter{from: file, progress: s.err}, cfg.DataDir, scheduler.PauseAll)
+		s.err.clear()
+		if err != nil {
+			return withPermissionHint(fmt.Errorf("nothing was restored: %w", err))
+		}
+		show(s, map[string]string{"data_dir": cfg.DataDir}, func() {
+			s.out.linef("Restored into %s.", cfg.DataDir)
+			s.out.linef("Every destination starts paused, since pending deliveries may have been sent since the backup.")
+			s.out.linef("Start the server, look at `%s`, then run: %s", s.suggest("status"), s.suggest("resume", "--all"))
+		})
+		return nil
+	})
+}

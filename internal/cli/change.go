@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+const changeHelp = `
+
+Give IDs (- reads them from standard input) or a filter. With a filter, the count is shown
+and confirmed first. The work is a job, which goes on without this command and across restarts.`
+
+func retryCommand() *cobra.Command {
+	return changeCommand(&change{Submission: api.Submission{Kind: api.Retry}}, []string{api.Dead, api.Pending}, &cobra.Command{
+		Short: "Send deliveries again: same ID, same bytes",
+		Long:  "Send deliveries again, with the same ID and bytes and a fresh retry budget.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
+		Example: `  holdfast retry dlv_…
+  holdfast retry --destination app --dry-run
+  holdfast retry --destination app --cause 'HTTP 500' --rate 100`,
+	})
+}
+
+func replayCommand() *cobra.Command {
+	c := &change{Submission: api.Submission{Kind: api.Replay}}
+	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Rejected, api.Unrouted}, deliveryStates)
+	cmd := changeCommand(c, states, &cobra.Command{
+		Short: "Route stored requests again under today's configuration",
+		Long: `Route stored requests again under today's configuration, as new deliveries. Chosen by
+delivery or --destination, they go only there. Rejected requests are verified again as of
+their arrival, and those that pass go on.` + changeHelp,
+		Example: `  holdfast replay req_…
+  holdfast replay --state dead --destination app
+  holdfast replay --state rejected --source github`,
+	})
+	cmd.Flags().BoolVar(&c.Duplicates, "duplicates", false, "let a filter take duplicates too")
+	cmd.Flags().BoolVar(&c.Again, "again", false, "let a filter take what was replayed within the last hour too")
+	return cmd
+}
+
+func discardCommand() *cobra.Command {
+	return changeCommand(&change{Submission: api.Submission{Kind: api.Discard}}, []string{api.Dead, api.Pending, api.Held, api.Unrouted}, &cobra.Command{
+		Short: "Give up on deliveries or unrouted requests",
+		Long:  "Give up on deliveries or unrouted requests, which retention then removes.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
+		Example: `  holdfast discard dlv_…
+  holdfast discard --state dead --destination old-app --until 30d`,
+	})
+}
+
+// change is a retry, replay or discard as it was typed.
+type change struct {
+	api.Submission
+	dryRun, yes, detach bool
+}
+
+func changeCommand(c *change, states []string, cmd *cobra.Command) *cobra.Command {
+	cmd.Use, cmd.Args, cmd.ValidArgsFunction = string(c.Kind)+" [ID...]", cobra.ArbitraryArgs, cobra.NoFileCompletions
+	flags := bindFilter(cmd, &c.Filter, states).Flags()
+	usualRate := float64(api.DefaultRate)
+	if c.Kind == api.Discard {
+		usualRate = 0
+	}
+	rate := flags.Float64("rate", usualRate, "start at most `N` a second; 0 is no limit")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "count, and change nothing")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask for confirmation")
+	flags.BoolVar(&c.detach, "detach", false, "start the job, and do not watch it")
+	return remote(cmd, func(s *session, args []string) (err error) {
+		if !(*rate >= 0 && *rate <= 1e9) { // so also NaN, which JSON cannot carry
+			return errors.New("--rate is a number a second, or 0 for no limit")
+		}
+		c.Rate = rate
+		if c.IDs, err = s.ids(args); err != nil {
+			return err
+		}
+		if len(c.IDs) == 0 && c.Filter == (api.Filter{}) {
+			return usageError(cmd, fmt.Errorf("say what to %s: IDs, or a filter such as --state dead", c.Kind))
+		}
+		return c.run(s)
+	})
+}
+
+func (s *session) ids(args []string) ([]string, error) {
+	if !slices.Equal(args, []string{"-"}) {
+		return args, nil
+	}
+	text, err := s.read("-", api.MaxRequestBody)
+	ids := strings.Fields(strings.TrimPrefix(string(text), byteOrderMark))
+	if err == nil && len(ids) == 0 {
+		err = errors.New("standard input holds no IDs")
+	}
+	return ids, err
+}
+
+func (c *change) run(s *session) error {
+	if c.dryRun || len(c.IDs) == 0 {
+		if proceed, err := c.confirm(s); !proceed {
+			return err
+		}
+	}
+	s.catchInterrupt()
+	job, err := s.client.Submit(s.ctx, c.Submission)
+	if err != nil && s.ctx.Err() != nil {
+		s.err.linef("Interrupted, but the job may have started: %s", s.suggest("jobs", "list"))
+		return errInterrupted
+	} else if err != nil {
+		return err
+	}
+	if job.Existing {
+		s.err.linef("The same %s is under way as %s, so no other was started.", job.Kind, job.ID)
+	}
+	if c.detach {
+		show(s, job, func() {
+			s.out.linef("%s", job.ID)
+			s.err.linef("Follow it: %s", s.suggest("jobs", "watch", job.ID))
+		})
+		return nil
+	}
+	return s.watch(job)
+}
+
+// confirm shows what would be done, and reports whether to do it.
+func (c *change) confirm(s *session) (proceed bool, err error) {
+	s.err.transient("Counting…")
+	preview, err := s.client.Preview(s.ctx, c.Submission)
+	s.err.clear()
+	if err != nil {
+		return false, err
+	}
+	if c.dryRun {
+		show(s, preview, func() { printPreview(s.out, preview) })
+		return false, nil
+	}
+	if preview.Selected == 0 {
+		// A job that is under way has taken what the filter matched, and is what the operator wants to see.
+		if job, found := c.underWay(s); found {
+			s.err.linef("%s is under way: %s", job.ID, s.suggest("jobs", "watch", job.ID))
+		}
+		show(s, preview, func() { printPreview(s.out, preview) })
+		return false, nil
+	}
+	printPreview(s.err, preview)
+	c.AsOf = preview.AsOf // what arrives from now on was not counted, so it is left alone
+	if c.yes {
+		return true, nil
+	}
+	if !s.interactive() {
+		return false, errors.New("nothing was changed: there is no terminal to confirm on, so add --yes")
+	}
+	s.err.write("Go ahead? [y/N] ")
+	answer, _ := bufio.NewReader(s.in).ReadString('\n') // no answer is a no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return false, errors.New("nothing was changed")
+	}
+	return true, nil
+}
+
+func (c *change) underWay(s *session) (api.Job, bool) {
+	page, _ := s.client.Jobs(s.ctx, api.Paging{}) // only for a hint
+	for _, job := range page.Items {
+		if job.Kind == c.Kind && job.Filter == c.Filter && !job.State.Finished() {
+			return job, true
+		}
+	}
+	return api.Job{}, false
+}
+
+func printPreview(p *printer, preview api.Preview) {
+	if preview.Selected == 0 {
+		p.linef("Nothing to %s.", preview.Kind)
+	} else {
+		var deliveries int64
+		for _, n := range preview.Destinations {
+			deliveries += n
+		}
+		var parts []string
+		if deliveries > 0 {
+			parts = append(parts, count(deliveries, "delivery")+" ("+tallyAs("%s to %s", preview.Destinations)+")")
+		}
+		if requests := preview.Selected - deliveries; requests > 0 {
+			parts = append(parts, count(requests, "request"))
+		}
+		p.linef("To %s: %s.", preview.Kind, strings.Join(parts, " and "))
+	}
+	if preview.Rate > 0 && float64(preview.Selected) > preview.Rate {
+		p.linef("At %g a second that takes about %s; --rate changes it.", preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
+	}
+	if preview.MaybeProcessed > 0 && preview.Kind != api.Discard {
+		p.linef("%s may have been processed already; the destination has to tolerate repeats.", number(preview.MaybeProcessed))
+	}
+	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {
+		p.linef("Left out: %s.", leftOut)
+	}
+}
+
+func timeFor(n int64, rate float64) time.Duration {
+	const longest = 1e9 // seconds; more would overflow
+	return api.Seconds(min(float64(n)/rate, longest)).Duration()
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+func deliveriesCommand() *cobra.Command {
+	list := filteredList(&cobra.Command{
+		Use:   "list",
+		Short: "List deliveries, newest first",
+		Example: `  holdfast deliveries list --state dead --destination app
+  holdfast deliveries list --status 5xx --since 2h
+  holdfast deliveries list --state dead --limit 0 --json`,
+	}, listing[api.Delivery]{
+		noun: "delivery", whole: 3, titles: []string{"ID", "AGE", "STATE", "TO", "CAUSE", "TRIES", "EVENT"},
+		row: func(d api.Delivery) []string {
+			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.State, d.Destination, d.Cause, number(d.AttemptCount), d.EventType}
+		},
+	}, deliveryStates, func(s *session, list api.List) (api.Page[api.Delivery], error) {
+		return s.client.Deliveries(s.ctx, list)
+	})
+	return parent(&cobra.Command{
+		Use:     "deliveries",
+		Short:   "List and inspect deliveries, and see why they died",
+		Example: "  holdfast deliveries causes\n  holdfast deliveries list --state dead",
+	}, list, deliveryShowCommand(), causesCommand())
+}
+
+func deliveryShowCommand() *cobra.Command {
+	var body bool
+	cmd := remote(&cobra.Command{
+		Use:               "show ID",
+		Short:             "Show a delivery with its attempts and the destination's answers",
+		Example:           "  holdfast deliveries show dlv_…\n  holdfast deliveries show dlv_… --body > sent.json",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(s *session, args []string) error {
+		if body {
+			return s.printBody(func(w io.Writer) error { return s.client.DeliveryBody(s.ctx, args[0], w) })
+		}
+		delivery, err := s.client.Delivery(s.ctx, args[0])
+		if err != nil {
+			return err
+		}
+		show(s, delivery, func() {
+			s.printDelivery(delivery, true)
+			s.out.linef("\nThe whole event: %s", s.suggest("requests", "show", delivery.Request))
+		})
+		return nil
+	})
+	cmd.Flags().BoolVar(&body, "body", false, "print only the body that is sent, byte for byte (on a terminal, with control characters spelled out)")
+	cmd.MarkFlagsMutuallyExclusive("body", "json")
+	return cmd
+}
+
+func causesCommand() *cobra.Command {
+	var destination string
+	cmd := remote(&cobra.Command{
+		Use:     "causes",
+		Short:   "Group dead deliveries by destination and cause",
+		Long:    "Group dead deliveries by destination and cause, largest first. Each group shows its latest\nanswer, whether sending again is safe, and the commands that try one and then all.",
+		Example: "  holdfast deliveries causes\n  holdfast deliveries causes --destination app",
+	}, func(s *session, _ []string) error {
+		dead, err := s.client.DeadLetters(s.ctx, destination)
+		if err != nil {
+			return err
+		}
+		if len(dead.Groups) == 0 && !s.json {
+			s.err.linef("No dead deliveries.")
+		}
+		for i, group := range dead.Groups {
+			show(s, group, func() {
+				if i > 0 {
+					s.out.linef("")
+				}
+				s.printCause(group)
+			})
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&destination, "destination", "", "only this destination's")
+	completeFlag(cmd, "destination", names(destinationNames).complete)
+	return cmd
+}
+
+func (s *session) printCause(g api.DeadGroup) {
+	s.out.linef("%s: %s dead of %s", g.Destination, number(g.Count), g.Cause)
+	s.field("Arrived", moment(g.Oldest)+" to "+moment(g.Newest))
+	safety := g.Safety.Words()
+	if int64(g.Checked) < g.Count {
+		safety += fmt.Sprintf(" (the worst of the newest %s)", number(g.Checked))
+	}
+	s.field("Safety", safety)
+	said, again := g.Sample.Detail, api.Retry
+	if n := len(g.Sample.Attempts); n == 0 {
+		again = api.Replay // it died of a rule, so it is the connection that has to change
+	} else if answer := g.Sample.Attempts[n-1].Body; len(answer) > 0 {
+		said = string(answer)
+	}
+	const saidCells = 200
+	s.field("Latest", cut(strings.Join(strings.Fields(said), " "), saidCells))
+	s.field("Look", s.suggest("deliveries", "show", g.Sample.ID))
+	s.field("Try one", s.suggest(string(again), g.Sample.ID))
+	s.field("Then all", s.suggest(string(again), "--state", api.Dead, "--destination", g.Destination, "--cause", g.Cause))
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"holdfast/internal/api"
+)
+
+// An excerpt is at most this much of a body, so that the attempts stay on the screen.
+const (
+	excerptLines = 12
+	excerptCells = 1000
+)
+
+// field prints a line of a detail view, unless its value is empty.
+func (s *session) field(label, value string) {
+	if value != "" {
+		s.out.linef("  %-12s %s", label, value)
+	}
+}
+
+func when(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return moment(t) + " (" + ago(t, time.Now()) + ")"
+}
+
+// printExcerpt reports whether it left some of the body out.
+func (s *session) printExcerpt(margin string, body []byte) (partial bool) {
+	if !utf8.Valid(body) {
+		s.out.linef("%s(not text)", margin)
+		return true
+	}
+	whole := strings.TrimRight(string(body), "\r\n")
+	lines := strings.SplitN(cut(whole, excerptCells), "\n", excerptLines+1)
+	if len(lines) > excerptLines {
+		lines[excerptLines] = "…"
+	}
+	excerpt := strings.Join(lines, "\n")
+	s.out.block(margin+"| ", excerpt)
+	return excerpt != whole
+}
+
+func (s *session) printTrace(trace api.Trace) {
+	for i, r := range trace.Requests {
+		if i > 0 {
+			s.out.linef("")
+		}
+		s.printRequest(r.RequestDetail)
+		for _, d := range r.Deliveries {
+			s.out.linef("")
+			s.printDelivery(d, false)
+		}
+	}
+}
+
+func (s *session) printRequest(r api.RequestDetail) {
+	s.out.linef("Request %s: %s", r.ID, joined(", ", requestState(r.Request), r.Reason)+prefixed(" of ", r.DuplicateOf))
+	for _, finding := range r.Diagnosis {
+		s.field("Why", finding.Text)
+	}
+	if r.State == api.Rejected && !r.BodyDropped {
+		s.field("Once fixed", s.suggest("replay", r.ID))
+	}
+	s.field("Source", r.Source)
+	s.field("Event", joined(" ", r.EventType, r.EventID))
+	s.field("Arrived", when(r.ReceivedAt)+prefixed(" from ", r.Sender))
+	s.field("First seen", when(r.FirstArrival))
+	s.field("Recovers", r.RecoveredFrom)
+	if r.State == api.Duplicate && len(r.Body) == 0 && r.BodySize > 0 {
+		return // one of many, and not the one asked for
+	}
+	s.out.linef("\n  %s %s", r.Method, r.Path+prefixed("?", r.Query))
+	for _, h := range r.Headers {
+		s.out.linef("  %s: %s", h.Name, h.Value)
+	}
+	if r.BodyDropped {
+		s.out.linef("  (the body was not kept)")
+	} else if s.printExcerpt("  ", r.Body) || len(r.Body) < r.BodySize {
+		s.out.linef("  All %s: %s", size(r.BodySize), s.suggest("requests", "show", r.ID, "--body"))
+	}
+}
+
+// printDelivery leaves out response headers unless it is the view's one subject.
+func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
+	s.out.linef("Delivery %s: %s", d.ID, joined(", ", d.State, d.Stage, d.Cause))
+	s.field("Route", fmt.Sprintf("%s to %s, by %s", d.Source, d.Destination, d.Connection))
+	if alone {
+		s.field("Event", joined(" ", d.EventType, d.EventID))
+		s.field("Arrived", when(d.ReceivedAt))
+	}
+	s.field("Detail", d.Detail)
+	s.field("Safety", d.Safety.Words())
+	if !d.NextAttempt.IsZero() {
+		s.field("Next try", moment(d.NextAttempt)+" (in "+span(time.Until(d.NextAttempt))+")")
+	}
+	s.field("Order key", d.OrderKey)
+	s.field("Replaces", d.Replaces)
+	s.field("Replaced by", d.ReplacedBy)
+	s.field("Job", d.Job)
+	if d.Output != nil {
+		s.field("Transformed", size(d.Output.Size)+" of "+d.Output.ContentType)
+		s.printExcerpt("    ", d.Output.Body)
+	}
+	for i, a := range d.Attempts {
+		if i > 0 && a.Number > d.Attempts[i-1].Number+1 {
+			s.out.linef("  … %s not shown", count(a.Number-d.Attempts[i-1].Number-1, "attempt"))
+		}
+		s.field("Attempt "+strconv.Itoa(a.Number), attemptLine(a))
+		if a.Error != "" {
+			s.out.linef("    %s", a.Error)
+		}
+		if alone && i == len(d.Attempts)-1 {
+			for _, h := range a.Headers {
+				s.out.linef("    %s: %s", h.Name, h.Value)
+			}
+			s.out.block("    | ", string(a.Body))
+		} else {
+			s.printExcerpt("    ", a.Body)
+		}
+	}
+}
+
+func attemptLine(a api.Attempt) string {
+	result, decision := a.Failure, a.Decision
+	if a.Status != 0 {
+		result = strconv.Itoa(a.Status)
+	}
+	if a.Decision == api.Pending {
+		decision = "again in " + span(a.NextDelay.Duration())
+	}
+	return fmt.Sprintf("%s  %s in %s; %s", moment(a.Start), result, span(a.Duration.Duration()), joined(": ", decision, a.Why))
+}

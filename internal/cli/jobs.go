@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+func jobsCommand() *cobra.Command {
+	list := listing[api.Job]{
+		noun: "job", whole: 5, titles: []string{"ID", "AGE", "KIND", "STATE", "ENDED", "FAILED", "OF"},
+		fetch: func(s *session, paging api.Paging) (api.Page[api.Job], error) { return s.client.Jobs(s.ctx, paging) },
+		row: func(j api.Job) []string {
+			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State), number(j.Ended()) + "/" + number(j.Selected), number(j.Failed), target(j.Target)}
+		},
+	}.command(&cobra.Command{Use: "list", Short: "List jobs, newest first", Example: "  holdfast jobs list"})
+	describe := func(s *session, job api.Job) error {
+		show(s, job, func() { s.printJob(job) })
+		return nil
+	}
+	return parent(&cobra.Command{
+		Use:     "jobs",
+		Short:   "Follow and steer retries, replays and discards",
+		Example: "  holdfast jobs list\n  holdfast jobs watch job_…",
+	}, list,
+		jobCommand("show", "Show a job's totals", (*api.Client).Job, describe),
+		jobCommand("watch", "Follow a job until it ends or pauses", (*api.Client).Job, func(s *session, job api.Job) error {
+			s.catchInterrupt()
+			return s.watch(job)
+		}),
+		jobCommand("pause", "Keep a job from starting more deliveries", (*api.Client).PauseJob, describe),
+		jobCommand("resume", "Let a paused job go on", (*api.Client).ResumeJob, describe),
+		jobCommand("cancel", "Skip what a job has not started", (*api.Client).CancelJob, describe),
+	)
+}
+
+func jobCommand(name, short string, call func(*api.Client, context.Context, string) (api.Job, error), then func(*session, api.Job) error) *cobra.Command {
+	return remote(&cobra.Command{
+		Use:               name + " JOB",
+		Short:             short,
+		Example:           "  holdfast jobs " + name + " job_…",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: firstArgument(jobIDs, cobra.ShellCompDirectiveNoFileComp),
+	}, func(s *session, args []string) error {
+		job, err := call(s.client, s.ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return then(s, job)
+	})
+}
+
+func actionsCommand() *cobra.Command {
+	return listing[api.Action]{
+		noun: "action", whole: 2, titles: []string{"TIME", "ACTION", "SUBJECT", "DETAIL"},
+		fetch: func(s *session, paging api.Paging) (api.Page[api.Action], error) {
+			return s.client.Actions(s.ctx, paging)
+		},
+		row: func(a api.Action) []string {
+			selected := ""
+			if a.Selected > 0 {
+				selected = number(a.Selected) + " selected"
+			}
+			return []string{a.Time.Local().Format(time.DateTime), a.Action, a.Subject, joined("; ", selected, target(a.Target), prefixed("refused: ", a.Error))}
+		},
+	}.command(&cobra.Command{Use: "actions", Short: "List what operators did, newest first", Example: "  holdfast actions\n  holdfast actions --limit 0 --json"})
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+var (
+	requestStates  = []string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}
+	deliveryStates = []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
+)
+
+// bindFilter gives a command the filter's flags. The states are those that completion offers.
+func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	completions := map[string]cobra.CompletionFunc{
+		"state":       cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp),
+		"source":      names(sourceNames).complete,
+		"destination": names(destinationNames).complete,
+		"connection":  names(connectionNames).complete,
+		"job":         names(jobIDs).complete,
+	}
+	for _, field := range filter.Fields() {
+		name, help := strings.ReplaceAll(field.Name, "_", "-"), field.Help
+		if name == "state" {
+			help = strings.Join(states, ", ")
+		}
+		cmd.Flags().StringVar(field.Value, name, "", help)
+		complete, known := completions[name]
+		if !known {
+			complete = cobra.NoFileCompletions
+		}
+		completeFlag(cmd, name, complete)
+	}
+	return cmd
+}
+
+func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails only for an unknown flag
+}
+
+// parent completes a command that only holds others.
+func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(children...)
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s has no command %q; choose from %s", cmd.CommandPath(), args[0], strings.Join(mapped(children, (*cobra.Command).Name), ", "))
+		}
+		return cmd.Help()
+	}
+	return cmd
+}
+
+// listing says how to fetch and show one kind of thing.
+type listing[T any] struct {
+	noun   string
+	fetch  func(*session, api.Paging) (api.Page[T], error)
+	titles []string
+	whole  int // as in table
+	row    func(T) []string
+}
+
+// command completes cmd so that it prints the list.
+func (l listing[T]) command(cmd *cobra.Command) *cobra.Command {
+	limit := cmd.Flags().IntP("limit", "n", api.DefaultLimit, "list at most `N`; 0 lists all")
+	return remote(cmd, func(s *session, _ []string) error {
+		if *limit < 0 {
+			return errors.New("--limit is 1 or more, or 0 for all")
+		}
+		return l.print(s, *limit)
+	})
+}
+
+// print shows each page as it comes, and says so whenever it stops short of the list's end.
+func (l listing[T]) print(s *session, limit int) error {
+	s.catchInterrupt()
+	table := s.out.table(l.whole, l.titles...)
+	paging, shown, scanned := api.Paging{Limit: api.MaxLimit}, 0, 0
+	for s.out.failure == nil {
+		if limit > 0 {
+			paging.Limit = min(limit-shown, api.MaxLimit)
+		}
+		page, err := l.fetch(s, paging)
+		s.err.clear()
+		if s.ctx.Err() != nil {
+			s.err.linef("Interrupted: the list is partial, with %s so far.", count(shown, l.noun))
+			return errInterrupted
+		} else if err != nil && paging.Cursor != "" {
+			return fmt.Errorf("the list is partial: %w", err)
+		} else if err != nil {
+			return err
+		}
+		l.printPage(s, table, page.Items)
+		shown, scanned, paging.Cursor = shown+len(page.Items), scanned+page.Scanned, page.Next
+		switch {
+		case page.Complete:
+			if shown == 0 && !s.json {
+				s.err.linef("No %s found.", l.noun)
+			}
+			return nil
+		case limit > 0 && shown >= limit:
+			s.err.linef("Stopped after %s; there may be more. --limit 0 lists all.", count(shown, l.noun))
+			return nil
+		case page.Searching:
+			s.err.transient(fmt.Sprintf("Searching: %s looked at, now at %s. Ctrl-C stops.", number(scanned), moment(page.ScannedTo)))
+		}
+	}
+	return s.out.failure
+}
+
+func (l listing[T]) printPage(s *session, table *table, items []T) {
+	if !s.json {
+		table.print(mapped(items, l.row))
+		return
+	}
+	for _, item := range items {
+		s.out.json(item)
+	}
+}
+
+// filteredList is listing.command for the lists that take a filter.
+func filteredList[T any](cmd *cobra.Command, l listing[T], states []string, fetch func(*session, api.List) (api.Page[T], error)) *cobra.Command {
+	var list api.List
+	bindFilter(cmd, &list.Filter, states).Flags().BoolVar(&list.OldestFirst, "oldest-first", false, "start with the oldest")
+	l.fetch = func(s *session, paging api.Paging) (api.Page[T], error) {
+		list.Paging = paging
+		return fetch(s, list)
+	}
+	return l.command(cmd)
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+const tailPoll = 250 * time.Millisecond
+
+func requestsCommand() *cobra.Command {
+	list := filteredList(&cobra.Command{
+		Use:   "list",
+		Short: "List requests, newest first",
+		Long:  "List requests, newest first. A filter on deliveries matches the requests that have such a one.",
+		Example: `  holdfast requests list --source stripe --since 2h
+  holdfast requests list --state rejected
+  holdfast requests list --contains cus_42 --limit 0 --json`,
+	}, requestListing(), slices.Concat(requestStates, deliveryStates), func(s *session, list api.List) (api.Page[api.Request], error) {
+		return s.client.Requests(s.ctx, list)
+	})
+	return parent(&cobra.Command{
+		Use:     "requests",
+		Short:   "List, trace and export what arrived",
+		Example: "  holdfast requests list --since 1h\n  holdfast requests show evt_1Nq8",
+	}, list, requestShowCommand(), exportCommand())
+}
+
+func requestListing() listing[api.Request] {
+	return listing[api.Request]{
+		noun: "request", whole: 3, titles: []string{"ID", "AGE", "STATE", "SOURCE", "EVENT", "OUTCOME"},
+		row: func(r api.Request) []string {
+			return []string{r.ID, span(time.Since(r.ReceivedAt)), requestState(r), r.Source, r.EventType, outcome(r)}
+		},
+	}
+}
+
+func requestState(r api.Request) string {
+	if r.Unrouted {
+		return api.Unrouted
+	}
+	return r.State
+}
+
+func outcome(r api.Request) string {
+	routes := mapped(r.Routes, func(route api.Route) string { return route.State + " (" + route.Destination + ")" })
+	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf))...)
+}
+
+func requestShowCommand() *cobra.Command {
+	var body bool
+	cmd := remote(&cobra.Command{
+		Use:   "show ID",
+		Short: "Trace an event: its requests, deliveries and attempts",
+		Long: `Show all that is known about an event, from a request ID, a delivery ID or the
+provider's event ID: the request, its duplicates, each connection's decision and every
+attempt. A rejected request comes with the reason why.`,
+		Example:           "  holdfast requests show evt_1Nq8\n  holdfast requests show evt_1Nq8 --body > event.json",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(s *session, args []string) error {
+		trace, err := s.client.Trace(s.ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if body {
+			id, err := requestMeant(trace, strings.TrimSpace(args[0]))
+			if err != nil {
+				return err
+			}
+			return s.printBody(func(w io.Writer) error { return s.client.RequestBody(s.ctx, id, w) })
+		}
+		show(s, trace, func() { s.printTrace(trace) })
+		if trace.Truncated {
+			s.err.linef("The trace is partial: `requests list --event-id` reaches the other duplicates.")
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&body, "body", false, "print only the body, byte for byte (on a terminal, with control characters spelled out)")
+	cmd.MarkFlagsMutuallyExclusive("body", "json")
+	return cmd
+}
+
+// requestMeant picks the request that id names or, for a provider's event ID, the one that was accepted.
+func requestMeant(trace api.Trace, id string) (string, error) {
+	var accepted []string
+	for _, r := range trace.Requests {
+		if strings.EqualFold(r.ID, id) || slices.ContainsFunc(r.Deliveries, func(d api.DeliveryDetail) bool { return strings.EqualFold(d.ID, id) }) {
+			return r.ID, nil
+		}
+		if r.State == api.Accepted {
+			accepted = append(accepted, r.ID)
+		}
+	}
+	if len(accepted) == 0 {
+		accepted = mapped(trace.Requests, func(r api.TracedRequest) string { return r.ID })
+	}
+	if len(accepted) != 1 {
+		return "", fmt.Errorf("%s have this event ID; name one of %s", count(len(accepted), "request"), strings.Join(accepted, ", "))
+	}
+	return accepted[0], nil
+}
+
+// printBody gives a pipe or a file the exact bytes, and a terminal only what is safe.
+func (s *session) printBody(download func(io.Writer) error) error {
+	if !s.out.terminal() {
+		return download(s.out.w)
+	}
+	var body strings.Builder
+	err := download(&body)
+	s.out.block("", body.String())
+	return err
+}
+
+func exportCommand() *cobra.Command {
+	var export api.Export
+	cmd := remote(&cobra.Command{
+		Use:   "export",
+		Short: "Write requests as JSON Lines, oldest first",
+		Long:  "Write every request that the filter matches to standard output as JSON Lines, oldest first,\nwith its headers and exact body. Bytes that are not UTF-8 come as {\"base64\": …}.",
+		Example: `  holdfast requests export --source stripe --since 2027-01-01 > stripe.jsonl
+  holdfast requests export --state dead | gzip > dead.jsonl.gz`,
+	}, func(s *session, _ []string) error {
+		s.catchInterrupt()
+		pipe, w := io.Pipe()
+		defer pipe.Close()
+		go func() { w.CloseWithError(s.client.Export(s.ctx, export, w)) }()
+		// Only whole lines are written, so that even a partial export parses.
+		for lines, written := bufio.NewReaderSize(pipe, 64<<10), 0; s.out.failure == nil; written++ {
+			line, err := lines.ReadString('\n')
+			switch {
+			case err == nil:
+				s.out.write(safeJSON(line))
+			case errors.Is(err, io.EOF) && line == "":
+				return nil
+			case s.ctx.Err() != nil:
+				s.err.linef("Interrupted: the export is partial, with %s.", count(written, "request"))
+				return errInterrupted
+			case written > 0:
+				return fmt.Errorf("the export is partial, with %s: %w", count(written, "request"), err)
+			default:
+				return err
+			}
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&export.Credentials, "credentials", false, "leave credential headers and parameters unmasked")
+	return bindFilter(cmd, &export.Filter, slices.Concat(requestStates, deliveryStates))
+}
+
+func tailCommand() *cobra.Command {
+	var filter api.Filter
+	return bindFilter(remote(&cobra.Command{
+		Use:     "tail",
+		Short:   "Show requests as they arrive",
+		Long:    "Show requests as they arrive, until Ctrl-C. With --since, start in the past.",
+		Example: "  holdfast tail\n  holdfast tail --source github --event-type 'pull_request*' --since 10m",
+	}, func(s *session, _ []string) error {
+		s.catchInterrupt()
+		l := requestListing()
+		l.titles[1] = "TIME" // an age would be wrong a moment later
+		withAge := l.row
+		l.row = func(r api.Request) []string {
+			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format(time.TimeOnly))
+		}
+		table := s.out.table(l.whole, l.titles...)
+		for paging := (api.Paging{Limit: api.MaxLimit}); s.out.failure == nil; {
+			page, err := s.client.Tail(s.ctx, filter, paging)
+			if s.ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if paging.Cursor == "" {
+				s.err.linef("Waiting for requests. Ctrl-C stops.")
+			}
+			l.printPage(s, table, page.Items)
+			if paging.Cursor = page.Next; page.Complete {
+				s.sleep(tailPoll)
+			}
+		}
+		return nil
+	}), &filter, requestStates)
+}

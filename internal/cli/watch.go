@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"holdfast/internal/api"
+)
+
+// Polling starts fast, so that a job of one delivery feels immediate.
+const (
+	firstPoll   = 10 * time.Millisecond
+	slowestPoll = 250 * time.Millisecond
+)
+
+// watch follows a job until it ends or pauses. It fails unless all went as asked.
+func (s *session) watch(job api.Job) error {
+	follow := s.suggest("jobs", "watch", job.ID)
+	if job.State == api.JobRunning && job.Selected > 1 {
+		s.err.linef("Watching %s. Ctrl-C leaves it running.", job.ID)
+	}
+	began, endedBefore, reason := time.Now(), job.Ended(), ""
+	for poll := firstPoll; !job.State.Finished() && job.State != api.JobPaused; poll = min(2*poll, slowestPoll) {
+		if job.Reason != reason && job.Reason != "" {
+			s.err.linef("The job is %s.", job.Reason)
+		}
+		reason = job.Reason
+		s.err.transient(progress(job, float64(job.Ended()-endedBefore)/time.Since(began).Seconds()))
+		s.sleep(poll)
+		latest, err := s.client.Job(s.ctx, job.ID)
+		if s.ctx.Err() != nil {
+			s.err.linef("The job goes on. Follow it: %s", follow)
+			s.err.linef("Stop it: %s", s.suggest("jobs", "cancel", job.ID))
+			return errInterrupted
+		} else if err != nil {
+			s.err.linef("The job is stored, and goes on whenever the server runs. Follow it: %s", follow)
+			return err
+		}
+		job = latest
+	}
+	s.err.clear()
+	show(s, job, func() { s.printJob(job) })
+	switch {
+	case job.State == api.JobPaused:
+		return fmt.Errorf("%s", joined(": ", "the job is paused", job.Reason))
+	case job.State == api.JobCancelled:
+		return fmt.Errorf("the job was cancelled at %s of %s", number(job.Delivered+job.Failed), number(job.Selected))
+	case job.Failed > 0:
+		return fmt.Errorf("%s of %s failed", number(job.Failed), number(job.Selected))
+	}
+	return nil
+}
+
+func progress(job api.Job, rate float64) string {
+	const barCells = 20
+	filled := int(barCells * min(job.Ended(), job.Selected) / max(job.Selected, 1))
+	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled), number(job.Ended()), number(job.Selected))
+	if job.Failed > 0 {
+		text += fmt.Sprintf(", %s failed", number(job.Failed))
+	}
+	if rate > 0 {
+		text += fmt.Sprintf(", %.0f/s, %s left", rate, span(max(timeFor(job.Selected-job.Ended(), rate), time.Second)))
+	}
+	return text
+}
+
+// totals accounts for every one of a job's selected.
+func totals(job api.Job) string {
+	parts := []string{number(job.Delivered) + " delivered", number(job.Failed) + " failed", number(job.Skipped) + " skipped"}
+	if job.Kind == api.Discard {
+		parts = []string{number(job.Discarded) + " discarded", number(job.Skipped-job.Discarded) + " skipped"}
+	} else if len(job.Destinations) == 0 && job.Selected > 0 {
+		parts[0], parts[1] = number(job.Delivered)+" verified and sent on", number(job.Failed)+" still rejected"
+	}
+	if !job.State.Finished() {
+		parts = append(parts, number(job.Open)+" under way", number(job.Remaining)+" not started")
+	}
+	return number(job.Selected) + " selected = " + strings.Join(parts, " + ")
+}
+
+func (s *session) printJob(job api.Job) {
+	s.out.linef("Job %s: %s, %s", job.ID, job.Kind, job.State)
+	s.field("Why", job.Reason)
+	s.field("Of", target(job.Target))
+	s.field("Totals", totals(job))
+	if job.Skipped > job.Discarded {
+		s.field("Skipped", tallyAs("%s (%s)", job.Skips))
+	}
+	s.field("Left out", tallyAs("%s (%s)", job.LeftOut))
+	s.field("Started", when(job.CreatedAt))
+	if job.State.Finished() {
+		s.field("Took", span(job.FinishedAt.Sub(job.CreatedAt)))
+	}
+	if job.Failed > 0 && len(job.Destinations) > 0 {
+		s.field("See why", s.suggest("deliveries", "list", "--state", api.Dead, "--job", job.ID))
+	} else if job.Failed > 0 {
+		s.field("See why", s.suggest("requests", "list", "--state", api.Rejected))
+	}
+	if job.State == api.JobPaused {
+		s.field("Go on", s.suggest("jobs", "resume", job.ID))
+	}
+}
+
+func target(t api.Target) string {
+	ids := count(t.IDCount, "ID")
+	if len(t.IDs) <= 1 {
+		ids = strings.Join(t.IDs, "")
+	}
+	return joined(" ", ids, t.Filter.String())
+}
