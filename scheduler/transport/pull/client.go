@@ -53,7 +53,7 @@ func NewClient(upstream *config.Pull, maxBody int64) *Client {
 		host:          dial.Host(u),
 		authorization: "Bearer " + upstream.Token,
 		pollTarget:    fmt.Sprintf("%s?max=%d&max_body=%d&wait=", path, clientBatch, maxBody),
-		settleTarget:  path + settlePath,
+		settleTarget:  path + "/" + settlePath,
 		maxReplyBytes: int(min(maxBody/3*4+replyOverhead, math.MaxInt32)),
 		wait:          defaultWait,
 		patience:      clientPatience,

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	settlePath = "/settle"
+	settlePath = "settle"
 
 	defaultBatch = 10
 	maxBatch     = 1000
@@ -29,9 +29,8 @@ const (
 	// minWait gives the lane time to read a backlog from disk, even for wait=0.
 	minWait = 250 * time.Millisecond
 
-	maxAnswersBytes = 1 << 20
-	maxReasonRunes  = 200
-	maxDelay        = 365 * 24 * time.Hour
+	maxReasonRunes = 200
+	maxDelay       = 365 * 24 * time.Hour
 )
 
 // answers is the body of a request.

@@ -48,8 +48,8 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 		listener = tls.NewListener(listener, serverTLS)
 	}
 	q := New(&config.Destination{Pull: true, Token: bt.Password, Timeout: leaseTime}, clk)
-	server := &fasthttp.Server{StreamRequestBody: true, CloseOnShutdown: true, Handler: func(ctx *fasthttp.RequestCtx) {
-		q.Serve(ctx, strings.TrimPrefix(string(ctx.Path()), "/pull/home"))
+	server := &fasthttp.Server{CloseOnShutdown: true, Handler: func(ctx *fasthttp.RequestCtx) {
+		q.Serve(ctx, strings.TrimPrefix(strings.TrimPrefix(string(ctx.Path()), "/pull/home"), "/"))
 	}}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() {
@@ -267,10 +267,6 @@ func TestBadRequests(t *testing.T) {
 		if r := e.request(c.method, c.rest, c.authorization, strings.NewReader(c.body)); r.status != c.status || !r.closed || r.Get("error").Str == "" {
 			t.Errorf("%+v: %+v", c, r)
 		}
-	}
-	chunked := io.MultiReader(strings.NewReader(ack + strings.Repeat(" ", maxAnswersBytes+1-len(ack))))
-	if r := e.request("POST", "/settle", token, chunked); r.status != 413 {
-		t.Errorf("a long body: %+v", r)
 	}
 	e.fake.Advance(leaseTime)
 	bt.Expect(t, <-result, transport.LeaseExpired, true)

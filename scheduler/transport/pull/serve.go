@@ -6,7 +6,6 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -23,18 +22,18 @@ const (
 	maxFillSteps = 8
 )
 
-// Serve answers a request for /pull/<name><rest> on a server with StreamRequestBody.
+// Serve answers a request for /pull/<name>/<rest>, whose body has been read.
 func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 	ctx.SetContentType("application/json")
 	ctx.Response.Header.Set("Cache-Control", "no-store")
-	polling := rest == "" || rest == "/"
+	polling := rest == ""
 	switch {
 	case !q.authorized(ctx.Request.Header.Peek("Authorization")):
 		ctx.Response.Header.Set("WWW-Authenticate", "Bearer")
 		fail(ctx, fasthttp.StatusUnauthorized, "send the destination's token as Authorization: Bearer")
 		return
 	case !polling && rest != settlePath:
-		fail(ctx, fasthttp.StatusNotFound, "use /pull/NAME or /pull/NAME"+settlePath)
+		fail(ctx, fasthttp.StatusNotFound, "use /pull/NAME or /pull/NAME/"+settlePath)
 		return
 	case !ctx.IsPost():
 		ctx.Response.Header.Set("Allow", "POST")
@@ -46,8 +45,9 @@ func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 		fail(ctx, fasthttp.StatusBadRequest, err.Error())
 		return
 	}
-	given, ok := readAnswers(ctx)
-	if !ok {
+	given, err := parseAnswers(ctx.Request.Body())
+	if err != nil {
+		fail(ctx, fasthttp.StatusBadRequest, err.Error())
 		return
 	}
 	// The poll opens before the answers free the lane, so that its next Sends find it.
@@ -86,38 +86,11 @@ func (q *Queue) authorized(header []byte) bool {
 	return subtle.ConstantTimeCompare(hash[:], q.tokenHash[:]) == 1 && len(token) > 0 && bytes.EqualFold(scheme, []byte("Bearer"))
 }
 
-// fail closes the connection, since the request's body may be unread.
+// fail closes the connection, so that a stranger holds none.
 func fail(ctx *fasthttp.RequestCtx, status int, message string) {
 	ctx.SetConnectionClose()
 	ctx.SetStatusCode(status)
 	_ = json.NewEncoder(ctx).Encode(map[string]string{"error": message}) // writes to memory
-}
-
-func readAnswers(ctx *fasthttp.RequestCtx) (given answers, ok bool) {
-	stream := ctx.RequestBodyStream()
-	if stream == nil {
-		return given, true
-	}
-	var (
-		body []byte
-		err  error
-	)
-	declared := ctx.Request.Header.ContentLength()
-	if declared <= maxAnswersBytes {
-		body, err = io.ReadAll(io.LimitReader(stream, maxAnswersBytes+1))
-	}
-	switch {
-	case max(declared, len(body)) > maxAnswersBytes:
-		fail(ctx, fasthttp.StatusRequestEntityTooLarge, "the body is over 1 MiB")
-		return given, false
-	case err != nil || len(body) < declared:
-		fail(ctx, fasthttp.StatusBadRequest, "the body did not arrive in full")
-		return given, false
-	}
-	if given, err = parseAnswers(body); err != nil {
-		fail(ctx, fasthttp.StatusBadRequest, err.Error())
-	}
-	return given, err == nil
 }
 
 // open needs q.mu.
