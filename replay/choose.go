@@ -168,7 +168,7 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 		if from != nil {
 			u = chosen(opReplay, from)
 		}
-		u.Seen, u.Connection, u.Destination = len(deliveries), c.Name, c.Destination
+		u.Seen, u.Sent, u.Connection, u.Destination = len(deliveries), sent(deliveries, c.Name), c.Name, c.Destination
 		if err := s.note(s.replayUnit(u, deliveries)); err != nil {
 			return err
 		}

@@ -223,3 +223,15 @@ func BenchmarkDrain(b *testing.B) {
 	w.do(api.Submission{Kind: api.Retry, Filter: allDead})
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "deliveries/s")
 }
+
+func TestReplaySkipsWhatARetryDeliveredMeanwhile(t *testing.T) {
+	w := newWorld(t)
+	ids := w.bury(0, 2, "a")
+	slow := w.submit(api.Submission{Kind: api.Replay, Filter: api.Filter{Destination: "a"}, Rate: new(1.0)})
+	w.do(api.Submission{Kind: api.Retry, IDs: ids[1:]})
+	w.clock.Advance(time.Second)
+	if j := w.finish(slow.ID); j.Delivered != 1 || j.Skipped != 1 {
+		t.Errorf("%+v", j)
+	}
+	w.app.want(t, "/a", 2)
+}

@@ -34,7 +34,8 @@ type unit struct {
 	Seen        int    `json:"n,omitempty"`
 	Job         string `json:"j,omitempty"` // that last sent the delivery
 	Connection  string `json:"c,omitempty"`
-	Destination string `json:"-"` // for the preview
+	Sent        int    `json:"d,omitempty"` // of a replay; see sent
+	Destination string `json:"-"`           // for the preview
 	Risky       bool   `json:"-"`
 }
 
@@ -151,6 +152,16 @@ func (u *unit) release(tx *wal.Tx) error {
 	return skipDiscarded
 }
 
+// sent is a number that grows whenever a request is delivered on a connection, whatever the clock does.
+func sent(deliveries []wal.Delivery, connection string) (n int) {
+	for i := range deliveries {
+		if d := &deliveries[i]; d.Connection == connection && d.State == wal.Delivered {
+			n += d.Last.Number
+		}
+	}
+	return n
+}
+
 func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	request, err := tx.Request(u.ID.Request)
 	if err != nil {
@@ -167,6 +178,9 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	if only := strings.TrimSpace(rec.Filter.Destination); only != "" && only != connection.Destination {
 		return skipElsewhere
 	}
+	if sent(deliveries, u.Connection) > u.Sent {
+		return skipChanged // by a retry
+	}
 	var replaced []wal.DeliveryID
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -180,8 +194,6 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 			replaced = append(replaced, d.ID)
 		case d.State == wal.Pending:
 			return skipOnItsWay
-		case d.State == wal.Delivered && d.Job != "" && d.ChangedAt.After(rec.CreatedAt):
-			return skipChanged // by a retry
 		}
 	}
 	taken := connection.Rule.Matches(request.EventType)
