@@ -40,7 +40,10 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery
 		}
 		m.Headers.Set("Content-Type", contentType)
 	}
-	if !p.relays() || p.Sign != config.SignProvider || p.Secret != "" || d.Transformed {
+	// A request stored while its source took unsigned ones stays unsigned, whatever the source is now.
+	verified := r.Secret != "" || r.CredentialRemoved || r.Source == config.AlertSource
+	keepsOriginal := p.relays() && p.Sign == config.SignProvider && p.Secret == "" && !d.Transformed
+	if verified && !keepsOriginal {
 		s.sign(m, p, r.Secret, now)
 	}
 

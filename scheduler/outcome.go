@@ -21,7 +21,7 @@ func (l *lane) record(tx *wal.Tx, a *attempt) {
 		d.Routed = true
 		switch {
 		case a.verdict.delivered:
-			a.record.Decision, a.record.Why = wal.Delivered, "the destination accepted it"
+			a.record.Decision = wal.Delivered
 			d.State, d.Cause, d.Detail = wal.Delivered, "", ""
 		case d.State != wal.Pending:
 			a.record.Decision, a.record.Why = d.State, "it was "+d.State.String()+" during the attempt"

@@ -26,9 +26,12 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 		MemTableSize:                memTableSize,
 		MemTableStopWritesThreshold: memTables,
 		CacheSize:                   memTables*memTableSize + blockCache, // memtables are charged to it
-		L0StopWritesThreshold:       100,
-		FlushDelayDeleteRange:       10 * time.Second,
-		MaxManifestFileSize:         4 << 20,
+		// Each compaction costs fsyncs that compete with the log's, and the event filter makes a deep L0 cheap.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 100,
+		BytesPerSync:          memTableSize,
+		FlushDelayDeleteRange: 10 * time.Second,
+		MaxManifestFileSize:   4 << 20,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				backgroundErrors.Do(func() { s.log.Error("storage could not flush or compact", "error", err) })

@@ -27,13 +27,16 @@ type eventLookup struct {
 
 // claims returns the IDs stored under k, joined.
 func (tx *Tx) claims(k key) (key, error) {
+	if tx.store.filters.rulesOut(k) {
+		return nil, nil
+	}
 	l := &tx.events
 	if ids, ok := l.claimed[string(k)]; ok {
 		return ids, nil
 	}
 	if l.it == nil {
 		low := newKey(spaceEvent)
-		// Nearly every look-up misses, and only an iterator consults the last level's filters.
+		// Only an iterator consults the last level's filters.
 		it, err := tx.store.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: low.end(), UseL6Filters: true})
 		if err != nil {
 			return nil, err
@@ -87,6 +90,7 @@ func (tx *Tx) claimEvent(r *Request, admission Admission) error {
 		ids := make(key, 0, idSize+len(c.earlier)).request(r.ID)
 		ids = append(ids, c.earlier[:min(len(c.earlier), (maxClaims-1)*idSize)]...)
 		tx.events.claimed[string(c.key)] = ids
+		tx.filterClaim(c.key)
 		tx.set(c.key, ids)
 	}
 	return nil

@@ -73,9 +73,11 @@ type Store struct {
 	intakeStopped error // guarded by queue.mu
 
 	// The writer's own.
-	head    head
-	tickets []*Ticket // in arrival order
-	watcher Watcher
+	head     head
+	tickets  []*Ticket // in arrival order
+	watcher  Watcher
+	filters  eventFilters
+	scanning sync.WaitGroup
 
 	writerDone chan struct{}
 	closeOnce  sync.Once

@@ -174,6 +174,7 @@ func (s *Store) StopIntake(reason error) {
 // write is the writer.
 func (s *Store) write() {
 	defer close(s.writerDone)
+	defer s.scanning.Wait()
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
 	tx.reader = reader{tx.batch}
 	var unsyncedSince time.Time

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -24,8 +23,6 @@ import (
 	"holdfast/wal"
 )
 
-// gcPercent is low because most of the heap is Pebble's memtables and cache, which cost little to mark.
-const gcPercent = 50
 
 func serveCommand() *cobra.Command {
 	var quick config.QuickOptions
@@ -123,9 +120,7 @@ func printWelcome(w io.Writer, g *gateway.Gateway, o config.QuickOptions) {
 
 // serve runs a gateway until a signal or a failure ends it.
 func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gateway)) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneRuntime()
 	var level slog.LevelVar
 	options.Applied = func(cfg *config.Config) { _ = level.UnmarshalText([]byte(cfg.Log.Level)) } // config has checked it
 	options.Applied(options.Config)

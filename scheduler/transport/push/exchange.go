@@ -23,7 +23,6 @@ type exchange struct {
 	timeout  time.Duration
 	deadline time.Time
 
-	request    fasthttp.RequestHeader
 	head, body []byte // of the request; body is the message's own
 	parts      [2][]byte
 	vector     net.Buffers

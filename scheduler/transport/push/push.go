@@ -1,6 +1,6 @@
 // Package push carries deliveries to HTTP and HTTPS destinations.
 //
-// It keeps its own connections under fasthttp's header writer and parser, because
+// It keeps its own connections under fasthttp's response parser, because
 // an attempt has to know what HostClient does not tell: whether the request left,
 // whether its connection had been used before, and what was answered while the
 // body was still being written.

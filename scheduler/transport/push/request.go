@@ -15,28 +15,27 @@ const tlsRecord = 16 << 10
 
 // prepare puts m into x as it will go on the wire.
 func (c *client) prepare(x *exchange, m *transport.Message) {
-	h := &x.request
-	h.Reset()
-	h.DisableNormalizing()
-	h.DisableSpecialHeader() // or fasthttp would merge, move and invent headers
-	h.SetMethod(m.Method)
-	h.SetRequestURI(c.target.with(m.Query))
+	// Written line by line, since fasthttp's header would merge, move and invent some.
+	head := append(append(append(append(x.head[:0], m.Method...), ' '), c.target.with(m.Query)...), " HTTP/1.1\r\n"...)
 	if !has(m.Headers, "Host") {
-		h.Add("Host", c.host)
+		head = appendHeader(head, "Host", c.host)
 	}
 	if c.authorization != "" && !has(m.Headers, "Authorization") {
-		h.Add("Authorization", c.authorization)
+		head = appendHeader(head, "Authorization", c.authorization)
 	}
 	for _, header := range m.Headers {
 		if sendable(header) {
-			h.Add(header.Name, header.Value)
+			head = appendHeader(head, header.Name, header.Value)
 		}
 	}
 	if len(m.Body) > 0 || m.Method != fasthttp.MethodGet && m.Method != fasthttp.MethodHead {
-		x.head = strconv.AppendInt(x.head[:0], int64(len(m.Body)), 10)
-		h.AddBytesV("Content-Length", x.head)
+		head = appendHeader(head, "Content-Length", strconv.Itoa(len(m.Body)))
 	}
-	x.head, x.body = h.AppendBytes(x.head[:0]), m.Body
+	x.head, x.body = append(head, "\r\n"...), m.Body
+}
+
+func appendHeader(head []byte, name, value string) []byte {
+	return append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
 }
 
 // sendable is false for a header that could change how the request is read. It is

@@ -120,7 +120,7 @@ func (x *exchange) readBody(conn *connection) bool {
 	if length == 0 || x.status == fasthttp.StatusNoContent || x.status == fasthttp.StatusNotModified {
 		return true
 	}
-	if x.request.IsHead() {
+	if bytes.HasPrefix(x.head, []byte("HEAD ")) {
 		return false // some servers send the body anyway, and it must not pass for the next response
 	}
 	if length < 0 || length > x.reader.Buffered() {
