@@ -1,5 +1,13 @@
 package gateway
 
-import "holdfast/ui"
+import (
+	"holdfast/internal/api"
+	"holdfast/ui"
+	"holdfast/ui/console"
+)
 
-func (g *Gateway) addConsole(*ui.Options) {}
+func (g *Gateway) addConsole(o *ui.Options) {
+	c := console.New(console.Options{Ops: o.Ops, Clock: g.options.Clock, Log: o.Log, Token: o.Token})
+	o.Console = c.Handle
+	o.LoginLink = func() (api.LoginLink, error) { return c.LoginLink(), nil }
+}

@@ -1,0 +1,189 @@
+package console
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"holdfast/internal/api"
+)
+
+// How many bytes of text a page gives to a body. The rest is a download away.
+const (
+	bodySize    = 64 << 10
+	excerptSize = 8 << 10
+	maxIndent   = 24
+	maxFields   = 500
+)
+
+// piece is a run of text in one colour.
+type piece struct{ Class, Text string }
+
+// bodyText is a body, or the start of one, ready to be shown.
+type bodyText struct {
+	Pieces []piece
+	Cut    bool
+}
+
+// bodyView is a request's body in one of the forms that suit it.
+type bodyView struct {
+	bodyText
+	Fields []field
+	View   string
+	Views  []string
+}
+
+func viewBody(r *api.RequestDetail, view string) (b bodyView) {
+	content, partial := []byte(r.Body), r.BodyTruncated
+	if strings.EqualFold(headerValue(r.Headers, "Content-Encoding"), "gzip") {
+		if reader, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
+			content, err = io.ReadAll(io.LimitReader(reader, api.ShownBody))
+			partial = err != nil || len(content) == api.ShownBody
+		}
+	}
+	switch {
+	case isJSON(content, partial):
+		b.Views = []string{"pretty", "raw", "hex"}
+	case strings.HasPrefix(strings.ToLower(headerValue(r.Headers, "Content-Type")), "application/x-www-form-urlencoded"):
+		b.Views = []string{"form", "raw", "hex"}
+	case isText(content):
+		b.Views = []string{"raw", "hex"}
+	default:
+		b.Views = []string{"hex", "raw"}
+	}
+	if b.View = view; !slices.Contains(b.Views, view) {
+		b.View = b.Views[0]
+	}
+	switch b.View {
+	case "pretty":
+		b.bodyText = prettyJSON(content, bodySize)
+	case "form":
+		b.Fields, b.Cut = formFields(content)
+	case "raw":
+		b.bodyText = plain(content, bodySize)
+	default:
+		b.bodyText = hexDump(r.Body, bodySize)
+	}
+	b.Cut = b.Cut || partial
+	return b
+}
+
+func headerValue(headers []api.Header, name string) string {
+	for _, h := range headers {
+		if strings.EqualFold(h.Name, name) {
+			return h.Value
+		}
+	}
+	return ""
+}
+
+func isText(body []byte) bool { return utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 }
+
+// isJSON takes the start of a body at its word.
+func isJSON(body []byte, partial bool) bool {
+	start := bytes.TrimSpace(body)
+	return json.Valid(body) || partial && len(start) > 0 && (start[0] == '{' || start[0] == '[')
+}
+
+// readable picks the form itself.
+func readable(body []byte, partial bool, limit int) bodyText {
+	switch {
+	case isJSON(body, partial):
+		return prettyJSON(body, limit)
+	case isText(body):
+		return plain(body, limit)
+	}
+	return hexDump(body, limit)
+}
+
+func plain(body []byte, limit int) bodyText {
+	return bodyText{[]piece{{Text: strings.ToValidUTF8(string(body[:min(len(body), limit)]), "\ufffd")}}, len(body) > limit}
+}
+
+func hexDump(body []byte, limit int) bodyText {
+	limit /= 8
+	return bodyText{[]piece{{Class: "hex", Text: hex.Dump(body[:min(len(body), limit)])}}, len(body) > limit}
+}
+
+// formFields keeps order and repeats, and shows as it came what does not decode.
+func formFields(body []byte) (fields []field, cut bool) {
+	decode := func(raw string) string {
+		if text, err := url.QueryUnescape(raw); err == nil {
+			raw = text
+		}
+		return strings.ToValidUTF8(raw, "\ufffd")
+	}
+	for pair := range strings.FieldsFuncSeq(string(body[:min(len(body), bodySize)]), func(r rune) bool { return r == '&' }) {
+		if len(fields) == maxFields {
+			return fields, true
+		}
+		name, value, _ := strings.Cut(pair, "=")
+		fields = append(fields, field{decode(name), decode(value)})
+	}
+	return fields, len(body) > bodySize
+}
+
+// prettyJSON changes only the white space between tokens. Unlike json.Indent it
+// takes the start of a document, and its output is bounded however deep that nests.
+func prettyJSON(body []byte, limit int) (text bodyText) {
+	const markup = 8 // counted for each piece, so that tiny tokens cannot multiply a page
+	add := func(class, token string) {
+		text.Pieces = append(text.Pieces, piece{class, strings.ToValidUTF8(token, "\ufffd")})
+		limit -= len(token) + markup
+	}
+	depth := 0
+	newline := func() string { return "\n" + strings.Repeat("  ", min(max(depth, 0), maxIndent)) }
+	const space = " \t\r\n"
+	rest := strings.TrimLeft(string(body), space)
+	for rest != "" && limit > 0 {
+		token := rest[:min(tokenSize(rest), limit)]
+		rest = strings.TrimLeft(rest[len(token):], space)
+		switch first := token[0]; {
+		case first == '{' && strings.HasPrefix(rest, "}"), first == '[' && strings.HasPrefix(rest, "]"):
+			add("", token+rest[:1])
+			rest = strings.TrimLeft(rest[1:], space)
+		case first == '{' || first == '[':
+			depth++
+			add("", token+newline())
+		case first == '}' || first == ']':
+			depth--
+			add("", newline()+token)
+		case first == ',':
+			add("", token+newline())
+		case first == ':':
+			add("", ": ")
+		case first != '"':
+			add("lit", token)
+		case strings.HasPrefix(rest, ":"):
+			add("name", token)
+		default:
+			add("str", token)
+		}
+	}
+	text.Cut = rest != ""
+	return text
+}
+
+func tokenSize(text string) int {
+	if text[0] != '"' {
+		if end := strings.IndexAny(text, "{}[],: \t\r\n"); end >= 0 {
+			return max(end, 1)
+		}
+		return len(text)
+	}
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,60 @@
+package console
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
+
+	"holdfast/internal/api"
+)
+
+// curlCommand sends a stored request again.
+type curlCommand struct {
+	Text      string
+	NeedsFile bool // the body is read from its download
+}
+
+// quote makes one word of text. Backslashes go outside the quotes too, since fish reads them inside.
+func quote(text string) string {
+	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
+}
+
+// pastes reports whether text survives a page and a clipboard, and cannot act on a terminal.
+func pastes(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' })
+}
+
+func curl(r *api.RequestDetail, url string) (command curlCommand) {
+	if r.Query != "" && pastes(r.Query) {
+		url += "?" + r.Query
+	}
+	lines := []string{"curl --globoff"}
+	if httpguts.ValidHeaderFieldName(r.Method) { // both are tokens
+		lines[0] += " -X " + quote(r.Method)
+	}
+	lines[0] += " " + quote(url)
+	for _, h := range r.Headers {
+		switch {
+		case !httpguts.ValidHeaderFieldName(h.Name) || !pastes(h.Value): // a name such as @file would make curl read that file
+		case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect"}, strings.ToLower(h.Name)):
+		case h.Value == "":
+			lines = append(lines, "-H "+quote(h.Name+";"))
+		default:
+			lines = append(lines, "-H "+quote(h.Name+": "+h.Value))
+		}
+	}
+	if headerValue(r.Headers, "Content-Type") == "" {
+		lines = append(lines, "-H 'Content-Type:'") // or curl would add one
+	}
+	switch command.NeedsFile = r.BodySize > excerptSize || !pastes(string(r.Body)); {
+	case command.NeedsFile:
+		lines = append(lines, "--data-binary @"+bodyFile(r.ID))
+	case r.BodySize > 0:
+		lines = append(lines, "--data-raw "+quote(string(r.Body)))
+	}
+	command.Text = strings.Join(lines, " \\\n  ")
+	return command
+}

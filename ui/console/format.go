@@ -1,0 +1,179 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"holdfast/internal/api"
+)
+
+// tone is what a colour means. It is a class in the style sheet.
+type tone string
+
+const (
+	neutral tone = "neutral"
+	good    tone = "good"
+	busy    tone = "busy"
+	warn    tone = "warn"
+	bad     tone = "bad"
+)
+
+// badge is a state, in a word and a colour.
+type badge struct {
+	Text string
+	Tone tone
+}
+
+func badgeOf[S ~string](state S) badge {
+	b := badge{capital(string(state)), neutral}
+	switch string(state) {
+	case api.Accepted, api.Delivered, string(api.JobDone):
+		b.Tone = good
+	case string(api.LaneOK):
+		b = badge{"Healthy", good}
+	case api.Pending, string(api.JobRunning), string(api.LaneRecovering):
+		b.Tone = busy
+	case api.Unrouted, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
+		b.Tone = warn
+	case api.Rejected, api.Dead, string(api.LaneDown):
+		b.Tone = bad
+	}
+	return b
+}
+
+func safetyBadge(s api.Safety) badge {
+	if s == api.MaybeProcessed {
+		return badge{capital(s.Words()), warn}
+	}
+	return badge{"Safe to resend: " + s.Words(), good}
+}
+
+func (c *Console) formats() template.FuncMap {
+	return template.FuncMap{
+		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": badgeOf[api.JobState], "safetyBadge": safetyBadge,
+		"number": humanize.Comma, "count": count[int64], "countInt": count[int], "size": size[int], "size64": size[int64],
+		"seconds": func(s api.Seconds) string { return span(s.Duration()) },
+		"ago":     c.ago, "clock": c.timeOfDay,
+		"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+		"capital": capital, "sentence": sentence, "words": words, "clip": clip,
+		"link": link, "filtered": filtered, "progress": progress, "fields": setFields,
+		"action": actionWords, "isJob": func(subject string) bool { return strings.HasPrefix(subject, "job_") },
+		"excerpt": func(body api.Bytes) bodyText { return readable(body, false, excerptSize) },
+	}
+}
+
+// count reads like "1,200 requests". The plural is given where an s does not make it.
+func count[N int | int64](n N, noun string, plural ...string) string {
+	switch {
+	case n == 1:
+	case len(plural) > 0:
+		noun = plural[0]
+	default:
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func size[N int | int64](bytes N) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// span keeps as many digits as a person takes in.
+func span(d time.Duration) string {
+	const day = 24 * time.Hour
+	for _, step := range []struct {
+		below, unit time.Duration
+		name        string
+	}{{time.Second, time.Millisecond, "ms"}, {time.Minute, time.Second, "s"}, {time.Hour, time.Minute, "min"}, {2 * day, time.Hour, "h"}} {
+		if d < step.below {
+			return rounded(float64(d)/float64(step.unit)) + "\u00a0" + step.name
+		}
+	}
+	return rounded(float64(d)/float64(day)) + "\u00a0days"
+}
+
+func rounded(x float64) string {
+	if x >= 10 {
+		return fmt.Sprintf("%.0f", x)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", x), ".0")
+}
+
+func (c *Console) ago(t time.Time) string {
+	d := c.Clock.Now().Sub(t).Truncate(time.Second)
+	if d.Abs() >= time.Minute {
+		d = d.Truncate(time.Minute)
+	}
+	switch {
+	case d > 0:
+		return span(d) + " ago"
+	case d < 0:
+		return "in " + span(-d)
+	}
+	return "just now"
+}
+
+// timeOfDay is in UTC, with the date unless it is today's.
+func (c *Console) timeOfDay(t time.Time) string {
+	if t = t.UTC(); t.Format(time.DateOnly) == c.Clock.Now().UTC().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format("Jan 2 15:04:05")
+}
+
+func capital(text string) string {
+	first, n := utf8.DecodeRuneInString(text)
+	if n == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[n:]
+}
+
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	return capital(strings.TrimSuffix(text, ".")) + "."
+}
+
+func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// clip bounds what a sender's label adds to each row of a list.
+func clip(text string) string {
+	const longest = 120
+	if utf8.RuneCountInString(text) <= longest {
+		return text
+	}
+	return string([]rune(text)[:longest]) + "…"
+}
+
+// link adds parameters, given as name and value in turn, to a path. It leaves out empty ones.
+func link(path string, pairs ...string) string { return filtered(path, api.Filter{}, pairs...) }
+
+// filtered is link, starting from a filter's parameters.
+func filtered(path string, f api.Filter, pairs ...string) string {
+	values := f.Values()
+	for pair := range slices.Chunk(pairs, 2) {
+		if values.Del(pair[0]); pair[1] != "" {
+			values.Set(pair[0], pair[1])
+		}
+	}
+	return (&url.URL{Path: path, RawQuery: values.Encode()}).String()
+}
+
+type field struct{ Name, Value string }
+
+func setFields(f api.Filter) (set []field) {
+	for _, each := range f.Fields() {
+		if *each.Value != "" {
+			set = append(set, field{each.Name, *each.Value})
+		}
+	}
+	return set
+}

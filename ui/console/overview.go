@@ -1,0 +1,54 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"holdfast/internal/api"
+)
+
+type overview struct {
+	Troubles []trouble
+	Sources  []sourceView
+	Fresh    bool // nothing has been accepted yet
+	Routed   bool // there is a connection
+	Stats    api.Stats
+	Periods  []api.Period
+	Chart    chart
+	Oldest   api.DestinationStatus // with the oldest pending delivery
+}
+
+// FirstTry is rounded down, so that it reads 100% only when that is so.
+func (o overview) FirstTry() string {
+	return fmt.Sprintf("%g%%", math.Floor(o.Stats.FirstAttemptRate*1000)/10)
+}
+
+func (c *Console) overview(v *visit) error {
+	status, err := c.Ops.Status(v)
+	if err != nil {
+		return err
+	}
+	flow, err := c.Ops.Flow(v)
+	if err != nil {
+		return err
+	}
+	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0, Periods: []api.Period{api.Hour, api.Day, api.Week}}
+	if view.Stats, err = c.Ops.Stats(v, cmp.Or(api.Period(v.arg("period")), api.Hour)); err != nil {
+		return err
+	}
+	if view.Troubles, err = c.troubles(v, status); err != nil {
+		return err
+	}
+	view.Chart = chartOf(view.Stats)
+	view.Fresh = view.Stats.Total == api.Traffic{}
+	for _, source := range view.Sources {
+		view.Fresh = view.Fresh && (source.BuiltIn || source.Status.Requests[api.Accepted] == 0)
+	}
+	for _, d := range status.Destinations {
+		if d.OldestPending > view.Oldest.OldestPending {
+			view.Oldest = d
+		}
+	}
+	return show(c, v, "overview", frame{Title: "Overview", Section: "overview", Status: status, Live: true}, view)
+}

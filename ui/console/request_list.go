@@ -1,0 +1,80 @@
+package console
+
+import (
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/ui/ops"
+)
+
+// filterForm is the bar above a list.
+type filterForm struct {
+	api.Filter
+	Path    string
+	States  []string
+	Status  api.Status
+	Problem string
+}
+
+// Active reports whether anything is filtered out.
+func (f filterForm) Active() bool { return f.Filter != api.Filter{} }
+
+func deliveryStates() []string {
+	return []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
+}
+
+type requestList struct {
+	ops.Window
+	Form    filterForm
+	Before  string
+	Follows bool
+}
+
+// followable reports whether a filter's matches are known on arrival, which is when a tail looks at them.
+func followable(f api.Filter) bool {
+	switch f.State {
+	case "", api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted:
+		return f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
+	}
+	return false
+}
+
+func (c *Console) requestList(v *visit) error {
+	status, err := c.Ops.Status(v)
+	if err != nil {
+		return err
+	}
+	states := append([]string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}, deliveryStates()...)
+	list := requestList{Form: filterForm{Filter: v.filter(), Path: "/requests", States: states, Status: status}, Before: v.arg("before")}
+	list.Window, err = c.Ops.Window(v, list.Form.Filter, "", list.Before)
+	if list.Form.Problem, err = correctable(v, err); err != nil {
+		return err
+	}
+	list.Follows = list.Form.Problem == "" && list.Before == "" && followable(list.Form.Filter)
+	return show(c, v, "requests", frame{Title: "Requests", Section: "requests", Status: status, Live: list.Follows}, list)
+}
+
+// requestTail answers the script with rows alone: arrivals, or the next slice of a search.
+func (c *Console) requestTail(v *visit) (err error) {
+	list := requestList{Form: filterForm{Filter: v.filter()}}
+	if list.Window, err = c.Ops.Window(v, list.Form.Filter, v.arg("from"), v.arg("before")); err != nil {
+		return err
+	}
+	return render(c, v, "tail", frame{}, list)
+}
+
+// find takes any ID to its trace, and other text to a search of bodies.
+func (c *Console) find(v *visit) error {
+	text := strings.TrimSpace(v.arg("q"))
+	if text != "" {
+		trace, err := c.Ops.Trace(v, text)
+		if err == nil {
+			return v.redirect("/requests/" + focusOf(trace, text).ID)
+		}
+		if ops.Explain(err).Code != api.CodeNotFound {
+			return err
+		}
+		v.session.flash.Store(new("No request, delivery or event has that ID, so this is a search of the bodies."))
+	}
+	return v.redirect(link("/requests", "contains", text))
+}

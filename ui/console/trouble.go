@@ -1,0 +1,140 @@
+package console
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"holdfast/internal/api"
+)
+
+// trouble is something that needs a person, with what they can do about it.
+type trouble struct {
+	Tone        tone
+	Icon        string
+	Title, Text string
+	Look, Fix   action
+}
+
+// action is a link, or with Post a button.
+type action struct {
+	Label, Icon, URL string
+	Post             bool
+}
+
+// troubles come worst first.
+func (c *Console) troubles(ctx context.Context, status api.Status) (all []trouble, err error) {
+	if !status.Healthy {
+		all = append(all, trouble{Tone: bad, Icon: "disk", Title: "New requests are being turned away with 503", Text: sentence(status.Problem)})
+	}
+	for _, d := range status.Destinations {
+		all = append(all, c.laneTroubles(d)...)
+	}
+	for _, d := range status.Destinations {
+		if n := d.Deliveries[api.Dead]; n > 0 {
+			all = append(all, trouble{
+				bad, "dead", count(n, "dead letter") + " for " + d.Name, "Kept until you retry, replay or discard.",
+				action{Label: "See why", URL: "/dead"},
+				action{Label: "Retry", Icon: "retry", URL: link("/confirm", "kind", "retry", "state", api.Dead, "destination", d.Name)},
+			})
+		}
+	}
+	for _, s := range status.Sources {
+		found, err := c.sourceTroubles(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	for _, a := range status.Alerts {
+		t := trouble{Tone: warn, Icon: "clock", Text: sentence(a.Text)}
+		switch a.Type {
+		case "source.silent":
+			t.Title, t.Look = a.Subject+" has gone silent", action{Label: "See the source", URL: "/flow#source-" + a.Subject}
+		case "disk.low":
+			t.Icon, t.Title = "disk", "The disk is running out of room"
+		case "backlog.old":
+			if lane, _ := named(status.Destinations, a.Subject, laneName); len(c.laneTroubles(lane)) > 0 {
+				continue // its cause is listed already
+			}
+			t.Title, t.Look = a.Subject+" is falling behind", waitingFor(a.Subject)
+		default: // told above, from fresher figures
+			continue
+		}
+		all = append(all, t)
+	}
+	for _, job := range status.Jobs {
+		if job.State == api.JobPaused {
+			all = append(all, trouble{
+				warn, "pause", "A " + string(job.Kind) + " job is paused with " + count(job.Remaining, "delivery", "deliveries") + " to go", sentence(job.Reason),
+				action{Label: "See the job", URL: "/jobs/" + job.ID}, action{"Resume", "play", "/jobs/" + job.ID + "/resume", true},
+			})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b trouble) int { return strings.Compare(string(a.Tone), string(b.Tone)) }) // bad, then warn
+	return all, nil
+}
+
+func laneName(d api.DestinationStatus) string { return d.Name }
+
+func waitingFor(destination string) action {
+	return action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending, "destination", destination)}
+}
+
+func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
+	pending := d.Deliveries[api.Pending]
+	t := trouble{Tone: warn, Icon: "alert", Look: waitingFor(d.Name)}
+	waiting := count(pending, "delivery is", "deliveries are") + " waiting, and nothing is lost."
+	resume := action{"Resume", "play", "/destinations/" + d.Name + "/resume", true}
+	switch {
+	case d.State == api.LaneDown:
+		t.Tone, t.Title = bad, d.Name+" has been down for "+span(max(c.Clock.Now().Sub(d.DownSince), time.Second).Truncate(time.Second))
+		t.Text = capital(words(d.LastCause)) + " since " + c.timeOfDay(d.DownSince) + " UTC. " + waiting
+	case d.State == api.LanePaused:
+		t.Icon, t.Title, t.Text, t.Fix = "pause", d.Name+" was paused "+c.ago(d.PausedAt), waiting, resume
+	case d.State == api.LaneThrottled:
+		t.Title, t.Text, t.Fix = d.Name+" asked Holdfast to slow down", "Deliveries go on "+c.ago(d.ThrottledUntil)+". "+waiting, resume
+	case d.State == api.LaneFailing && pending > 0:
+		t.Title, t.Text = d.Name+" is failing", capital(words(d.LastCause))+", "+c.ago(d.LastFailure)+". "+waiting
+	}
+	if t.Title != "" {
+		found = append(found, t)
+	}
+	if d.Held > 0 {
+		found = append(found, trouble{
+			Tone: warn, Icon: "flow", Title: count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name,
+			Text: "A connection or the destination has left the configuration. Put it back, or replay or discard them.",
+			Look: waitingFor(d.Name),
+		})
+	}
+	return found
+}
+
+func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found []trouble, err error) {
+	if s.Unrouted > 0 {
+		found = append(found, trouble{
+			warn, "flow", count(s.Unrouted, "request") + " to " + s.Name + " went nowhere",
+			"The source had no connection. Add one, reload, then replay them.",
+			action{Label: "See them", URL: link("/requests", "state", api.Unrouted, "source", s.Name)},
+			action{Label: "Replay", Icon: "replay", URL: link("/confirm", "kind", "replay", "state", api.Unrouted, "source", s.Name)},
+		})
+	}
+	if s.Requests[api.Rejected] == 0 {
+		return found, nil
+	}
+	const counted = 20
+	recent, err := c.Ops.Requests(ctx, api.List{Filter: api.Filter{State: api.Rejected, Source: s.Name, Since: "1h"}, Paging: api.Paging{Limit: counted}})
+	if len(recent.Items) > 0 {
+		latest, many := recent.Items[0], count(len(recent.Items), "request")
+		if !recent.Complete {
+			many = "more than " + many
+		}
+		found = append(found, trouble{
+			Tone: warn, Icon: "shield", Title: s.Name + " rejected " + many + " in the last hour",
+			Text: capital(words(latest.Reason)) + ", most recently " + c.ago(latest.ReceivedAt) + ".",
+			Look: action{Label: "Diagnose", URL: "/requests/" + latest.ID},
+		})
+	}
+	return found, err
+}
