@@ -1,0 +1,171 @@
+// Package demo feeds a real gateway made-up traffic, and plays the applications that it delivers to.
+//
+// The gateway's clock starts an hour behind. That hour's traffic goes through the
+// whole pipeline in a few seconds, so the console has a past to show from the start.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
+	"holdfast/internal/gateway"
+	"holdfast/internal/webhook"
+	"holdfast/scheduler"
+)
+
+const (
+	history     = time.Hour
+	meanGap     = 2 * time.Second // between events
+	sendTimeout = time.Minute
+)
+
+//go:embed holdfast.toml
+var configuration string
+
+// Demo is a temporary folder with a configuration, and the applications that it names.
+type Demo struct {
+	File string // the configuration
+
+	clock    *lateClock
+	started  time.Time
+	listener net.Listener
+	client   fasthttp.Client
+}
+
+// New makes the folder and starts the applications, on loopback.
+func New() (*Demo, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "holdfast-demo-")
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	d := &Demo{File: filepath.Join(dir, "holdfast.toml"), clock: newLateClock(history), started: time.Now(), listener: listener}
+	text := strings.NewReplacer("$APP", "http://"+listener.Addr().String(), "$SECRET", config.NewSecret()).Replace(configuration)
+	if err := os.WriteFile(d.File, []byte(text), 0o600); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	go (&fasthttp.Server{Handler: d.app, NoDefaultServerHeader: true, NoDefaultDate: true}).Serve(listener) //nolint:errcheck // it ends at Close
+	return d, nil
+}
+
+// Options returns what to start the gateway with, but for a log.
+func (d *Demo) Options() (o gateway.Options, err error) {
+	o = gateway.Options{Clock: d.clock, Load: func() (*config.Config, error) { return config.Load(d.File) }}
+	o.Config, err = o.Load()
+	return o, err
+}
+
+// Close removes the folder. The gateway must have stopped.
+func (d *Demo) Close() error {
+	d.client.CloseIdleConnections()
+	return errors.Join(d.listener.Close(), os.RemoveAll(filepath.Dir(d.File)))
+}
+
+// CatchUp plays the past hour: a minute at a time, and its end an event at a time.
+func (d *Demo) CatchUp(ctx context.Context, g *gateway.Gateway) error {
+	for d.clock.behind() > 0 {
+		now, behind := d.clock.Now(), d.clock.behind()
+		events, step := 1, gap()
+		if behind > 2*time.Minute {
+			events = int(float64(time.Minute/meanGap)*(1+0.3*math.Sin(behind.Minutes()/5))) + rand.IntN(9) - 4
+			step = now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)
+		}
+		errs := make([]error, events+1)
+		var sending sync.WaitGroup
+		for i := range events {
+			sending.Go(func() { errs[i] = d.sendEvent(g) })
+		}
+		if forged := 9 * time.Minute; behind > forged && behind-step <= forged {
+			errs[events] = d.sendForged(g)
+		}
+		sending.Wait()
+		if err := errors.Join(append(errs, settle(ctx, g))...); err != nil {
+			return err
+		}
+		d.clock.skip(step)
+	}
+	return nil
+}
+
+// settle waits for attempts to end, which would otherwise seem to have taken as long as the next skip.
+func settle(ctx context.Context, g *gateway.Gateway) error {
+	for {
+		if err := clock.Sleep(ctx, clock.System{}, 2*time.Millisecond); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(g.Scheduler.Lanes(), func(l scheduler.LaneStatus) bool { return l.InFlight > 0 }) {
+			return nil
+		}
+	}
+}
+
+// Run sends events until ctx ends. One that cannot be sent is dropped, since the gateway may be stopping.
+func (d *Demo) Run(ctx context.Context, g *gateway.Gateway) {
+	for clock.Sleep(ctx, d.clock, gap()) == nil {
+		_ = d.sendEvent(g)
+	}
+}
+
+func gap() time.Duration { return meanGap/4 + rand.N(meanGap*3/2) }
+
+// sendEvent now and then sends twice, as providers do.
+func (d *Demo) sendEvent(g *gateway.Gateway) error {
+	now := d.clock.Now()
+	r, err := randomEvent(now).signed(g.Config(), now)
+	if err != nil {
+		return err
+	}
+	if err := d.post(g, r, fasthttp.StatusOK); err != nil || rand.IntN(16) > 0 {
+		return err
+	}
+	return d.post(g, r, fasthttp.StatusOK)
+}
+
+// sendForged sends a body that gained a newline after it was signed.
+func (d *Demo) sendForged(g *gateway.Gateway) error {
+	now := d.clock.Now()
+	r, err := githubEvent(now).signed(g.Config(), now)
+	if err != nil {
+		return err
+	}
+	r.Body = append(r.Body, '\n')
+	return d.post(g, r, fasthttp.StatusUnauthorized)
+}
+
+func (d *Demo) post(g *gateway.Gateway, r *webhook.Request, expected int) error {
+	var request fasthttp.Request
+	var response fasthttp.Response
+	request.Header.DisableNormalizing()
+	request.Header.SetMethod(r.Method)
+	request.Header.SetUserAgent("holdfast-demo")
+	request.SetRequestURI(g.IngestURL() + r.Target())
+	for _, h := range r.Headers {
+		request.Header.Add(h.Name, h.Value)
+	}
+	request.SetBodyRaw(r.Body)
+	if err := d.client.DoTimeout(&request, &response, sendTimeout); err != nil {
+		return err
+	}
+	if response.StatusCode() != expected {
+		return fmt.Errorf("%s answered a sample event with %d", r.Path, response.StatusCode())
+	}
+	return nil
+}
