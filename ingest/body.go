@@ -140,7 +140,7 @@ func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason 
 			return BodyTooLarge
 		case err == nil:
 		// fasthttp gives EOF for a declared body that is cut short, and wraps it for a cut chunk.
-		case err == io.EOF && (size == chunked || s.size == int64(size)):
+		case err == io.EOF && (size == chunked || s.size == int64(size)): //nolint:errorlint // a wrapped EOF is no end
 			return ""
 		case s.evicted.Load():
 			return Busy
