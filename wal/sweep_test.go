@@ -260,7 +260,8 @@ func TestSweepTakesTheOldestFirstAndResumes(t *testing.T) {
 		if left -= swept.Removed; swept.Removed == 0 || swept.Removed > 20 {
 			t.Fatalf("20 kB came to %d requests", swept.Removed)
 		}
-		for r := range g.Requests(Span{}) {
+		for r, err := range g.Requests(Span{}) {
+			g.ok(err)
 			if want := fmt.Sprint("e", 100-left); r.EventID != want {
 				t.Fatalf("the oldest is %s, want %s", r.EventID, want)
 			}
