@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"holdfast/internal/api"
 )
@@ -32,11 +31,7 @@ func when(t time.Time) string {
 
 // printExcerpt reports whether it left some of the body out.
 func (s *session) printExcerpt(margin string, body []byte) (partial bool) {
-	if !utf8.Valid(body) {
-		s.out.linef("%s(not text)", margin)
-		return true
-	}
-	whole := strings.TrimRight(string(body), "\r\n")
+	whole := safeBlock(strings.TrimRight(string(body), "\r\n"))
 	lines := strings.SplitN(cut(whole, excerptCells), "\n", excerptLines+1)
 	if len(lines) > excerptLines {
 		lines[excerptLines] = "…"

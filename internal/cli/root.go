@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/install"
+	"holdfast/internal/version"
 )
 
 var (
@@ -39,11 +40,16 @@ func rootCommand() *cobra.Command {
 		Short: "A webhook gateway that never loses an acknowledged event",
 		Example: `  holdfast serve --forward http://127.0.0.1:3000/hooks
   holdfast status`,
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.PersistentFlags().StringP("config", "c", "", "the configuration `FILE` (else $HOLDFAST_CONFIG, ./holdfast.toml, /etc/holdfast/config.toml)")
 	root.SetFlagErrorFunc(usageError)
+	// pflag spells every switch as --yes[=true|false]. Blanks keep its columns in line.
+	const switchValues = "[=true|false]"
+	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer(switchValues, strings.Repeat(" ", len(switchValues))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches"))
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {

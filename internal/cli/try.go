@@ -173,7 +173,11 @@ func (s *session) printTried(tried api.Tried) {
 		return
 	}
 	s.err.linef("It would be sent to %s as %s%s:", tried.Destination, tried.Output.ContentType, key)
-	s.out.block("", string(tried.Output.Body))
+	if s.out.terminal() {
+		s.out.block("", string(tried.Output.Body))
+	} else {
+		s.out.write(string(tried.Output.Body))
+	}
 	if tried.Output.Truncated {
 		s.err.linef("This is only the start of its %s.", size(tried.Output.Size))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -17,13 +18,13 @@ const (
 // watch follows a job until it ends or pauses. It fails unless all went as asked.
 func (s *session) watch(job api.Job) error {
 	follow := s.suggest("jobs", "watch", job.ID)
-	if job.State == api.JobRunning && job.Selected > 1 {
+	if job.State == api.JobRunning {
 		s.err.linef("Watching %s. Ctrl-C leaves it running.", job.ID)
 	}
 	began, endedBefore, reason := time.Now(), job.Ended(), ""
 	for poll := firstPoll; !job.State.Finished() && job.State != api.JobPaused; poll = min(2*poll, slowestPoll) {
 		if job.Reason != reason && job.Reason != "" {
-			s.err.linef("The job is %s.", job.Reason)
+			s.err.linef("The job is %s. See: %s", job.Reason, s.suggest("deliveries", "list", "--state", api.Pending, "--job", job.ID))
 		}
 		reason = job.Reason
 		s.err.transient(progress(job, float64(job.Ended()-endedBefore)/time.Since(began).Seconds()))
@@ -43,9 +44,9 @@ func (s *session) watch(job api.Job) error {
 	show(s, job, func() { s.printJob(job) })
 	switch {
 	case job.State == api.JobPaused:
-		return fmt.Errorf("%s", joined(": ", "the job is paused", job.Reason))
+		return errors.New(joined(": ", "the job is paused", job.Reason))
 	case job.State == api.JobCancelled:
-		return fmt.Errorf("the job was cancelled at %s of %s", number(job.Delivered+job.Failed), number(job.Selected))
+		return errors.New("the job was cancelled")
 	case job.Failed > 0:
 		return fmt.Errorf("%s of %s failed", number(job.Failed), number(job.Selected))
 	}
