@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strconv"
 	"sync"
 
 	"github.com/coreos/go-systemd/v22/activation"
@@ -55,15 +56,29 @@ func takeActivated(role string) (*net.TCPListener, error) {
 	return tcp, nil
 }
 
-// sameAddress tells whether listening on address would have given the same socket.
-func sameAddress(socket *net.TCPListener, address string) bool {
-	bound := socket.Addr().(*net.TCPAddr)
+// checkAddress refuses a socket that listening on address would not have given.
+// Serving on it could leave open to the world a port that the configuration keeps on loopback.
+func checkAddress(role string, bound *net.TCPAddr, address string) error {
 	wanted, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil || wanted.Port != bound.Port {
-		return false
+	if err != nil {
+		return explain(role, address, err)
 	}
+	stream, sameHost := wanted.String(), wanted.IP.Equal(bound.IP)
 	if wanted.IP == nil || wanted.IP.IsUnspecified() {
-		return bound.IP.IsUnspecified()
+		stream, sameHost = strconv.Itoa(wanted.Port), bound.IP.IsUnspecified()
 	}
-	return wanted.IP.Equal(bound.IP)
+	if sameHost && (wanted.Port == bound.Port || wanted.Port == 0) {
+		return nil
+	}
+	unit := "holdfast.socket"
+	if role == Admin {
+		unit = "holdfast-admin.socket"
+	}
+	return fmt.Errorf(`%[1]s is %[2]q, but systemd holds the %[3]s listener's socket on %[4]s; the two must agree.
+To move the socket, run "sudo systemctl edit %[5]s" and write:
+  [Socket]
+  ListenStream=
+  ListenStream=%[6]s
+and then run: sudo systemctl stop %[5]s holdfast && sudo systemctl start %[5]s holdfast
+Or, to keep the socket where it is, set %[1]s = "%[4]s"`, settingOf(role), address, role, bound, unit, stream)
 }

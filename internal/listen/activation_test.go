@@ -2,10 +2,12 @@ package listen
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -15,7 +17,10 @@ import (
 	"holdfast/internal/config"
 )
 
-const childVariable = "HOLDFAST_TEST_CHILD"
+const (
+	childVariable   = "HOLDFAST_TEST_CHILD"
+	addressVariable = "HOLDFAST_TEST_ADDRESS"
+)
 
 func TestMain(m *testing.M) {
 	if os.Getenv(childVariable) == "" {
@@ -23,7 +28,7 @@ func TestMain(m *testing.M) {
 	}
 	// The child serves both roles until its standard input closes.
 	for _, role := range []string{Ingest, Admin} {
-		l, err := Open(role, "127.0.0.1:0", config.ListenerTLS{}, "")
+		l, err := Open(role, cmp.Or(os.Getenv(addressVariable), "127.0.0.1:0"), config.ListenerTLS{}, "")
 		if err != nil {
 			fmt.Println(err)
 			return
@@ -83,8 +88,35 @@ func TestUnnamedSocketQueuesConnectionsBetweenProcesses(t *testing.T) {
 		early := dial(t, socket.Addr())
 		stop := activate(t, "env LISTEN_FDNAMES=holdfast.socket", socket)
 		expectAnswer(t, early, Ingest)
-		if output := stop(); !strings.Contains(output, "socket overrides the configured address") {
+		if output := stop(); output != "" {
 			t.Fatalf("the child said %q", output)
+		}
+	}
+}
+
+func TestSocketOnAnotherAddressIsRefused(t *testing.T) {
+	socket := heldSocket(t)
+	output := activate(t, "env LISTEN_FDNAMES=ingest "+addressVariable+"=127.0.0.1:1", socket)()
+	if !strings.Contains(output, "ListenStream=127.0.0.1:1\n") || !strings.Contains(output, fmt.Sprintf("listen = %q", socket.Addr())) {
+		t.Fatalf("the child said %q", output)
+	}
+}
+
+func TestSocketMustAgreeWithTheConfiguration(t *testing.T) {
+	for _, c := range []struct{ socket, listen, moveTo string }{
+		{"[::]:8080", ":8080", ""},
+		{"[::]:8080", "0.0.0.0:8080", ""},
+		{"0.0.0.0:8080", "[::]:8080", ""},
+		{"127.0.0.1:8080", "127.0.0.1:8080", ""},
+		{"127.0.0.1:8080", "127.0.0.1:0", ""},
+		{"[::]:8080", "127.0.0.1:8080", "127.0.0.1:8080"},
+		{"[::]:8080", "[::1]:8080", "[::1]:8080"},
+		{"[::]:8080", ":443", "443"},
+		{"127.0.0.1:8080", ":8080", "8080"},
+	} {
+		err := checkAddress(Ingest, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(c.socket)), c.listen)
+		if (err == nil) != (c.moveTo == "") || err != nil && !strings.Contains(err.Error(), "ListenStream="+c.moveTo+"\n") {
+			t.Errorf("socket %s and listen %s: %v", c.socket, c.listen, err)
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Listener struct {
 	certificate atomic.Pointer[tls.Certificate] // served unless ACME is in use
 }
 
-// Open takes the socket that systemd passed for role or, without one, listens on address.
+// Open takes the socket that systemd passed for role, which must be on address, or else listens there itself.
 func Open(role, address string, settings config.ListenerTLS, dataDir string) (*Listener, error) {
 	tcp, err := takeActivated(role)
 	if err != nil {
@@ -46,9 +46,9 @@ func Open(role, address string, settings config.ListenerTLS, dataDir string) (*L
 			return nil, explain(role, address, err)
 		}
 		tcp = opened.(*net.TCPListener)
-	} else if !sameAddress(tcp, address) {
-		slog.Warn("systemd's socket overrides the configured address; move it with `systemctl edit holdfast.socket`",
-			"listener", role, "socket", tcp.Addr(), "configured", address)
+	} else if err := checkAddress(role, tcp.Addr().(*net.TCPAddr), address); err != nil {
+		tcp.Close()
+		return nil, err
 	}
 
 	l := &Listener{tcp: tcp, role: role}
@@ -67,11 +67,15 @@ func Open(role, address string, settings config.ListenerTLS, dataDir string) (*L
 	return l, nil
 }
 
-func explain(role, address string, err error) error {
-	key := "listen"
+func settingOf(role string) string {
 	if role == Admin {
-		key = "admin.listen"
+		return "admin.listen"
 	}
+	return "listen"
+}
+
+func explain(role, address string, err error) error {
+	key := settingOf(role)
 	var remedy string
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
