@@ -1,0 +1,165 @@
+// Package doctor looks for what would fail without a line in any log.
+// It contacts only addresses from the configuration, and sends no event.
+package doctor
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"holdfast/internal/config"
+)
+
+// Result is the outcome of a check.
+type Result string
+
+// The outcomes.
+const (
+	OK      Result = "ok"
+	Warn    Result = "warn"
+	Fail    Result = "fail"
+	Unknown Result = "unknown" // could not be checked from here
+)
+
+// Finding is one thing that a check saw. Its text may quote a stranger's server.
+type Finding struct {
+	Check   string `json:"check"`
+	Subject string `json:"subject,omitempty"` // a name, key, file or address
+	Result  Result `json:"result"`
+	Text    string `json:"text"`
+	Fix     string `json:"fix,omitempty"` // given for every result but OK
+}
+
+// Report is all the findings, in a fixed order.
+type Report struct {
+	OK       bool      `json:"ok"` // nothing failed
+	Findings []Finding `json:"findings"`
+}
+
+// Options say what to examine.
+type Options struct {
+	Config *config.Partial // without a File, only its DataDir is known
+	// IngestURL is where this machine reaches the ingest listener, or "" if the configuration does not say.
+	IngestURL string
+	Limit     time.Duration // for all the checks, which run side by side
+}
+
+// world is what tests replace.
+type world struct {
+	lookUp     func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	connect    func(ctx context.Context, network, address string) (net.Conn, error)
+	roots      *x509.CertPool // nil is the system's
+	now        func() time.Time
+	clockError func() (time.Duration, error)
+	fileSystem func(dir string) (fileSystem, error)
+}
+
+type exam struct {
+	Options
+	world
+}
+
+type check struct {
+	name, subject string
+	run           func(context.Context) []Finding
+}
+
+// Run makes every check.
+func Run(ctx context.Context, o Options) Report {
+	e := exam{o, world{
+		lookUp: net.DefaultResolver.LookupNetIP, connect: new(net.Dialer).DialContext,
+		now: time.Now, clockError: clockError, fileSystem: statFileSystem,
+	}}
+	return runAll(ctx, e.checks(), o.Limit)
+}
+
+func (e *exam) checks() []check {
+	return slices.Concat([]check{
+		{"config", "", e.configuration},
+		{"server", "", e.server},
+		{"public_url", "", e.public},
+	}, e.outbound(), []check{
+		{"clock", "", e.clock},
+		{"filesystem", "", e.withDataDir(e.durability)},
+		{"fsync", "", e.withDataDir(e.fsync)},
+		{"space", "", e.withDataDir(e.space)},
+		{"secrets", "", e.secrets},
+		{"admin", "", e.admin},
+	})
+}
+
+// runAll abandons a check that outlasts the limit, since a stalled disk heeds no context.
+func runAll(ctx context.Context, checks []check, limit time.Duration) Report {
+	abandon, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	// Checks are told to stop a little sooner, so that they can say what they were waiting for.
+	ctx, cancel = context.WithTimeout(ctx, limit-limit/10)
+	defer cancel()
+	results := make([]chan []Finding, len(checks))
+	for i, c := range checks {
+		results[i] = make(chan []Finding, 1)
+		go func() { results[i] <- c.run(ctx) }()
+	}
+	report := Report{OK: true}
+	for i, c := range checks {
+		var findings []Finding
+		select {
+		case findings = <-results[i]:
+		case <-abandon.Done():
+			if len(results[i]) > 0 {
+				findings = <-results[i]
+			} else {
+				findings = one(fail("did not finish within %s", limit).
+					fix("Look for a stalled disk or mount in `dmesg`. On a busy machine, allow more time with --timeout."))
+			}
+		}
+		for _, f := range findings {
+			if f.Check == "" {
+				f.Check = c.name
+			}
+			if f.Subject == "" {
+				f.Subject = c.subject
+			}
+			report.OK = report.OK && f.Result != Fail
+			report.Findings = append(report.Findings, f)
+		}
+	}
+	return report
+}
+
+func one(f Finding) []Finding { return []Finding{f} }
+
+func ok(format string, args ...any) Finding {
+	return Finding{Result: OK, Text: fmt.Sprintf(format, args...)}
+}
+
+func warn(format string, args ...any) Finding {
+	return Finding{Result: Warn, Text: fmt.Sprintf(format, args...)}
+}
+
+func fail(format string, args ...any) Finding {
+	return Finding{Result: Fail, Text: fmt.Sprintf(format, args...)}
+}
+
+func unknown(format string, args ...any) Finding {
+	return Finding{Result: Unknown, Text: fmt.Sprintf(format, args...)}
+}
+
+func (f Finding) fix(format string, args ...any) Finding {
+	f.Fix = fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f Finding) about(subject string) Finding {
+	f.Subject = subject
+	return f
+}
+
+func (f Finding) under(check string) Finding {
+	f.Check = check
+	return f
+}

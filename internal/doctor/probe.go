@@ -1,0 +1,173 @@
+package doctor
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/datadir"
+)
+
+const (
+	startServer = "Start it with `sudo systemctl start holdfast` or `holdfast serve`. If it will not start, `journalctl -u holdfast` says why."
+	// plainProbes is enough for a load balancer to show more than one instance.
+	plainProbes = 6
+)
+
+// awkwardBody survives only where no one trims, decodes or re-encodes it.
+func awkwardBody() []byte {
+	return []byte(" {\t\"probe\" :  \"" + rand.Text() + "\",\r\n\"text\": \"\\u00e9\\/ é <&> %2f+ \xff\xc3\" , \"n\": 1.0e0 }\r\n\n ")
+}
+
+// plainBody survives all of that.
+func plainBody() []byte { return []byte(`{"probe":"` + rand.Text() + `"}`) }
+
+// fromHoldfast reports whether an answer has the form of ingest's ProbeAnswer.
+func (a answer) fromHoldfast() bool {
+	sum, err := hex.DecodeString(a.body)
+	return a.status == fasthttp.StatusOK && err == nil && len(sum) == sha256.Size
+}
+
+func (e *exam) askLocal(ctx context.Context, base string, body []byte) (answer, error) {
+	u, err := url.Parse(base)
+	if err != nil {
+		return answer{}, err
+	}
+	return e.ask(ctx, route{u, u.Host}, body)
+}
+
+func (e *exam) server(ctx context.Context) []Finding {
+	if lacking := e.lacking("listen"); lacking != nil {
+		return lacking
+	}
+	base := e.IngestURL
+	if base == "" {
+		var err error
+		if base, err = datadir.Read(e.Config.DataDir, datadir.AdminURL); errors.Is(err, fs.ErrNotExist) {
+			return one(fail("no server is running with its data in %s", e.Config.DataDir).fix(startServer))
+		} else if err != nil {
+			return one(cannotLook(err))
+		}
+	} else if got, err := e.askLocal(ctx, base, plainBody()); err == nil && !got.fromHoldfast() {
+		return one(fail("what answers at %s is not Holdfast", base).fix("Stop the program that has the port, or change listen."))
+	} else if err == nil && e.neverServed() {
+		return one(fail("the Holdfast at %s does not keep its data in %s", base, e.Config.DataDir).
+			fix("Name its configuration with -c FILE, restart it if data_dir has changed, or give this one another port."))
+	}
+	got, err := e.askLocal(ctx, base, nil)
+	switch {
+	case errors.Is(err, errNotConnected):
+		return one(fail("no server is running at %s: %s", base, cause(ctx, err)).fix(startServer))
+	case err != nil:
+		return one(fail("%s takes connections and does not answer: %s", base, cause(ctx, err)).
+			fix("See `journalctl -u holdfast`: it may be recovering or failing to start. After a change to listen or [tls], restart it."))
+	case got.status != fasthttp.StatusOK:
+		return one(fail("answers %d at %s/healthz, so it cannot store requests", got.status, base).fix("`holdfast status` gives the reason."))
+	}
+	return one(ok("running at %s, and able to store requests", base))
+}
+
+// neverServed reports whether the data folder lacks the token that every server makes.
+func (e *exam) neverServed() bool {
+	_, err := datadir.Read(e.Config.DataDir, datadir.AdminToken)
+	return e.Config.DataDir != "" && errors.Is(err, fs.ErrNotExist)
+}
+
+// judgeProbe compares what came back for body by the public route with what this instance answers itself.
+func (e *exam) judgeProbe(ctx context.Context, r route, body []byte, got answer, err error) Finding {
+	if err != nil && lacksIPv6(r, err) {
+		return unknown("this machine has no IPv6 to try it with").fix("Try it from one that has, or remove the AAAA record if it leads nowhere.")
+	}
+	if err != nil && ctx.Err() != nil { // no time is left to ask this instance
+		return noAnswer(ctx, r, err)
+	}
+	if e.IngestURL == "" {
+		return unknown("the ingest listener's address is not known").fix("Give listen a fixed port.")
+	}
+	own, ownErr := e.askLocal(ctx, e.IngestURL, body)
+	switch running := ownErr == nil && own.fromHoldfast(); {
+	case !running && got.fromHoldfast():
+		return fail("another Holdfast answers, while this one is not running").fix(pointHere, e.Config.Listen)
+	case !running:
+		return unknown("no server is running here for it to come back to").fix("See the server finding.")
+	case err != nil:
+		return noAnswer(ctx, r, err)
+	case got.fromHoldfast() && got.body == own.body:
+		return ok("came back to this instance with its body unchanged")
+	case got.fromHoldfast():
+		return e.mismatch(ctx, r)
+	case got.status/100 == 4 && e.comesBack(ctx, r):
+		return warn("something on the way answers %d to an unusual body, and passes a plain one", got.status).
+			fix("Turn off the firewall's or proxy's inspection of bodies for this host: it may refuse a real event too.")
+	}
+	return e.intercepted(got)
+}
+
+const pointHere = "Point the DNS record, proxy or tunnel at this machine's listen address, %q."
+
+// comesBack reports whether a plain body reaches this instance unchanged.
+func (e *exam) comesBack(ctx context.Context, r route) bool {
+	body := plainBody()
+	got, _ := e.ask(ctx, r, body) // no answer is no match
+	own, _ := e.askLocal(ctx, e.IngestURL, body)
+	return got.fromHoldfast() && got.body == own.body
+}
+
+// mismatch tells a changed body from another instance, which look the same until the body is a plain one.
+func (e *exam) mismatch(ctx context.Context, r route) Finding {
+	matches := 0
+	for range plainProbes {
+		if e.comesBack(ctx, r) {
+			matches++
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return fail("came back changed or from another Holdfast, and time ran out before telling which").fix("Allow more time with --timeout.")
+	case matches == 0:
+		return fail("another Holdfast answers, or something on the way rewrites even the plainest body").fix(pointHere, e.Config.Listen)
+	case matches == plainProbes:
+		return fail("came back to this instance with its body changed, so signatures will not verify").
+			fix("Have the proxy, tunnel or firewall pass bodies on byte for byte, without parsing, trimming or re-encoding them.")
+	}
+	return warn("only %d of %d came back to this instance; the others went elsewhere", matches, plainProbes).
+		fix("Behind a load balancer with several instances this is expected. Otherwise, remove the other upstream from the proxy.")
+}
+
+func noAnswer(ctx context.Context, r route, err error) Finding {
+	switch {
+	case errors.Is(err, errNotConnected):
+		return fail("cannot connect to %s: %s", r.address, cause(ctx, err)).
+			fix("Check the DNS record, the firewall, the port forward and that the proxy runs. Some routers do not loop back to their own network: then try from outside.")
+	case errors.Is(err, errHandshake):
+		return fail("no TLS at %s: %s", r.address, cause(ctx, err)).
+			fix("Serve TLS on that port, with a certificate for %s: under [tls], or in the proxy.", r.url.Hostname())
+	}
+	return fail("%s took the connection and did not answer: %s", r.address, cause(ctx, err)).
+		fix("Check that the port leads to Holdfast or its proxy, and that public_url has the right scheme.")
+}
+
+// intercepted explains an answer that is not a Holdfast's.
+func (e *exam) intercepted(got answer) Finding {
+	switch status := got.status; {
+	case status/100 == 3:
+		// A login page's query holds tokens.
+		to, _, _ := strings.Cut(got.location, "?")
+		return fail("is redirected (%d) to %.200s, and providers do not follow redirects", status, to).
+			fix("Use the final address, in public_url and at each provider, or remove the redirect or login page.")
+	case status/100 == 5:
+		return fail("a proxy answers %d, although Holdfast is running", status).fix(pointHere+" Its log has the error.", e.Config.Listen)
+	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
+		return fail("a proxy or firewall answers %d", status).
+			fix("Turn off logins and bot challenges for this host. If it admits only the providers' addresses, admit this machine's too.")
+	}
+	return fail("something other than Holdfast's probe answers, with %d", got.status).
+		fix("Have the proxy pass /healthz and the sources' paths to %q, less any path in public_url.", e.Config.Listen)
+}
