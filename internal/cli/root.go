@@ -60,7 +60,7 @@ func rootCommand() *cobra.Command {
 	group("Run", serveCommand(), initCommand(), checkCommand(), reloadCommand(), install.Command())
 	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand())
 	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), actionsCommand())
-	group("Test", sendCommand(), verifyCommand(), tryCommand())
+	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand())
 	root.AddCommand(versionCommand())
 	return root
