@@ -199,7 +199,8 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	if actions, _ := w.Actions("", 10); len(actions.Items) != 1 {
 		t.Errorf("%+v", actions)
 	}
-	for note := range w.store.Notes("selection", "", "", false) {
+	for note, err := range w.store.Notes("selection", "", "", false) {
+		check(t, err)
 		t.Errorf("%s is left over", note.Name)
 	}
 

@@ -84,7 +84,8 @@ func TestUnroutedRequestsWaitUntilReplayedOrDiscarded(t *testing.T) {
 	w.arrive(1, true)
 	unrouted := func() int64 { return w.store.Count(wal.Bucket{Class: wal.RequestsUnrouted, Name: "src"}) }
 	replayAll := api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Unrouted}}
-	w.configure(twoWays[:strings.Index(twoWays, "[connections")])
+	unconnected, _, _ := strings.Cut(twoWays, "[connections")
+	w.configure(unconnected)
 	if j := w.do(replayAll); j.Selected != 0 || unrouted() != 2 {
 		t.Errorf("without a connection: %+v", j)
 	}

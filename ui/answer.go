@@ -68,7 +68,7 @@ func (s *Server) stream(c *fasthttp.RequestCtx, contentType string, produce func
 		_ = writer.CloseWithError(err)
 	}()
 	body := &streamBody{bufio.NewReader(reader), c.Conn(), cancel}
-	if _, err := body.from.Peek(1); err != nil && err != io.EOF { //nolint:errorlint // only the bare one is the end
+	if _, err := body.from.Peek(1); err != nil && err != io.EOF { // only the bare one is the end
 		cancel()
 		return err
 	}

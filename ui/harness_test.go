@@ -24,7 +24,6 @@ import (
 	"holdfast/ui"
 	"holdfast/ui/ops"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
 )
 
 const settings = `
@@ -78,7 +77,7 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 		out.WriteHeader(int(w.status.Load()))
 		_, _ = io.WriteString(out, "echo "+r.RequestURI+" "+r.Header.Get("X-Tenant")+" "+r.Header.Get("X-Api-Key"))
 	}))
-	w.store = must(wal.Open(wal.Options{Dir: "/data", FS: disktest.New().FS()}))
+	w.store = must(wal.Open(wal.Options{Dir: t.TempDir()}))
 	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: push.New}))
 	door := ingest.New(ingest.Options{Store: w.store})
 	reload := func() (api.Reloaded, error) {
@@ -139,7 +138,8 @@ func exchange(method, url, body string, headers ...webhook.Header) (status int, 
 	for _, h := range headers {
 		request.Header.Add(h.Name, h.Value)
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	must(0, err)
 	defer response.Body.Close()
 	return response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
 }

@@ -65,7 +65,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"GET", "/pause", "", 405, "POST"},
 		{"POST", "/pause", `{"destination":"app"}`, 400, "no body"},
 		{"POST", "/destinations/ap/pause", "", 404, "has app"},
-		{"POST", "/jobs", `{"kind":"discard","filter":{"state":"dead","destinaton":"app"}}`, 400, "destinaton"},
+		{"POST", "/jobs", `{"kind":"discard","filter":{"state":"dead","target":"app"}}`, 400, "target"},
 		{"POST", "/jobs", `{"kind":"retry","rate":"fast"}`, 400, "rate cannot be"},
 		{"POST", "/jobs", `{} {}`, 400, "more than one"},
 		{"POST", "/try", `{"filter":"(","request":{"body":"{}"}}`, 400, "filter: "},
@@ -99,8 +99,9 @@ func TestABackupThatFailsNeverLooksWhole(t *testing.T) {
 			}
 			request := must(http.NewRequest("GET", w.URL+api.Prefix+"/backup", nil))
 			request.Header.Set("Authorization", "Bearer "+w.Token)
-			response := must(http.DefaultClient.Do(request))
-			_, err := io.ReadAll(response.Body)
+			response, err := http.DefaultClient.Do(request)
+			must(0, err)
+			_, err = io.ReadAll(response.Body)
 			if response.Body.Close(); (err == nil && response.StatusCode == 200) != (cause == nil) {
 				t.Errorf("%d bytes and then %v: net/http got %d and %v", n, cause, response.StatusCode, err)
 			}
