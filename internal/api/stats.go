@@ -24,7 +24,7 @@ type Stats struct {
 	// FirstAttemptRate is the share of them, from 0 to 1, that succeeded at once, or 0 if there were none.
 	FirstAttempts    int64   `json:"first_attempts"`
 	FirstAttemptRate float64 `json:"first_attempt_rate"`
-	// Latency is from receipt to delivery. It leaves out what an operator retried or replayed.
+	// Latency is from receipt to delivery. It leaves out replays.
 	Latency Latency `json:"latency"`
 }
 

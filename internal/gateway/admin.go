@@ -18,8 +18,8 @@ func (g *Gateway) buildOps() (err error) {
 	o := g.options
 	g.Ops, err = ops.New(ops.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Config: g.Config, Lanes: g.Scheduler, IngestURL: g.IngestURL(),
-		Recover: g.recoverRejected,
-		Reload:  func() (api.Reloaded, error) { return api.Reloaded{}, g.Reload() },
+		Recover: g.recoverRejected, Monitor: g.Monitor.Describe,
+		Reload: func() (api.Reloaded, error) { return api.Reloaded{}, g.Reload() },
 	})
 	if err == nil {
 		g.inBackground(g.Ops.Run)
@@ -46,7 +46,7 @@ func (g *Gateway) buildAdmin() (err error) {
 	if g.generatedToken, err = datadir.Token(cfg.DataDir, datadir.AdminToken); err != nil {
 		return fmt.Errorf("the admin token: %w", err)
 	}
-	options := ui.Options{Ops: g.Ops, Log: g.options.Log, Token: g.AdminToken, Backup: g.Store.Backup}
+	options := ui.Options{Ops: g.Ops, Log: g.options.Log, Token: g.AdminToken, Backup: g.Store.Backup, Metrics: g.Monitor.WriteMetrics}
 	g.addConsole(&options)
 	g.adminListener, err = g.serve(listen.Admin, cfg.Admin.Listen, ui.New(options), func(cfg *config.Config) config.ListenerTLS { return cfg.Admin.TLS })
 	if err != nil {

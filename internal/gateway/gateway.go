@@ -17,6 +17,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
+	"holdfast/internal/monitor"
 	"holdfast/internal/upkeep"
 	"holdfast/scheduler"
 	"holdfast/ui/ops"
@@ -45,6 +46,7 @@ type Gateway struct {
 	Scheduler *scheduler.Scheduler
 	Ingest    *ingest.Server
 	Ops       *ops.Service
+	Monitor   *monitor.Monitor
 
 	options        Options
 	config         atomic.Pointer[config.Config]
@@ -65,12 +67,12 @@ type Gateway struct {
 
 // Start recovers the store and returns once requests are being taken.
 func Start(o Options) (*Gateway, error) {
-	g := &Gateway{options: o, failed: make(chan error, 1)}
+	g := &Gateway{Monitor: monitor.New(o.Clock, o.Log), options: o, failed: make(chan error, 1)}
 	g.config.Store(o.Config)
 	// Parts stop in the reverse order. So ingest takes requests for as long as
 	// attempts are finishing, and pull consumers can still acknowledge theirs.
 	for _, build := range []func() error{
-		g.buildStore, g.buildIngest, g.buildScheduler, g.buildRelay, g.buildOps, g.buildAdmin,
+		g.buildStore, g.buildMonitor, g.buildIngest, g.buildScheduler, g.buildRelay, g.buildOps, g.buildAdmin, g.buildAlerts,
 		func() error { return g.apply(o.Config) },
 	} {
 		if err := build(); err != nil {
@@ -85,7 +87,9 @@ func Start(o Options) (*Gateway, error) {
 
 func (g *Gateway) buildStore() (err error) {
 	o := g.options
-	g.Store, err = wal.Open(wal.Options{Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize})
+	g.Store, err = wal.Open(wal.Options{
+		Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize, OnSync: g.Monitor.Synced,
+	})
 	if err != nil {
 		return err
 	}
@@ -105,7 +109,7 @@ func (g *Gateway) buildStore() (err error) {
 
 func (g *Gateway) buildIngest() (err error) {
 	o := g.options
-	g.Ingest = ingest.New(ingest.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler})
+	g.Ingest = ingest.New(ingest.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler, Observer: g.Monitor})
 	g.ingestListener, err = g.serve(listen.Ingest, o.Config.Listen, g.Ingest, func(cfg *config.Config) config.ListenerTLS { return cfg.TLS })
 	g.onConfigure(g.Ingest.Configure)
 	return err
@@ -113,7 +117,9 @@ func (g *Gateway) buildIngest() (err error) {
 
 func (g *Gateway) buildScheduler() (err error) {
 	o := g.options
-	g.Scheduler, err = scheduler.New(scheduler.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Random: o.Random, Transport: g.newTransport})
+	g.Scheduler, err = scheduler.New(scheduler.Options{
+		Store: g.Store, Clock: o.Clock, Log: o.Log, Random: o.Random, Transport: g.newTransport, Observer: g.Monitor,
+	})
 	if err != nil {
 		return err
 	}

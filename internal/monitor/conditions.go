@@ -1,0 +1,148 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"holdfast/internal/api"
+	"holdfast/wal"
+)
+
+// calmAfter is how long after the last 503 ingest counts as available again.
+const calmAfter = time.Minute
+
+// look is one judgement of the gateway. It holds the monitor's looking lock.
+type look struct {
+	*Monitor
+	now  time.Time
+	next time.Duration // until the look after it
+	// found is the trouble that there is now.
+	found map[alertKey]condition
+}
+
+// condition is trouble as one look finds it.
+type condition struct {
+	text  string
+	since time.Time // zero is now
+	grown bool      // there is more of it, to be told in due course
+	acute bool      // it has become worse, to be told at once
+}
+
+func (l *look) run(ctx context.Context) error {
+	// An error is of the jobs, which are not judged here.
+	status, _ := l.gateway.Status(ctx)
+	l.found = map[alertKey]condition{}
+	l.judgeSources()
+	l.judgeIntake(&status)
+	l.judgeDisk()
+	buckets := map[string]map[wal.Bucket]int64{}
+	for b, n := range l.gateway.Store.Counts() {
+		if b.Class.Indexed() && b.Class.DeliveryState() != 0 {
+			if buckets[b.Name] == nil {
+				buckets[b.Name] = map[wal.Bucket]int64{}
+			}
+			buckets[b.Name][b] = n
+		}
+	}
+	var errs []error
+	for i := range status.Destinations {
+		d := &status.Destinations[i]
+		if err := l.judgeDestination(d, buckets[d.Name]); err != nil {
+			errs = append(errs, err)
+			l.keep(d.Name, destinationDown, deliveryDead, backlogOld)
+		}
+	}
+	return errors.Join(append(errs, l.tell(), l.beat(status.Healthy))...)
+}
+
+// lasted reports whether d has passed since a time. If not, there will be a look when it has.
+func (l *look) lasted(since time.Time, d time.Duration) bool {
+	left := d - l.now.Sub(since)
+	if left > 0 {
+		l.next = min(l.next, max(left, time.Second))
+	}
+	return left <= 0
+}
+
+func (l *look) active(t alertType, subject string) bool {
+	a := l.alerts[alertKey{t, subject}]
+	return a != nil && a.active()
+}
+
+// keep leaves alerts as they are, when this look cannot judge them.
+func (l *look) keep(subject string, types ...alertType) {
+	for _, t := range types {
+		if key := (alertKey{t, subject}); l.active(t, subject) {
+			l.found[key] = condition{text: l.alerts[key].current}
+		}
+	}
+}
+
+func (l *look) age(since time.Time) string {
+	return strings.TrimSpace(humanize.RelTime(since, since.Add(max(l.now.Sub(since), time.Second)), "", ""))
+}
+
+func (l *look) judgeSources() {
+	for name, s := range l.sources {
+		l.mu.Lock()
+		since, never, rejected := s.silentSince(), s.LastRequest.IsZero(), s.Rejections
+		l.mu.Unlock()
+		if every := l.config.Sources[name].ExpectEvery; every > 0 && l.lasted(since, every) {
+			text := fmt.Sprintf("Source %s has received no event for %s.", name, l.age(since))
+			if never {
+				text = fmt.Sprintf("Source %s has never received an event, and was set up %s ago.", name, l.age(since))
+			}
+			l.found[alertKey{sourceSilent, name}] = condition{since: since, text: text + " Check the provider's delivery log, and run `holdfast doctor`."}
+		}
+		if rejected.alarming(l.now) {
+			l.found[alertKey{sourceRejecting, name}] = condition{text: fmt.Sprintf(
+				"Source %s is rejecting requests (%s). See `holdfast requests list --state rejected --source %[1]s`.", name, rejected.Reason)}
+		}
+	}
+}
+
+func (l *look) judgeIntake(status *api.Status) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	away := l.turnedAway
+	if away.requests == 0 {
+		if !status.Healthy {
+			l.keep(ingestSubject, ingestUnavailable)
+		}
+		return
+	}
+	// However late this look is, the requests are told of before they are forgotten.
+	if l.active(ingestUnavailable, ingestSubject) && l.lasted(away.last, calmAfter) && status.Healthy {
+		l.turnedAway = turnedAway{}
+		return
+	}
+	l.found[alertKey{ingestUnavailable, ingestSubject}] = condition{text: fmt.Sprintf(
+		"Holdfast answered 503 to %s (%s). Some providers do not send again: redeliver from their side.",
+		count(away.requests, "request", "requests"), away.reason)}
+}
+
+func (l *look) judgeDisk() {
+	disk := l.gateway.Disk()
+	if !disk.Low {
+		return
+	}
+	text := fmt.Sprintf("The data folder has room for only %s more.", humanize.IBytes(uint64(disk.Headroom)))
+	if disk.Full {
+		text = "The data folder is full, and requests are being refused."
+	}
+	l.found[alertKey{diskLow, diskSubject}] = condition{
+		text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.", acute: disk.Full,
+	}
+}
+
+func count(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return humanize.Comma(n) + " " + many
+}

@@ -1,0 +1,229 @@
+// Package monitor tells a healthy gateway from one that merely looks it.
+//
+// Ingest and the lanes report into memory (observe.go). A look, a few seconds
+// after anything happens and otherwise once a minute, judges the gateway
+// (conditions.go), sends what there is to tell (alerts.go) and stores what
+// has changed (state.go, stats.go).
+package monitor
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"holdfast/internal/api"
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
+	"holdfast/internal/provider"
+	"holdfast/internal/upkeep"
+	"holdfast/wal"
+)
+
+const (
+	// busyLook bounds the rate of writes, and what a crash can cost the statistics.
+	busyLook = 5 * time.Second
+	idleLook = time.Minute
+)
+
+// Gateway is what a Monitor watches.
+type Gateway struct {
+	Store  *wal.Store
+	Status func(context.Context) (api.Status, error)
+	Disk   func() upkeep.Disk
+	Emit   func(eventType string, body []byte) error
+	// LastContact is when a pull destination's consumer was last here, or zero.
+	LastContact func(destination string) time.Time
+}
+
+// Monitor is safe for concurrent use.
+type Monitor struct {
+	clock    clock.Clock
+	log      *slog.Logger
+	gateway  Gateway
+	metrics  *registry
+	wake     chan struct{}
+	errorLog rate.Sometimes
+
+	looking  sync.Mutex // one look or Configure at a time; guards the next four
+	alerts   map[alertKey]*alert
+	saved    map[string]string // the notes, as the store has them
+	lastBeat time.Duration     // on the uptime
+	beaten   bool
+
+	// The store's writer takes mu, so nothing waits for the store while holding it.
+	// Replacing one of the first three takes both locks.
+	mu           sync.Mutex
+	config       *config.Config
+	sources      map[string]*source
+	destinations map[string]*destination
+	traffic      step // not yet stored
+	latency      [latencyBins]int64
+	turnedAway   turnedAway
+	shown        []api.Alert
+	stirred      bool // something has happened since the last look
+	timer        clock.Timer
+	due          time.Duration // of timer, on the uptime
+}
+
+// New returns a monitor that only Synced may be called on until Watch and Configure have been.
+func New(c clock.Clock, log *slog.Logger) *Monitor {
+	return &Monitor{
+		clock: c, log: log, metrics: newRegistry(), wake: make(chan struct{}, 1), errorLog: rate.Sometimes{Interval: time.Minute},
+		alerts: map[alertKey]*alert{}, saved: map[string]string{},
+	}
+}
+
+// Watch reads what the monitor knew of g when it last ran.
+func (m *Monitor) Watch(g Gateway) error {
+	m.gateway = g
+	return m.load()
+}
+
+// Configure starts the series of new names at zero and drops those of names that left.
+func (m *Monitor) Configure(c *config.Config) error {
+	m.looking.Lock()
+	defer m.looking.Unlock()
+	sources, destinations := map[string]*source{}, map[string]*destination{}
+	for name := range c.Sources {
+		if name == config.AlertSource {
+			continue
+		}
+		if sources[name] = m.sources[name]; sources[name] == nil {
+			sources[name] = m.newSource(name)
+		}
+	}
+	dead := deadCounts(m.gateway.Store.Counts())
+	for name := range c.Destinations {
+		if destinations[name] = m.destinations[name]; destinations[name] == nil {
+			destinations[name] = m.newDestination(name, dead[name])
+		}
+	}
+	for name, s := range m.sources {
+		if sources[name] == nil {
+			s.series.remove()
+		}
+	}
+	for name, d := range m.destinations {
+		if destinations[name] == nil {
+			d.series.remove()
+		}
+	}
+
+	m.mu.Lock()
+	m.config, m.sources, m.destinations = c, sources, destinations
+	for name, s := range sources {
+		before := s.Secrets
+		s.Secrets = nil
+		for _, secret := range c.Sources[name].Secrets {
+			use := secretUse{Fingerprint: provider.Fingerprint(m.gateway.Store.HashKey(), secret)}
+			if i := slices.IndexFunc(before, func(old secretUse) bool { return old.Fingerprint == use.Fingerprint }); i >= 0 {
+				use = before[i]
+			}
+			s.Secrets = append(s.Secrets, use)
+		}
+	}
+	m.lookWithin(0)
+	m.mu.Unlock()
+	return m.save()
+}
+
+// lookWithin brings the next look forward. The caller holds mu.
+func (m *Monitor) lookWithin(d time.Duration) {
+	due := m.clock.Uptime() + d
+	if m.timer != nil {
+		if m.due <= due {
+			return
+		}
+		m.timer.Stop()
+	}
+	m.due, m.timer = due, m.clock.AfterFunc(d, func() {
+		select {
+		case m.wake <- struct{}{}:
+		default:
+		}
+	})
+}
+
+// cancelLook forgets the next look. The caller holds mu.
+func (m *Monitor) cancelLook() {
+	if m.timer != nil {
+		m.timer.Stop()
+	}
+	m.timer, m.stirred = nil, false
+}
+
+// Run looks whenever a look is due, until ctx ends.
+func (m *Monitor) Run(ctx context.Context) {
+	for {
+		select {
+		case <-m.wake:
+			m.Look(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Look judges the gateway now, and returns once its alerts and statistics are stored.
+func (m *Monitor) Look(ctx context.Context) {
+	m.looking.Lock()
+	defer m.looking.Unlock()
+	m.mu.Lock()
+	m.cancelLook()
+	m.mu.Unlock()
+
+	began := m.clock.Uptime()
+	l := &look{Monitor: m, now: m.clock.Now(), next: idleLook}
+	m.report("judging the gateway", l.run(ctx))
+	m.report("storing statistics and alerts", m.save())
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lookWithin(began + l.next - m.clock.Uptime())
+}
+
+// Close stores what has happened since the last look. Run, ingest and the lanes have stopped.
+func (m *Monitor) Close() {
+	m.looking.Lock()
+	defer m.looking.Unlock()
+	// The last outcomes are reported once the writer has committed them.
+	if m.config != nil && m.gateway.Store.Apply(func(*wal.Tx) error { return nil }) == nil {
+		m.report("storing statistics and alerts", m.save())
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cancelLook()
+}
+
+func (m *Monitor) report(doing string, err error) {
+	if err != nil {
+		m.errorLog.Do(func() { m.log.Error("monitoring failed", "while", doing, "error", err) })
+	}
+}
+
+// Describe adds the alerts, the disk, and each source's last request and secrets to a status.
+func (m *Monitor) Describe(status *api.Status) {
+	disk := m.gateway.Disk()
+	status.Disk = api.Disk{Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	status.Alerts = append(status.Alerts, m.shown...)
+	for i := range status.Sources {
+		described := &status.Sources[i]
+		if s := m.sources[described.Name]; s != nil {
+			described.LastRequest = s.LastRequest
+			for n, secret := range s.Secrets {
+				described.Secrets = append(described.Secrets, api.SecretStatus{Number: n + 1, LastMatched: secret.LastMatched})
+			}
+		}
+	}
+}
+
+func (m *Monitor) sortedAlerts() []*alert {
+	return slices.SortedFunc(maps.Values(m.alerts), func(a, b *alert) int { return a.compare(b.alertKey) })
+}

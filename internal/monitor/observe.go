@@ -1,0 +1,158 @@
+package monitor
+
+import (
+	"time"
+
+	"holdfast/ingest"
+	"holdfast/internal/config"
+	"holdfast/wal"
+)
+
+// What follows runs for every event: it formats nothing, allocates only to set
+// the timer after a look, and looks up one name. Alerts are left out of it all,
+// so that they neither show as traffic nor cause more alerts.
+
+// turnedAway is the requests answered 503 since the last calm.
+type turnedAway struct {
+	requests int64
+	last     time.Time
+	reason   ingest.Reason
+}
+
+// stir asks for a look soon. The caller holds mu.
+func (m *Monitor) stir() {
+	if !m.stirred {
+		m.stirred = true
+		m.lookWithin(busyLook)
+	}
+}
+
+// tally returns the traffic to add to. The caller holds mu.
+func (m *Monitor) tally() *step {
+	if m.traffic.Start.IsZero() {
+		m.traffic.Start = m.clock.Now()
+	}
+	return &m.traffic
+}
+
+// Synced is for wal.Options.OnSync.
+func (m *Monitor) Synced(took time.Duration) { m.metrics.fsync.Update(took.Seconds()) }
+
+// Answered implements ingest.Observer.
+func (m *Monitor) Answered(r ingest.Report) {
+	if r.Source == "" {
+		m.metrics.strays.Inc()
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.sources[r.Source]
+	if s == nil {
+		return
+	}
+	s.series.count(r.Outcome, r.Reason)
+	if r.Dropped {
+		s.series.dropped.Inc()
+	}
+	for i := range s.Secrets {
+		if s.Secrets[i].Fingerprint == r.Secret {
+			s.Secrets[i].LastMatched = r.At
+		}
+	}
+	switch r.Outcome {
+	case ingest.Accepted:
+		m.tally().Accepted++
+		fallthrough
+	case ingest.Duplicate:
+		m.metrics.ingest.Update(r.Duration.Seconds())
+		s.LastRequest = r.At
+		s.Rejections.verified()
+	case ingest.Rejected:
+		if !s.Rejections.add(r.Reason, r.At) {
+			return
+		}
+	case ingest.Unavailable:
+		m.turnedAway = turnedAway{m.turnedAway.requests + 1, r.At, r.Reason}
+	}
+	m.stir()
+}
+
+// Attempted implements scheduler.Observer.
+func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	d := m.destinationOf(delivery)
+	if d == nil {
+		return
+	}
+	a, traffic := &delivery.Last, m.tally()
+	d.series.attemptDuration.Update(a.Duration.Seconds())
+	attempts := &d.series.later
+	if a.Number == 1 {
+		attempts = &d.series.first
+		traffic.First++
+		if a.Decision == wal.Delivered {
+			traffic.FirstDelivered++
+		}
+		if delivery.Replay {
+			d.series.replayed.Inc()
+		}
+	}
+	switch a.Decision {
+	case wal.Delivered:
+		attempts.delivered.Inc()
+		d.series.delivered.Inc()
+		d.series.attemptsPerDelivery.Update(float64(a.Number))
+		d.Failing = failing{}
+		traffic.Delivered++
+		if !delivery.Replay {
+			took := max(a.Start.Sub(received)+a.Duration, 0)
+			d.series.latency.Update(took.Seconds())
+			m.latency[latencyBin(took)]++
+		}
+	case wal.Pending:
+		attempts.retried.Inc()
+		traffic.Retried++
+		if d.Failing.Attempts == 0 {
+			d.Failing.Since = a.Start
+		}
+		d.Failing.Attempts++
+		d.Failing.Cause = delivery.Cause
+	case wal.Dead:
+		d.series.attemptsPerDelivery.Update(float64(a.Number))
+		m.died(d)
+		fallthrough
+	default:
+		attempts.failed.Inc()
+	}
+}
+
+// Ended implements scheduler.Observer.
+func (m *Monitor) Ended(delivery *wal.Delivery) {
+	if delivery.State != wal.Dead {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if d := m.destinationOf(delivery); d != nil {
+		m.died(d)
+	}
+}
+
+// destinationOf returns nil for a delivery that does not count. The caller holds mu.
+func (m *Monitor) destinationOf(delivery *wal.Delivery) *destination {
+	if delivery.Source == config.AlertSource {
+		if delivery.State == wal.Dead {
+			m.stir() // to store the new count of dead letters
+		}
+		return nil
+	}
+	m.stir()
+	return m.destinations[delivery.Destination]
+}
+
+func (m *Monitor) died(d *destination) {
+	d.series.dead.Inc()
+	d.Died = true
+	m.tally().Dead++
+}

@@ -1,0 +1,62 @@
+package monitor
+
+import (
+	"time"
+
+	"holdfast/ingest"
+	"holdfast/internal/provider"
+)
+
+const (
+	// A stranger seldom sends a signature in the provider's form; a provider with another secret always does.
+	badSignaturesInARow = 3
+	// Among requests that verify, it takes more, with no gap of runGap between them.
+	badSignaturesInARun = 10
+	runGap              = 10 * time.Minute
+	// Other refusals are what a scanner gets, but also a provider that has no secret set. A scanner moves on.
+	minutesOfRefusals = 10
+	forgetRejections  = 24 * time.Hour
+)
+
+// rejections is the evidence that a source is turning its own provider away.
+type rejections struct {
+	InARow  int           `json:"in_a_row"` // bad signatures since a request verified
+	Minutes int           `json:"minutes"`  // with another refusal, since a request verified
+	Last    time.Time     `json:"last"`
+	Reason  ingest.Reason `json:"reason"`
+	Run     int           `json:"run"`
+	RunEnd  time.Time     `json:"run_end"`
+}
+
+func (r *rejections) verified() { r.InARow, r.Minutes = 0, 0 }
+
+// add reports whether the rejection counts.
+func (r *rejections) add(reason ingest.Reason, at time.Time) bool {
+	gap := at.Sub(r.Last)
+	if gap >= forgetRejections {
+		*r = rejections{}
+	}
+	switch reason {
+	case ingest.MethodNotAllowed, ingest.BodyIncomplete:
+		return false
+	case provider.SignatureMismatch, provider.TimestampStale:
+		if !at.Before(r.RunEnd) {
+			r.Run = 0
+		}
+		r.InARow, r.Run, r.RunEnd = min(r.InARow+1, badSignaturesInARow), min(r.Run+1, badSignaturesInARun), at.Add(runGap)
+	default:
+		if gap.Abs() < time.Minute {
+			return false
+		}
+		r.Minutes = min(r.Minutes+1, minutesOfRefusals)
+	}
+	r.Last, r.Reason = at, reason
+	return true
+}
+
+func (r *rejections) alarming(now time.Time) bool {
+	if r.Run == badSignaturesInARun && now.Before(r.RunEnd) {
+		return true
+	}
+	return (r.InARow == badSignaturesInARow || r.Minutes == minutesOfRefusals) && now.Sub(r.Last) < forgetRejections
+}
