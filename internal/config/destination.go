@@ -63,6 +63,11 @@ func (l *loader) pushDestination(d *Destination, f *destinationSchema) dialing {
 	if dial.scheme == "nats" && strings.ContainsAny(d.URL.URL.Path, "*>") {
 		l.fail(f.URL.place, "cannot publish to a subject with a wildcard")
 	}
+	if dial.scheme == "amqp" || dial.scheme == "amqps" {
+		if _, err := d.URL.AMQPRoute(); err != nil {
+			l.fail(f.URL.place, "%v", err)
+		}
+	}
 	if dial.scheme == "kafka" && d.URL.URL.User != nil {
 		d.SASL = l.oneOf(f.SASL, "plain", "plain", "scram-sha-256", "scram-sha-512")
 	} else if dial.scheme != "" {

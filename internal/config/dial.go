@@ -3,7 +3,6 @@ package config
 import (
 	"crypto/tls"
 	"net/url"
-	"strings"
 )
 
 // dialing is how to reach a destination, or the upstream of a pull source.
@@ -16,20 +15,6 @@ type dialing struct {
 
 func isHTTP(scheme string) bool { return scheme == "http" || scheme == "https" }
 
-func (l *loader) checkBrokerURL(at place, u *url.URL) {
-	const maxTopicLength = 249
-	switch name := strings.TrimPrefix(u.Path, "/"); {
-	case name == "":
-		l.fail(at, "the URL needs a path, as in nats://host:4222/subject or kafka://host:9092/topic")
-	case u.RawQuery != "":
-		l.fail(at, "a %s:// URL takes no query; options such as tls are keys of their own", u.Scheme)
-	case u.Scheme == "kafka" && (!madeOf(name, nameCharacters+".") || len(name) > maxTopicLength):
-		l.fail(at, "the URL's path must be a topic: up to %d letters, digits, dots, hyphens and underscores", maxTopicLength)
-	case u.Scheme == "nats" && (strings.ContainsAny(name, " \t\r\n") || strings.Contains("."+name+".", "..")):
-		l.fail(at, "the URL's path must be a subject: words joined by dots, with no spaces")
-	}
-}
-
 func (l *loader) dialing(f *dialSchema, schemes ...string) dialing {
 	d := dialing{endpoint: l.endpoint(f.URL, schemes...)}
 	if d.endpoint.URL == nil {
@@ -40,7 +25,7 @@ func (l *loader) dialing(f *dialSchema, schemes ...string) dialing {
 	tlsFiles := []place{f.CAFile.place, f.CertFile.place, f.KeyFile.place}
 	switch d.scheme {
 	case "nats", "kafka":
-		l.checkBrokerURL(f.URL.place, d.endpoint.URL)
+		l.checkSubjectOrTopic(f.URL.place, d.endpoint)
 		if f.TLS.present && !f.TLS.value {
 			l.forbid("has no effect with tls = false", tlsFiles...)
 		}

@@ -40,8 +40,6 @@ func newCluster(u *url.URL, clientTLS *tls.Config) *cluster {
 	return &cluster{url: u, clientTLS: clientTLS, servers: []string{broker.Address(u, "4222")}}
 }
 
-func (c *cluster) subject() string { return strings.TrimPrefix(c.url.Path, "/") }
-
 func (c *cluster) connect(session *broker.Session) (jetstream.JetStream, error) {
 	c.mu.Lock()
 	servers := slices.Clone(c.servers)

@@ -45,7 +45,7 @@ func NewConsumer(upstream *config.Pull) *Consumer {
 		if err != nil {
 			return nil, err
 		}
-		consumer, err := findConsumer(session.Context(), js, servers.subject(), upstream.Consumer)
+		consumer, err := findConsumer(session.Context(), js, upstream.URL.Target(), upstream.Consumer)
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ func New(dest *config.Destination) transport.Transport {
 	servers := newCluster(dest.URL.URL, dest.ClientTLS)
 	return broker.NewTransport(dest.Timeout, func(session *broker.Session) (broker.Publisher, error) {
 		js, err := servers.connect(session)
-		return &publisher{session, js, servers.subject()}, err
+		return &publisher{session, js, dest.URL.Target()}, err
 	})
 }
 

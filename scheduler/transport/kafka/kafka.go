@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -44,7 +43,7 @@ type publisher struct {
 }
 
 func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*publisher, error) {
-	topic := strings.TrimPrefix(dest.URL.URL.Path, "/")
+	topic := dest.URL.Target()
 	options := []kgo.Opt{
 		kgo.WithContext(session.Context()),
 		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,13 +17,15 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/dial"
 	"holdfast/internal/envelope"
 )
 
 const (
-	clientBatch = 128
+	// clientBatch is a pull destination's default concurrency, so that a batch can hold all that is on offer.
+	clientBatch = 256
 	// clientPatience is how long the upstream may be silent beyond a poll's wait.
 	clientPatience = 10 * time.Second
 	// replyOverhead is room for everything in a reply but its largest body.
@@ -31,6 +34,7 @@ const (
 
 // Client leases deliveries from another Holdfast's pull destination.
 type Client struct {
+	clock                    clock.Clock
 	dialer                   *dial.Dialer
 	host, authorization      string
 	pollTarget, settleTarget string
@@ -45,10 +49,11 @@ var _ envelope.Upstream = (*Client)(nil)
 
 // NewClient returns a client that has not connected yet. Bodies over maxBody
 // bytes never reach it: they become dead letters upstream.
-func NewClient(upstream *config.Pull, maxBody int64) *Client {
+func NewClient(upstream *config.Pull, maxBody int64, clk clock.Clock) *Client {
 	u := upstream.URL.URL
 	path := strings.TrimSuffix(u.EscapedPath(), "/")
 	return &Client{
+		clock:         clk,
 		dialer:        dial.New(u, upstream.ClientTLS, upstream.Proxy),
 		host:          dial.Host(u),
 		authorization: "Bearer " + upstream.Token,
@@ -74,6 +79,8 @@ func (c *Client) Fetch(ctx context.Context, given []envelope.Answer) ([]envelope
 	for _, object := range deliveries.ForEach {
 		batch = append(batch, envelope.ReadJSON(object))
 	}
+	// A lane's workers fill a batch side by side. Request IDs sort by arrival.
+	slices.SortStableFunc(batch, func(a, b envelope.Delivery) int { return strings.Compare(a.RequestID, b.RequestID) })
 	return batch, nil
 }
 
@@ -198,7 +205,7 @@ func (c *Client) take(ctx context.Context) (l *link, reused bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	l = &link{conn: conn, writer: bufio.NewWriter(conn)}
+	l = &link{conn: conn, clock: c.clock, writer: bufio.NewWriter(conn)}
 	l.reader = bufio.NewReaderSize(l, 16<<10)
 	return l, false, nil
 }
@@ -206,6 +213,7 @@ func (c *Client) take(ctx context.Context) (l *link, reused bool, err error) {
 // link is a connection that bounds silence and not the whole reply, which may be large and slow.
 type link struct {
 	conn    net.Conn
+	clock   clock.Clock
 	reader  *bufio.Reader
 	writer  *bufio.Writer
 	silence time.Duration
@@ -213,7 +221,9 @@ type link struct {
 }
 
 func (l *link) Read(p []byte) (n int, err error) {
-	if l.readErr = l.conn.SetReadDeadline(time.Now().Add(l.silence)); l.readErr == nil {
+	if l.readErr = l.conn.SetReadDeadline(time.Time{}); l.readErr == nil {
+		// A deadline fails to be set only on a closed connection, where the read fails too.
+		defer l.clock.AfterFunc(l.silence, func() { _ = l.conn.SetReadDeadline(time.Unix(1, 0)) }).Stop()
 		n, l.readErr = l.conn.Read(p)
 	}
 	return n, l.readErr

@@ -62,7 +62,7 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 func (e *edge) url() string { return "http://" + e.address + "/pull/home" }
 
 func newClient(t testing.TB, url string, clientTLS *tls.Config) *Client {
-	c := NewClient(&config.Pull{URL: bt.Destination(t, url).URL, Token: bt.Password, ClientTLS: clientTLS}, 5<<20)
+	c := NewClient(&config.Pull{URL: bt.Destination(t, url).URL, Token: bt.Password, ClientTLS: clientTLS}, 5<<20, clock.System{})
 	t.Cleanup(c.Close)
 	return c
 }

@@ -41,6 +41,10 @@ type publisher struct {
 }
 
 func open(session *broker.Session, dest *config.Destination) (*publisher, error) {
+	route, err := dest.URL.AMQPRoute()
+	if err != nil {
+		return nil, err
+	}
 	u := dest.URL.URL
 	address, clientTLS := broker.Address(u, "5672"), (*tls.Config)(nil)
 	if u.Scheme == "amqps" {
@@ -52,7 +56,7 @@ func open(session *broker.Session, dest *config.Destination) (*publisher, error)
 	}
 	conn, err := amqp.Open(socket, amqp.Config{
 		SASL:       logins(u, clientTLS),
-		Vhost:      cmp.Or(strings.TrimPrefix(u.Path, "/"), "/"),
+		Vhost:      route.VirtualHost,
 		Heartbeat:  10 * time.Second,
 		Locale:     "en_US",
 		FrameSize:  128 << 10,
@@ -66,11 +70,7 @@ func open(session *broker.Session, dest *config.Destination) (*publisher, error)
 	case err != nil:
 		return nil, broker.Fail(transport.Connect, "%s did not complete the AMQP handshake; check the port, amqps:// and any client certificate", address)
 	}
-	query := u.Query()
-	p := &publisher{
-		session: session, conn: conn, trial: make(chan *channel, 1),
-		exchange: query.Get("exchange"), key: cmp.Or(query.Get("queue"), query.Get("routing_key")),
-	}
+	p := &publisher{session: session, conn: conn, exchange: route.Exchange, key: route.Key, trial: make(chan *channel, 1)}
 	p.provenSize.Store(-1)
 	p.trial <- nil
 	go p.watch(address, conn.NotifyBlocked(make(chan amqp.Blocking, 1)))
