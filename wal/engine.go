@@ -56,7 +56,7 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 
 // tableBoundary returns where the table that starts at start must end.
 func tableBoundary(start []byte) []byte {
-	for _, boundary := range [...]byte{spaceBody, spaceBody + 1, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1} {
+	for _, boundary := range [...]byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1} {
 		if len(start) == 0 || start[0] < boundary {
 			return []byte{boundary}
 		}

@@ -105,7 +105,7 @@ func TestFixtureOpensWhole(t *testing.T) {
 			t.Fatalf("line %d differs; the store holds:\n%s", i+1, strings.Join(got, "\n"))
 		}
 	}
-	if spaces := g.spaces(); spaces != "abcdehlmnorstx" || len(g.HashKey()) != 32 {
+	if spaces := g.spaces(); spaces != "abdehklmnorstx" || len(g.HashKey()) != 32 {
 		t.Errorf("the key spaces are %q, and the hash key has %d bytes", spaces, len(g.HashKey()))
 	}
 

@@ -7,10 +7,10 @@
 //
 //	a delivery number       an attempt other than the latest
 //	b body chunk            1 MiB of a large body, S2-compressed
-//	c class name 0 cause    a bucket's count, and a floor under its index
 //	d delivery              a delivery and its latest attempt
 //	e hash(key) source      the requests that claimed an event ID or token, newest first
 //	h hash(order key)       the earliest pending delivery of an order key
+//	k class name 0 cause    a bucket's count, and a floor under its index
 //	l request request       from a request to its duplicates and recoveries
 //	m name                  format version, hash key, head, bodies being staged
 //	n space 0 key           notes of other packages
@@ -22,6 +22,9 @@
 //
 // An event that is delivered at once costs three keys: r, e and d. Its request
 // names its connections, and a delivery without a d key is as new (see fresh.go).
+//
+// The small spaces that change with every batch lie together, between e and r,
+// so that a flush makes one table of them.
 //
 // # What survives a crash
 //
@@ -37,10 +40,10 @@ import "encoding/binary"
 const (
 	spaceAttempt   = 'a'
 	spaceBody      = 'b'
-	spaceCount     = 'c'
 	spaceDelivery  = 'd'
 	spaceEvent     = 'e'
 	spaceOrderHead = 'h'
+	spaceCount     = 'k'
 	spaceLink      = 'l'
 	spaceMeta      = 'm'
 	spaceNote      = 'n'

@@ -247,11 +247,11 @@ func TestOnlyTheEarliestOfAnOrderKeyIsScheduled(t *testing.T) {
 	}
 	expect := func(want string) {
 		t.Helper()
-		var stages []wal.Stage
+		var stages []string
 		for _, id := range ids {
 			d, err := s.Delivery(id)
 			check(t, err)
-			stages = append(stages, d.Stage)
+			stages = append(stages, d.Stage.String())
 		}
 		if got := fmt.Sprint(stages); got != want {
 			t.Fatalf("stages are %s, want %s", got, want)
