@@ -82,7 +82,9 @@ func (l *look) judgeDead(name string, dead []wal.Bucket, counts map[wal.Bucket]i
 	for _, b := range dead {
 		total += counts[b]
 	}
-	commonest := slices.MaxFunc(dead, func(a, b wal.Bucket) int { return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(a.Cause, b.Cause)) })
+	commonest := slices.MaxFunc(dead, func(a, b wal.Bucket) int {
+		return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(a.Cause, b.Cause))
+	})
 	l.found[alertKey{deliveryDead, name}] = condition{grown: died, text: fmt.Sprintf(
 		"Destination %s has %s (commonest cause: %s). See `holdfast deliveries list --state dead --destination %[1]s`.",
 		name, count(total, "dead letter", "dead letters"), commonest.Cause)}

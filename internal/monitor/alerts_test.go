@@ -1,0 +1,285 @@
+package monitor_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+func TestSilenceAcrossRestartsWithRemindersThatEnd(t *testing.T) {
+	r := start(t, "expect_every = '1h'", "")
+	r.expect(40 * time.Minute)
+	r.PowerCut()
+	r.expect(20*time.Minute, "source.silent src")
+	r.PowerCut()
+	if alerts := r.status().Alerts; len(alerts) != 1 || !strings.Contains(alerts[0].Text, "never") || !alerts[0].Since.Equal(gatewaytest.Epoch) {
+		t.Errorf("the status has %+v", alerts)
+	}
+	for _, gap := range []time.Duration{time.Hour, 4 * time.Hour, 24 * time.Hour} {
+		r.expect(gap - time.Minute)
+		r.expect(time.Minute, "source.silent src")
+	}
+	r.expect(72 * time.Hour)
+	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.expect(0)
+	r.expect(time.Minute, "source.silent.resolved src")
+	r.Restart()
+	r.expect(58 * time.Minute)
+	r.expect(time.Minute, "source.silent src")
+}
+
+func TestAlertsComeWithoutBeingAskedFor(t *testing.T) {
+	r := start(t, "expect_every = '90s'", "")
+	r.Run(time.Second, "the alert", func() bool { return len(r.alerts()) > 0 })
+}
+
+func TestTroubleThatKeepsComingBackDoesNotFlap(t *testing.T) {
+	r := start(t, "expect_every = '1m'", "")
+	for range 60 {
+		r.AwaitState(r.Send("src", ""), wal.Delivered)
+		r.after(0)
+		r.after(45 * time.Second)
+		r.after(45 * time.Second)
+	}
+	if got := r.alerts(); len(got) != 4 { // raised, resolved, raised, and a reminder
+		t.Errorf("the alerts are %q", got)
+	}
+}
+
+func TestProbesDoNotPageAndAWrongSecretDoes(t *testing.T) {
+	r := start(t, "", "")
+	for range 50 {
+		r.refused("", 401)
+		r.answered([]byte("DELETE /in/src HTTP/1.1\r\nHost: x\r\n\r\n"), 405)
+	}
+	r.refused(wrongSignature, 401)
+	r.expect(time.Hour)
+	r.Send("src", "")
+	for range 2 {
+		r.refused(wrongSignature, 401)
+		r.expect(time.Hour)
+	}
+	r.Restart()
+	r.refused(wrongSignature, 401)
+	r.expect(0, "source.rejecting src")
+	r.expect(30 * time.Minute)
+}
+
+func TestSteadyRejectionsPage(t *testing.T) {
+	t.Run("a provider without a secret", func(t *testing.T) {
+		r := start(t, "", "")
+		for range 9 {
+			r.refused("", 401)
+			r.expect(time.Minute)
+		}
+		r.refused("", 401)
+		r.expect(0, "source.rejecting src")
+	})
+	t.Run("one of two senders", func(t *testing.T) {
+		r := start(t, "", "")
+		for range 10 {
+			r.refused(wrongSignature, 401)
+			r.AwaitState(r.Send("src", ""), wal.Delivered)
+		}
+		r.expect(time.Minute, "source.rejecting src")
+		r.expect(10 * time.Minute)
+		r.expect(time.Minute, "source.rejecting.resolved src")
+	})
+}
+
+func TestManyDeadLettersMakeFewAlerts(t *testing.T) {
+	r := start(t, "", "")
+	r.Reconfigure(strings.Replace(pipeline(r.app, "", ""), "[sources", "transform = 'error(\"no\")'\n[sources", 1))
+	const rounds, each = 20, 100
+	for round := 1; round <= rounds; round++ {
+		var sending sync.WaitGroup
+		for range each {
+			event := &wal.Request{State: wal.Accepted, Source: "src", ReceivedAt: r.Clock.Now(), Routes: []wal.Route{{Connection: "conn", Destination: "app"}}}
+			sending.Go(func() {
+				if err := r.Store.Append(event, wal.Admission{}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		sending.Wait()
+		r.Await("the deaths", func() bool { return r.Count(wal.Dead) == round*each })
+		r.after(0)
+		r.after(time.Minute)
+	}
+	if got := r.alerts(); len(got) != 2 {
+		t.Errorf("the alerts are %q", got)
+	}
+	r.expect(30*time.Minute, "delivery.dead app") // for those that came after the second
+	if text := r.status().Alerts[0].Text; !strings.Contains(text, "2,000 dead letters") {
+		t.Error(text)
+	}
+}
+
+func TestDeadLetterJustBeforeACrashIsTold(t *testing.T) {
+	r := start(t, "", "")
+	r.app.Answer(400)
+	for range 2 {
+		r.AwaitState(r.Send("src", ""), wal.Dead)
+		check(t, r.Store.Update(func(*wal.Tx) error { return nil }))
+		r.PowerCut()
+		r.expect(10*time.Minute, "delivery.dead app")
+	}
+	r.PowerCut()
+	r.expect(45 * time.Minute)
+}
+
+func TestDestinationDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings string
+		events   int
+		within   time.Duration
+	}{
+		"by the breaker": {"", 8, 40 * time.Second},
+		"without one":    {"breaker = false", 8, 5 * time.Minute},
+		"little traffic": {"", 1, 5 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, "", c.settings+"\nconcurrency = 8\nretry.schedule = ['1s']\n[alerts]\nbacklog_age = '30d'")
+			r.app.Answer(503)
+			check(t, r.Scheduler.Pause("app"))
+			for range c.events {
+				r.Send("src", "")
+			}
+			check(t, r.Scheduler.Resume("app"))
+			r.Run(10*time.Millisecond, "failures", func() bool { return r.status().Destinations[0].Failing >= min(c.events+1, 5) })
+			r.expect(0)
+			r.expect(c.within, "destination.down app")
+			r.PowerCut()
+			r.expect(0)
+			r.expect(time.Minute)
+			r.app.Answer(200)
+			r.Run(100*time.Millisecond, "the deliveries", func() bool { return r.Count(wal.Pending) == 0 })
+			r.after(0)
+			r.expect(time.Minute, "destination.down.resolved app")
+		})
+	}
+}
+
+func TestQuietPullConsumer(t *testing.T) {
+	const token = "a-long-enough-token-for-the-consumer"
+	r := &rig{t: t, Gateway: gatewaytest.Start(t, `
+sources.src = {provider = "github", secret = "s"}
+destinations.home = {pull = true, token = "`+token+`"}
+connections.conn = {source = "src", destination = "home"}
+`)}
+	r.expect(4 * time.Minute)
+	r.expect(time.Minute, "destination.down home")
+	r.Restart()
+	r.expect(0)
+	r.expect(time.Minute)
+	r.answered([]byte("POST /pull/home/settle HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\nAuthorization: Bearer "+token+"\r\n\r\n"), 200)
+	r.expect(0)
+	r.expect(time.Minute, "destination.down.resolved home")
+	r.expect(4*time.Minute, "destination.down home")
+}
+
+func TestFailingAlertsMakeNoFurtherOnes(t *testing.T) {
+	for _, status := range []int{400, 503} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			pager := gatewaytest.NewApp(t)
+			r := start(t, "", "[alerts]\nheartbeat = '1m'\n[destinations.pager]\nurl = '"+pager.URL+"'"+alertsTo("pager")+alertsTo("app"))
+			pager.Answer(status)
+			r.app.Answer(status)
+			for i := range 30 {
+				r.after(time.Minute)
+				if i == 20 {
+					r.Restart()
+				}
+			}
+			r.Run(time.Second, "failures", func() bool { return len(pager.Received()) > 5 && len(r.app.Received()) > 5 })
+			r.after(0)
+			if got := slices.Compact(r.alerts()); !slices.Equal(got, []string{"heartbeat holdfast"}) || r.stats(api.Day).FirstAttempts != 0 {
+				t.Errorf("the alerts are %q, and the statistics %+v", got, r.stats(api.Day).Total)
+			}
+
+			// An event behind those alerts still counts.
+			r.Send("src", "")
+			want := map[int]string{400: "delivery.dead", 503: "backlog.old"}[status]
+			r.Run(10*time.Second, want, func() bool {
+				return slices.ContainsFunc(r.status().Alerts, func(a api.Alert) bool { return a.Type == want && a.Subject == "app" })
+			})
+		})
+	}
+}
+
+func TestDeliveredAlertDoesNotResolveItsOwnDestination(t *testing.T) {
+	r := start(t, "", "retry.schedule = ['1s']\n[alerts]\nbacklog_age = '30d'"+alertsTo("app"))
+	r.app.Handle(func(w http.ResponseWriter, got gatewaytest.Received) {
+		if got.Header.Get("Holdfast-Source") == "src" {
+			w.WriteHeader(500)
+		}
+	})
+	id := r.Send("src", "")
+	r.Run(10*time.Millisecond, "a retry", func() bool { return r.Delivery(id).Last.Number > 1 })
+	r.expect(5*time.Minute, "destination.down app")
+	r.Await("the alert", func() bool { return r.Count(wal.Delivered) == 1 })
+	r.expect(0)
+	r.expect(time.Minute)
+}
+
+func TestReplayOfAnOldRequestIsNoBacklog(t *testing.T) {
+	r := start(t, "", "")
+	id := r.AwaitState(r.Send("src", ""), wal.Delivered).ID
+	r.after(24 * time.Hour)
+	r.app.Answer(429, "Retry-After", "7200")
+	r.submit(api.Replay, id)
+	r.Await("the attempt", func() bool { return r.status().Destinations[0].Failing == 1 })
+	r.expect(time.Minute)
+	r.expect(15*time.Minute, "backlog.old app")
+}
+
+func TestUnavailableIsToldLaterAndStopsTheHeartbeat(t *testing.T) {
+	r := start(t, "", "[alerts]\nheartbeat = '5m'")
+	r.expect(0, "heartbeat holdfast")
+	r.expect(4 * time.Minute)
+	r.expect(time.Minute, "heartbeat holdfast")
+	r.Store.StopIntake(errors.New("broken"))
+	r.answered(gatewaytest.Wire(r.Event("src", nil)), 503)
+	r.expect(10 * time.Minute)
+	if alerts := r.status().Alerts; len(alerts) != 1 || alerts[0].Type != "ingest.unavailable" {
+		t.Errorf("the status has %+v", alerts)
+	}
+	r.Store.StopIntake(nil)
+	r.expect(0, "ingest.unavailable ingest", "heartbeat holdfast")
+	r.expect(time.Minute, "ingest.unavailable.resolved ingest")
+}
+
+func TestDiskAlertGetsOutOfAFullDisk(t *testing.T) {
+	pager := gatewaytest.NewApp(t)
+	rest := "[destinations.pager]\nurl = '" + pager.URL + "'" + alertsTo("pager")
+	r := start(t, "", rest)
+	r.expect(0)
+	check(t, r.Scheduler.Pause("app"))
+	body := make([]byte, 4<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+	r.Post(r.Event("src", body))
+	r.Reconfigure(pipeline(r.app, "", rest+"[storage]\nmax_size = '1MB'\n[alerts]\nheartbeat = '1h'"))
+	if err := r.Store.Healthy(); !errors.Is(err, wal.ErrNoSpace) {
+		t.Fatalf("intake has not stopped: %v", err)
+	}
+	r.after(0)
+	r.Await("the alert", func() bool { return len(pager.Received()) > 0 })
+	if got := pager.Received(); !bytes.Contains(got[0].Body, []byte(`"disk.low"`)) || r.Store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: "holdfast"}) > 1 {
+		t.Errorf("the pager got %q", pager.Bodies())
+	}
+	r.Reconfigure(pipeline(r.app, "", rest))
+	r.after(0)
+	r.after(time.Minute)
+	r.Await("the resolution", func() bool { return strings.Contains(strings.Join(pager.Bodies(), ""), "disk.low.resolved") })
+}
