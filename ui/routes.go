@@ -20,6 +20,7 @@ func (s *Server) apiRoutes() []route {
 	list := slices.Concat(filter, paging, []string{"order"})
 	return []route{
 		{"GET", "/status", nil, plain(o.Status)},
+		{"GET", "/stats", []string{"period"}, with((*call).period, o.Stats)},
 		{"GET", "/flow", nil, plain(o.Flow)},
 		{"GET", "/requests", list, with((*call).list, o.Requests)},
 		{"GET", "/requests/{id}", nil, with(variable, o.Request)},
@@ -83,6 +84,8 @@ func raw(operation func(context.Context, string) ([]byte, error)) func(*call) er
 		return err
 	}
 }
+
+func (c *call) period() (api.Period, error) { return api.Period(c.query.Get("period")), nil }
 
 func (s *Server) tail(ctx context.Context, l api.List) (api.Page[api.Request], error) {
 	return s.o.Ops.Tail(ctx, l.Filter, l.Paging)

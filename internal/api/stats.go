@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"context"
+	"net/url"
+	"time"
+)
 
 // Period is how far back statistics reach.
 type Period string
@@ -48,4 +52,9 @@ type Latency struct {
 	P50   Seconds `json:"p50_seconds"`
 	P95   Seconds `json:"p95_seconds"`
 	P99   Seconds `json:"p99_seconds"`
+}
+
+// Stats returns the traffic of the last hour, day or week.
+func (c *Client) Stats(ctx context.Context, period Period) (Stats, error) {
+	return get[Stats](ctx, c, "/stats", url.Values{"period": {string(period)}})
 }

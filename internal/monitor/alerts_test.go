@@ -65,7 +65,7 @@ func TestProbesDoNotPageAndAWrongSecretDoes(t *testing.T) {
 	}
 	r.refused(wrongSignature, 401)
 	r.expect(time.Hour)
-	r.Send("src", "")
+	r.AwaitState(r.Send("src", ""), wal.Delivered)
 	for range 2 {
 		r.refused(wrongSignature, 401)
 		r.expect(time.Hour)

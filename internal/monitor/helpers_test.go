@@ -99,8 +99,17 @@ func (r *rig) status() api.Status {
 }
 
 func (r *rig) stats(period api.Period) api.Stats {
-	stats, err := r.Ops.Stats(r.t.Context(), period)
+	request, err := http.NewRequest("GET", r.AdminURL()+"/api/v1/stats?period="+string(period), nil)
 	check(r.t, err)
+	request.Header.Set("Authorization", "Bearer "+r.AdminToken())
+	answer, err := http.DefaultClient.Do(request)
+	check(r.t, err)
+	defer answer.Body.Close()
+	var stats api.Stats
+	check(r.t, json.NewDecoder(answer.Body).Decode(&stats))
+	if stats.Period != period {
+		r.t.Fatalf("answered %s, for the period %q", answer.Status, stats.Period)
+	}
 	return stats
 }
 
