@@ -104,7 +104,7 @@ func TestMistakesFailAndTheRestIsChecked(t *testing.T) {
 	report := configured(t, "data_dir = ''\nadmin.listen = 'a b'\npublic_url = 'nope'\n[destinations.app]\nurll = 'x'\n[sources.x]\nprovider = 'github'\nsecret = 'file:gone'").run()
 	expect(t, report, "config", Fail, "Correct line 5 ")
 	expect(t, report, "config", Fail, "sources.x.secret: cannot read")
-	for _, check := range []string{"fsync", "admin", "public_url", "destination"} {
+	for _, check := range []string{"fsync", "secrets", "admin", "public_url", "destination"} {
 		expect(t, report, check, Unknown, "not checked")
 	}
 	expect(t, report, "clock", OK, "")

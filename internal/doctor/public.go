@@ -37,7 +37,7 @@ func (e *exam) public(ctx context.Context) []Finding {
 	}
 	findings := one(ok("%s resolves to %s", host, listed(addresses)))
 	if hidden := slices.DeleteFunc(slices.Clone(addresses), isPublic); len(hidden) > 0 {
-		findings = one(fail("%s leads to %s, which no provider can reach from the internet", host, listed(hidden)).
+		findings = one(fail("leads to %s, which no provider can reach from the internet", listed(hidden)).
 			fix("Use a name with a public address, or a tunnel. If only /etc/hosts or your own DNS gives this answer, check the public record from outside."))
 	}
 	if target.Scheme == "http" {

@@ -23,7 +23,9 @@ func (e *exam) secrets(context.Context) (findings []Finding) {
 	files := e.Config.SecretFiles
 	// The data folder's group is the service's, which the package lets read the configuration.
 	serviceGroup := uint32(os.Getegid())
-	if dir != "" {
+	if dir == "" {
+		findings = e.lacking("data_dir")
+	} else {
 		files = append([]string{filepath.Join(dir, datadir.AdminToken), filepath.Join(dir, datadir.InboxToken)}, files...)
 		if info, err := os.Stat(dir); err == nil {
 			serviceGroup = groupOf(info)
