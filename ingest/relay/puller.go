@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/ingest"
+	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/envelope"
@@ -34,7 +35,7 @@ type puller struct {
 	backoff time.Duration
 
 	mu     sync.Mutex
-	status Status
+	status api.PullStatus
 }
 
 func (p *puller) run(ctx context.Context) {

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"reflect"
 	"sync"
-	"time"
 
 	"holdfast/ingest"
+	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/envelope"
@@ -33,14 +33,6 @@ type Relay struct {
 
 	mu      sync.Mutex
 	pullers map[string]*puller
-}
-
-// Status is how a source's link to its upstream is doing.
-type Status struct {
-	LastContact time.Time // zero if there has been none
-	// Error is why nothing is being pulled, since FailingSince. It holds no credentials.
-	Error        string
-	FailingSince time.Time
 }
 
 // New returns a relay that pulls nothing until it is configured.
@@ -76,6 +68,7 @@ func sameUpstream(a, b *config.Source) bool {
 func (r *Relay) start(source *config.Source, replaced <-chan struct{}) {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &puller{Options: r.o, source: source, upstream: r.o.Upstream(source), stop: stop, done: make(chan struct{})}
+	p.status.Upstream = source.Pull.URL.Display
 	r.pullers[source.Name] = p
 	r.running.Go(func() {
 		defer close(p.done)
@@ -92,15 +85,15 @@ func (r *Relay) Stop() {
 	r.running.Wait()
 }
 
-// Status returns a source's link, if it pulls.
-func (r *Relay) Status(source string) (status Status, pulls bool) {
+// Status returns a source's link, or nil if it does not pull.
+func (r *Relay) Status(source string) *api.PullStatus {
 	r.mu.Lock()
 	p := r.pullers[source]
 	r.mu.Unlock()
 	if p == nil {
-		return Status{}, false
+		return nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.status, true
+	return new(p.status)
 }

@@ -32,6 +32,7 @@ type SourceStatus struct {
 	Unrouted    int64            `json:"unrouted"`
 	LastRequest time.Time        `json:"last_request,omitzero"`
 	Secrets     []SecretStatus   `json:"secrets,omitempty"` // in the configuration's order
+	Pull        *PullStatus      `json:"pull,omitempty"`
 }
 
 // SecretStatus says whether one of a source's secrets is still in use.

@@ -61,6 +61,11 @@ func (s *session) printStatus(status api.Status) {
 		}))
 	s.printSecrets(status)
 	s.out.linef("")
+	for _, source := range status.Sources {
+		if link := source.Pull; link != nil {
+			s.out.linef("Pull        %s from %s, last contact %s", source.Name, link.Upstream, ago(link.LastContact, status.Time))
+		}
+	}
 	for _, job := range status.Jobs {
 		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State, number(job.Ended()), number(job.Selected))
 	}

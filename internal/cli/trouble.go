@@ -53,6 +53,9 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		}
 	}
 	for _, source := range status.Sources {
+		if link := source.Pull; link != nil && link.Error != "" {
+			add([]string{"doctor"}, "%s stopped pulling %s (%s); its events wait upstream", source.Name, ago(link.FailingSince, status.Time), link.Error)
+		}
 		if source.Unrouted > 0 {
 			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, count(source.Unrouted, "unrouted request"))
 		}

@@ -18,7 +18,7 @@ func (g *Gateway) buildOps() (err error) {
 	o := g.options
 	g.Ops, err = ops.New(ops.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Config: g.Config, Lanes: g.Scheduler, IngestURL: g.IngestURL(),
-		Recover: g.recoverRejected, Monitor: g.Monitor.Describe,
+		Recover: g.recoverRejected, Monitor: g.describe,
 		Reload: func() (api.Reloaded, error) { return api.Reloaded{}, g.Reload() },
 	})
 	if err == nil {

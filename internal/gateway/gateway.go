@@ -14,12 +14,14 @@ import (
 	"time"
 
 	"holdfast/ingest"
+	"holdfast/ingest/relay"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
 	"holdfast/internal/monitor"
 	"holdfast/internal/upkeep"
 	"holdfast/scheduler"
+	"holdfast/scheduler/transport/pull"
 	"holdfast/ui/ops"
 	"holdfast/wal"
 )
@@ -51,6 +53,8 @@ type Gateway struct {
 	options        Options
 	config         atomic.Pointer[config.Config]
 	keeper         *upkeep.Keeper
+	relay          *relay.Relay
+	queues         pull.Queues
 	ingestListener *listen.Listener
 	adminListener  *listen.Listener
 	generatedToken string

@@ -6,6 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/ingest/relay"
+	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/envelope"
 	"holdfast/scheduler/transport/jetstream"
@@ -13,10 +14,10 @@ import (
 )
 
 func (g *Gateway) buildRelay() error {
-	sources := relay.New(relay.Options{Ingest: g.Ingest, Healthy: g.Store.Healthy, Upstream: g.newUpstream, Clock: g.options.Clock, Log: g.options.Log})
-	g.onConfigure(sources.Configure)
+	g.relay = relay.New(relay.Options{Ingest: g.Ingest, Healthy: g.Store.Healthy, Upstream: g.newUpstream, Clock: g.options.Clock, Log: g.options.Log})
+	g.onConfigure(g.relay.Configure)
 	g.onStop(func(context.Context) error {
-		sources.Stop()
+		g.relay.Stop()
 		return nil
 	})
 	return nil
@@ -29,9 +30,20 @@ func (g *Gateway) newUpstream(source *config.Source) envelope.Upstream {
 	return pull.NewClient(source.Pull, source.MaxBody, g.options.Clock)
 }
 
-func (g *Gateway) pullHandler(destination string) func(*fasthttp.RequestCtx, string) {
-	if queue, ok := g.Scheduler.Transport(destination).(*pull.Queue); ok {
-		return queue.Serve
+// describe adds to a status what the store and the lanes do not know.
+func (g *Gateway) describe(status *api.Status) {
+	g.Monitor.Describe(status)
+	for i := range status.Sources {
+		status.Sources[i].Pull = g.relay.Status(status.Sources[i].Name)
+	}
+}
+
+// pullHandler does not ask the scheduler, which forgets a queue while its leases can still be answered.
+func (g *Gateway) pullHandler(name string) func(*fasthttp.RequestCtx, string) {
+	if destination := g.Config().Destinations[name]; destination != nil && destination.Pull {
+		if queue := g.queues.Latest(name); queue != nil {
+			return queue.Serve
+		}
 	}
 	return nil
 }

@@ -5,14 +5,13 @@ import (
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/jetstream"
 	"holdfast/scheduler/transport/kafka"
-	"holdfast/scheduler/transport/pull"
 	"holdfast/scheduler/transport/push"
 	"holdfast/scheduler/transport/rabbitmq"
 )
 
 func (g *Gateway) newTransport(destination *config.Destination) transport.Transport {
 	if destination.Pull {
-		return pull.New(destination, g.options.Clock)
+		return g.queues.Open(destination, g.options.Clock)
 	}
 	switch destination.URL.URL.Scheme {
 	case "nats":

@@ -47,7 +47,7 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 	if serverTLS != nil {
 		listener = tls.NewListener(listener, serverTLS)
 	}
-	q := New(&config.Destination{Pull: true, Token: bt.Password, Timeout: leaseTime}, clk)
+	q := newQueue(&config.Destination{Pull: true, Token: bt.Password, Timeout: leaseTime}, clk)
 	server := &fasthttp.Server{CloseOnShutdown: true, Handler: func(ctx *fasthttp.RequestCtx) {
 		q.Serve(ctx, strings.TrimPrefix(strings.TrimPrefix(string(ctx.Path()), "/pull/home"), "/"))
 	}}

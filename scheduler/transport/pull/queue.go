@@ -42,6 +42,7 @@ type Queue struct {
 	lastContact time.Time
 	lastBytes   int // of the latest batch: a guess at the next
 	draining    bool
+	replaced    *Queue // by a reload; its lock comes after mu
 }
 
 var _ transport.OnDemand = (*Queue)(nil)
@@ -59,8 +60,7 @@ type poll struct {
 
 const batchOpening = `{"deliveries":[`
 
-// New returns the queue for dest.
-func New(dest *config.Destination, clk clock.Clock) *Queue {
+func newQueue(dest *config.Destination, clk clock.Clock) *Queue {
 	return &Queue{
 		clock:       clk,
 		leaseTime:   dest.Timeout,
@@ -168,6 +168,10 @@ func (q *Queue) finish(lease string, result transport.Result) bool {
 	if found {
 		delete(q.leases, lease)
 		waiting <- result
+	} else if old := q.replaced; old != nil {
+		old.mu.Lock()
+		defer old.mu.Unlock()
+		return old.finish(lease, result)
 	}
 	return found
 }
