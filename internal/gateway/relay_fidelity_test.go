@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -119,4 +120,23 @@ func TestRelayAcceptsAnEdgesOwnSignature(t *testing.T) {
 	inner.Clock.Advance(time.Hour)
 	inner.Reconfigure("[sources.src]\nprovider = 'stripe'\nsecret = 'whsec_inside'\n" + edge.pullKey())
 	edge.AwaitState(id, wal.Delivered)
+}
+
+func TestRelayCarriesAnyBytes(t *testing.T) {
+	edge := startEdge(t, node(anonymousSource, pullHome, ""))
+	var events []*webhook.Request
+	for _, size := range []int{0, 1, 100 << 10, 300, 5<<20 + 1, 64 << 10} {
+		body := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(body) // never fails
+		events = append(events, edge.Event("src", body))
+	}
+	postAll(t, edge.IngestURL, events)
+	inner := gatewaytest.Start(t, "[sources.src]\n"+anonymousSource+edge.pullKey())
+	edge.Await("the edge to let go", func() bool { return edge.Count(wal.Delivered) == len(events) })
+	inner.PowerCut()
+	var bodies []string
+	for _, r := range storedRequests(t, inner) {
+		bodies = append(bodies, string(r.Body))
+	}
+	expectEachOnce(t, "the inner log", bodies, events)
 }

@@ -128,7 +128,7 @@ func expectEachOnce(t *testing.T, where string, bodies []string, events []*webho
 	}
 	for _, event := range events {
 		if n := seen[string(event.Body)]; n != 1 {
-			t.Fatalf("%s has %s %d times", where, event.Body, n)
+			t.Fatalf("%s has %.80q %d times", where, event.Body, n)
 		}
 	}
 	if len(bodies) != len(events) {
