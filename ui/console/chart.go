@@ -48,7 +48,9 @@ func chartOf(stats api.Stats) (c chart) {
 				y -= h
 			}
 		}
-		fmt.Fprintf(&accepted, " %d.5,%.1f", x, 100-height(s.Accepted))
+		if x < len(stats.Steps)-1 || s.Accepted > stats.Steps[x-1].Accepted { // a step that is still filling is no drop
+			fmt.Fprintf(&accepted, " %d.5,%.1f", x, 100-height(s.Accepted))
+		}
 		c.Tips = append(c.Tips, fmt.Sprintf("%s UTC: %d accepted, %d delivered, %d retried, %d dead",
 			s.Start.UTC().Format("Mon 15:04"), s.Accepted, s.Delivered, s.Retried, s.Dead))
 	}

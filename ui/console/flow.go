@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"holdfast/internal/api"
 )
@@ -120,66 +119,4 @@ func (c *Console) sendTest(v *visit) error {
 	}
 	v.session.flash.Store(new(fmt.Sprintf("The test event was answered with %d. This is what became of it.", sent.Status)))
 	return v.redirect("/requests/" + sent.RequestID)
-}
-
-type tryView struct {
-	api.Connection
-	Connections []api.Connection
-	Request     string
-	Input       *bodyView
-	Tried       *api.Tried
-	Problem     string
-}
-
-// try runs expressions only for a POST, so that a link cannot.
-func (c *Console) try(v *visit) error {
-	flow, err := c.Ops.Flow(v)
-	if err != nil {
-		return err
-	}
-	view := tryView{Connections: flow.Connections, Request: strings.TrimSpace(v.arg("request"))}
-	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c api.Connection) string { return c.Name })
-	if view.Problem, err = correctable(v, c.fillTry(v, &view)); err != nil {
-		return err
-	}
-	return show(c, v, "try", frame{Title: "Try a rule", Section: "flow"}, view)
-}
-
-func (c *Console) fillTry(v *visit, view *tryView) error {
-	attempt := api.Try{Connection: view.Name, Filter: new(""), Transform: new("")}
-	if v.IsPost() {
-		// What is shown of a saved expression may be masked, so one that was not edited runs as it was saved.
-		for _, each := range []struct {
-			name  string
-			shown *string
-			try   **string
-		}{{"filter", &view.Filter, &attempt.Filter}, {"transform", &view.Transform, &attempt.Transform}} {
-			typed := strings.ReplaceAll(v.arg(each.name), "\r\n", "\n")
-			if *each.try = new(strings.TrimSpace(typed)); view.Name != "" && typed == *each.shown {
-				*each.try = nil
-			}
-			*each.shown = typed
-		}
-	}
-	if view.Request == "" {
-		latest, err := c.Ops.Requests(v, api.List{Filter: api.Filter{Source: view.Source, State: api.Accepted}, Paging: api.Paging{Limit: 1}})
-		if err != nil || len(latest.Items) == 0 {
-			return cmp.Or(err, api.Errorf(api.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
-		}
-		view.Request = latest.Items[0].ID
-	}
-	request, err := c.Ops.Request(v, view.Request)
-	if err != nil {
-		return err
-	}
-	view.Input = new(viewBody(&request, ""))
-	if !v.IsPost() {
-		return nil
-	}
-	attempt.RequestID = view.Request
-	tried, err := c.Ops.Try(v, attempt)
-	if err == nil {
-		view.Tried = &tried
-	}
-	return err
 }

@@ -91,7 +91,7 @@ func span(d time.Duration) string {
 		below, unit time.Duration
 		name        string
 	}{{time.Second, time.Millisecond, "ms"}, {time.Minute, time.Second, "s"}, {time.Hour, time.Minute, "min"}, {2 * day, time.Hour, "h"}} {
-		if d < step.below {
+		if d.Round(step.unit) < step.below {
 			return rounded(float64(d)/float64(step.unit)) + "\u00a0" + step.name
 		}
 	}

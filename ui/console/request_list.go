@@ -19,6 +19,12 @@ type filterForm struct {
 // Active reports whether anything is filtered out.
 func (f filterForm) Active() bool { return f.Filter != api.Filter{} }
 
+// Folded is the part of the filter whose fields are out of sight.
+func (f filterForm) Folded() api.Filter {
+	f.State, f.Source, f.Destination, f.Contains = "", "", "", ""
+	return f.Filter
+}
+
 func deliveryStates() []string {
 	return []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
 }

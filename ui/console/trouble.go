@@ -31,10 +31,19 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 	for _, d := range status.Destinations {
 		all = append(all, c.laneTroubles(d)...)
 	}
+	dead, err := c.Ops.DeadLetters(ctx, "")
+	if err != nil {
+		return nil, err
+	}
 	for _, d := range status.Destinations {
-		if n := d.Deliveries[api.Dead]; n > 0 {
+		largest, i := named(dead.Groups, d.Name, func(g api.DeadGroup) string { return g.Destination })
+		if n := d.Deliveries[api.Dead]; n > 0 && i >= 0 {
+			why := capital(words(largest.Cause)) + ". The latest arrived " + c.ago(largest.Newest) + "."
+			if largest.Count < n {
+				why = "The commonest cause is " + words(largest.Cause) + "."
+			}
 			all = append(all, trouble{
-				bad, "dead", count(n, "dead letter") + " for " + d.Name, "Kept until you retry, replay or discard.",
+				bad, "dead", count(n, "dead letter") + " for " + d.Name, why,
 				action{Label: "See why", URL: "/dead"},
 				action{Label: "Retry", Icon: "retry", URL: link("/confirm", "kind", "retry", "state", api.Dead, "destination", d.Name)},
 			})
@@ -48,21 +57,9 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 		all = append(all, found...)
 	}
 	for _, a := range status.Alerts {
-		t := trouble{Tone: warn, Icon: "clock", Text: sentence(a.Text)}
-		switch a.Type {
-		case "source.silent":
-			t.Title, t.Look = a.Subject+" has gone silent", action{Label: "See the source", URL: "/flow#source-" + a.Subject}
-		case "disk.low":
-			t.Icon, t.Title = "disk", "The disk is running out of room"
-		case "backlog.old":
-			if lane, _ := named(status.Destinations, a.Subject, laneName); len(c.laneTroubles(lane)) > 0 {
-				continue // its cause is listed already
-			}
-			t.Title, t.Look = a.Subject+" is falling behind", waitingFor(a.Subject)
-		default: // told above, from fresher figures
-			continue
+		if t := c.alertTrouble(a, status); t.Title != "" {
+			all = append(all, t)
 		}
-		all = append(all, t)
 	}
 	for _, job := range status.Jobs {
 		if job.State == api.JobPaused {
@@ -76,6 +73,26 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 	return all, nil
 }
 
+// alertTrouble has no Title if the same is told from fresher figures.
+func (c *Console) alertTrouble(a api.Alert, status api.Status) trouble {
+	t := trouble{Tone: warn, Icon: "clock", Text: strings.ReplaceAll(a.Text, "`", "")}
+	lane, _ := named(status.Destinations, a.Subject, laneName)
+	switch untold := len(c.laneTroubles(lane)) == 0; {
+	case a.Type == "source.silent":
+		t.Title, t.Look = a.Subject+" has gone silent", action{Label: "See the source", URL: "/flow#source-" + a.Subject}
+	case a.Type == "disk.low":
+		t.Icon, t.Title = "disk", "The disk is running out of room"
+		t.Look = action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending)}
+	case a.Type == "ingest.unavailable" && status.Healthy:
+		t.Tone, t.Icon, t.Title = bad, "alert", "Requests were turned away"
+	case a.Type == "destination.down" && untold && !lane.LastSuccess.After(a.Since):
+		t.Tone, t.Icon, t.Title, t.Look = bad, "alert", a.Subject+" is not taking deliveries", waitingFor(a.Subject)
+	case a.Type == "backlog.old" && untold:
+		t.Title, t.Look = a.Subject+" is falling behind", waitingFor(a.Subject)
+	}
+	return t
+}
+
 func laneName(d api.DestinationStatus) string { return d.Name }
 
 func waitingFor(destination string) action {
@@ -85,7 +102,7 @@ func waitingFor(destination string) action {
 func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
 	pending := d.Deliveries[api.Pending]
 	t := trouble{Tone: warn, Icon: "alert", Look: waitingFor(d.Name)}
-	waiting := count(pending, "delivery is", "deliveries are") + " waiting, and nothing is lost."
+	waiting := count(pending, "delivery is", "deliveries are") + " waiting safely."
 	resume := action{"Resume", "play", "/destinations/" + d.Name + "/resume", true}
 	switch {
 	case d.State == api.LaneDown:
@@ -131,7 +148,7 @@ func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found
 			many = "more than " + many
 		}
 		found = append(found, trouble{
-			Tone: warn, Icon: "shield", Title: s.Name + " rejected " + many + " in the last hour",
+			Tone: warn, Icon: "x", Title: s.Name + " rejected " + many + " in the last hour",
 			Text: capital(words(latest.Reason)) + ", most recently " + c.ago(latest.ReceivedAt) + ".",
 			Look: action{Label: "Diagnose", URL: "/requests/" + latest.ID},
 		})

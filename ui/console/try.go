@@ -1,0 +1,69 @@
+package console
+
+import (
+	"cmp"
+	"strings"
+
+	"holdfast/internal/api"
+)
+
+type tryView struct {
+	api.Connection
+	Connections []api.Connection
+	Request     string
+	From        string // the request's source
+	Input       *bodyView
+	Tried       *api.Tried
+	Problem     string
+}
+
+// try runs expressions only for a POST, so that a link cannot.
+func (c *Console) try(v *visit) error {
+	flow, err := c.Ops.Flow(v)
+	if err != nil {
+		return err
+	}
+	view := tryView{Connections: flow.Connections, Request: strings.TrimSpace(v.arg("request"))}
+	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c api.Connection) string { return c.Name })
+	if view.Problem, err = correctable(v, c.fillTry(v, &view)); err != nil {
+		return err
+	}
+	return show(c, v, "try", frame{Title: "Try a rule", Section: "flow"}, view)
+}
+
+func (c *Console) fillTry(v *visit, view *tryView) error {
+	// What is shown of a saved expression may be masked, so one that was not edited runs as it was saved.
+	edited := func(name string, shown *string) *string {
+		typed := strings.ReplaceAll(v.arg(name), "\r\n", "\n")
+		if view.Name != "" && typed == *shown {
+			return nil
+		}
+		*shown = typed
+		return new(strings.TrimSpace(typed))
+	}
+	attempt := api.Try{Connection: view.Name}
+	if v.IsPost() {
+		attempt.Filter, attempt.Transform = edited("filter", &view.Filter), edited("transform", &view.Transform)
+	}
+	if view.Request == "" {
+		latest, err := c.Ops.Requests(v, api.List{Filter: api.Filter{Source: view.Source, State: api.Accepted}, Paging: api.Paging{Limit: 1}})
+		if err != nil || len(latest.Items) == 0 {
+			return cmp.Or(err, api.Errorf(api.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
+		}
+		view.Request = latest.Items[0].ID
+	}
+	request, err := c.Ops.Request(v, view.Request)
+	if err != nil {
+		return err
+	}
+	view.Input, view.From = new(viewBody(&request, "")), request.Source
+	if !v.IsPost() {
+		return nil
+	}
+	attempt.RequestID = view.Request
+	tried, err := c.Ops.Try(v, attempt)
+	if err == nil {
+		view.Tried = &tried
+	}
+	return err
+}
