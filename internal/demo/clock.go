@@ -7,7 +7,7 @@ import (
 	"holdfast/internal/clock"
 )
 
-// lateClock runs at the real rate, but starts behind and can skip ahead until it has caught up.
+// lateClock runs at the real rate, but starts behind and can skip ahead.
 type lateClock struct {
 	mu           sync.Mutex
 	lag, skipped time.Duration
@@ -59,7 +59,7 @@ func (t *lateTimer) Stop() bool {
 func (c *lateClock) skip(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.skipped = min(c.skipped+d, c.lag)
+	c.skipped += d
 	now := clock.System{}.Uptime() + c.skipped
 	for t, due := range c.timers {
 		t.Reset(due - now)

@@ -93,14 +93,15 @@ func (d *Demo) CatchUp(ctx context.Context, g *gateway.Gateway) error {
 		for i := range events {
 			sending.Go(func() { errs[i] = d.sendEvent(g) })
 		}
-		if forged := 9 * time.Minute; behind > forged && behind-step <= forged {
-			errs[events] = d.sendForged(g)
+		if altered := 9 * time.Minute; behind > altered && behind-step <= altered {
+			errs[events] = d.sendAltered(g)
 		}
 		sending.Wait()
 		if err := errors.Join(append(errs, settle(ctx, g))...); err != nil {
 			return err
 		}
-		d.clock.skip(step)
+		g.Monitor.Look(ctx) // which counts the traffic to this minute
+		d.clock.skip(min(step, behind))
 	}
 	return nil
 }
@@ -139,8 +140,8 @@ func (d *Demo) sendEvent(g *gateway.Gateway) error {
 	return d.post(g, r, fasthttp.StatusOK)
 }
 
-// sendForged sends a body that gained a newline after it was signed.
-func (d *Demo) sendForged(g *gateway.Gateway) error {
+// sendAltered sends a body that gained a newline after it was signed.
+func (d *Demo) sendAltered(g *gateway.Gateway) error {
 	now := d.clock.Now()
 	r, err := githubEvent(now).signed(g.Config(), now)
 	if err != nil {
