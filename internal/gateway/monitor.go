@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/config"
 	"holdfast/internal/monitor"
 )
 
@@ -26,6 +27,7 @@ func (g *Gateway) buildMonitor() error {
 func (g *Gateway) buildAlerts() error {
 	// Ahead of them all, so that a new name's first event is counted.
 	g.configurers = slices.Insert(g.configurers, 0, g.Monitor.Configure)
+	g.onConfigure(func(*config.Config) { g.Monitor.Wake() }) // once they all have the configuration
 	g.inBackground(g.Monitor.Run)
 	return nil
 }

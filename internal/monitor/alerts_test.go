@@ -264,11 +264,11 @@ func TestDiskAlertGetsOutOfAFullDisk(t *testing.T) {
 	pager := gatewaytest.NewApp(t)
 	rest := "[destinations.pager]\nurl = '" + pager.URL + "'" + alertsTo("pager")
 	r := start(t, "", rest)
-	r.expect(0)
 	check(t, r.Scheduler.Pause("app"))
 	body := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 	r.Post(r.Event("src", body))
+	r.expect(0)
 	r.Reconfigure(pipeline(r.app, "", rest+"[storage]\nmax_size = '1MB'\n[alerts]\nheartbeat = '1h'"))
 	if err := r.Store.Healthy(); !errors.Is(err, wal.ErrNoSpace) {
 		t.Fatalf("intake has not stopped: %v", err)

@@ -127,9 +127,15 @@ func (m *Monitor) Configure(c *config.Config) error {
 			s.Secrets = append(s.Secrets, use)
 		}
 	}
-	m.lookWithin(0)
 	m.mu.Unlock()
 	return m.save()
+}
+
+// Wake has Run look now. Its first look waits for this.
+func (m *Monitor) Wake() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lookWithin(0)
 }
 
 // lookWithin brings the next look forward. The caller holds mu.

@@ -62,7 +62,7 @@ func latencyBin(d time.Duration) int {
 }
 
 func binStart(bin int) float64 {
-	return float64(math.Float32frombits(uint32(bin+firstBin)<<binShift)) / 1e6 //nolint:gosec // bins are small
+	return float64(math.Float32frombits(uint32(bin+firstBin)<<binShift)) / 1e6
 }
 
 func percentiles(bins map[int]int64) (l api.Latency) {
