@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -221,6 +222,26 @@ func TestBrowserTailFollowsAndRests(t *testing.T) {
 	b.until("rows.rows[0].id === '" + last + "' && rows.rows.length === 50")
 	b.follow("#older")
 	b.expect("rows.rows.length === 11")
+}
+
+func TestBrowserSearchGoesOnAndCopies(t *testing.T) {
+	b := newTab(t)
+	wanted := b.Send("spare", "needle").Request.String()
+	for range 3 { // more than one slice of a search reads
+		b.Send("spare", strings.Repeat("hay ", 8<<20))
+	}
+	b.get(b.loginLink())
+	if first := b.get("/requests?contains=needle").says("Search further"); first.rows() != nil {
+		t.Fatalf("the first slice found %v", first.rows())
+	}
+	b.open(b.loginLink())
+	b.open("/requests?contains=needle")
+	b.until("window." + wanted + "&&" + shows("no older matches"))
+
+	b.follow(".lead a")
+	b.expect("(navigator.clipboard.writeText = async (text) => (window.copied = text))")
+	b.act(chromedp.Click(chromedp.CSS("[data-copy-from]")))
+	b.until(`window.copied?.startsWith("curl") && copied.endsWith("--data-raw 'needle'")`)
 }
 
 func TestBrowserWithoutJavaScript(t *testing.T) {
