@@ -16,37 +16,52 @@ const (
 	adyenItem  = "NotificationRequestItem"
 )
 
-// pick fills values with the members of object that have the given keys, in
-// one pass. It refuses a key that is repeated or differs only in case: the
+// pick walks the object at c and has read consume the value of each of the given
+// keys. It refuses a key that is repeated or differs only in case: the
 // destination's parser might then read another value than the one verified.
-func pick(object gjson.Result, values []gjson.Result, keys ...string) bool {
-	unambiguous := true
-	object.ForEach(func(k, value gjson.Result) bool {
-		if i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, k.Str) }); i >= 0 {
-			unambiguous = keys[i] == k.Str && !values[i].Exists()
-			values[i] = value
+func pick(c *cursor, read func(index int), keys ...string) {
+	var seen uint
+	for more := c.enter('{'); more; more = c.next('}') {
+		found := c.key()
+		switch i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, found) }); {
+		case i < 0:
+			c.skip()
+		case keys[i] != found || seen&(1<<i) != 0:
+			*c = cursor{broken: true}
+		default:
+			seen |= 1 << i
+			read(i)
 		}
-		return unambiguous
-	})
-	return unambiguous
+	}
 }
 
-// readAdyenItem returns the signed string and the signature of one element of the list.
-func readAdyenItem(element gjson.Result) (message, bool) {
-	var item [1]gjson.Result
-	var fields [8]gjson.Result
-	var amount [2]gjson.Result
-	ok := pick(element, item[:], adyenItem) &&
-		pick(item[0], fields[:], "pspReference", "originalReference", "merchantAccountCode", "merchantReference",
-			"eventCode", "success", "amount", "additionalData") &&
-		pick(fields[6], amount[:], "value", "currency")
+// readAdyenItem returns the signed string and the signature of the list's element at c.
+func readAdyenItem(c *cursor) (message, bool) {
+	const amount, additionalData = 4, 5
+	m, isObject := message{algorithm: crypto.SHA256}, false
 	var signed [8]string
-	for i, value := range [...]gjson.Result{fields[0], fields[1], fields[2], fields[3], amount[0], amount[1], fields[4], fields[5]} {
-		signed[i] = value.String()
+	readField := func(i int) {
+		switch i {
+		case amount:
+			pick(c, func(i int) { signed[amount+i] = c.value().String() }, "value", "currency")
+		case additionalData:
+			for more := c.enter('{'); more; more = c.next('}') {
+				if key, raw := c.key(), c.skip(); key == "hmacSignature" && m.signatures == "" {
+					m.signatures = gjson.Parse(raw).Str
+				}
+			}
+		default:
+			signed[i] = c.value().String()
+		}
 	}
-	return message{
-		algorithm: crypto.SHA256, body: strings.Join(signed[:], ":"), signatures: fields[7].Get("hmacSignature").Str,
-	}, ok && item[0].IsObject()
+	pick(c, func(int) {
+		isObject = c.peek() == '{'
+		// In the order of signing, where the amount takes two places.
+		pick(c, readField, "pspReference", "originalReference", "merchantAccountCode", "merchantReference",
+			"amount", "additionalData", "eventCode", "success")
+	}, adyenItem)
+	m.body = strings.Join(signed[:], ":")
+	return m, isObject && !c.broken
 }
 
 // verifyItems requires at least one item, and a good signature on each.
@@ -55,27 +70,28 @@ func (s *scheme) verifyItems(req *webhook.Request, keys []*key) proof {
 	if !looksLikeJSON(req.Body) {
 		return found
 	}
-	var list [1]gjson.Result
-	if !pick(gjson.Parse(asString(req.Body)), list[:], adyenItems) {
+	c, secret, refused := &cursor{rest: asString(req.Body)}, -1, false
+	pick(c, func(int) {
+		for more := c.enter('['); more; more = c.next(']') {
+			switch m, ok := readAdyenItem(c); {
+			case !ok:
+				found = proof{reason: SignatureMalformed}
+			case m.signatures == "":
+				found = proof{reason: SignatureMissing}
+			default:
+				found = s.match(keys, &m)
+			}
+			if refused = found.reason != ""; refused {
+				*c = cursor{} // nothing further can change that
+				return
+			}
+			// Of several secrets in one batch, report the one furthest down the list: it is still in use.
+			secret = max(secret, found.secret)
+		}
+	}, adyenItems)
+	if !refused && (c.broken || c.peek() != 0) {
 		return proof{reason: SignatureMalformed}
 	}
-	if !list[0].IsArray() {
-		return found
-	}
-	secret := -1
-	list[0].ForEach(func(_, element gjson.Result) bool {
-		switch m, ok := readAdyenItem(element); {
-		case !ok:
-			found = proof{reason: SignatureMalformed}
-		case m.signatures == "":
-			found = proof{reason: SignatureMissing}
-		default:
-			found = s.match(keys, &m)
-		}
-		// Of several secrets in one batch, report the one furthest down the list: it is still in use.
-		secret = max(secret, found.secret)
-		return found.reason == ""
-	})
 	found.secret = secret
 	return found
 }
@@ -89,7 +105,7 @@ func (s *scheme) signItems(out *webhook.Request, k *key) bool {
 	var signed []byte
 	copied := 0
 	list.ForEach(func(_, element gjson.Result) bool {
-		if m, ok := readAdyenItem(element); ok {
+		if m, ok := readAdyenItem(&cursor{rest: element.Raw}); ok {
 			signed = append(signed, out.Body[copied:element.Index]...)
 			signed = append(signed, setJSON(element.Raw, quoteJSON(s.compute(k, &m)), adyenItem, "additionalData", "hmacSignature")...)
 			copied = element.Index + len(element.Raw)

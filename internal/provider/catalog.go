@@ -36,6 +36,7 @@ type profile struct {
 	publicOnly    bool          // its keys cannot sign
 
 	eventID, eventType field
+	eventTime          field  // says in which day an ID is unique
 	answer             Answer // an empty 200 when unset
 
 	// refine turns the verdict on an authentic event into a handshake, or adjusts it.
@@ -153,7 +154,7 @@ var catalog = sync.OnceValue(func() []profile {
 		name: "linear", parseKey: textKeyExcept("the webhook's signing secret", "lin_api_"),
 		scheme: &scheme{
 			template: body, signature: names{"Linear-Signature"},
-			bodyTimestamp: "webhookTimestamp", timeFormat: unixMillis, passThrough: true,
+			bodyTimestamp: inBody("webhookTimestamp"), timeFormat: unixMillis, passThrough: true,
 		},
 		tolerance: time.Minute,
 		eventID:   inHeader("Linear-Delivery"), eventType: inBody("type"),
@@ -173,7 +174,7 @@ var catalog = sync.OnceValue(func() []profile {
 	}, {
 		name: "mailgun", parseKey: textKey, oneTimeTokens: true,
 		scheme:  &scheme{template: parseTemplate("{timestamp}{id}"), separator: " ", readBody: readMailgun, passThrough: true},
-		eventID: inBody(mailgunIDPath), eventType: inBody("event-data.event"), refine: refineMailgun,
+		eventID: inBody(mailgunIDPath), eventType: inBody("event-data.event"), eventTime: inBody("event-data.timestamp"),
 	}, {
 		name: "square", parseKey: textKey,
 		scheme: &scheme{

@@ -99,12 +99,14 @@ func (q *inquiry) clock() Diagnosis {
 		return Diagnosis{}
 	}
 	v := q.source
-	if path := v.scheme.bodyTimestamp; path != "" {
-		if _, ok := v.scheme.timeFormat.parse(jsonText(q.req.Body, path)); !ok {
-			return diagnosisf(CauseMalformed, "The signature is right, but the body has no readable %s, which %s always sends.", path, v.name)
+	signedAt := v.authenticate(q.req).signedAt
+	if stamp := v.scheme.bodyTimestamp; stamp != nil {
+		var ok bool
+		if signedAt, ok = v.scheme.timeFormat.parse(stamp.find(q.req)); !ok {
+			return diagnosisf(CauseMalformed, "The signature is right, but the body has no readable %s, which %s always sends.", stamp[0].path, v.name)
 		}
 	}
-	age := q.at.Sub(v.authenticate(q.req).signedAt)
+	age := q.at.Sub(signedAt)
 	direction, remedy := "before", "tolerance"
 	if age < 0 {
 		direction = "after"

@@ -22,8 +22,8 @@ type field []place
 // place is one of a header, a JSON path or a function.
 type place struct {
 	header string
-	keys   []string // of the JSON path
-	path   string   // the keys, in gjson's syntax
+	path   string   // in JSON, with dots between…
+	keys   []string // …these
 	forms  bool     // look in a form's fields and in the JSON of its "payload" too
 	find   func(req *webhook.Request) string
 }
@@ -39,12 +39,7 @@ func inHeader(headers ...string) field {
 func inBody(paths ...string) field {
 	var f field
 	for _, path := range paths {
-		keys := strings.Split(path, ".")
-		escaped := make([]string, len(keys))
-		for i, k := range keys {
-			escaped[i] = gjson.Escape(k)
-		}
-		f = append(f, place{keys: keys, path: strings.Join(escaped, ".")})
+		f = append(f, place{path: path, keys: strings.Split(path, ".")})
 	}
 	return f
 }
@@ -73,28 +68,16 @@ func (f field) header() string {
 
 // find returns the field's value, which may share memory with req.
 func (f field) find(req *webhook.Request) string {
-	for i := range f {
-		if value := f[i].value(req); value != "" {
-			return value
-		}
-	}
-	return ""
+	var s scan
+	s.read(req.Body, f)
+	return s.find(f, req)
 }
 
-func (p *place) value(req *webhook.Request) string {
-	switch {
-	case p.header != "":
-		return req.Headers.Get(p.header)
-	case p.find != nil:
-		return p.find(req)
-	case p.forms && !looksLikeJSON(req.Body) && isForm(req):
-		form := asString(req.Body)
-		if payload := asBytes(param(form, "payload")); looksLikeJSON(payload) {
-			return jsonText(payload, p.path)
-		}
-		return param(form, strings.Join(p.keys, "."))
+func (p *place) inForm(form string) string {
+	if payload := asBytes(param(form, "payload")); looksLikeJSON(payload) {
+		return field{*p}.find(&webhook.Request{Body: payload})
 	}
-	return jsonText(req.Body, p.path)
+	return param(form, p.path)
 }
 
 // looksLikeJSON checks only the ends of body. That is enough to keep gjson,

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/rand"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"holdfast/internal/webhook"
 )
@@ -26,17 +29,40 @@ const (
 func readMailgun(req *webhook.Request) message {
 	switch {
 	case looksLikeJSON(req.Body):
-		block := asBytes(jsonValue(req.Body, "signature").Raw)
-		m := message{timestamp: jsonText(block, "timestamp"), id: jsonText(block, "token"), signatures: jsonText(block, "signature")}
-		if parent := jsonText(block, "parent-signature"); parent != "" {
-			m.signatures += " " + parent
-		}
-		return m
+		return readMailgunJSON(&cursor{rest: asString(req.Body)})
 	case isForm(req):
 		form := asString(req.Body)
 		return message{timestamp: param(form, "timestamp"), id: param(form, "token"), signatures: param(form, "signature")}
 	}
 	return readMailgunParts(req)
+}
+
+func readMailgunJSON(c *cursor) message {
+	var m message
+	for more := c.enter('{'); more; more = c.next('}') {
+		if c.key() != "signature" {
+			c.skip()
+			continue
+		}
+		var parent string
+		for more := c.enter('{'); more; more = c.next('}') {
+			switch key, value := c.key(), scalarText(c.value()); key {
+			case "timestamp":
+				m.timestamp = cmp.Or(m.timestamp, value)
+			case "token":
+				m.id = cmp.Or(m.id, value)
+			case "signature":
+				m.signatures = cmp.Or(m.signatures, value)
+			case "parent-signature":
+				parent = cmp.Or(parent, value)
+			}
+		}
+		if parent != "" {
+			m.signatures += " " + parent
+		}
+		break
+	}
+	return m
 }
 
 func readMailgunParts(req *webhook.Request) message {
@@ -61,24 +87,23 @@ func readMailgunParts(req *webhook.Request) message {
 	return m
 }
 
-// refineMailgun makes a repeated token a duplicate, whatever payload comes
+// mailgunKeys makes a repeated token a duplicate, whatever payload comes
 // with it, and scopes Mailgun's own event ID to the day in which it is unique.
-func refineMailgun(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
+func (v *Verifier) mailgunKeys(req *webhook.Request, idKeys []string, eventTime string) []string {
 	m := readMailgun(req)
 	keys := make([]string, 0, 2)
 	if m.id != "" {
 		keys = append(keys, hashedKey("token", m.id))
 	}
-	if len(verdict.DedupeKeys) > 0 && v.eventID[0].path == mailgunIDPath {
-		// The event's own time comes first, as a retry may be signed on the next day.
-		seconds := jsonValue(req.Body, "event-data.timestamp").Int()
-		if seconds <= 0 {
-			seconds, _ = strconv.ParseInt(m.timestamp, 10, 64)
-		}
-		verdict.DedupeKeys[0] = "\x00day:" + strconv.FormatInt(seconds/secondsInDay, 10) + ":" + verdict.DedupeKeys[0]
+	if len(idKeys) == 0 || v.eventID[0].path != mailgunIDPath {
+		return append(keys, idKeys...)
 	}
-	verdict.DedupeKeys = append(keys, verdict.DedupeKeys...)
-	return verdict
+	// The event's own time comes first, as a retry may be signed on the next day.
+	seconds := gjson.Parse(eventTime).Int()
+	if seconds <= 0 {
+		seconds, _ = strconv.ParseInt(m.timestamp, 10, 64)
+	}
+	return append(keys, idKeys[0]+"\x00"+strconv.FormatInt(seconds/secondsInDay, 10))
 }
 
 // signMailgun puts a signature with a new token into a JSON object or a form.

@@ -118,8 +118,8 @@ func (v *Verifier) signSample(req *webhook.Request, k *key, id string, now time.
 		s.signMailgun(req, k, now)
 	case s.itemized && s.signItems(req, k):
 	default:
-		if s.bodyTimestamp != "" && isJSONObject(req.Body) {
-			req.Body = []byte(setJSON(string(req.Body), s.timeFormat.format(now), s.bodyTimestamp))
+		if s.bodyTimestamp != nil && isJSONObject(req.Body) {
+			req.Body = []byte(setJSON(string(req.Body), s.timeFormat.format(now), s.bodyTimestamp[0].keys...))
 		}
 		s.sign(req, k, v.signedURL(req), id, now)
 	}

@@ -30,7 +30,7 @@ type scheme struct {
 	id             names  // the header that holds {id}
 	timestamp      names  // the header that holds {timestamp}, unless…
 	timestampEntry string // …this starts an entry of the signature header that does
-	bodyTimestamp  string // the JSON path of a timestamp that is signed as part of the body
+	bodyTimestamp  field  // a timestamp that is signed as part of the body
 	timeFormat     timeFormat
 
 	mirrors []mirror // further headers that carry the same signature
@@ -97,7 +97,7 @@ func (n names) delete(headers *webhook.Headers) {
 func (s *scheme) signsURL() bool { return s != nil && s.template.has(partURL) }
 
 func (s *scheme) isTimed() bool {
-	return s != nil && (s.template.has(partTimestamp) || s.bodyTimestamp != "")
+	return s != nil && (s.template.has(partTimestamp) || s.bodyTimestamp != nil)
 }
 
 // nextEntry splits the first entry off a signature header.
@@ -158,10 +158,6 @@ func (s *scheme) verify(req *webhook.Request, keys []*key, url string) proof {
 				break
 			}
 		}
-	}
-	if found.reason == "" && s.bodyTimestamp != "" {
-		// A missing timestamp counts as the oldest there is, so any window refuses it.
-		signedAt, _ = s.timeFormat.parse(jsonText(req.Body, s.bodyTimestamp))
 	}
 	found.signedAt = signedAt
 	return found

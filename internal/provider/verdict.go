@@ -33,7 +33,8 @@ type Verdict struct {
 	EventID   string
 	EventType string
 	// DedupeKeys make the request a duplicate if any was seen before; one-time
-	// tokens come first. Keys other than the event ID itself start with a NUL.
+	// tokens come first. A key is the event ID, or that ID followed by a NUL
+	// and the scope in which it is unique, or else starts with a NUL.
 	DedupeKeys []string
 	Answer     Answer // unset when Rejected
 }

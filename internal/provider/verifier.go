@@ -60,15 +60,26 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 		return v.verifySubscription(req)
 	}
 	found := v.authenticate(req)
-	switch {
-	case found.reason == "" && v.isFresh(found.signedAt, at):
-		return v.accept(req, found.secret)
-	case found.reason == "":
-		return reject(TimestampStale)
-	case v.isProbe != nil && v.isProbe(req):
-		return Verdict{Outcome: Probe, Secret: -1, Answer: Answer{Status: http.StatusOK}}
+	if found.reason != "" {
+		if v.isProbe != nil && v.isProbe(req) {
+			return Verdict{Outcome: Probe, Secret: -1, Answer: Answer{Status: http.StatusOK}}
+		}
+		return reject(found.reason)
 	}
-	return reject(found.reason)
+	var stamp field
+	if v.scheme != nil {
+		stamp = v.scheme.bodyTimestamp
+	}
+	var body scan
+	body.read(req.Body, v.eventID, v.eventType, v.eventTime, stamp)
+	if stamp != nil {
+		// A missing timestamp counts as the oldest there is, so any window refuses it.
+		found.signedAt, _ = v.scheme.timeFormat.parse(body.find(stamp, req))
+	}
+	if !v.isFresh(found.signedAt, at) {
+		return reject(TimestampStale)
+	}
+	return v.describe(req, found.secret, &body)
 }
 
 // Identify names the event in a request that another node has verified.
@@ -78,7 +89,7 @@ func (v *Verifier) Identify(req *webhook.Request) Verdict { return v.accept(req,
 type proof struct {
 	reason   Reason // "" when the request is authentic
 	secret   int
-	signedAt time.Time // zero when the scheme has no timestamp
+	signedAt time.Time // zero when the signature comes with no timestamp
 }
 
 func (v *Verifier) authenticate(req *webhook.Request) proof {
@@ -109,12 +120,19 @@ func (v *Verifier) isFresh(signedAt, at time.Time) bool {
 func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} }
 
 func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
-	id := v.eventID.find(req)
+	var body scan
+	body.read(req.Body, v.eventID, v.eventType, v.eventTime)
+	return v.describe(req, secret, &body)
+}
+
+// describe names the event in an authentic request, and says how to answer it.
+func (v *Verifier) describe(req *webhook.Request, secret int, body *scan) Verdict {
+	id := body.find(v.eventID, req)
 	verdict := Verdict{
 		Outcome:   Event,
 		Secret:    secret,
 		EventID:   label(id),
-		EventType: label(v.eventType.find(req)),
+		EventType: label(body.find(v.eventType, req)),
 		Answer:    v.answer,
 	}
 	if verdict.Answer.Status == 0 {
@@ -126,6 +144,9 @@ func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
 		verdict.DedupeKeys = []string{hashedKey("id", id)}
 	default:
 		verdict.DedupeKeys = []string{verdict.EventID}
+	}
+	if v.oneTimeTokens {
+		verdict.DedupeKeys = v.mailgunKeys(req, verdict.DedupeKeys, body.find(v.eventTime, req))
 	}
 	if v.refine != nil {
 		return v.refine(v, req, verdict)
