@@ -3,67 +3,114 @@ package ingest
 import (
 	"bytes"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"holdfast/internal/clock"
-	"holdfast/internal/provider"
 	"holdfast/wal"
 )
 
-// BenchmarkProviders posts signed 2 KiB events through real sockets into a store on disk.
+const (
+	benchSenders = 32
+	benchSlice   = 256 // events timed at a stretch
+)
+
+// BenchmarkProviders compares each provider's ingest of 2 KiB events with
+// GitHub's, through real sockets into a store on disk. The two take short turns,
+// so that a machine's drift hits both. "x-github" is the median ratio of a pair
+// of turns; GitHub's own shows the noise.
+//
+//	go test ./ingest -run '^$' -bench Providers -benchtime 50x
 func BenchmarkProviders(b *testing.B) {
-	for _, name := range strings.Fields(`github stripe gitlab gitea bitbucket shopify slack standard-webhooks twilio paddle linear
-		mailgun square hubspot zoom meta woocommerce typeform pagerduty sentry twitch adyen`) {
-		b.Run(name, func(b *testing.B) { benchmarkIngest(b, name, 2<<10) })
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		b.Run(name, func(b *testing.B) {
+			load := newLoad(b, name)
+			var ratios []float64
+			var total time.Duration
+			for b.Loop() {
+				turns := [2][][]byte{load.events("base", 2<<10, benchSlice), load.events("in", 2<<10, benchSlice)}
+				var took [2]time.Duration
+				first := len(ratios) % 2
+				took[first] = load.post(turns[first])
+				took[1-first] = load.post(turns[1-first])
+				ratios, total = append(ratios, float64(took[1])/float64(took[0])), total+took[1]
+			}
+			events := len(ratios) * benchSlice
+			equal(b, "accepted", load.count(wal.RequestsAccepted, "in"), int64(events))
+			slices.Sort(ratios)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(total)/float64(events), "ns/event")
+			b.ReportMetric(ratios[len(ratios)/2], "x-github")
+		})
 	}
 }
 
 func BenchmarkSizes(b *testing.B) {
 	for _, size := range []int{8 << 10, 256 << 10} {
-		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) { benchmarkIngest(b, "github", size) })
+		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) {
+			load := newLoad(b, "github")
+			requests := load.events("in", size, b.N)
+			b.ReportAllocs()
+			b.ResetTimer()
+			load.post(requests)
+			b.StopTimer()
+			equal(b, "accepted", load.count(wal.RequestsAccepted, "in"), int64(b.N))
+		})
 	}
 }
 
-func benchmarkIngest(b *testing.B, name string, size int) {
-	key := "0123456789abcdef0123456789abcdef"
-	if name == "stripe" || name == "gitlab" || name == "standard-webhooks" {
-		key = "whsec_" + key
-	}
-	toml := fmt.Sprintf("public_url = 'https://hooks.test'\n[sources.in]\nprovider = '%s'\nsecret = '%s'\n", name, key)
-	g := start(b, toml, onRealDisk(b), func(o *Options) { o.Clock, o.Observer = clock.System{}, nil })
-	requests := make([][]byte, b.N)
-	for i := range requests {
-		requests[i] = sampleOfSize(must(g.source("in")).Verifier, size)
-	}
+// load is a server with the sources "in", of some provider, and "base", of GitHub, and its senders.
+type load struct {
+	*gateway
+	senders [benchSenders]client
+	made    int
+}
 
-	const senders = 32
+func newLoad(b *testing.B, name string) *load {
+	key, settings := "0123456789abcdef0123456789abcdef", ""
+	switch name {
+	case "stripe", "gitlab", "standard-webhooks":
+		key = "whsec_" + key
+	case "hmac":
+		settings = "header = 'X-Signature'\nevent_id = 'body:id'\nevent_type = 'body:type'\n"
+	}
+	toml := fmt.Sprintf("public_url = 'https://hooks.test'\n[sources.base]\nprovider = 'github'\nsecret = '%[2]s'\n"+
+		"[sources.in]\nprovider = '%[1]s'\nsecret = '%[2]s'\n%[3]s", name, key, settings)
+	l := &load{gateway: start(b, toml, onRealDisk(b), func(o *Options) { o.Clock, o.Observer = clock.System{}, nil })}
+	for i := range l.senders {
+		l.senders[i] = l.dial()
+	}
+	return l
+}
+
+// events returns signed requests, each with an ID of its own.
+func (l *load) events(source string, size, n int) [][]byte {
+	v := must(l.source(source)).Verifier
+	body := bodyOfSize(v.Provider(), size)
+	requests := make([][]byte, n)
+	for i := range requests {
+		l.made++
+		unique := bytes.Replace(body, []byte(idMark), fmt.Appendf(nil, "%0*d", len(idMark), l.made), 1)
+		requests[i] = []byte(wire(must(v.Sample("/in/"+source, unique, "", time.Now()))))
+	}
+	return requests
+}
+
+func (l *load) post(requests [][]byte) time.Duration {
 	var next atomic.Int64
-	b.ReportAllocs()
-	b.ResetTimer()
-	together(senders, func(int) {
-		c, answer := g.dial(), make([]byte, 1024)
-		for i := next.Add(1); i <= int64(b.N); i = next.Add(1) {
+	began := time.Now()
+	together(benchSenders, func(sender int) {
+		c, answer := l.senders[sender], make([]byte, 1024)
+		for i := next.Add(1); i <= int64(len(requests)); i = next.Add(1) {
 			must(c.Write(requests[i-1]))
 			if n := must(c.Read(answer)); !bytes.HasPrefix(answer[:n], []byte("HTTP/1.1 20")) {
-				b.Errorf("answered %q", answer[:n])
+				l.t.Errorf("answered %q", answer[:n])
 				return
 			}
 		}
 	})
-	b.StopTimer()
-	equal(b, "accepted", g.count(wal.RequestsAccepted, "in"), int64(b.N))
-}
-
-// sampleOfSize pads a provider's own sample, which has a fresh ID, with further fields.
-func sampleOfSize(v *provider.Verifier, size int) []byte {
-	body := must(v.Sample("/in/in", nil, "", time.Now())).Body
-	field, end := `,"field":"some value"`, bytes.LastIndexByte(body, '}')
-	if end < 0 {
-		field, end = "&Field=some+longer+value+that+a+form+might+well+hold+in+one+field", len(body)
-	}
-	padded := string(body[:end]) + strings.Repeat(field, (size-len(body))/len(field)) + string(body[end:])
-	return []byte(wire(must(v.Sample("/in/in", []byte(padded), "", time.Now()))))
+	return time.Since(began)
 }
