@@ -60,6 +60,7 @@ type message struct {
 	algorithm                        crypto.Hash
 	method, url, id, timestamp, body string
 	signatures                       string
+	buffer                           *formBuffer // behind body, where cover has made that
 }
 
 // names are the spellings of one header, the usual one first.
@@ -151,6 +152,7 @@ func (s *scheme) verify(req *webhook.Request, keys []*key, url string) proof {
 			return proof{reason: reason}
 		}
 	}
+	defer m.release()
 	found := s.match(keys, &m)
 	if found.reason == SignatureMismatch && s.otherURLs != nil {
 		for _, m.url = range s.otherURLs(url) {
@@ -228,6 +230,7 @@ func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.
 		m, _ = s.cover(out, m) // a body that the provider would never send is signed as it is
 	}
 	signature := s.compute(k, &m)
+	m.release()
 	value := s.prefix + signature
 	if s.timestampEntry != "" {
 		value = s.timestampEntry + m.timestamp + s.separator + value

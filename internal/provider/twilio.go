@@ -20,6 +20,18 @@ const (
 	maxTwilioFields = 10_000
 )
 
+// formBuffer has room for the fields of all but the largest forms.
+type formBuffer [8 << 10]byte
+
+var formBuffers = sync.Pool{New: func() any { return new(formBuffer) }}
+
+// release ends the use of m's body.
+func (m *message) release() {
+	if m.buffer != nil {
+		formBuffers.Put(m.buffer)
+	}
+}
+
 // coverTwilio picks the algorithm, and replaces the body with what Twilio signs
 // after the URL: a form's sorted fields, or nothing.
 func coverTwilio(req *webhook.Request, m message) (message, Reason) {
@@ -41,7 +53,8 @@ func coverTwilio(req *webhook.Request, m message) (message, Reason) {
 	case !isForm(req) || strings.Count(m.body, "&") >= maxTwilioFields:
 		return m, SignatureMalformed
 	default:
-		m.body = sortedFields(m.body)
+		m.buffer = formBuffers.Get().(*formBuffer)
+		m.body = asString(appendSortedFields(m.buffer[:0], m.body))
 	}
 	return m, ""
 }
@@ -51,15 +64,15 @@ func hashBody(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// sortedFields joins names and values in order of name. A repeated name has its distinct values in order.
-func sortedFields(form string) string {
+// appendSortedFields joins names and values in order of name. A repeated name has its distinct values in order.
+func appendSortedFields(joined []byte, form string) []byte {
 	type pair struct{ name, raw string }
 	pairs := make([]pair, 0, 48)
 	for name, raw := range params(form) {
 		pairs = append(pairs, pair{name, raw})
 	}
 	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
-	joined := make([]byte, 0, len(form))
+	joined = slices.Grow(joined, len(form))
 	for len(pairs) > 0 {
 		name, count := pairs[0].name, 1
 		for count < len(pairs) && pairs[count].name == name {
@@ -79,7 +92,7 @@ func sortedFields(form string) string {
 		}
 		pairs = pairs[count:]
 	}
-	return asString(joined)
+	return joined
 }
 
 // twilioURLs lists what Twilio's own SDK also tries: the URL with its port
