@@ -3,9 +3,6 @@
 package main
 
 import (
-	"io"
-	"net/http"
-	"net/http/cookiejar"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -52,18 +49,7 @@ func (b *bench) readings(stored int) (readings []reading) {
 	time.Sleep(2 * time.Second)
 
 	add := func(name string, act func()) { readings = append(readings, reading{name + ", ms", timed(9, act)}) }
-	browser := http.Client{Jar: must(cookiejar.New(nil))}
-	get := func(path string) {
-		request := must(http.NewRequest(http.MethodGet, r.admin.URL+path, nil))
-		if strings.HasPrefix(path, api.Prefix) {
-			request.Header.Set("Authorization", "Bearer "+adminToken)
-		}
-		response := must(browser.Do(request)) //nolint:bodyclose // closed below
-		defer response.Body.Close()
-		if must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
-			panic(path + ": " + response.Status)
-		}
-	}
+	get := r.browser()
 	event := eventID(stored / 3)
 	for _, call := range [][2]string{
 		{"newest page", "/requests"}, {"page by time", "/requests?until=" + strings.ReplaceAll(middle, "+", "%2B")},
@@ -71,6 +57,9 @@ func (b *bench) readings(stored int) (readings []reading) {
 		{"a slice of a search", "/requests?contains=nowhere"},
 	} {
 		add("API "+call[0], func() { get(api.Prefix + call[1]) })
+	}
+	for _, page := range []string{"/", "/requests", "/dead", "/deliveries?state=pending", "/find?q=" + event, "/flow", "/jobs", "/requests?contains=nowhere"} {
+		add("console "+strings.TrimSuffix(page, event), func() { get(page) })
 	}
 	add("/metrics", func() { get("/metrics") })
 	for _, command := range []string{"status", "requests list", "deliveries list --state dead", "requests show " + event} {
