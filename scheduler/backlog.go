@@ -42,6 +42,8 @@ type backlog struct {
 	readingQueued, readingDue bool
 	// epoch voids a read that began before nextQueued or nextDue moved back.
 	epoch int
+	// generation counts how often the whole window was dropped.
+	generation int
 	// letGoAt is the uptime at which waiting items lose their bodies; 0 if none has one.
 	letGoAt time.Duration
 }
@@ -49,7 +51,7 @@ type backlog struct {
 // forget drops the window, to be read again from the start.
 func (l *lane) forget() {
 	l.letGo()
-	l.backlog = backlog{epoch: l.epoch + 1, readingQueued: l.readingQueued, readingDue: l.readingDue}
+	l.backlog = backlog{epoch: l.epoch + 1, generation: l.generation + 1, readingQueued: l.readingQueued, readingDue: l.readingDue}
 	l.parked = nil
 	if l.timer != nil {
 		l.timer.Stop()
@@ -102,7 +104,7 @@ func (l *lane) admit(it item) {
 		}
 	}
 	switch {
-	case !it.routed && l.plan.Load().hasExpressions:
+	case !it.routed && l.plan.Load().usesRouter:
 		l.unrouted.push(it)
 	case it.scheduled:
 		l.due.push(it)
@@ -175,9 +177,11 @@ func (l *lane) scheduled(e wal.DueEntry) {
 func (l *lane) takeDue(e wal.DueEntry, now time.Time) bool {
 	it := dueItem(e)
 	switch wait := e.Due().Sub(now); {
-	case wait <= 0 && l.dueInMemory() < window:
+	case l.dueInMemory() >= window: // the wheel empties into that list, so it too must wait
+		return false
+	case wait <= 0:
 		l.admit(it)
-	case wait > 0 && wait <= horizon && l.wheel.size < window:
+	case wait <= horizon && l.wheel.size < window:
 		l.admitAt(e.Due(), it)
 	default:
 		return false

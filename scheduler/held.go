@@ -12,33 +12,50 @@ func (l *lane) hold(p *plan, it item) {
 			tx.After(func() { l.putBack(it, 0) })
 			return
 		}
-		l.settle(tx, it, func(d *wal.Delivery) error {
-			if d.State != wal.Pending {
-				return wal.ErrUnchanged
-			}
-			d.Stage = wal.Held
-			return nil
-		})
+		l.settle(tx, it, setHeld)
 	})
 }
 
-// releaseHeld returns to their lanes the held deliveries whose connection is configured.
+// holdIfLeft holds a delivery that reaches a lane, by an attempt or a request in flight, after its destination has left.
+func (l *lane) holdIfLeft(id wal.DeliveryID) {
+	if !l.left.Load() {
+		return
+	}
+	l.store.Post(true, func(tx *wal.Tx) {
+		if l.left.Load() {
+			_ = tx.Change(id, setHeld) // otherwise it stays pending, for the next reload to hold
+		}
+	})
+}
+
+// holdAbandoned holds the deliveries whose destination is not configured, since no lane will.
+func (s *Scheduler) holdAbandoned(cfg *config.Config) error {
+	return s.restage(setHeld, func(b wal.Bucket) bool {
+		return (b.Class == wal.DeliveriesQueued || b.Class == wal.DeliveriesWaiting) && cfg.Destinations[b.Name] == nil
+	})
+}
+
+// releaseHeld returns to their lanes the held deliveries whose connection and destination are configured.
 func (s *Scheduler) releaseHeld(cfg *config.Config) error {
-	// After this barrier the counts include every hold made under the old plans.
+	return s.restage(unhold, func(b wal.Bucket) bool {
+		return b.Class == wal.DeliveriesHeld && cfg.Connections[b.Cause] != nil && cfg.Destinations[b.Name] != nil
+	})
+}
+
+// restage changes every member of the chosen buckets, a slice at a time.
+func (s *Scheduler) restage(edit func(*wal.Delivery) error, chosen func(wal.Bucket) bool) error {
+	// After this barrier the counts include every change made under the old plans.
 	if err := s.store.Apply(func(*wal.Tx) error { return nil }); err != nil {
 		return err
 	}
 	for b := range s.store.Counts() {
-		if b.Class != wal.DeliveriesHeld || cfg.Connections[b.Cause] == nil {
-			continue
-		}
 		var rest wal.Span
-		for more := true; more; {
+		for more := chosen(b); more; {
 			err := s.store.Apply(func(tx *wal.Tx) error {
 				ids, err := tx.Members(b, rest, readSize)
 				for _, id := range ids {
 					if err == nil {
-						err = tx.Change(id, unhold)
+						err = tx.Change(id, edit)
 					}
 					rest.Low = id.Next()
 				}
@@ -50,6 +67,14 @@ func (s *Scheduler) releaseHeld(cfg *config.Config) error {
 			}
 		}
 	}
+	return nil
+}
+
+func setHeld(d *wal.Delivery) error {
+	if d.State != wal.Pending {
+		return wal.ErrUnchanged
+	}
+	d.Stage = wal.Held
 	return nil
 }
 

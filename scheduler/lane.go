@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +43,7 @@ type lane struct {
 	*Scheduler
 	name   string
 	plan   atomic.Pointer[plan] // nil when the destination has left, or at shutdown; set under mu
+	left   atomic.Bool          // the destination has left
 	bodies *semaphore.Weighted
 	deaths rate.Sometimes // bounds the log
 
@@ -57,8 +57,7 @@ type lane struct {
 	// lastDelivered is on the running clock; see pause.running.
 	lastDelivered time.Time
 
-	// active holds a delivery, and its order key if any, from its turn until its outcome is stored.
-	active   map[wal.DeliveryID]string
+	active   map[wal.DeliveryID]claim
 	busyKeys map[string]struct{}
 	parked   []item // waiting for one of those
 
@@ -75,7 +74,7 @@ func newLane(s *Scheduler, name string, p pause) *lane {
 	return &lane{
 		Scheduler: s, name: name, pause: p, bodies: semaphore.NewWeighted(laneBodyBytes),
 		deaths: rate.Sometimes{Interval: 10 * time.Second},
-		active: map[wal.DeliveryID]string{}, busyKeys: map[string]struct{}{},
+		active: map[wal.DeliveryID]claim{}, busyKeys: map[string]struct{}{},
 	}
 }
 
@@ -113,7 +112,7 @@ func (l *lane) advance() {
 	p, now := l.plan.Load(), l.clock.Uptime()
 	l.dispatch(p, now)
 	l.refill()
-	if !l.routing && l.unrouted.len() > 0 {
+	if !l.routing && l.canRoute() {
 		l.routing = true
 		l.running.Go(l.route)
 	}
@@ -157,98 +156,6 @@ func (l *lane) begin(p *plan, it item, probe bool, now time.Duration) {
 	turns := make(chan turn, 1)
 	turns <- t
 	l.running.Go(func() { l.work(turns) })
-}
-
-// activate claims a delivery, or parks the item behind whoever has it.
-func (l *lane) activate(it item) bool {
-	if _, taken := l.active[it.id]; taken {
-		it.request = nil
-		l.parked = append(l.parked, it)
-		return false
-	}
-	l.active[it.id] = ""
-	return true
-}
-
-// claimKey keeps two deliveries of one order key from being in flight together,
-// which the store alone cannot when an earlier one is retried. It parks the item if the key is busy.
-func (l *lane) claimKey(it item, d *wal.Delivery) bool {
-	key := d.Connection + "\x00" + d.OrderKey
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if _, busy := l.busyKeys[key]; busy {
-		delete(l.active, it.id)
-		it.request = nil
-		l.parked = append(l.parked, it)
-		return false
-	}
-	l.busyKeys[key], l.active[it.id] = struct{}{}, key
-	return true
-}
-
-// release gives up the claim on a delivery.
-func (l *lane) release(id wal.DeliveryID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.deactivate(id) {
-		l.advance()
-	}
-}
-
-// deactivate reports whether it unparked anything.
-func (l *lane) deactivate(id wal.DeliveryID) bool {
-	if key := l.active[id]; key != "" {
-		delete(l.busyKeys, key)
-	}
-	delete(l.active, id)
-	parked := l.parked
-	l.parked = nil
-	for _, it := range parked {
-		l.admit(it)
-	}
-	return len(parked) > 0
-}
-
-// putBack gives up the claim on a delivery that still wants sending, after the given delay.
-func (l *lane) putBack(it item, delay time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.deactivate(it.id)
-	if delay > 0 {
-		it.request = nil
-		l.admitAt(l.store.Now().Add(delay), it)
-	} else {
-		l.admit(it)
-	}
-	l.advance()
-}
-
-// settle changes a claimed delivery, and releases it once that is committed.
-func (l *lane) settle(tx *wal.Tx, it item, edit func(*wal.Delivery) error) (changed bool) {
-	var err error
-	// Registered first, so that the claim is gone before the lane hears of a new due time.
-	tx.After(func() {
-		if err == nil || errors.Is(err, wal.ErrUnchanged) {
-			l.release(it.id)
-		} else {
-			l.giveUp(it, err)
-		}
-	})
-	err = tx.Change(it.id, edit)
-	return err == nil
-}
-
-// storeRetryDelay is the wait after the store fails to read, as when out of file descriptors.
-const storeRetryDelay = 10 * time.Second
-
-// giveUp releases a delivery that the store could not read or change.
-func (l *lane) giveUp(it item, err error) {
-	if errors.Is(err, wal.ErrNotFound) { // discarded, and already removed
-		l.release(it.id)
-		return
-	}
-	l.log.Error("cannot read a delivery, which stays pending", "delivery", it.id, "error", err)
-	l.putBack(it, storeRetryDelay)
 }
 
 // wakeAt makes sure that tick runs by the given uptime.

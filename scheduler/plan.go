@@ -15,9 +15,9 @@ type plan struct {
 	*config.Destination
 	config  *config.Config
 	carrier *carrier
-	// hasExpressions says that some connection to the destination runs jq.
-	hasExpressions bool
-	signers        sync.Map // source name to *signer, made on first use
+	// usesRouter says that some of the lane's deliveries run jq. The lane's mu guards it.
+	usesRouter bool
+	signers    sync.Map // source name to *signer, made on first use
 }
 
 // carrier is a transport with the attempts that are using it.
@@ -31,7 +31,7 @@ type carrier struct {
 func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination, old *plan) *plan {
 	p := &plan{Destination: destination, config: cfg}
 	for _, c := range cfg.Connections {
-		p.hasExpressions = p.hasExpressions || c.Destination == destination.Name && c.Rule.HasExpressions()
+		p.usesRouter = p.usesRouter || c.Destination == destination.Name && c.Rule.HasExpressions()
 	}
 	// Keeping the transport keeps its connections and its consumers' leases.
 	if old != nil && reflect.DeepEqual(old.Destination, destination) {

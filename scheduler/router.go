@@ -15,7 +15,7 @@ const CauseFilter = "filter was false"
 func (l *lane) route() {
 	for {
 		l.mu.Lock()
-		if l.routing = l.unrouted.len() > 0; !l.routing {
+		if l.routing = l.canRoute(); !l.routing {
 			l.mu.Unlock()
 			return
 		}
@@ -27,6 +27,24 @@ func (l *lane) route() {
 			l.loadAndRoute(p, it)
 		}
 	}
+}
+
+// canRoute makes the router wait for a delivery that was claimed before a reload,
+// since those behind it could otherwise join its order key first.
+func (l *lane) canRoute() bool {
+	return l.unrouted.len() > 0 && !l.active[l.unrouted.all()[0].id].undecided
+}
+
+// sendToRouter puts back a claimed delivery whose connection has expressions, and
+// now leads elsewhere. The lane starts over, with everything passing the router.
+func (l *lane) sendToRouter(it item) {
+	l.mu.Lock()
+	if p := l.plan.Load(); p != nil && !p.usesRouter {
+		p.usesRouter = true
+		l.forget()
+	}
+	l.mu.Unlock()
+	l.putBack(it, 0)
 }
 
 func (l *lane) loadAndRoute(p *plan, it item) {

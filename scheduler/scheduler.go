@@ -65,12 +65,14 @@ type watcher struct{ *Scheduler }
 func (w watcher) Queued(t *wal.Ticket, r *wal.Request) {
 	if l := w.lane(t.Route.Destination); l != nil {
 		l.queued(t, r)
+		l.holdIfLeft(t.ID)
 	}
 }
 
 func (w watcher) Scheduled(destination string, e wal.DueEntry) {
 	if l := w.lane(destination); l != nil {
 		l.scheduled(e)
+		l.holdIfLeft(e.ID)
 	}
 }
 
@@ -97,6 +99,7 @@ func (s *Scheduler) Configure(cfg *config.Config) error {
 		if destination := cfg.Destinations[name]; destination != nil {
 			next = s.newPlan(cfg, destination, l.plan.Load())
 		}
+		l.left.Store(next == nil)
 		l.adopt(next)
 	}
 	// The lanes stand still meanwhile, so that what was held goes before what came after it.
@@ -104,7 +107,7 @@ func (s *Scheduler) Configure(cfg *config.Config) error {
 	for _, l := range lanes {
 		l.start()
 	}
-	return err
+	return cmp.Or(err, s.holdAbandoned(cfg))
 }
 
 // Stop starts no more attempts, and waits for those in flight until ctx ends.

@@ -59,12 +59,16 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		return nil
 	}
 	defer unreserve()
-	signer := t.plan.signer(d.Source, l.store.HashKey())
+	signer, connection := t.plan.signer(d.Source, l.store.HashKey()), t.plan.config.Connections[d.Connection]
+	drawn := t.probe && t.scheduled // from the index, past the router
 	switch {
-	case signer == nil || t.plan.config.Connections[d.Connection] == nil:
+	case signer == nil || connection == nil:
 		l.hold(t.plan, t.item)
 		return nil
-	case !t.routed && !l.routeOne(t.plan, t.item, &d, r): // a probe, or a connection since pointed elsewhere
+	case !t.routed && !d.Routed && !drawn && connection.Rule.HasExpressions():
+		l.sendToRouter(t.item)
+		return nil
+	case !t.routed && !l.routeOne(t.plan, t.item, &d, r):
 		return nil
 	case d.OrderKey != "" && !l.claimKey(t.item, &d):
 		return nil

@@ -74,10 +74,11 @@ func (g *Gateway) start() {
 	load := func() (*config.Config, error) { return config.Load(g.File) }
 	cfg, err := load()
 	Check(g.t, err)
-	g.Gateway, err = gateway.Start(gateway.Options{
+	started, err := gateway.Start(gateway.Options{
 		Config: cfg, Load: load, Clock: g.Clock, FS: g.Disk.FS(), Random: rand.New(rand.NewPCG(1, 2)), Log: slog.New(slog.DiscardHandler),
 	})
 	Check(g.t, err)
+	g.Gateway = started // only now, since the cleanup stops it
 }
 
 // Kill stops the gateway without waiting for attempts in flight.

@@ -1,0 +1,62 @@
+package gateway_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+const oneKey = `order_by = '"one"'`
+
+func wantArrivalOrder(t *testing.T, g *gatewaytest.Gateway, app *gatewaytest.App, n int) {
+	t.Helper()
+	g.Await("the backlog", func() bool { return g.Count(wal.Delivered) == n })
+	ids := headerOfEach(app, "Holdfast-Request-Id")
+	for i := 1; i < len(ids); i++ {
+		if ids[i] <= ids[i-1] {
+			t.Fatalf("attempt %d is for %s, after one for %s", i, ids[i], ids[i-1])
+		}
+	}
+}
+
+func TestOrderHoldsForTheBacklogOfAConnectionPointedElsewhere(t *testing.T) {
+	app := gatewaytest.NewApp(t)
+	text := strings.Replace(pipeline(app, "", oneKey), `destination = "app"`, `destination = "other"`, 1)
+	g := gatewaytest.Start(t, text+fmt.Sprintf("[destinations.other]\nurl = %q\n", app.URL))
+	check(t, g.Scheduler.Pause("app"))
+	flood(t, g, 300, toApp)
+	check(t, g.Scheduler.Resume("app"))
+	wantArrivalOrder(t, g, app, 300)
+}
+
+func TestOrderHoldsWhenAConnectionReturnsWhileItsBacklogIsBeingHeld(t *testing.T) {
+	for range 5 {
+		app := gatewaytest.NewApp(t)
+		whole := pipeline(app, "concurrency = 256", oneKey)
+		g := gatewaytest.Start(t, whole[:strings.Index(whole, "[connections")])
+		check(t, g.Scheduler.Pause("app"))
+		flood(t, g, 300, toApp)
+		g.Write(whole)
+		check(t, g.Scheduler.Resume("app"))
+		check(t, g.Reload())
+		wantArrivalOrder(t, g, app, 300)
+	}
+}
+
+func TestDeliveriesAreHeldWhileTheirDestinationIsGone(t *testing.T) {
+	g, app := start(t, "", "")
+	check(t, g.Scheduler.Pause("app"))
+	flood(t, g, 600, toApp)
+	whole := pipeline(app, "", "")
+	g.Reconfigure(whole[:strings.Index(whole, "[destinations")])
+	flood(t, g, 10, toApp) // as requests that were in flight during the reload
+	g.Await("the hold", func() bool {
+		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 610
+	})
+	g.Reconfigure(whole)
+	check(t, g.Scheduler.Resume("app"))
+	g.Await("the release", func() bool { return g.Count(wal.Delivered) == 610 })
+}
