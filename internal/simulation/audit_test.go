@@ -1,0 +1,181 @@
+package simulation_test
+
+import (
+	"context"
+	"slices"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+// audit compares the store with the model. It returns nil if the power failed meanwhile.
+func (w *world) audit() (seen *snapshot) {
+	var due []wal.ID // bound before the scan, and so in it
+	w.locked(func() {
+		for id, r := range w.requests {
+			if !r.removed {
+				due = append(due, id)
+			}
+		}
+	})
+	s := &snapshot{requests: map[wal.ID]stored{}}
+	finished := w.auditJobs(s)
+	gatewaytest.Check(w.t, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) }))
+	w.witness(func() {
+		seen = s
+		for _, id := range due {
+			if _, there := s.requests[id]; !there {
+				w.auditRemoval(id, w.requests[id])
+			}
+		}
+		events := map[string]*event{}
+		for _, e := range w.events {
+			events[e.id] = e
+		}
+		for _, r := range s.requests {
+			if r.Source == config.AlertSource {
+				continue
+			}
+			if r.State != wal.Rejected {
+				w.auditRequest(r, events[r.EventID])
+			} else if len(r.deliveries) > 0 || w.requests[r.ID] != nil {
+				w.t.Errorf("%s is rejected, and was acknowledged or has deliveries", r.ID)
+			}
+		}
+		for _, r := range s.requests {
+			if original := w.requests[r.Original]; r.State == wal.Duplicate && (original == nil || original.state != wal.Accepted || original.id != r.EventID) {
+				w.t.Errorf("%s is a duplicate of %s, which was never accepted for its event", r.ID, r.Original)
+			}
+		}
+		for _, d := range s.pending {
+			if slices.Contains(finished, d.Job) {
+				w.t.Errorf("%s has finished, and %s is still open in it", d.Job, d.ID)
+			}
+		}
+		w.jobs = slices.DeleteFunc(w.jobs, func(id string) bool { return slices.Contains(finished, id) })
+		w.discarding = slices.ContainsFunc(s.jobs, func(j api.Job) bool { return j.Kind != api.Retry && j.Remaining > 0 })
+	})
+	return seen
+}
+
+func (w *world) auditJobs(s *snapshot) (finished []string) {
+	page, err := w.g.Ops.Jobs(context.Background(), api.Paging{Limit: api.MaxLimit})
+	gatewaytest.Check(w.t, err)
+	for _, j := range page.Items {
+		var skips int64
+		for _, n := range j.Skips {
+			skips += n
+		}
+		if min(j.Delivered, j.Failed, j.Open, j.Remaining) < 0 || skips != j.Skipped || j.Selected != j.Ended()+j.Open+j.Remaining ||
+			j.State.Finished() && j.Selected != j.Ended() {
+			w.t.Errorf("a job's totals do not add up: %+v", j)
+		}
+		if j.State.Finished() {
+			finished = append(finished, j.ID)
+		} else {
+			s.jobs = append(s.jobs, j)
+		}
+	}
+	for _, id := range w.jobs {
+		if !slices.ContainsFunc(page.Items, func(j api.Job) bool { return j.ID == id }) {
+			w.t.Errorf("%s was acknowledged and is lost", id)
+		}
+	}
+	return finished
+}
+
+// auditRemoval allows only retention to have taken a request.
+func (m *model) auditRemoval(id wal.ID, r *request) {
+	r.removed = true
+	m.total["removed by retention"]++
+	if r.state == 0 || m.elapsed-r.since < retention {
+		m.t.Errorf("%s (event %d) was %s and is lost", id, r.N, r.bound)
+	}
+	if r.waiting && !m.discarding {
+		m.t.Errorf("%s was removed while unrouted", id)
+	}
+	for _, d := range r.last {
+		if !m.delivery(d.ID).succeeded && r.passes(d.Connection) && d.State != wal.Discarded && !m.discarding {
+			m.t.Errorf("%s was removed while %s", d.ID, d.State)
+		}
+	}
+}
+
+func (m *model) auditRequest(s stored, e *event) {
+	if e == nil {
+		m.t.Errorf("no provider sent %+v", *s.Request)
+		return
+	}
+	r := m.bind(s.ID, e, "seen on disk")
+	if r.removed || r.state != 0 && r.state != s.State || len(s.deliveries) < len(r.last) {
+		m.t.Errorf("%s has gone back on what the disk had synced", s.ID)
+	}
+	if r.state == 0 {
+		m.total[s.State.String()]++
+		m.auditArrival(s, r)
+	}
+	r.state, r.last, r.waiting = s.State, s.deliveries, s.unrouted
+	for _, d := range s.deliveries {
+		known := m.delivery(d.ID)
+		justified := true
+		switch d.State {
+		case wal.Pending:
+			justified = !known.ended || known.touched
+		case wal.Delivered:
+			justified = known.succeeded
+		case wal.Filtered:
+			justified = !e.passes(d.Connection)
+		case wal.Dead:
+			justified = known.failed || e.Broken && d.Cause == "transform failed"
+			known.failed = true
+		case wal.Discarded:
+			justified = known.ended || m.discarding
+		}
+		if !justified {
+			m.t.Errorf("%s is %s without a reason: %+v", d.ID, d.State, d)
+		}
+		if d.State != wal.Pending && !known.ended {
+			m.total[d.State.String()]++
+			known.ended, known.over = true, true
+		}
+	}
+}
+
+// auditArrival checks the verdict on a request that is seen for the first time.
+func (m *model) auditArrival(s stored, r *request) {
+	if s.State != wal.Accepted {
+		if len(s.Routes) > 0 {
+			m.t.Errorf("%s is a duplicate and has routes", s.ID)
+		}
+		return
+	}
+	for _, name := range r.routes {
+		if !slices.ContainsFunc(s.Routes, func(route wal.Route) bool { return route.Connection == name }) {
+			m.t.Errorf("%s has no delivery on %s", s.ID, name)
+		}
+	}
+	for _, other := range m.accepted[r.N] {
+		if max(m.elapsed-other.from, other.to-r.since) < dedupeWindow {
+			m.t.Errorf("event %d was accepted twice within its window, as %s and %s", r.N, other.id, s.ID)
+		}
+	}
+	m.accepted[r.N] = append(m.accepted[r.N], acceptance{s.ID, r.since, m.elapsed})
+}
+
+// sendable returns the pending deliveries that nothing entitles to wait for ever.
+func (w *world) sendable(s *snapshot) (waiting []wal.Delivery) {
+	paused := map[string]bool{}
+	for _, l := range w.g.Scheduler.Lanes() {
+		paused[l.Destination] = !l.PausedAt.IsZero()
+	}
+	for _, d := range s.pending {
+		entitled := d.Stage == wal.Blocked || paused[d.Destination] ||
+			d.Stage == wal.Held && (w.layout().target(d.Connection) == "" || w.layout().gone[d.Destination])
+		if !entitled {
+			waiting = append(waiting, d)
+		}
+	}
+	return waiting
+}

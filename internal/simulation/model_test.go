@@ -1,0 +1,159 @@
+package simulation_test
+
+import (
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"holdfast/wal"
+	"holdfast/wal/disktest"
+)
+
+// tally counts what a run has been through.
+type tally map[string]int
+
+// event is what a provider has to say. It may be sent many times.
+type event struct {
+	N      int  `json:"n"`
+	Key    int  `json:"key"`
+	Keep   bool `json:"keep"`
+	Broken bool `json:"broken"` // the transform fails on it
+
+	source, id string
+	body, wire []byte
+}
+
+// passes reports whether a connection's filter lets e through.
+func (e *event) passes(connection string) bool { return e.Keep || connection == "plain" }
+
+// request is one that the gateway is bound to have, since it acknowledged, sent or showed it.
+type request struct {
+	*event
+	bound   string        // by what
+	since   time.Duration // no later than its arrival
+	routes  []string      // connections that were configured throughout its arrival
+	state   wal.RequestState
+	last    []wal.Delivery // as of the latest audit
+	waiting bool           // unrouted, as of the latest audit
+	removed bool
+}
+
+// delivery is what the outside knows of one.
+type delivery struct {
+	inFlight  bool
+	succeeded bool
+	failed    bool
+	over      bool // it must not be sent again: it has succeeded in this life, or ended on disk
+	ended     bool // on disk
+	touched   bool // an operator may have retried or discarded it
+}
+
+// line is the deliveries of one order key at one destination.
+type line struct {
+	destination string
+	key         int
+}
+
+// model is what providers, destinations and the operator have seen. What they see between a cut and the next boot never happened.
+type model struct {
+	t     *testing.T
+	mu    sync.Mutex
+	total tally
+	dice  *rand.Rand
+
+	afterCut *disktest.Disk // nil while there is power
+	// elapsed is the time that has passed and the steps forwards, so no clock of the gateway's runs faster.
+	elapsed time.Duration
+	layouts []layout
+	moods   map[string]mood
+	// pausedAt is how many events there were when a destination's pause was acknowledged. A resumed one is absent.
+	pausedAt map[string]int
+
+	events     []*event
+	firstSent  []time.Duration // by event
+	requests   map[wal.ID]*request
+	deliveries map[wal.DeliveryID]*delivery
+	accepted   map[int][]acceptance // by event
+	furthest   map[line]wal.DeliveryID
+	busy       map[line]bool
+
+	jobs       []string // acknowledged, and not yet seen to finish
+	selecting  bool     // a retry by filter is being submitted
+	discarding bool     // a job that can discard has been at work since the latest audit
+}
+
+// acceptance bounds when a request was accepted.
+type acceptance struct {
+	id       wal.ID
+	from, to time.Duration
+}
+
+func newModel(t *testing.T, seed uint64, total tally) *model {
+	return &model{
+		t: t, total: total, dice: rand.New(rand.NewPCG(seed, 1)), layouts: []layout{{}}, moods: map[string]mood{}, pausedAt: map[string]int{},
+		requests: map[wal.ID]*request{}, deliveries: map[wal.DeliveryID]*delivery{}, accepted: map[int][]acceptance{},
+		furthest: map[line]wal.DeliveryID{}, busy: map[line]bool{},
+	}
+}
+
+func (m *model) locked(f func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f()
+}
+
+// witness runs f unless the power is off.
+func (m *model) witness(f func()) {
+	m.locked(func() {
+		if m.afterCut == nil {
+			f()
+		}
+	})
+}
+
+func (m *model) isCut() (cut bool) {
+	m.locked(func() { cut = m.afterCut != nil })
+	return cut
+}
+
+func (m *model) cut(disk *disktest.Disk, when string) {
+	m.witness(func() {
+		m.afterCut = disk.PowerCut(m.dice)
+		m.total["power cuts"]++
+		m.total["cuts "+when]++
+	})
+}
+
+func (m *model) restorePower() (disk *disktest.Disk) {
+	m.locked(func() {
+		disk, m.afterCut = m.afterCut, nil
+		for _, d := range m.deliveries {
+			d.over = d.ended
+		}
+	})
+	return disk
+}
+
+// layout is for the test's goroutine, the only one that changes layouts.
+func (m *model) layout() layout { return m.layouts[len(m.layouts)-1] }
+
+// bind notes that the gateway must have a request from now on.
+func (m *model) bind(id wal.ID, e *event, by string) *request {
+	r := m.requests[id]
+	if r == nil {
+		r = &request{event: e, bound: by, since: m.firstSent[e.N]}
+		m.requests[id] = r
+	}
+	if r.event != e {
+		m.t.Errorf("%s stands for both event %d and event %d", id, r.N, e.N)
+	}
+	return r
+}
+
+func (m *model) delivery(id wal.DeliveryID) *delivery {
+	if m.deliveries[id] == nil {
+		m.deliveries[id] = &delivery{}
+	}
+	return m.deliveries[id]
+}
