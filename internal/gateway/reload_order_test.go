@@ -24,7 +24,7 @@ func wantArrivalOrder(t *testing.T, g *gatewaytest.Gateway, app *gatewaytest.App
 
 func TestOrderHoldsForTheBacklogOfAConnectionPointedElsewhere(t *testing.T) {
 	app := gatewaytest.NewApp(t)
-	text := strings.Replace(pipeline(app, "", oneKey), `destination = "app"`, `destination = "other"`, 1)
+	text := strings.Replace(pipeline(app, "concurrency = 256", oneKey), `destination = "app"`, `destination = "other"`, 1)
 	g := gatewaytest.Start(t, text+fmt.Sprintf("[destinations.other]\nurl = %q\n", app.URL))
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 300, toApp)
