@@ -23,7 +23,6 @@ import (
 	"holdfast/wal"
 )
 
-
 func serveCommand() *cobra.Command {
 	var quick config.QuickOptions
 	withoutFile := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -102,20 +101,26 @@ func printWelcome(w io.Writer, g *gateway.Gateway, o config.QuickOptions) {
 	if o.Forward != "" {
 		fmt.Fprintf(w, "  Delivers to:  %s\n", cfg.Destinations["app"].URL)
 	} else {
-		fmt.Fprintln(w, "  Delivers to:  nowhere yet; requests are kept. Add --forward URL, then replay them.")
+		fmt.Fprintln(w, "  Delivers to:  nowhere yet; requests are kept. Restart with --forward URL, then: holdfast replay --state unrouted")
 	}
 	fmt.Fprintln(w, "\nNext, in another terminal in this folder:")
 	if inbox.Provider == "token" && os.Getenv("HOLDFAST_SECRET") == "" {
 		fmt.Fprintf(w, "\n  curl -i %s%s -H \"Authorization: Bearer $(cat %s)\" -d 'hello'\n",
 			g.IngestURL(), inbox.Path, shellWord(cfg.DataDir+string(os.PathSeparator)+datadir.InboxToken))
 	}
-	fmt.Fprint(w, `
-  holdfast send inbox      send a test event
-  holdfast status          see what became of it
-  holdfast console         open the console
-  holdfast init            write a configuration file, for more sources and destinations
+	where := ""
+	if o.DataDir != "" {
+		where = " --data-dir " + shellWord(cfg.DataDir)
+	}
+	fmt.Fprintf(w, `
+  holdfast send inbox%[1]s    # send a test event
+  holdfast status%[1]s        # see what became of it
+  holdfast console%[1]s       # open the console
 
-`)
+For more sources and destinations, stop this server and run: holdfast init
+The file that it writes takes the place of these flags, and gives inbox a new secret.
+
+`, where)
 }
 
 // serve runs a gateway until a signal or a failure ends it.
