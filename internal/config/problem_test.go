@@ -59,7 +59,8 @@ func TestMistakes(t *testing.T) {
 		{"log.level = 'loud'", "choose from debug, info, warn, error"},
 		{"storage.retention = 30", "a number and a unit"},
 		{"storage.retention = '0s'", "more than 0"},
-		{"storage.max_size = 10", "give it a unit"},
+		{"storage.max_size = 10", "with its unit"},
+		{"storage.max_size = '32MB'", "at least 32MiB"},
 		{"storage.max_size = '1,5 GB'", "comma"},
 		{"admin.token = 'canary canary'", "no spaces"},
 

@@ -145,8 +145,8 @@ func TestMachineFaults(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 
-	p = configured(t, "data_dir = '.'\nstorage.max_size = '1MB'")
-	must(t, os.WriteFile(filepath.Join(p.Config.DataDir, "1.sst"), make([]byte, 1<<20), 0o600))
+	p = configured(t, "data_dir = '.'\nstorage.max_size = '32MiB'")
+	must(t, os.WriteFile(filepath.Join(p.Config.DataDir, "1.sst"), make([]byte, 33<<20), 0o600))
 	expect(t, p.run(), "space", Fail, "Raise storage.max_size")
 }
 

@@ -265,11 +265,13 @@ func TestDiskAlertGetsOutOfAFullDisk(t *testing.T) {
 	rest := "[destinations.pager]\nurl = '" + pager.URL + "'" + alertsTo("pager")
 	r := start(t, "", rest)
 	check(t, r.Scheduler.Pause("app"))
-	body := make([]byte, 4<<20)
+	body := make([]byte, 12<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
-	r.Post(r.Event("src", body))
+	for range 3 {
+		r.Post(r.Event("src", body))
+	}
 	r.expect(0)
-	r.Reconfigure(pipeline(r.app, "", rest+"[storage]\nmax_size = '1MB'\n[alerts]\nheartbeat = '1h'"))
+	r.Reconfigure(pipeline(r.app, "", rest+"[storage]\nmax_size = '32MiB'\n[alerts]\nheartbeat = '1h'"))
 	if err := r.Store.Healthy(); !errors.Is(err, wal.ErrNoSpace) {
 		t.Fatalf("intake has not stopped: %v", err)
 	}

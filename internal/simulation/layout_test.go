@@ -44,7 +44,7 @@ func (l layout) target(connection string) string {
 func (l layout) text(url string) string {
 	var b strings.Builder
 	// A small max_size makes the ballast small, which every cut has to copy. No world comes near it.
-	fmt.Fprintf(&b, "storage = {retention = %q, max_size = '16MiB'}\n", retention)
+	fmt.Fprintf(&b, "storage = {retention = %q, max_size = '32MiB'}\n", retention)
 	for _, name := range []string{"a", "b"} {
 		fmt.Fprintf(&b, "[sources.%s]\nprovider = 'github'\nsecret = 'secret-%[1]s'\ndedupe_window = %q\n", name, dedupeWindow)
 	}
