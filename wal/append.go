@@ -19,22 +19,47 @@ type Admission struct {
 // too; only a rejected request does not wait for it. r and its body belong to
 // the store from here on, and may only be read. After an error, not even that.
 func (s *Store) Append(r *Request, admission Admission) error {
-	if err := s.Admits(r); err != nil {
-		return err
+	return s.AppendAll([]Entry{{r, admission}})
+}
+
+// Entry is a request with the terms on which it is taken in.
+type Entry struct {
+	Request   *Request
+	Admission Admission
+}
+
+// AppendAll is Append for several requests, which get their IDs in the given order
+// and share one fsync. After an error, only some first ones may have been stored.
+func (s *Store) AppendAll(entries []Entry) error {
+	lastChunks := make([]*[]byte, len(entries))
+	for i, e := range entries {
+		r := e.Request
+		if err := s.Admits(r); err != nil {
+			return err
+		}
+		if !r.BodyDropped {
+			r.BodySize = len(r.Body)
+		}
+		r.bodyKey, lastChunks[i] = ID{}, compressBuffers.Get().(*[]byte)
+		if err := s.stageBody(r, lastChunks[i]); err != nil {
+			return err
+		}
 	}
-	if !r.BodyDropped {
-		r.BodySize = len(r.Body)
+	err := s.Apply(func(tx *Tx) error {
+		for i, e := range entries {
+			if err := tx.append(e.Request, *lastChunks[i], e.Admission); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err // a failed writer may still hold the buffers
 	}
-	r.bodyKey = ID{}
-	buffer := compressBuffers.Get().(*[]byte)
-	last, err := s.stageBody(r, buffer)
-	if err == nil {
-		err = s.Apply(func(tx *Tx) error { return tx.append(r, last, admission) })
-	}
-	if err == nil { // otherwise a failed writer may still hold it
+	for _, buffer := range lastChunks {
 		compressBuffers.Put(buffer)
 	}
-	return err
+	return nil
 }
 
 func (tx *Tx) append(r *Request, lastChunk []byte, admission Admission) error {

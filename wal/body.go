@@ -27,9 +27,9 @@ func stagingPrefix() key     { return metaKey("staging") }
 func stagingKey(body ID) key { return stagingPrefix().request(body) }
 
 // stageBody writes all but the last chunk of r's body ahead of the request, and
-// returns the last. The request's own fsync covers them; without it, they are
+// leaves the last in buffer. The request's own fsync covers them; without it, they are
 // swept at the next start.
-func (s *Store) stageBody(r *Request, buffer *[]byte) (last []byte, err error) {
+func (s *Store) stageBody(r *Request, buffer *[]byte) error {
 	rest := r.Body
 	for n := uint32(0); len(rest) > chunkSize; n++ {
 		chunk := compress(buffer, rest[:chunkSize])
@@ -42,14 +42,15 @@ func (s *Store) stageBody(r *Request, buffer *[]byte) (last []byte, err error) {
 			return nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		rest = rest[chunkSize:]
 	}
-	return compress(buffer, rest), nil
+	compress(buffer, rest)
+	return nil
 }
 
-// finishBody stores what stageBody returned, and returns the part that belongs in the request's value.
+// finishBody stores what stageBody left, and returns the part that belongs in the request's value.
 func (tx *Tx) finishBody(r *Request, last []byte) (inline []byte) {
 	if len(r.Body) <= maxInlineBody {
 		return last

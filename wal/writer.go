@@ -3,7 +3,6 @@ package wal
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -29,98 +28,6 @@ var (
 	errStuck  = fmt.Errorf("%w: a write has taken over %s", ErrUnavailable, stuckAfter)
 )
 
-// group is the changes that share one batch and one fsync.
-type group struct {
-	changes []func(*Tx)
-	urgent  bool
-	done    chan struct{}
-	finish  sync.Once
-	err     error
-}
-
-func newGroup(size int) *group {
-	return &group{changes: make([]func(*Tx), 0, size), done: make(chan struct{})}
-}
-
-func (g *group) end(err error) {
-	g.finish.Do(func() {
-		g.err = err
-		close(g.done)
-	})
-}
-
-// queue hands groups to the writer.
-type queue struct {
-	mu         sync.Mutex
-	open       *group // still taking changes
-	committing *group
-	began      time.Time // of committing
-	refusal    error     // set for good, by Close or a failure
-	wake       chan struct{}
-	lazyTimer  *time.Timer
-	syncTimer  *time.Timer
-}
-
-func (q *queue) init() {
-	q.open, q.wake = newGroup(0), make(chan struct{}, 1)
-	q.lazyTimer, q.syncTimer = time.AfterFunc(lazyDelay, q.signal), time.AfterFunc(syncDelay, q.signal)
-}
-
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (q *queue) add(change func(*Tx), urgent bool) (*group, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.refusal != nil {
-		return nil, q.refusal
-	}
-	g := q.open
-	g.changes = append(g.changes, change)
-	if urgent && !g.urgent {
-		g.urgent = true
-		q.signal()
-	} else if len(g.changes) == 1 {
-		q.lazyTimer.Reset(lazyDelay)
-	}
-	return g, nil
-}
-
-// refuse ends the taking of changes; the writer stops after those it has.
-func (q *queue) refuse(reason error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.refusal == nil {
-		q.refusal = reason
-	}
-	q.signal()
-}
-
-// take closes the open group. last says that no other will follow it.
-func (q *queue) take() (g *group, last bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.lazyTimer.Stop()
-	select {
-	case <-q.wake: // meant for this group
-	default:
-	}
-	q.committing, q.open, q.began = q.open, newGroup(len(q.open.changes)), time.Now()
-	return q.committing, q.refusal != nil
-}
-
-func (q *queue) committed() {
-	q.mu.Lock()
-	g := q.committing
-	q.committing = nil
-	q.mu.Unlock()
-	g.end(nil)
-}
-
 // Update runs change on the writer and returns once what it wrote is fsynced.
 func (s *Store) Update(change func(*Tx) error) error {
 	return s.Apply(func(tx *Tx) error {
@@ -132,7 +39,7 @@ func (s *Store) Update(change func(*Tx) error) error {
 // Apply is Update without the wait for an fsync, which follows within syncDelay.
 func (s *Store) Apply(change func(*Tx) error) error {
 	var changeErr error
-	g, err := s.queue.add(func(tx *Tx) { changeErr = change(tx) }, true)
+	g, err := s.queue.add(func(tx *Tx) { changeErr = change(tx) }, true, true)
 	if err != nil {
 		return err
 	}
@@ -145,7 +52,7 @@ func (s *Store) Apply(change func(*Tx) error) error {
 // Post hands change to the writer and does not wait. Unless urgent, it lingers
 // for lazyDelay to share a group. It is dropped if the store has stopped.
 func (s *Store) Post(urgent bool, change func(*Tx)) {
-	_, _ = s.queue.add(change, urgent)
+	_, _ = s.queue.add(change, urgent, false)
 }
 
 // Healthy returns nil when a request could be made durable now. It does no I/O.
@@ -200,14 +107,13 @@ func (s *Store) write() {
 
 		s.tallies.publish()
 		tx.announce()
+		arrived := s.queue.waiters()
 		s.queue.committed()
 		if last {
 			return
 		}
-		// On a slow disk senders would settle into two halves that take turns.
-		// A short wait lets those just answered join the next fsync too.
-		if durable && took > slowSync && len(g.changes) > 1 {
-			time.Sleep(min(took/8, lazyDelay))
+		if durable && took > slowSync {
+			s.queue.gather(arrived+g.waiters, took/2)
 		}
 	}
 }
