@@ -24,7 +24,8 @@ func wantArrivalOrder(t *testing.T, g *gatewaytest.Gateway, app *gatewaytest.App
 
 func TestOrderHoldsForTheBacklogOfAConnectionPointedElsewhere(t *testing.T) {
 	app := gatewaytest.NewApp(t)
-	text := strings.Replace(pipeline(app, "concurrency = 256", oneKey), `destination = "app"`, `destination = "other"`, 1)
+	const slowAtFirst = `order_by = '[range(if .body.n < 50 then 30000 else 0 end)] | "one"'` + "\njq_timeout = '1m'"
+	text := strings.Replace(pipeline(app, "concurrency = 256", slowAtFirst), `destination = "app"`, `destination = "other"`, 1)
 	g := gatewaytest.Start(t, text+fmt.Sprintf("[destinations.other]\nurl = %q\n", app.URL))
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 300, toApp)

@@ -122,7 +122,8 @@ func (m *model) auditRequest(s stored, e *event) {
 		justified := true
 		switch d.State {
 		case wal.Pending:
-			justified = !known.ended || known.touched
+			// No destination sees a transform fail, so the model cannot tell which of those a retry has selected.
+			justified = !known.ended || known.touched || d.Cause == "transform failed"
 		case wal.Delivered:
 			justified = known.succeeded
 		case wal.Filtered:
