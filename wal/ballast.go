@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -86,57 +85,4 @@ func (s *Store) retryWrite(err error, vital bool) bool {
 	})
 	time.Sleep(fullDiskPause)
 	return true
-}
-
-// roomyFS is the file system as Pebble sees it. It counts what is written, and
-// a full disk delays the writes that Pebble could not survive the failure of.
-type roomyFS struct {
-	vfs.FS
-	store *Store
-}
-
-func (f roomyFS) Unwrap() vfs.FS { return f.FS }
-
-func (f roomyFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	vital := category != "pebble-compaction" && strings.HasPrefix(name, f.store.storeDir())
-	for {
-		file, err := f.FS.Create(name, category)
-		if err == nil {
-			return &roomyFile{file, f.store, vital}, nil
-		}
-		if !f.store.retryWrite(err, vital) {
-			return nil, err
-		}
-	}
-}
-
-func (f roomyFS) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if f.store.swollen(oldName) {
-		if err := f.Remove(oldName); err != nil {
-			return nil, err
-		}
-		return f.Create(name, category)
-	}
-	file, err := f.FS.ReuseForWrite(oldName, name, category)
-	if err != nil {
-		return nil, err
-	}
-	return &roomyFile{file, f.store, true}, nil
-}
-
-type roomyFile struct {
-	vfs.File
-	store *Store
-	vital bool
-}
-
-func (f *roomyFile) Write(p []byte) (written int, err error) {
-	for {
-		n, err := f.File.Write(p[written:])
-		written += n
-		f.store.growth.wrote(int64(n))
-		if err == nil || !f.store.retryWrite(err, f.vital) {
-			return written, err
-		}
-	}
 }

@@ -38,7 +38,7 @@ func (tx *Tx) Change(id DeliveryID, edit func(*Delivery) error) error {
 // AddReplay stores d as a further delivery of r, pending and due now, and sets
 // its ID. d needs its Connection and Destination, and may name a Job or the delivery it Replaces.
 func (tx *Tx) AddReplay(r *Request, d *Delivery) error {
-	if err := tx.get(requestKey(r.ID), func([]byte) error { return nil }); err != nil {
+	if err := tx.stillStored(r); err != nil {
 		return err
 	}
 	d.ID = DeliveryID{r.ID, uint32(len(r.Routes))}

@@ -100,10 +100,19 @@ func (r reader) Delivery(id DeliveryID) (Delivery, error) {
 // DeliveryOf is Delivery for a caller that has the request already.
 func (r reader) DeliveryOf(request *Request, id DeliveryID) (Delivery, error) {
 	d, err := r.changedDelivery(id)
-	if errors.Is(err, ErrNotFound) {
-		return request.newDeliveryByID(id)
+	if !errors.Is(err, ErrNotFound) {
+		return d, err
 	}
-	return d, err
+	if err := r.stillStored(request); err != nil {
+		return Delivery{}, err
+	}
+	return request.newDeliveryByID(id)
+}
+
+// stillStored tells a delivery that has no record yet from one whose record
+// retention has just removed, so it comes after the look for that record.
+func (r reader) stillStored(request *Request) error {
+	return r.get(requestKey(request.ID), func([]byte) error { return nil })
 }
 
 func (r *Request) newDeliveryByID(id DeliveryID) (Delivery, error) {
@@ -127,7 +136,9 @@ func (r reader) Deliveries(request *Request) ([]Delivery, error) {
 	for n := range deliveries {
 		deliveries[n] = request.NewDelivery(n)
 	}
+	recorded := false
 	for row, err := range r.under(newKey(spaceDelivery).request(request.ID)) {
+		recorded = true
 		if err != nil {
 			return nil, err
 		}
@@ -139,6 +150,11 @@ func (r reader) Deliveries(request *Request) ([]Delivery, error) {
 			deliveries[d.ID.N] = d
 		default:
 			deliveries = append(deliveries, d)
+		}
+	}
+	if !recorded && len(deliveries) > 0 {
+		if err := r.stillStored(request); err != nil {
+			return nil, unlessNotFound(err)
 		}
 	}
 	return deliveries, nil

@@ -298,3 +298,43 @@ func TestDataFolderIsPrivate(t *testing.T) {
 		t.Fatalf("the folder is %v, %v", info, err)
 	}
 }
+
+func TestRemovedDeliveryDoesNotPassForNew(t *testing.T) {
+	c := clock.NewFake(newYear)
+	s := open(t, disktest.New(), c)
+	r := appendEvent(t, s, "evt")
+	id := wal.DeliveryID{Request: r.ID}
+	change(t, s, id, func(d *wal.Delivery) { d.State = wal.Discarded })
+	c.Advance(time.Hour)
+	_, err := s.Sweep(t.Context(), time.Minute, 1<<20)
+	check(t, err)
+	if d, err := s.DeliveryOf(r, id); !errors.Is(err, wal.ErrNotFound) {
+		t.Errorf("the delivery is %s, %v", d.State, err)
+	}
+	if all, err := s.Deliveries(r); len(all) > 0 || err != nil {
+		t.Errorf("the deliveries are %v, %v", all, err)
+	}
+}
+
+func TestPowerCutWhileStartingLeavesAStoreThatOpens(t *testing.T) {
+	disk := disktest.New()
+	id := appendEvent(t, open(t, disk, nil), "evt").ID
+	var mu sync.Mutex
+	var cuts []*disktest.Disk
+	random := rand.New(rand.NewPCG(3, 4))
+	disk = disk.PowerCut(nil)
+	disk.Intercept(func(disktest.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for range 8 {
+			cuts = append(cuts, disk.PowerCut(random))
+		}
+		return nil
+	})
+	check(t, open(t, disk, nil).Close())
+	for _, cut := range cuts {
+		s := open(t, cut, nil)
+		_, err := s.Load(id, nil)
+		check(t, errors.Join(err, s.Close()))
+	}
+}

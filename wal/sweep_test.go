@@ -209,7 +209,7 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 		g.add("large", nil)
 		bad := g.add("", nil, rejected)
 		g.add("recovered", nil, func(r *Request) { r.RecoveredFrom, r.Routes[0].Filtered = bad.ID, true })
-		if got := g.spaces(); got != "abcdelmrsx" {
+		if got := g.spaces(); got != "abdeklmrsx" {
 			t.Fatalf("before the sweep the spaces are %q", got)
 		}
 		g.expectSweep(0, padding+4, padding+4)
