@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -30,8 +31,23 @@ func (r *Rule) Decide(ctx context.Context, in Input) (Decision, error) {
 	if err := ctx.Err(); err != nil || !r.HasExpressions() {
 		return Decision{}, err
 	}
-	e := &evaluation{spec: &r.spec, in: in, budget: budget{Context: ctx, limit: r.spec.Timeout}}
+	d, overweight, err := r.evaluate(ctx, in)
+	if overweight {
+		// The heap is everyone's. Only growth that comes again is surely the expression's own.
+		runtime.GC()
+		d, _, err = r.evaluate(ctx, in)
+	}
+	return d, err
+}
+
+func (r *Rule) evaluate(ctx context.Context, in Input) (d Decision, overweight bool, err error) {
+	e := &evaluation{spec: &r.spec, in: in, budget: budget{Context: ctx, limit: r.spec.Timeout, room: 8 * r.maxResult()}}
 	defer e.release()
+	d, err = e.decide(r)
+	return d, errors.Is(e.budget.err, errOutOfMemory), err
+}
+
+func (e *evaluation) decide(r *Rule) (Decision, error) {
 	var d Decision
 	if r.filter != nil {
 		d.Filtered = true
@@ -105,7 +121,7 @@ func (e *evaluation) run(x *expression, take func(result any) (more bool, err er
 	if err != nil {
 		return err
 	}
-	e.budget.sliceStart = time.Now()
+	e.budget.sliceStart, e.budget.ceiling = time.Now(), 0 // the input is not held against it
 	results := x.code.RunWithContext(&e.budget, input)
 	for more := true; more && err == nil; {
 		result, ok := results.Next()
@@ -123,6 +139,12 @@ func (e *evaluation) run(x *expression, take func(result any) (more bool, err er
 func (e *evaluation) explain(failure error) error {
 	if errors.Is(failure, errOutOfTime) {
 		return fmt.Errorf("ran for longer than the time limit of %s", e.spec.Timeout)
+	}
+	if errors.Is(failure, errOutOfMemory) {
+		return fmt.Errorf("took over %s of memory", size(e.budget.room))
+	}
+	if limit, ok := errors.AsType[stepLimit](failure); ok {
+		return limit
 	}
 	if halt, ok := errors.AsType[*gojq.HaltError](failure); ok && halt.Value() == nil {
 		return nil

@@ -45,13 +45,13 @@ func Compile(spec Spec) (*Rule, error) {
 		r.patterns = append(r.patterns, strings.Split(strings.TrimSpace(event), "*"))
 	}
 	var err error
-	if r.filter, err = compileExpression("filter", spec.Filter); err != nil {
+	if r.filter, err = r.compileExpression("filter", spec.Filter); err != nil {
 		return nil, err
 	}
-	if r.transform, err = compileExpression("transform", spec.Transform); err != nil {
+	if r.transform, err = r.compileExpression("transform", spec.Transform); err != nil {
 		return nil, err
 	}
-	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
+	if r.orderBy, err = r.compileExpression("order_by", spec.OrderBy); err != nil {
 		return nil, err
 	}
 	shareBody(r.filter, r.orderBy, r.transform)
@@ -105,7 +105,7 @@ func (p pattern) matches(s string) bool {
 	return ok && strings.HasSuffix(s, p[last])
 }
 
-func compileExpression(setting, text string) (*expression, error) {
+func (r *Rule) compileExpression(setting, text string) (*expression, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -113,12 +113,11 @@ func compileExpression(setting, text string) (*expression, error) {
 	if err != nil {
 		return nil, &Error{setting, describeSyntax(text, err)}
 	}
-	// Without options gojq has no environment, no further input and no modules.
-	code, err := gojq.Compile(query)
+	reads := selectionOf(query)
+	code, err := stepLimit(2 * r.maxResult()).compile(query)
 	if err != nil {
 		return nil, &Error{setting, err.Error()}
 	}
-	reads := selectionOf(query)
 	if err := checkNames(reads); err != nil {
 		return nil, &Error{setting, err.Error()}
 	}
