@@ -70,6 +70,7 @@ type spool struct {
 	account
 	conn    *conn
 	evicted atomic.Bool
+	heard   atomic.Bool // since the last sweep
 	pieces  [][]byte
 	size    int64
 }
@@ -133,6 +134,7 @@ func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason 
 			var n int
 			n, err = stream.Read(piece[got:])
 			got, s.size = got+n, s.size+int64(n)
+			s.heard.Store(true)
 		}
 		s.pieces = append(s.pieces, piece[:got])
 		switch {

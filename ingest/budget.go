@@ -19,7 +19,7 @@ const (
 	directBytes = 24 << 20
 	// Any other is spooled in pieces, charged as its bytes arrive. The start of
 	// a body may dip into spoolHeadroom, so that large ones do not hold up small ones.
-	spoolBytes    = 24 << 20
+	spoolBytes    = 16 << 20
 	spoolHeadroom = 8 << 20
 	// A large body that has arrived waits for joinedBytes, and is then copied into one buffer.
 	joinedBytes  = 32 << 20
@@ -28,8 +28,14 @@ const (
 
 const (
 	// While others wait, a spool is evicted if stallSweeps sweeps in a row find it filling the same piece.
-	sweepEvery  = time.Second
-	stallSweeps = 3
+	sweepEvery  = 250 * time.Millisecond
+	stallSweeps = 12
+	// While a crowd waits, it is enough that silentSweeps in a row find that nothing at all has come.
+	crowd        = 64
+	silentSweeps = 2
+	// One overdraft in so many goes to the spool that has waited longest; fewer in a crowd.
+	oldestEvery        = 4
+	oldestEveryInCrowd = 32
 	// maxWait is longer than any provider waits for its answer.
 	maxWait = 5 * time.Minute
 )
@@ -49,7 +55,7 @@ type budget struct {
 	spools     map[*spool]struct{}
 	waiting    []*spool
 	overdraft  *spool
-	overdrafts int // how many were granted to those waiting
+	overdrafts int // granted since the oldest had one
 	tickets    int64
 	sweeping   bool
 }
@@ -62,6 +68,7 @@ type account struct {
 	granted chan struct{}
 	filling bool
 	sweeps  int // that found it filling the current piece
+	silent  int // the last of those, which found nothing new
 }
 
 func newBudget(c clock.Clock) *budget {
@@ -126,7 +133,7 @@ func (b *budget) grant(s *spool) {
 	if s != b.overdraft {
 		b.spooled += s.wanted
 	}
-	s.filling, s.sweeps = true, 0
+	s.filling, s.sweeps, s.silent = true, 0, 0
 	s.conn.extendRead() // under the lock, so that it cannot undo an eviction
 }
 
@@ -162,9 +169,12 @@ func (b *budget) rebalance() {
 	if b.overdraft == nil && len(b.waiting) > 0 {
 		// Mostly the newest, so that a crowd about to stall cannot keep a later
 		// upload behind it; now and then the oldest, so that nobody starves.
-		next := b.waiting[len(b.waiting)-1]
-		if b.overdrafts++; b.overdrafts%4 == 0 {
-			next = b.waiting[0]
+		next, every := b.waiting[len(b.waiting)-1], oldestEvery
+		if len(b.waiting) >= crowd {
+			every = oldestEveryInCrowd
+		}
+		if b.overdrafts++; b.overdrafts >= every {
+			next, b.overdrafts = b.waiting[0], 0
 		}
 		b.grantOverdraft(next)
 	}
@@ -185,9 +195,12 @@ func (b *budget) sweep() {
 	b.sweeping = len(b.waiting) > 0
 	for s := range b.spools {
 		if !b.sweeping {
-			s.sweeps = 0
+			s.sweeps, s.silent = 0, 0
 		} else if s.filling && s.charged > 0 {
-			if s.sweeps++; s.sweeps >= stallSweeps {
+			if s.silent++; s.heard.Swap(false) {
+				s.silent = 0
+			}
+			if s.sweeps++; s.sweeps >= stallSweeps || s.silent >= silentSweeps && len(b.waiting) >= crowd {
 				s.evicted.Store(true)
 				_ = s.conn.SetReadDeadline(time.Unix(1, 0)) // fails only once closed
 			}
