@@ -34,17 +34,30 @@ func Of(c *config.Config) *Secrets {
 		}
 	}
 	for _, d := range c.Destinations {
-		s.add(d.Secret, d.Token)
-		s.addEndpoint(d.URL)
-		s.addUser(d.Proxy)
-		for _, h := range d.Headers {
-			// Whatever its name, a configured header may be a credential.
-			if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") {
-				s.addHeader(h.Value)
-			}
-		}
+		s.addDestination(d)
 	}
 	return s.sorted()
+}
+
+// OfDestination returns the secrets that a destination is told, or nil if there are none.
+func OfDestination(d *config.Destination) *Secrets {
+	s := &Secrets{}
+	if s.addDestination(d); len(s.texts) == 0 {
+		return nil
+	}
+	return s.sorted()
+}
+
+func (s *Secrets) addDestination(d *config.Destination) {
+	s.add(d.Secret, d.Token)
+	s.addEndpoint(d.URL)
+	s.addUser(d.Proxy)
+	for _, h := range d.Headers {
+		// Whatever its name, a configured header may be a credential.
+		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") {
+			s.addHeader(h.Value)
+		}
+	}
 }
 
 // With also masks the credentials of a request, which a delivery may have passed on.

@@ -15,6 +15,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/dial"
+	"holdfast/internal/mask"
 	"holdfast/scheduler/transport"
 )
 
@@ -27,7 +28,8 @@ type client struct {
 	timeout       time.Duration
 	host          string
 	target        target
-	authorization string // from the URL's user and password, or ""
+	authorization string        // from the URL's user and password, or ""
+	secrets       *mask.Secrets // nil if there are none
 	idle          pool
 }
 
@@ -39,6 +41,7 @@ func New(destination *config.Destination) transport.Transport {
 		timeout: destination.Timeout,
 		host:    hostHeader(u),
 		target:  newTarget(u),
+		secrets: mask.OfDestination(destination),
 	}
 	if u.User != nil {
 		c.authorization = dial.BasicAuth(u.User)
@@ -85,7 +88,24 @@ func (c *client) roundTrip(x *exchange, conn *connection) transport.Result {
 	} else {
 		conn.abandon()
 	}
+	if c.secrets != nil {
+		c.dropEchoes(&result)
+	}
 	return result
+}
+
+// dropEchoes keeps the secrets that a response repeats out of the store, from
+// where they would reach backups, and views too once they had been rotated.
+func (c *client) dropEchoes(result *transport.Result) {
+	for i, h := range result.Headers {
+		if !h.Is("Retry-After") {
+			result.Headers[i].Value = c.secrets.Text(h.Value)
+		}
+	}
+	if len(result.Body) > 0 {
+		masked := c.secrets.Excerpt(string(result.Body))
+		result.Body = []byte(masked[:min(len(masked), transport.MaxResponseBody)])
+	}
 }
 
 func (c *client) Close() { c.idle.close() }
