@@ -32,6 +32,7 @@ var suites = map[string]func(*bench){
 	"shapes":   (*bench).shapes,
 	"scale":    (*bench).scale,
 	"backlog":  (*bench).backlog,
+	"hostile":  (*bench).hostile,
 	"relay":    (*bench).relay,
 }
 
