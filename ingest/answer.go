@@ -39,6 +39,13 @@ func say(ctx *fasthttp.RequestCtx, status int, text string) {
 	ctx.SetBodyString(text)
 }
 
+// challenge asks for a password, which some senders hold back until then.
+func challenge(ctx *fasthttp.RequestCtx, v *provider.Verifier) {
+	if ctx.Response.StatusCode() == fasthttp.StatusUnauthorized && v.Provider() == "basic" {
+		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, `Basic realm="holdfast", charset="UTF-8"`)
+	}
+}
+
 func refuse(ctx *fasthttp.RequestCtx, reason Reason) {
 	switch reason {
 	case UnknownPath:

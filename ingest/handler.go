@@ -138,6 +138,7 @@ func (s *Server) take(x *exchange) {
 	switch {
 	case result.Reason != "":
 		refuse(x.ctx, result.Reason)
+		challenge(x.ctx, src.Verifier)
 	case verdict.Outcome == provider.Event && src.Response != nil:
 		answer(x.ctx, src.Response)
 	default:

@@ -75,6 +75,8 @@ func (s *Server) recoverLocked(id wal.ID) (Result, error) {
 
 	r := src.newRequest(s.arrive(sender), old.Request)
 	r.RecoveredFrom, r.FirstArrival, r.PublicURL, r.CredentialRemoved = id, old.ArrivedAt(), old.PublicURL, old.CredentialRemoved
+	// A removed credential counts as proof on delivery, and this source has checked none.
+	r.CredentialRemoved = r.CredentialRemoved && src.Verifier.Signed()
 	return s.admit(src, r, &verdict)
 }
 
