@@ -16,34 +16,47 @@ func rejection(reason Reason) provider.Verdict { return provider.Verdict{Reason:
 // admit stores r as its verdict says, and takes it over. What it reports as
 // accepted, a duplicate or a stored handshake is durable.
 func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (Result, error) {
-	credential, removed := src.Verifier.RemoveCredential(&r.Request)
-	r.CredentialRemoved = r.CredentialRemoved || removed
-
 	switch verdict.Outcome {
 	case provider.Probe:
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
 		r.State, r.Reason = wal.Rejected, string(verdict.Reason)
-		if credential != "" {
+		if credential := src.removeCredential(r); credential != "" {
 			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
 		}
 		id, dropped, err := s.quarantine(src, r)
 		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped}, err
-	case provider.Handshake:
-		r.State = wal.Handshake
-	case provider.Event:
+	default:
+		err := s.store.Append(r, src.accept(r, verdict))
+		return appended(r, err), err
+	}
+}
+
+func (src *source) removeCredential(r *wal.Request) string {
+	credential, removed := src.Verifier.RemoveCredential(&r.Request)
+	r.CredentialRemoved = r.CredentialRemoved || removed
+	return credential
+}
+
+// accept readies a verified event or handshake for the store.
+func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admission {
+	src.removeCredential(r)
+	r.State, r.EventID, r.EventType = wal.Handshake, verdict.EventID, verdict.EventType
+	if verdict.Outcome == provider.Event {
 		r.State, r.Routes = wal.Accepted, src.routesFor(verdict.EventType)
 		r.NeedsRoute = len(r.Routes) == 0 && src.Name != config.AlertSource
 	}
-
-	r.EventID, r.EventType = verdict.EventID, verdict.EventType
 	if verdict.Secret >= 0 {
 		r.Secret = src.fingerprints[verdict.Secret]
 	}
-	if err := s.store.Append(r, wal.Admission{DedupeKeys: verdict.DedupeKeys, DedupeWindow: src.DedupeWindow}); err != nil {
-		return Result{Outcome: Unavailable, Reason: StorageUnavailable}, err
+	return wal.Admission{DedupeKeys: verdict.DedupeKeys, DedupeWindow: src.DedupeWindow}
+}
+
+func appended(r *wal.Request, err error) Result {
+	if err != nil {
+		return Result{Outcome: Unavailable, Reason: StorageUnavailable}
 	}
-	return Result{Outcome: outcomeOf(r.State), ID: r.ID, Secret: r.Secret}, nil
+	return Result{Outcome: outcomeOf(r.State), ID: r.ID, Secret: r.Secret}
 }
 
 // An outcome that is stored has the name of its state.

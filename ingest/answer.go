@@ -21,8 +21,6 @@ func answer(ctx *fasthttp.RequestCtx, a *provider.Answer) {
 		ctx.SetContentType(a.ContentType)
 	}
 	if len(a.Body) > 0 {
-		// A handshake echoes what its sender chose.
-		ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
 		ctx.Response.SetBodyRaw(a.Body)
 	}
 }

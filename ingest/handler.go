@@ -139,7 +139,10 @@ func (s *Server) take(x *exchange) {
 	case result.Reason != "":
 		refuse(x.ctx, result.Reason)
 		challenge(x.ctx, src.Verifier)
-	case verdict.Outcome == provider.Event && src.Response != nil:
+	case verdict.Outcome != provider.Event:
+		x.ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff") // a handshake echoes what its sender chose
+		answer(x.ctx, &verdict.Answer)
+	case src.Response != nil:
 		answer(x.ctx, src.Response)
 	default:
 		answer(x.ctx, &verdict.Answer)

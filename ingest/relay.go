@@ -1,12 +1,12 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"holdfast/internal/config"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -15,65 +15,85 @@ import (
 // ErrNoSource says that the configuration has no source of that name.
 var ErrNoSource = errors.New("no such source in the configuration")
 
+// repeatWindow is how long an upstream's delivery is remembered by a source whose own deduplication is off.
+const repeatWindow = 7 * 24 * time.Hour
+
 // Relayed is a request that first arrived at another Holdfast.
 type Relayed struct {
 	Request      webhook.Request // its body belongs to the store afterwards
-	Sender       string          // as the upstream saw it
 	FirstArrival time.Time
 	PublicURL    string // the upstream's, to which the request's path is appended
 	DeliveryID   string // the upstream's; a second copy is a duplicate
 	// CredentialRemoved says that the upstream checked and removed a credential, so its verdict stands.
 	CredentialRemoved bool
+	// Replay says that an operator sent the event again, so it is no duplicate of its first delivery.
+	Replay bool
 }
 
-// Relay takes in a request for a pull source, verified as of its first arrival.
-// Without an error, whatever the result names is durable, even if rejected.
-func (s *Server) Relay(source string, in Relayed) (Result, error) {
+// Relay takes in a batch for a pull source. Its events are stored in order and
+// share one fsync. Without an error, whatever the results name is durable, even
+// if rejected; after one, the upstream must keep all of them.
+func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 	src, err := s.source(source)
 	if err != nil {
-		return Result{}, err
-	}
-	a := s.arrive(in.Sender)
-	r := src.newRequest(a, in.Request)
-	r.Headers = slices.Clone(r.Headers)
-	r.FirstArrival, r.PublicURL, r.CredentialRemoved = in.FirstArrival, in.PublicURL, in.CredentialRemoved
-
-	var verdict provider.Verdict
-	switch {
-	case int64(len(r.Body)) > src.MaxBody:
-		verdict = rejection(BodyTooLarge)
-		r.Body, r.BodySize, r.BodyDropped = nil, len(r.Body), true
-	case in.CredentialRemoved:
-		verdict = src.Verifier.Identify(&r.Request)
-	default:
-		verdict = src.verifierFor(r).Verify(&r.Request, r.ArrivedAt())
-	}
-	if in.DeliveryID != "" {
-		verdict.DedupeKeys = append([]string{"\x00relayed\x00" + in.DeliveryID}, verdict.DedupeKeys...)
-	}
-
-	result, err := s.admit(src, r, &verdict)
-	if err == nil && result.Outcome == Rejected {
-		err = s.store.Update(func(*wal.Tx) error { return nil }) // the upstream is about to let go of it
-	}
-	if err != nil {
-		result = Result{Outcome: Unavailable, Reason: StorageUnavailable}
-	}
-	s.report(src, a, result, err)
-	return result, err
-}
-
-// Emit stores one of Holdfast's own events, with a JSON body that belongs to the store afterwards.
-func (s *Server) Emit(eventType string, body []byte) error {
-	src, err := s.source(config.AlertSource)
-	if err != nil {
-		return err
+		return nil, err
 	}
 	a := s.arrive("")
-	sent := webhook.Request{Method: "POST", Path: "/", Headers: webhook.Headers{{Name: "Content-Type", Value: "application/json"}}, Body: body}
-	result, err := s.admit(src, src.newRequest(a, sent), &provider.Verdict{Outcome: provider.Event, Secret: -1, EventType: eventType})
-	s.report(src, a, result, err)
-	return err
+	results, events, places := make([]Result, len(batch)), make([]wal.Entry, 0, len(batch)), make([]int, 0, len(batch))
+	for i := range batch {
+		r, verdict := src.judgeRelayed(a, &batch[i])
+		if verdict.Outcome == provider.Event {
+			events, places = append(events, wal.Entry{Request: r, Admission: batch[i].admission(src.accept(r, &verdict))}), append(places, i)
+		} else if results[i], err = s.admit(src, r, &verdict); err != nil {
+			break
+		}
+	}
+	if err == nil && len(events) < len(batch) { // a rejection is not synced by itself, and the upstream is about to let go of it
+		err = s.store.Update(func(*wal.Tx) error { return nil })
+	}
+	if err == nil {
+		err = s.store.AppendAll(events)
+	}
+	for n, i := range places {
+		results[i] = appended(events[n].Request, err)
+	}
+	for i := range results {
+		if err != nil {
+			results[i] = appended(nil, err)
+		}
+		s.report(src, a, results[i], err)
+	}
+	return results, err
+}
+
+// judgeRelayed verifies a request as of its first arrival.
+func (src *source) judgeRelayed(a arrival, in *Relayed) (*wal.Request, provider.Verdict) {
+	r := src.newRequest(a, in.Request)
+	r.Headers, r.FirstArrival, r.PublicURL = slices.Clone(r.Headers), in.FirstArrival, in.PublicURL
+	// Otherwise whoever holds any token of the upstream's could pass for a provider that signs.
+	r.CredentialRemoved = in.CredentialRemoved && src.Verifier.TakesToken()
+	switch {
+	case int64(len(r.Body)) > src.MaxBody:
+		r.Body, r.BodySize, r.BodyDropped = nil, len(r.Body), true
+		return r, rejection(BodyTooLarge)
+	case r.CredentialRemoved:
+		return r, src.Verifier.Identify(&r.Request)
+	}
+	verifier := src.verifierFor(r)
+	verdict := verifier.Verify(&r.Request, r.ArrivedAt())
+	if verdict.Reason == provider.TimestampStale { // an upstream with a secret of its own signs as it hands over
+		verdict = verifier.Verify(&r.Request, a.at)
+	}
+	return r, verdict
+}
+
+// admission adds the upstream's delivery ID to a source's own terms.
+func (in *Relayed) admission(own wal.Admission) wal.Admission {
+	keys := []string{"\x00relayed\x00" + in.DeliveryID}
+	if !in.Replay && own.DedupeWindow > 0 {
+		keys = append(keys, own.DedupeKeys...)
+	}
+	return wal.Admission{DedupeKeys: keys, DedupeWindow: cmp.Or(own.DedupeWindow, repeatWindow)}
 }
 
 func (s *Server) source(name string) (*source, error) {

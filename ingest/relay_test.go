@@ -19,37 +19,38 @@ func pullSource(name string) string {
 
 func TestRelay(t *testing.T) {
 	g := start(t, pullSource("hubspot")+pullSource("telegram"))
+	relay := func(source string, in Relayed) Result { return must(g.Relay(source, []Relayed{in}))[0] }
 	equal(t, "its URL", g.do(post("/in/hubspot", "{}")).status, 404)
 
 	// HubSpot signs the time and the public URL.
 	first := g.time.Now().Add(-time.Hour)
 	edge := must(provider.New(provider.Options{Provider: "hubspot", Secrets: []string{secret}, PublicURL: "https://edge.test"}))
-	in := Relayed{Request: *must(edge.Sample("/in/crm", nil, "", first)), Sender: "192.0.2.1", FirstArrival: first, PublicURL: "https://edge.test", DeliveryID: "dlv_1"}
+	in := Relayed{Request: *must(edge.Sample("/in/crm", nil, "", first)), FirstArrival: first, PublicURL: "https://edge.test", DeliveryID: "dlv_1"}
 
 	forged := in
 	forged.Request.Body = []byte("[]")
-	rejected := must(g.Relay("hubspot", forged))
+	rejected := relay("hubspot", forged)
 	equal(t, "changed body", rejected.Reason, provider.SignatureMismatch)
 	survivor := must(wal.Open(wal.Options{Dir: "data", FS: g.disk.PowerCut(nil).FS()}))
 	defer survivor.Close()
 	equal(t, "it after a power cut", must(survivor.Request(rejected.ID)).State, wal.Rejected)
 
-	result := must(g.Relay("hubspot", in))
+	result := relay("hubspot", in)
 	r := must(g.store.Request(result.ID))
 	equal(t, "outcome", result.Outcome, Accepted)
-	equal(t, "origin", fmt.Sprint(r.FirstArrival.Equal(first), r.PublicURL, r.Sender), fmt.Sprint(true, in.PublicURL, in.Sender))
-	equal(t, "the same delivery", must(g.Relay("hubspot", in)).Outcome, Duplicate)
+	equal(t, "origin", fmt.Sprint(r.FirstArrival.Equal(first), r.PublicURL), fmt.Sprint(true, in.PublicURL))
+	equal(t, "the same delivery", relay("hubspot", in).Outcome, Duplicate)
 	equal(t, "reported", g.lastReport().Outcome, Duplicate)
 
 	bare := Relayed{Request: webhook.Request{Method: "POST", Path: "/in/bot", Body: []byte(`{"update_id":7}`)}, FirstArrival: first}
-	equal(t, "no credential", must(g.Relay("telegram", bare)).Outcome, Rejected)
+	equal(t, "no credential", relay("telegram", bare).Outcome, Rejected)
 	bare.CredentialRemoved = true
-	r = must(g.store.Request(must(g.Relay("telegram", bare)).ID))
+	r = must(g.store.Request(relay("telegram", bare).ID))
 	equal(t, "the edge's verdict", fmt.Sprint(r.State, r.EventID, r.CredentialRemoved), fmt.Sprint(wal.Accepted, "7", true))
 	bare.Request.Body = make([]byte, 10_001)
-	equal(t, "over max_body", must(g.Relay("telegram", bare)).Reason, BodyTooLarge)
+	equal(t, "over max_body", relay("telegram", bare).Reason, BodyTooLarge)
 
-	_, err := g.Relay("gone", in)
+	_, err := g.Relay("gone", []Relayed{in})
 	equal(t, "unknown source", errors.Is(err, ErrNoSource), true)
 }
 

@@ -82,13 +82,13 @@ func (p *puller) drain(ctx context.Context) error {
 
 // take stores a batch, and returns an answer to each of its deliveries even with an error.
 func (p *puller) take(batch []envelope.Delivery) ([]envelope.Answer, error) {
-	answers, pulled := make([]envelope.Answer, len(batch)), make([]ingest.Pulled, 0, len(batch))
+	answers, pulled := make([]envelope.Answer, len(batch)), make([]ingest.Relayed, 0, len(batch))
 	for i := range batch {
 		if batch[i].Unreadable == nil {
 			pulled = append(pulled, asItArrived(&batch[i].Envelope))
 		}
 	}
-	results, err := p.Ingest.RelayBatch(p.source.Name, pulled)
+	results, err := p.Ingest.Relay(p.source.Name, pulled)
 	var unreadable []error
 	for i := range batch {
 		d, a := &batch[i], &answers[i]
@@ -114,15 +114,16 @@ func (p *puller) take(batch []envelope.Delivery) ([]envelope.Answer, error) {
 }
 
 // asItArrived leaves out the headers that the upstream added, which would pass for the provider's.
-func asItArrived(e *envelope.Envelope) ingest.Pulled {
+func asItArrived(e *envelope.Envelope) ingest.Relayed {
 	const own = "Holdfast-"
 	e.Headers = slices.DeleteFunc(e.Headers, func(h webhook.Header) bool {
 		return strings.EqualFold(h.Name[:min(len(h.Name), len(own))], own) || h.Is("Idempotency-Key") && h.Value == e.DeliveryID
 	})
-	return ingest.Pulled{Replay: e.Replay, Relayed: ingest.Relayed{
+	return ingest.Relayed{
+		Replay:  e.Replay,
 		Request: e.Request, FirstArrival: e.ReceivedAt, PublicURL: e.PublicURL,
 		DeliveryID: e.DeliveryID, CredentialRemoved: e.CredentialRemoved,
-	}}
+	}
 }
 
 // heard notes that the upstream has answered, and so has what it was owed.

@@ -208,12 +208,14 @@ func TestDeliveriesAreHeldWhileTheirConnectionIsGone(t *testing.T) {
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 600, toApp)
 	whole := pipeline(app, "", "")
-	g.Reconfigure(whole[:strings.Index(whole, "[connections")])
+	withoutConnection, _, _ := strings.Cut(whole, "[connections")
+	withoutDestination, _, _ := strings.Cut(whole, "[destinations")
+	g.Reconfigure(withoutConnection)
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("the hold", func() bool {
 		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 600
 	})
-	g.Reconfigure(whole[:strings.Index(whole, "[destinations")])
+	g.Reconfigure(withoutDestination)
 	g.Reconfigure(whole)
 	g.Await("the release", func() bool { return g.Count(wal.Delivered) == 600 })
 	if len(app.Received()) != 600 {
