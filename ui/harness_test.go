@@ -80,16 +80,18 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	w.store = must(wal.Open(wal.Options{Dir: t.TempDir()}))
 	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: push.New}))
 	door := ingest.New(ingest.Options{Store: w.store})
-	reload := func() (api.Reloaded, error) {
+	reload := func() error {
 		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)), "/holdfast.toml")
 		if err == nil {
 			w.config.Store(cfg)
 			door.Configure(cfg)
 			err = lanes.Configure(cfg)
 		}
-		return api.Reloaded{}, err
+		return err
 	}
-	must(reload())
+	if err := reload(); err != nil {
+		t.Fatal(err)
+	}
 	public, admin := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 	w.ingest = "http://" + public.Addr().String()
 	w.ops = must(ops.New(ops.Options{

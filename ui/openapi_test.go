@@ -25,6 +25,7 @@ var operations = map[string]struct {
 	summary string
 }{
 	"GET /status":                      {(*api.Client).Status, "Health, counts, lanes and unfinished jobs"},
+	"GET /stats":                       {(*api.Client).Stats, "The traffic of a period"},
 	"GET /flow":                        {(*api.Client).Flow, "The sources, connections and destinations in force"},
 	"GET /requests":                    {(*api.Client).Requests, "A page of requests"},
 	"GET /requests/{id}":               {(*api.Client).Request, "A request with its headers and the start of its body"},
@@ -113,6 +114,7 @@ func describeParameters(r route) []object {
 	help := map[string]string{
 		"cursor": "the next of the page before", "limit": "1 to 1000; 50 if left out", "order": "newest, or oldest",
 		"id": "of a request, a delivery or a provider's event", "credentials": "true leaves credentials unmasked",
+		"period": "hour, day or week; hour if left out",
 	}
 	for _, field := range new(api.Filter).Fields() {
 		help[field.Name] = field.Help

@@ -97,10 +97,8 @@ type Lanes struct {
 	Destinations []string `json:"destinations"`
 }
 
-// Reloaded is the result of a reload.
-type Reloaded struct {
-	Warnings []string `json:"warnings,omitempty"` // such as settings that need a restart
-}
+// Reloaded has nothing to tell, since a reload applies the whole file or is refused.
+type Reloaded struct{}
 
 // LoginLink opens the console once.
 type LoginLink struct {

@@ -114,12 +114,7 @@ func reloadCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("not reloaded: %w", err)
 		}
-		show(s, reloaded, func() {
-			s.out.linef("Reloaded.")
-			for _, warning := range reloaded.Warnings {
-				s.err.linef("Warning: %s", warning)
-			}
-		})
+		show(s, reloaded, func() { s.out.linef("Reloaded.") })
 		return nil
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
 	"holdfast/internal/listen"
@@ -18,8 +17,7 @@ func (g *Gateway) buildOps() (err error) {
 	o := g.options
 	g.Ops, err = ops.New(ops.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Config: g.Config, Lanes: g.Scheduler, IngestURL: g.IngestURL(),
-		Recover: g.recoverRejected, Monitor: g.describe,
-		Reload: func() (api.Reloaded, error) { return api.Reloaded{}, g.Reload() },
+		Recover: g.recoverRejected, Monitor: g.describe, Reload: g.Reload,
 	})
 	if err == nil {
 		g.inBackground(g.Ops.Run)

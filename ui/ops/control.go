@@ -54,11 +54,11 @@ func unknown[T any](code api.Code, kind, name string, configured map[string]T) e
 
 // Reload applies the configuration file, and records that it did or why it did not.
 func (s *Service) Reload(context.Context) (api.Reloaded, error) {
-	reloaded, err := s.o.Reload()
+	err := s.o.Reload()
 	action := api.Action{Action: "reload"}
 	if err != nil {
 		action.Error = err.Error()
 		err = api.Errorf(api.CodeBadConfig, "%v", err)
 	}
-	return reloaded, errors.Join(err, s.jobs.Record(action))
+	return api.Reloaded{}, errors.Join(err, s.jobs.Record(action))
 }

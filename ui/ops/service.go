@@ -38,7 +38,7 @@ type Options struct {
 	// Recover is as in replay.Options.
 	Recover func(wal.ID) (wal.RequestState, error)
 	// Reload applies the configuration file. Its error is shown to the operator.
-	Reload func() (api.Reloaded, error)
+	Reload func() error
 	// IngestURL is where this process reaches its own ingest listener.
 	IngestURL string
 	// Monitor fills in a status's alerts and disk, and its sources' last requests and secrets.
