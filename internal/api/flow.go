@@ -5,6 +5,8 @@ type Flow struct {
 	Sources      []Source      `json:"sources"`
 	Connections  []Connection  `json:"connections"`
 	Destinations []Destination `json:"destinations"`
+	// IngestURL is where the server's own machine reaches the ingest listener, whatever public_url says.
+	IngestURL string `json:"ingest_url"`
 }
 
 // Source is one way in.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
-	"holdfast/internal/webhook"
 )
 
 const sendTimeout = time.Minute
@@ -82,7 +80,7 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 		}
 		return s.client.SendTest(s.ctx, name)
 	}
-	running, err := s.runningSource(name)
+	running, base, err := s.runningSource(name)
 	if err != nil {
 		return api.Sent{}, err
 	}
@@ -91,22 +89,23 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 			return api.Sent{}, err
 		}
 	}
-	return s.signAndPost(cfg, name, strings.TrimSuffix(running.URL, cfg.Sources[name].Path), file, eventType)
+	return s.signAndPost(cfg, name, base, file, eventType)
 }
 
-func (s *session) runningSource(name string) (api.Source, error) {
+// runningSource also says where this machine reaches the source. Its own URL is under public_url, which may lead elsewhere.
+func (s *session) runningSource(name string) (_ api.Source, base string, _ error) {
 	if err := s.connect(); err != nil {
-		return api.Source{}, err
+		return api.Source{}, "", err
 	}
 	flow, err := s.client.Flow(s.ctx)
 	if err != nil {
-		return api.Source{}, err
+		return api.Source{}, "", err
 	}
 	i := slices.IndexFunc(flow.Sources, func(source api.Source) bool { return source.Name == name && source.URL != "" })
 	if i < 0 {
-		return api.Source{}, fmt.Errorf("the server has no source %q that takes requests", name)
+		return api.Source{}, "", fmt.Errorf("the server has no source %q that takes requests", name)
 	}
-	return flow.Sources[i], nil
+	return flow.Sources[i], flow.IngestURL, nil
 }
 
 // inboxConfig rebuilds the configuration of a server that has no file.
@@ -136,27 +135,8 @@ func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType st
 	if err != nil {
 		return sent, err
 	}
-	return post(base, cfg.TLS, signed)
-}
-
-func post(base string, tls config.ListenerTLS, signed *webhook.Request) (api.Sent, error) {
-	var request fasthttp.Request
-	var response fasthttp.Response
-	request.Header.DisableNormalizing()
-	request.Header.SetMethod(signed.Method)
-	request.SetRequestURI(base + signed.Target())
-	for _, h := range signed.Headers {
-		request.Header.Add(h.Name, h.Value)
+	if sent, err = api.Send(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
+		return sent, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
 	}
-	request.SetBodyRaw(signed.Body)
-	dialer := net.Dialer{Timeout: sendTimeout}
-	client := fasthttp.Client{
-		Name: "holdfast", TLSConfig: tls.ClientTLS(), DisablePathNormalizing: true, DisableHeaderNamesNormalizing: true,
-		MaxIdemponentCallAttempts: 1,
-		Dial:                      func(address string) (net.Conn, error) { return dialer.Dial("tcp", address) },
-	}
-	if err := client.DoTimeout(&request, &response, sendTimeout); err != nil {
-		return api.Sent{}, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
-	}
-	return api.Sent{Status: response.StatusCode(), RequestID: string(response.Header.Peek("Holdfast-Request-Id"))}, nil
+	return sent, nil
 }

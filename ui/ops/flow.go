@@ -11,7 +11,7 @@ import (
 // Flow returns the sources, connections and destinations in force.
 func (s *Service) Flow(context.Context) (api.Flow, error) {
 	c, secrets := s.o.Config(), s.secrets()
-	flow := api.Flow{Connections: []api.Connection{}, Destinations: []api.Destination{}}
+	flow := api.Flow{IngestURL: s.o.IngestURL, Connections: []api.Connection{}, Destinations: []api.Destination{}}
 	for _, name := range sortedNames(c.Sources) {
 		source := c.Sources[name]
 		view := api.Source{
