@@ -23,6 +23,15 @@ const (
 	Held      = "held"
 )
 
+// RequestStates lists what a Filter takes as the state of a request.
+func RequestStates() []string { return []string{Accepted, Duplicate, Handshake, Rejected, Unrouted} }
+
+// DeliveryStates lists what a Filter takes as the state of a delivery.
+func DeliveryStates() []string { return []string{Pending, Delivered, Dead, Filtered, Discarded, Held} }
+
+// States lists every state that a Filter takes.
+func States() []string { return append(RequestStates(), DeliveryStates()...) }
+
 // Filter is a filter as a person typed it. Every field that is set must match.
 type Filter struct {
 	State       string `json:"state,omitempty"`

@@ -75,14 +75,6 @@ type DestinationStatus struct {
 	Failing        int       `json:"failing,omitempty"` // attempts since the last success
 }
 
-// Alert is trouble that has not been resolved.
-type Alert struct {
-	Type    string    `json:"type"`
-	Subject string    `json:"subject"`
-	Text    string    `json:"text"`
-	Since   time.Time `json:"since"`
-}
-
 // Disk is the room that the data folder takes and has, in bytes.
 type Disk struct {
 	Used     int64 `json:"used"`

@@ -30,7 +30,7 @@ func retryCommand() *cobra.Command {
 
 func replayCommand() *cobra.Command {
 	c := &change{Submission: api.Submission{Kind: api.Replay}}
-	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Rejected, api.Unrouted}, deliveryStates)
+	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Rejected, api.Unrouted}, api.DeliveryStates())
 	cmd := changeCommand(c, states, &cobra.Command{
 		Short: "Route stored requests again under today's configuration",
 		Long: `Route stored requests again under today's configuration, as new deliveries. Chosen by

@@ -23,7 +23,7 @@ func deliveriesCommand() *cobra.Command {
 		row: func(d api.Delivery) []string {
 			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.State, d.Destination, d.Cause, number(d.AttemptCount), d.EventType}
 		},
-	}, deliveryStates, func(s *session, list api.List) (api.Page[api.Delivery], error) {
+	}, api.DeliveryStates(), func(s *session, list api.List) (api.Page[api.Delivery], error) {
 		return s.client.Deliveries(s.ctx, list)
 	})
 	return parent(&cobra.Command{

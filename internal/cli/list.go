@@ -10,11 +10,6 @@ import (
 	"holdfast/internal/api"
 )
 
-var (
-	requestStates  = []string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}
-	deliveryStates = []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
-)
-
 // bindFilter gives a command the filter's flags. The states are those that completion offers.
 func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
 	cmd.Flags().SortFlags = false

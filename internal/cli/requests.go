@@ -24,7 +24,7 @@ func requestsCommand() *cobra.Command {
 		Example: `  holdfast requests list --source stripe --since 2h
   holdfast requests list --state rejected
   holdfast requests list --contains cus_42 --limit 0 --json`,
-	}, requestListing(), slices.Concat(requestStates, deliveryStates), func(s *session, list api.List) (api.Page[api.Request], error) {
+	}, requestListing(), api.States(), func(s *session, list api.List) (api.Page[api.Request], error) {
 		return s.client.Requests(s.ctx, list)
 	})
 	return parent(&cobra.Command{
@@ -153,7 +153,7 @@ func exportCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().BoolVar(&export.Credentials, "credentials", false, "leave credential headers and parameters unmasked")
-	return bindFilter(cmd, &export.Filter, slices.Concat(requestStates, deliveryStates))
+	return bindFilter(cmd, &export.Filter, api.States())
 }
 
 func tailCommand() *cobra.Command {
@@ -188,5 +188,5 @@ func tailCommand() *cobra.Command {
 			}
 		}
 		return nil
-	}), &filter, requestStates)
+	}), &filter, api.RequestStates())
 }

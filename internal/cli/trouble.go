@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 
 	"holdfast/internal/api"
 )
@@ -13,14 +12,10 @@ type trouble struct {
 	next []string
 }
 
-// troublesOf lists what is wrong, the most pressing first.
+// troublesOf lists what is wrong, the most pressing first. What an alert says is not said again.
 func troublesOf(status api.Status) (troubles []trouble) {
 	add := func(next []string, format string, args ...any) {
 		troubles = append(troubles, trouble{fmt.Sprintf(format, args...), next})
-	}
-	// What an alert says is not said again.
-	alerted := func(kind, subject string) bool {
-		return slices.ContainsFunc(status.Alerts, func(a api.Alert) bool { return a.Type == kind && a.Subject == subject })
 	}
 	if !status.Healthy {
 		add([]string{"doctor"}, "Requests cannot be stored, and are answered 503: %s", status.Problem)
@@ -33,14 +28,14 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		switch {
 		case d.State == api.LanePaused:
 			add([]string{"resume", d.Name}, "%s was paused %s; %s", d.Name, ago(d.PausedAt, status.Time), pending)
-		case d.State == api.LaneDown && !alerted("destination.down", d.Name):
+		case d.State == api.LaneDown && !status.Alerted(api.DestinationDown, d.Name):
 			add(listDeliveries(api.Pending, d.Name), "%s went down %s (%s); %s", d.Name, ago(d.DownSince, status.Time), d.LastCause, pending)
 		case d.State == api.LaneThrottled:
 			add([]string{"resume", d.Name}, "%s asked to be left alone for %s more; %s", d.Name, span(d.ThrottledUntil.Sub(status.Time)), pending)
 		case d.State == api.LaneFailing && d.Deliveries[api.Pending] > 0:
 			add(listDeliveries(api.Pending, d.Name), "%s is failing (%s); %s", d.Name, d.LastCause, pending)
 		}
-		if dead := d.Deliveries[api.Dead]; dead > 0 && !alerted("delivery.dead", d.Name) {
+		if dead := d.Deliveries[api.Dead]; dead > 0 && !status.Alerted(api.DeliveryDead, d.Name) {
 			add(listCauses(d.Name), "%s has %s", d.Name, count(dead, "dead delivery"))
 		}
 		if d.Held > 0 {
@@ -60,7 +55,7 @@ func troublesOf(status api.Status) (troubles []trouble) {
 			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, count(source.Unrouted, "unrouted request"))
 		}
 		// Strangers knock on every source, so rejections alone are trouble only while nothing has passed.
-		if rejected := source.Requests[api.Rejected]; rejected > 0 && source.Requests[api.Accepted] == 0 && !alerted("source.rejecting", source.Name) {
+		if rejected := source.Requests[api.Rejected]; rejected > 0 && source.Requests[api.Accepted] == 0 && !status.Alerted(api.SourceRejecting, source.Name) {
 			add(listRequests(api.Rejected, source.Name), "%s has rejected %s and accepted none", source.Name, count(rejected, "request"))
 		}
 	}
@@ -69,11 +64,11 @@ func troublesOf(status api.Status) (troubles []trouble) {
 
 func afterAlert(alert api.Alert) []string {
 	switch alert.Type {
-	case "source.rejecting":
+	case api.SourceRejecting:
 		return listRequests(api.Rejected, alert.Subject)
-	case "destination.down", "backlog.old":
+	case api.DestinationDown, api.BacklogOld:
 		return listDeliveries(api.Pending, alert.Subject)
-	case "delivery.dead":
+	case api.DeliveryDead:
 		return listCauses(alert.Subject)
 	}
 	return []string{"doctor"}

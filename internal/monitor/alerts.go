@@ -13,13 +13,13 @@ import (
 type alertType string
 
 const (
-	sourceSilent      alertType = "source.silent"
-	sourceRejecting   alertType = "source.rejecting"
-	destinationDown   alertType = "destination.down"
-	deliveryDead      alertType = "delivery.dead"
-	backlogOld        alertType = "backlog.old"
-	diskLow           alertType = "disk.low"
-	ingestUnavailable alertType = "ingest.unavailable"
+	sourceSilent      alertType = api.SourceSilent
+	sourceRejecting   alertType = api.SourceRejecting
+	destinationDown   alertType = api.DestinationDown
+	deliveryDead      alertType = api.DeliveryDead
+	backlogOld        alertType = api.BacklogOld
+	diskLow           alertType = api.DiskLow
+	ingestUnavailable alertType = api.IngestUnavailable
 
 	diskSubject   = "disk"
 	ingestSubject = "ingest"

@@ -21,11 +21,6 @@ type Filter struct {
 	low, high    int         // of the status, when it is a number
 }
 
-var (
-	requestStates  = []string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}
-	deliveryStates = []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
-)
-
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
 
 // Parse checks typed. Relative times count back from now, and dates are in its zone.
@@ -39,9 +34,9 @@ func Parse(typed api.Filter, now time.Time) (f Filter, err error) {
 		*name = strings.TrimSpace(*name)
 	}
 	f.State = strings.ToLower(f.State)
-	if f.State != "" && !f.HasRequestState() && !slices.Contains(deliveryStates, f.State) {
+	if f.State != "" && !slices.Contains(api.States(), f.State) {
 		return f, invalid("state: %.64q is not a state; a request is %s, and a delivery is %s",
-			f.State, strings.Join(requestStates, ", "), strings.Join(deliveryStates, ", "))
+			f.State, strings.Join(api.RequestStates(), ", "), strings.Join(api.DeliveryStates(), ", "))
 	}
 	if f.since, err = ParseTime(f.Since, now); err != nil {
 		return f, invalid("since: %v", err)
@@ -101,7 +96,7 @@ func (f *Filter) NotAfter(t time.Time) {
 }
 
 // HasRequestState reports whether State is one of a request.
-func (f *Filter) HasRequestState() bool { return slices.Contains(requestStates, f.State) }
+func (f *Filter) HasRequestState() bool { return slices.Contains(api.RequestStates(), f.State) }
 
 // AsksOutcome reports whether f depends on what became of a delivery.
 func (f *Filter) AsksOutcome() bool {
