@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/internal/phrase"
 	"holdfast/scheduler"
 	"holdfast/wal"
 )
@@ -46,7 +47,7 @@ It holds payloads, but not the configuration or its secrets.`,
 			return fmt.Errorf("no backup was made: %w", err)
 		}
 		if result.File != "-" {
-			show(s, result, func() { s.out.linef("Wrote and verified %s (%s).", result.File, size(result.Bytes)) })
+			show(s, result, func() { s.out.linef("Wrote and verified %s (%s).", result.File, phrase.Size(result.Bytes)) })
 		}
 		return nil
 	})
@@ -109,7 +110,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
 	if m.bytes += int64(n); time.Since(m.shown) > slowestPoll {
 		m.shown = time.Now()
-		m.progress.transient(size(m.bytes) + " so far…")
+		m.progress.transient(phrase.Size(m.bytes) + " so far…")
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		m.failure = err

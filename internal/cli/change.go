@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 const changeHelp = `
@@ -181,10 +182,10 @@ func printPreview(p *printer, preview api.Preview) {
 		}
 		var parts []string
 		if deliveries > 0 {
-			parts = append(parts, count(deliveries, "delivery")+" ("+tallyAs("%s to %s", preview.Destinations)+")")
+			parts = append(parts, phrase.Count(deliveries, "delivery")+" ("+tallyAs("%s to %s", preview.Destinations)+")")
 		}
 		if requests := preview.Selected - deliveries; requests > 0 {
-			parts = append(parts, count(requests, "request"))
+			parts = append(parts, phrase.Count(requests, "request"))
 		}
 		p.linef("To %s: %s.", preview.Kind, strings.Join(parts, " and "))
 	}
@@ -192,7 +193,7 @@ func printPreview(p *printer, preview api.Preview) {
 		p.linef("At %g a second that takes about %s; --rate changes it.", preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
 	}
 	if preview.MaybeProcessed > 0 && preview.Kind != api.Discard {
-		p.linef("%s may have been processed already; the destination has to tolerate repeats.", number(preview.MaybeProcessed))
+		p.linef("%s may have been processed already; the destination has to tolerate repeats.", phrase.Number(preview.MaybeProcessed))
 	}
 	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {
 		p.linef("Left out: %s.", leftOut)

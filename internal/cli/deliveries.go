@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 func deliveriesCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func deliveriesCommand() *cobra.Command {
 	}, listing[api.Delivery]{
 		noun: "delivery", whole: 3, titles: []string{"ID", "AGE", "STATE", "TO", "CAUSE", "TRIES", "EVENT"},
 		row: func(d api.Delivery) []string {
-			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.State, d.Destination, d.Cause, number(d.AttemptCount), d.EventType}
+			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.State, d.Destination, d.Cause, phrase.Number(d.AttemptCount), d.EventType}
 		},
 	}, api.DeliveryStates(), func(s *session, list api.List) (api.Page[api.Delivery], error) {
 		return s.client.Deliveries(s.ctx, list)
@@ -91,11 +92,11 @@ func causesCommand() *cobra.Command {
 }
 
 func (s *session) printCause(g api.DeadGroup) {
-	s.out.linef("%s: %s dead of %s", g.Destination, number(g.Count), g.Cause)
+	s.out.linef("%s: %s dead of %s", g.Destination, phrase.Number(g.Count), g.Cause)
 	s.field("Arrived", moment(g.Oldest)+" to "+moment(g.Newest))
 	safety := g.Safety.Words()
 	if int64(g.Checked) < g.Count {
-		safety += fmt.Sprintf(" (the worst of the newest %s)", number(g.Checked))
+		safety += fmt.Sprintf(" (the worst of the newest %s)", phrase.Number(g.Checked))
 	}
 	s.field("Safety", safety)
 	said, again := g.Sample.Detail, api.Retry

@@ -15,6 +15,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/demo"
 	"holdfast/internal/gateway"
+	"holdfast/internal/phrase"
 )
 
 func demoCommand() *cobra.Command {
@@ -85,7 +86,7 @@ The link works once. For another, or for any other command:
   holdfast -c %s console
 
 Ctrl-C stops the demo and removes its data.
-`, g.AdminURL(), link.Path, shellWord(d.File))
+`, g.AdminURL(), link.Path, phrase.ShellWord(d.File))
 	d.Run(ctx, g)
 	return nil
 }

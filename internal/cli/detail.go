@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // An excerpt is at most this much of a body, so that the attempts stay on the screen.
@@ -77,7 +78,7 @@ func (s *session) printRequest(r api.RequestDetail) {
 	if r.BodyDropped {
 		s.out.linef("  (the body was not kept)")
 	} else if s.printExcerpt("  ", r.Body) || len(r.Body) < r.BodySize {
-		s.out.linef("  All %s: %s", size(r.BodySize), s.suggest("requests", "show", r.ID, "--body"))
+		s.out.linef("  All %s: %s", phrase.Size(r.BodySize), s.suggest("requests", "show", r.ID, "--body"))
 	}
 }
 
@@ -99,12 +100,12 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 	s.field("Replaced by", d.ReplacedBy)
 	s.field("Job", d.Job)
 	if d.Output != nil {
-		s.field("Transformed", size(d.Output.Size)+" of "+d.Output.ContentType)
+		s.field("Transformed", phrase.Size(d.Output.Size)+" of "+d.Output.ContentType)
 		s.printExcerpt("    ", d.Output.Body)
 	}
 	for i, a := range d.Attempts {
 		if i > 0 && a.Number > d.Attempts[i-1].Number+1 {
-			s.out.linef("  … %s not shown", count(a.Number-d.Attempts[i-1].Number-1, "attempt"))
+			s.out.linef("  … %s not shown", phrase.Count(a.Number-d.Attempts[i-1].Number-1, "attempt"))
 		}
 		s.field("Attempt "+strconv.Itoa(a.Number), attemptLine(a))
 		if a.Error != "" {

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/doctor"
+	"holdfast/internal/phrase"
 )
 
 func doctorCommand() *cobra.Command {
@@ -78,5 +79,5 @@ func printFindings(p *printer, findings []doctor.Finding) {
 		}
 	}
 	p.linef("\n%d passed, %s, %d failed, %d not checked.",
-		totals[doctor.OK], count(totals[doctor.Warn], "warning"), totals[doctor.Fail], totals[doctor.Unknown])
+		totals[doctor.OK], phrase.Count(totals[doctor.Warn], "warning"), totals[doctor.Fail], totals[doctor.Unknown])
 }

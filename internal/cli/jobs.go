@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 func jobsCommand() *cobra.Command {
@@ -14,7 +15,7 @@ func jobsCommand() *cobra.Command {
 		noun: "job", whole: 5, titles: []string{"ID", "AGE", "KIND", "STATE", "ENDED", "FAILED", "OF"},
 		fetch: func(s *session, paging api.Paging) (api.Page[api.Job], error) { return s.client.Jobs(s.ctx, paging) },
 		row: func(j api.Job) []string {
-			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State), number(j.Ended()) + "/" + number(j.Selected), number(j.Failed), target(j.Target)}
+			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State), phrase.Number(j.Ended()) + "/" + phrase.Number(j.Selected), phrase.Number(j.Failed), target(j.Target)}
 		},
 	}.command(&cobra.Command{Use: "list", Short: "List jobs, newest first", Example: "  holdfast jobs list"})
 	describe := func(s *session, job api.Job) error {
@@ -62,7 +63,7 @@ func actionsCommand() *cobra.Command {
 		row: func(a api.Action) []string {
 			selected := ""
 			if a.Selected > 0 {
-				selected = number(a.Selected) + " selected"
+				selected = phrase.Number(a.Selected) + " selected"
 			}
 			return []string{a.Time.Local().Format(time.DateTime), a.Action, a.Subject, joined("; ", selected, target(a.Target), prefixed("refused: ", a.Error))}
 		},

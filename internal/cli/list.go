@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // bindFilter gives a command the filter's flags. The states are those that completion offers.
@@ -84,7 +85,7 @@ func (l listing[T]) print(s *session, limit int) error {
 		page, err := l.fetch(s, paging)
 		s.err.clear()
 		if s.ctx.Err() != nil {
-			s.err.linef("Interrupted: the list is partial, with %s so far.", count(shown, l.noun))
+			s.err.linef("Interrupted: the list is partial, with %s so far.", phrase.Count(shown, l.noun))
 			return errInterrupted
 		} else if err != nil && paging.Cursor != "" {
 			return fmt.Errorf("the list is partial: %w", err)
@@ -100,10 +101,10 @@ func (l listing[T]) print(s *session, limit int) error {
 			}
 			return nil
 		case limit > 0 && shown >= limit:
-			s.err.linef("Stopped after %s; there may be more. --limit 0 lists all.", count(shown, l.noun))
+			s.err.linef("Stopped after %s; there may be more. --limit 0 lists all.", phrase.Count(shown, l.noun))
 			return nil
 		case page.Searching:
-			s.err.transient(fmt.Sprintf("Searching: %s looked at, now at %s. Ctrl-C stops.", number(scanned), moment(page.ScannedTo)))
+			s.err.transient(fmt.Sprintf("Searching: %s looked at, now at %s. Ctrl-C stops.", phrase.Number(scanned), moment(page.ScannedTo)))
 		}
 	}
 	return s.out.failure

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
 )
 
@@ -52,11 +53,11 @@ func parseSaved(file []byte, publicURL string) (r savedRequest, err error) {
 		name, value, ok := strings.Cut(line, ":")
 		switch last := len(r.Headers) - 1; {
 		case start-len(rest) > maxHead:
-			return r, fmt.Errorf("its headers are over the limit of %s", size(maxHead))
+			return r, fmt.Errorf("its headers are over the limit of %s", phrase.Size(maxHead))
 		case last >= 0 && (line[0] == ' ' || line[0] == '\t'):
 			r.Headers[last].Value = strings.TrimSpace(r.Headers[last].Value + " " + strings.TrimSpace(line))
 		case !ok || name == "" || strings.ContainsAny(name, " \t\"{"):
-			return r, fmt.Errorf("the line after %s is not a header; an empty line goes before the body", count(last+1, "header"))
+			return r, fmt.Errorf("the line after %s is not a header; an empty line goes before the body", phrase.Count(last+1, "header"))
 		default:
 			r.Headers = append(r.Headers, webhook.Header{Name: name, Value: strings.Trim(value, " \t")})
 		}

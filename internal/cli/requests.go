@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 const tailPoll = 250 * time.Millisecond
@@ -104,7 +105,7 @@ func requestMeant(trace api.Trace, id string) (string, error) {
 		accepted = mapped(trace.Requests, func(r api.TracedRequest) string { return r.ID })
 	}
 	if len(accepted) != 1 {
-		return "", fmt.Errorf("%s have this event ID; name one of %s", count(len(accepted), "request"), strings.Join(accepted, ", "))
+		return "", fmt.Errorf("%s have this event ID; name one of %s", phrase.Count(len(accepted), "request"), strings.Join(accepted, ", "))
 	}
 	return accepted[0], nil
 }
@@ -142,10 +143,10 @@ func exportCommand() *cobra.Command {
 			case errors.Is(err, io.EOF) && line == "":
 				return nil
 			case s.ctx.Err() != nil:
-				s.err.linef("Interrupted: the export is partial, with %s.", count(written, "request"))
+				s.err.linef("Interrupted: the export is partial, with %s.", phrase.Count(written, "request"))
 				return errInterrupted
 			case written > 0:
-				return fmt.Errorf("the export is partial, with %s: %w", count(written, "request"), err)
+				return fmt.Errorf("the export is partial, with %s: %w", phrase.Count(written, "request"), err)
 			default:
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // session is one run of one command.
@@ -111,7 +112,7 @@ func (s *session) read(name string, limit int64) ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if int64(len(content)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %s", name, size(limit))
+		return nil, fmt.Errorf("%s is over the limit of %s", name, phrase.Size(limit))
 	}
 	return content, err
 }
@@ -138,7 +139,7 @@ func (s *session) suggest(words ...string) string {
 	if dir := s.flag("data-dir"); dir != "" {
 		words = append(words, "--data-dir", dir)
 	}
-	return "holdfast " + shellLine(words)
+	return "holdfast " + phrase.ShellLine(words)
 }
 
 // sleep ends early on Ctrl-C.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/internal/version"
 )
 
@@ -43,7 +44,7 @@ func initCommand() *cobra.Command {
 			if path != "holdfast.toml" {
 				next = append(next, "-c", path)
 			}
-			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, shellLine(next))
+			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, phrase.ShellLine(next))
 		})
 		return nil
 	})
@@ -96,8 +97,8 @@ func checkCommand() *cobra.Command {
 		}
 		show(s, result, func() {
 			const builtInSources = 1
-			s.out.linef("%s is valid: %s, %s, %s.", path, count(len(cfg.Sources)-builtInSources, "source"),
-				count(len(cfg.Destinations), "destination"), count(len(cfg.Connections), "connection"))
+			s.out.linef("%s is valid: %s, %s, %s.", path, phrase.Count(len(cfg.Sources)-builtInSources, "source"),
+				phrase.Count(len(cfg.Destinations), "destination"), phrase.Count(len(cfg.Connections), "connection"))
 		})
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 func statusCommand() *cobra.Command {
@@ -51,13 +52,13 @@ func (s *session) printStatus(status api.Status) {
 			if !d.LastSuccess.IsZero() {
 				success = ago(d.LastSuccess, status.Time)
 			}
-			return []string{d.Name, string(d.State), number(d.Deliveries[api.Pending]), number(d.Deliveries[api.Dead]), number(d.Deliveries[api.Delivered]), oldest, success}
+			return []string{d.Name, string(d.State), phrase.Number(d.Deliveries[api.Pending]), phrase.Number(d.Deliveries[api.Dead]), phrase.Number(d.Deliveries[api.Delivered]), oldest, success}
 		}))
 	s.out.linef("")
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
 		mapped(status.Sources, func(source api.SourceStatus) []string {
-			return []string{source.Name, number(source.Requests[api.Accepted]), number(source.Requests[api.Duplicate]),
-				number(source.Requests[api.Rejected]), ago(source.LastRequest, status.Time), source.Provider}
+			return []string{source.Name, phrase.Number(source.Requests[api.Accepted]), phrase.Number(source.Requests[api.Duplicate]),
+				phrase.Number(source.Requests[api.Rejected]), ago(source.LastRequest, status.Time), source.Provider}
 		}))
 	s.printSecrets(status)
 	s.out.linef("")
@@ -67,12 +68,12 @@ func (s *session) printStatus(status api.Status) {
 		}
 	}
 	for _, job := range status.Jobs {
-		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State, number(job.Ended()), number(job.Selected))
+		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State, phrase.Number(job.Ended()), phrase.Number(job.Selected))
 	}
 	s.out.linef("Requests    %s", cmp.Or(tally(status.Requests), "none"))
 	s.out.linef("Deliveries  %s", cmp.Or(tally(status.Deliveries), "none"))
 	if disk := status.Disk; disk != (api.Disk{}) {
-		s.out.linef("Disk        %s used, room for %s more", size(disk.Used), size(disk.Headroom))
+		s.out.linef("Disk        %s used, room for %s more", phrase.Size(disk.Used), phrase.Size(disk.Headroom))
 	}
 	s.out.linef("Server      %s, up %s", status.Version, span(status.Time.Sub(status.StartedAt)))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // trouble is something that needs a person, and the command to run next.
@@ -24,7 +25,7 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		add(afterAlert(alert), "%s (%s, %s)", alert.Text, alert.Type, ago(alert.Since, status.Time))
 	}
 	for _, d := range status.Destinations {
-		pending := count(d.Deliveries[api.Pending], "delivery") + " pending"
+		pending := phrase.Count(d.Deliveries[api.Pending], "delivery") + " pending"
 		switch {
 		case d.State == api.LanePaused:
 			add([]string{"resume", d.Name}, "%s was paused %s; %s", d.Name, ago(d.PausedAt, status.Time), pending)
@@ -36,15 +37,15 @@ func troublesOf(status api.Status) (troubles []trouble) {
 			add(listDeliveries(api.Pending, d.Name), "%s is failing (%s); %s", d.Name, d.LastCause, pending)
 		}
 		if dead := d.Deliveries[api.Dead]; dead > 0 && !status.Alerted(api.DeliveryDead, d.Name) {
-			add(listCauses(d.Name), "%s has %s", d.Name, count(dead, "dead delivery"))
+			add(listCauses(d.Name), "%s has %s", d.Name, phrase.Count(dead, "dead delivery"))
 		}
 		if d.Held > 0 {
-			add(listDeliveries(api.Held, d.Name), "%s has %s whose connection or destination left the configuration", d.Name, count(d.Held, "held delivery"))
+			add(listDeliveries(api.Held, d.Name), "%s has %s whose connection or destination left the configuration", d.Name, phrase.Count(d.Held, "held delivery"))
 		}
 	}
 	for _, job := range status.Jobs {
 		if job.State == api.JobPaused {
-			add([]string{"jobs", "resume", job.ID}, "%s", joined(": ", fmt.Sprintf("A %s is paused at %s of %s", job.Kind, number(job.Ended()), number(job.Selected)), job.Reason))
+			add([]string{"jobs", "resume", job.ID}, "%s", joined(": ", fmt.Sprintf("A %s is paused at %s of %s", job.Kind, phrase.Number(job.Ended()), phrase.Number(job.Selected)), job.Reason))
 		}
 	}
 	for _, source := range status.Sources {
@@ -52,11 +53,11 @@ func troublesOf(status api.Status) (troubles []trouble) {
 			add([]string{"doctor"}, "%s stopped pulling %s (%s); its events wait upstream", source.Name, ago(link.FailingSince, status.Time), link.Error)
 		}
 		if source.Unrouted > 0 {
-			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, count(source.Unrouted, "unrouted request"))
+			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, phrase.Count(source.Unrouted, "unrouted request"))
 		}
 		// Strangers knock on every source, so rejections alone are trouble only while nothing has passed.
 		if rejected := source.Requests[api.Rejected]; rejected > 0 && source.Requests[api.Accepted] == 0 && !status.Alerted(api.SourceRejecting, source.Name) {
-			add(listRequests(api.Rejected, source.Name), "%s has rejected %s and accepted none", source.Name, count(rejected, "request"))
+			add(listRequests(api.Rejected, source.Name), "%s has rejected %s and accepted none", source.Name, phrase.Count(rejected, "request"))
 		}
 	}
 	return troubles

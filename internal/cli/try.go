@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/internal/query"
 	"holdfast/internal/webhook"
 	"holdfast/ui/ops"
@@ -179,6 +180,6 @@ func (s *session) printTried(tried api.Tried) {
 		s.out.write(string(tried.Output.Body))
 	}
 	if tried.Output.Truncated {
-		s.err.linef("This is only the start of its %s.", size(tried.Output.Size))
+		s.err.linef("This is only the start of its %s.", phrase.Size(tried.Output.Size))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/internal/provider"
 )
 
@@ -78,7 +79,7 @@ func (s *session) verify(name, atText, file string) (result verified, err error)
 		return result, fmt.Errorf("cannot read %s as an HTTP request: %w", file, err)
 	}
 	if int64(len(saved.Body)) > source.MaxBody {
-		return verified{Reason: "body_too_large", Explanation: "The body is over the source's max_body of " + size(source.MaxBody) + "."}, nil
+		return verified{Reason: "body_too_large", Explanation: "The body is over the source's max_body of " + phrase.Size(source.MaxBody) + "."}, nil
 	}
 	if !source.Verifier.AllowsMethod(saved.Method) {
 		return verified{Reason: "method_not_allowed", Explanation: source.Provider + " does not send " + saved.Method + " requests."}, nil
@@ -134,6 +135,6 @@ func (s *session) printVerified(result verified) {
 	s.field("Event ID", result.EventID)
 	s.field("Event type", result.EventType)
 	if result.Secret > 0 {
-		s.field("Secret", "#"+number(result.Secret))
+		s.field("Secret", "#"+phrase.Number(result.Secret))
 	}
 }

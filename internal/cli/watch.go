@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // Polling starts fast, so that a job of one delivery feels immediate.
@@ -48,7 +49,7 @@ func (s *session) watch(job api.Job) error {
 	case job.State == api.JobCancelled:
 		return errors.New("the job was cancelled")
 	case job.Failed > 0:
-		return fmt.Errorf("%s of %s failed", number(job.Failed), number(job.Selected))
+		return fmt.Errorf("%s of %s failed", phrase.Number(job.Failed), phrase.Number(job.Selected))
 	}
 	return nil
 }
@@ -56,9 +57,9 @@ func (s *session) watch(job api.Job) error {
 func progress(job api.Job, rate float64) string {
 	const barCells = 20
 	filled := int(barCells * min(job.Ended(), job.Selected) / max(job.Selected, 1))
-	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled), number(job.Ended()), number(job.Selected))
+	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled), phrase.Number(job.Ended()), phrase.Number(job.Selected))
 	if job.Failed > 0 {
-		text += fmt.Sprintf(", %s failed", number(job.Failed))
+		text += fmt.Sprintf(", %s failed", phrase.Number(job.Failed))
 	}
 	if rate > 0 {
 		text += fmt.Sprintf(", %.0f/s, %s left", rate, span(max(timeFor(job.Selected-job.Ended(), rate), time.Second)))
@@ -68,16 +69,16 @@ func progress(job api.Job, rate float64) string {
 
 // totals accounts for every one of a job's selected.
 func totals(job api.Job) string {
-	parts := []string{number(job.Delivered) + " delivered", number(job.Failed) + " failed", number(job.Skipped) + " skipped"}
+	parts := []string{phrase.Number(job.Delivered) + " delivered", phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
 	if job.Kind == api.Discard {
-		parts = []string{number(job.Discarded) + " discarded", number(job.Skipped-job.Discarded) + " skipped"}
+		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Skipped-job.Discarded) + " skipped"}
 	} else if len(job.Destinations) == 0 && job.Selected > 0 {
-		parts[0], parts[1] = number(job.Delivered)+" verified and sent on", number(job.Failed)+" still rejected"
+		parts[0], parts[1] = phrase.Number(job.Delivered)+" verified and sent on", phrase.Number(job.Failed)+" still rejected"
 	}
 	if !job.State.Finished() {
-		parts = append(parts, number(job.Open)+" under way", number(job.Remaining)+" not started")
+		parts = append(parts, phrase.Number(job.Open)+" under way", phrase.Number(job.Remaining)+" not started")
 	}
-	return number(job.Selected) + " selected = " + strings.Join(parts, " + ")
+	return phrase.Number(job.Selected) + " selected = " + strings.Join(parts, " + ")
 }
 
 func (s *session) printJob(job api.Job) {
@@ -104,7 +105,7 @@ func (s *session) printJob(job api.Job) {
 }
 
 func target(t api.Target) string {
-	ids := count(t.IDCount, "ID")
+	ids := phrase.Count(t.IDCount, "ID")
 	if len(t.IDs) <= 1 {
 		ids = strings.Join(t.IDs, "")
 	}

@@ -7,23 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"holdfast/internal/phrase"
 )
-
-func number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
-
-func size[N int | int64](bytes N) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-
-// count reads like "1 delivery" or "50,000 deliveries".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		if stem, ok := strings.CutSuffix(noun, "y"); ok {
-			noun = stem + "ie"
-		}
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
 
 // tally reads like "3 accepted, 1 rejected", and leaves zeros out.
 func tally(counts map[string]int64) string { return tallyAs("%s %s", counts) }
@@ -33,7 +18,7 @@ func tallyAs(format string, counts map[string]int64) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		if counts[name] != 0 {
-			parts = append(parts, fmt.Sprintf(format, number(counts[name]), name))
+			parts = append(parts, fmt.Sprintf(format, phrase.Number(counts[name]), name))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -77,3 +62,5 @@ func prefixed(prefix, text string) string {
 	}
 	return prefix + text
 }
+
+var shellWord = phrase.ShellWord

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"holdfast/internal/phrase"
 	"holdfast/internal/upkeep"
 	"holdfast/wal"
 )
@@ -140,11 +140,11 @@ func (e *exam) space(dir string) Finding {
 		return cannotLook(err)
 	}
 	room := upkeep.Assess(usage, e.Config.Storage)
-	limit, remedy := "the reserve of "+size(room.Reserve), "Free space on that disk, or enlarge it."
+	limit, remedy := "the reserve of "+phrase.Size(room.Reserve), "Free space on that disk, or enlarge it."
 	if room.MaxSize > 0 && room.MaxSize-room.Used < room.Free-room.Reserve {
 		limit, remedy = "max_size", "Raise storage.max_size."
 	}
-	finding := ok("%s used, %s free, and room for %s before %s", size(room.Used), size(room.Free), size(room.Headroom), limit)
+	finding := ok("%s used, %s free, and room for %s before %s", phrase.Size(room.Used), phrase.Size(room.Free), phrase.Size(room.Headroom), limit)
 	if room.Low {
 		finding.Result = Warn
 		if room.Full {
@@ -154,8 +154,6 @@ func (e *exam) space(dir string) Finding {
 	}
 	return finding
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 // walk visits what is in a folder that a server may be changing, or may not have made yet.
 func walk(dir string, visit func(path string, info fs.FileInfo) error) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
 
@@ -123,7 +124,7 @@ func (l *look) judgeIntake(status *api.Status) {
 	}
 	l.found[alertKey{ingestUnavailable, ingestSubject}] = condition{text: fmt.Sprintf(
 		"Holdfast answered 503 to %s (%s). Some providers do not send again: redeliver from their side.",
-		count(away.requests, "request", "requests"), away.reason)}
+		phrase.Count(away.requests, "request"), away.reason)}
 }
 
 func (l *look) judgeDisk() {
@@ -131,18 +132,11 @@ func (l *look) judgeDisk() {
 	if !disk.Low {
 		return
 	}
-	text := fmt.Sprintf("The data folder has room for only %s more.", humanize.IBytes(uint64(disk.Headroom)))
+	text := fmt.Sprintf("The data folder has room for only %s more.", phrase.Size(disk.Headroom))
 	if disk.Full {
 		text = "The data folder is full, and requests are being refused."
 	}
 	l.found[alertKey{diskLow, diskSubject}] = condition{
 		text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.", acute: disk.Full,
 	}
-}
-
-func count(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return humanize.Comma(n) + " " + many
 }

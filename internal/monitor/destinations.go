@@ -9,6 +9,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
 
@@ -87,7 +88,7 @@ func (l *look) judgeDead(name string, dead []wal.Bucket, counts map[wal.Bucket]i
 	})
 	l.found[alertKey{deliveryDead, name}] = condition{grown: died, text: fmt.Sprintf(
 		"Destination %s has %s (commonest cause: %s). See `holdfast deliveries list --state dead --destination %[1]s`.",
-		name, count(total, "dead letter", "dead letters"), commonest.Cause)}
+		name, phrase.Count(total, "dead letter"), commonest.Cause)}
 	return nil
 }
 
@@ -97,7 +98,7 @@ func (l *look) judgeBacklog(status *api.DestinationStatus, d *destination, pendi
 	if !since.IsZero() && l.lasted(since, l.config.Alerts.BacklogAge) {
 		l.found[alertKey{backlogOld, status.Name}] = condition{since: since, text: fmt.Sprintf(
 			"Destination %s (%s) has %s, the oldest waiting for %s.",
-			status.Name, status.State, count(status.Deliveries[api.Pending], "pending delivery", "pending deliveries"), l.age(since))}
+			status.Name, status.State, phrase.Count(status.Deliveries[api.Pending], "pending delivery"), l.age(since))}
 	}
 	return !since.IsZero() || !whole, err
 }

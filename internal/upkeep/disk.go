@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/dustin/go-humanize"
-
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
 
@@ -79,9 +78,7 @@ func (r room) slack() int64 { return min(r.belowMaxSize+r.maxSize/16, r.aboveRes
 
 func (r room) refusal() error {
 	if r.belowMaxSize < r.aboveReserve {
-		return fmt.Errorf("%w: the data folder has reached storage.max_size (%s)", wal.ErrNoSpace, size(r.maxSize))
+		return fmt.Errorf("%w: the data folder has reached storage.max_size (%s)", wal.ErrNoSpace, phrase.Size(r.maxSize))
 	}
-	return fmt.Errorf("%w: the disk's free space is down to the reserve (%s)", wal.ErrNoSpace, size(r.reserve))
+	return fmt.Errorf("%w: the disk's free space is down to the reserve (%s)", wal.ErrNoSpace, phrase.Size(r.reserve))
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

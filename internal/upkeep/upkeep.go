@@ -15,6 +15,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
 
@@ -131,10 +132,10 @@ func (k *Keeper) look() room {
 	switch {
 	case full && !k.full:
 		k.Log.Error("refusing requests until there is space: deliver or discard what is waiting, free the disk, or raise the limit",
-			"reason", r.refusal(), "used", size(r.Used), "free", size(r.Free))
+			"reason", r.refusal(), "used", phrase.Size(r.Used), "free", phrase.Size(r.Free))
 	case k.full && !full:
 		k.Store.StopIntake(nil)
-		k.Log.Info("there is space again: accepting requests", "headroom", size(r.headroom()))
+		k.Log.Info("there is space again: accepting requests", "headroom", phrase.Size(r.headroom()))
 	}
 	k.full = full
 	return r

@@ -9,17 +9,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // curlCommand sends a stored request again.
 type curlCommand struct {
 	Text      string
 	NeedsFile bool // the body is read from its download
-}
-
-// quote makes one word of text. Backslashes go outside the quotes too, since fish reads them inside.
-func quote(text string) string {
-	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
 }
 
 // pastes reports whether text survives a page and a clipboard, and cannot act on a terminal.
@@ -33,17 +29,17 @@ func curl(r *api.RequestDetail, url string) (command curlCommand) {
 	}
 	lines := []string{"curl --globoff"}
 	if httpguts.ValidHeaderFieldName(r.Method) { // both are tokens
-		lines[0] += " -X " + quote(r.Method)
+		lines[0] += " -X " + phrase.ShellWord(r.Method)
 	}
-	lines[0] += " " + quote(url)
+	lines[0] += " " + phrase.ShellWord(url)
 	for _, h := range r.Headers {
 		switch {
 		case !httpguts.ValidHeaderFieldName(h.Name) || !pastes(h.Value): // a name such as @file would make curl read that file
 		case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect"}, strings.ToLower(h.Name)):
 		case h.Value == "":
-			lines = append(lines, "-H "+quote(h.Name+";"))
+			lines = append(lines, "-H "+phrase.ShellWord(h.Name+";"))
 		default:
-			lines = append(lines, "-H "+quote(h.Name+": "+h.Value))
+			lines = append(lines, "-H "+phrase.ShellWord(h.Name+": "+h.Value))
 		}
 	}
 	if headerValue(r.Headers, "Content-Type") == "" {
@@ -53,7 +49,7 @@ func curl(r *api.RequestDetail, url string) (command curlCommand) {
 	case command.NeedsFile:
 		lines = append(lines, "--data-binary @"+bodyFile(r.ID))
 	case r.BodySize > 0:
-		lines = append(lines, "--data-raw "+quote(string(r.Body)))
+		lines = append(lines, "--data-raw "+phrase.ShellWord(string(r.Body)))
 	}
 	command.Text = strings.Join(lines, " \\\n  ")
 	return command

@@ -10,9 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // tone is what a colour means. It is a class in the style sheet.
@@ -59,7 +58,7 @@ func safetyBadge(s api.Safety) badge {
 func (c *Console) formats() template.FuncMap {
 	return template.FuncMap{
 		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": badgeOf[api.JobState], "safetyBadge": safetyBadge,
-		"number": humanize.Comma, "count": count[int64], "countInt": count[int], "size": size[int], "size64": size[int64],
+		"number": phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int], "size": phrase.Size[int], "size64": phrase.Size[int64],
 		"seconds": func(s api.Seconds) string { return span(s.Duration()) },
 		"ago":     c.ago, "clock": c.timeOfDay,
 		"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
@@ -69,20 +68,6 @@ func (c *Console) formats() template.FuncMap {
 		"excerpt": func(body api.Bytes) bodyText { return readable(body, false, excerptSize) },
 	}
 }
-
-// count reads like "1,200 requests". The plural is given where an s does not make it.
-func count[N int | int64](n N, noun string, plural ...string) string {
-	switch {
-	case n == 1:
-	case len(plural) > 0:
-		noun = plural[0]
-	default:
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
-func size[N int | int64](bytes N) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 // span keeps as many digits as a person takes in.
 func span(d time.Duration) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // moment is one entry of a timeline.
@@ -67,7 +68,7 @@ func (c *Console) requestTrace(v *visit) error {
 
 func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 	arrived := moment{At: r.ReceivedAt, Tone: neutral, Icon: "in", Title: "Arrived at " + r.Source}
-	arrived.Notes = []string{r.Method + " of " + size(r.BodySize)}
+	arrived.Notes = []string{r.Method + " of " + phrase.Size(r.BodySize)}
 	if r.Sender != "" {
 		arrived.Notes[0] += " from " + r.Sender
 	}
@@ -126,7 +127,7 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 	for i := range d.Attempts {
 		m := attempted(d.Destination, &d.Attempts[i])
 		if i == 1 && d.AttemptsOmitted > 0 {
-			m.Notes = append(m.Notes, count(d.AttemptsOmitted, "attempt")+" before this one not shown.")
+			m.Notes = append(m.Notes, phrase.Count(d.AttemptsOmitted, "attempt")+" before this one not shown.")
 		}
 		moments = append(moments, m)
 	}

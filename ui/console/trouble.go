@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // trouble is something that needs a person, with what they can do about it.
@@ -43,7 +44,7 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 				why = "The commonest cause is " + words(largest.Cause) + "."
 			}
 			all = append(all, trouble{
-				bad, "dead", count(n, "dead letter") + " for " + d.Name, why,
+				bad, "dead", phrase.Count(n, "dead letter") + " for " + d.Name, why,
 				action{Label: "See why", URL: "/dead"},
 				action{Label: "Retry", Icon: "retry", URL: link("/confirm", "kind", "retry", "state", api.Dead, "destination", d.Name)},
 			})
@@ -64,7 +65,7 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 	for _, job := range status.Jobs {
 		if job.State == api.JobPaused {
 			all = append(all, trouble{
-				warn, "pause", "A " + string(job.Kind) + " job is paused with " + count(job.Remaining, "delivery", "deliveries") + " to go", sentence(job.Reason),
+				warn, "pause", "A " + string(job.Kind) + " job is paused with " + phrase.Count(job.Remaining, "delivery") + " to go", sentence(job.Reason),
 				action{Label: "See the job", URL: "/jobs/" + job.ID}, action{"Resume", "play", "/jobs/" + job.ID + "/resume", true},
 			})
 		}
@@ -102,7 +103,7 @@ func waitingFor(destination string) action {
 func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
 	pending := d.Deliveries[api.Pending]
 	t := trouble{Tone: warn, Icon: "alert", Look: waitingFor(d.Name)}
-	waiting := count(pending, "delivery is", "deliveries are") + " waiting safely."
+	waiting := phrase.Count(pending, "delivery is", "deliveries are") + " waiting safely."
 	resume := action{"Resume", "play", "/destinations/" + d.Name + "/resume", true}
 	switch {
 	case d.State == api.LaneDown:
@@ -120,7 +121,7 @@ func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
 	}
 	if d.Held > 0 {
 		found = append(found, trouble{
-			Tone: warn, Icon: "flow", Title: count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name,
+			Tone: warn, Icon: "flow", Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name,
 			Text: "A connection or the destination has left the configuration. Put it back, or replay or discard them.",
 			Look: waitingFor(d.Name),
 		})
@@ -131,7 +132,7 @@ func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
 func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found []trouble, err error) {
 	if s.Unrouted > 0 {
 		found = append(found, trouble{
-			warn, "flow", count(s.Unrouted, "request") + " to " + s.Name + " went nowhere",
+			warn, "flow", phrase.Count(s.Unrouted, "request") + " to " + s.Name + " went nowhere",
 			"The source had no connection. Add one, reload, then replay them.",
 			action{Label: "See them", URL: link("/requests", "state", api.Unrouted, "source", s.Name)},
 			action{Label: "Replay", Icon: "replay", URL: link("/confirm", "kind", "replay", "state", api.Unrouted, "source", s.Name)},
@@ -143,7 +144,7 @@ func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found
 	const counted = 20
 	recent, err := c.Ops.Requests(ctx, api.List{Filter: api.Filter{State: api.Rejected, Source: s.Name, Since: "1h"}, Paging: api.Paging{Limit: counted}})
 	if len(recent.Items) > 0 {
-		latest, many := recent.Items[0], count(len(recent.Items), "request")
+		latest, many := recent.Items[0], phrase.Count(len(recent.Items), "request")
 		if !recent.Complete {
 			many = "more than " + many
 		}
