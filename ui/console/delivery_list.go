@@ -13,7 +13,7 @@ func (c *Console) deliveryList(v *visit) error {
 	if err != nil {
 		return err
 	}
-	list := deliveryList{Form: filterForm{Filter: v.filter(), Path: "/deliveries", States: deliveryStates(), Status: status}, Cursor: v.arg("cursor")}
+	list := deliveryList{Form: filterForm{Filter: v.filter(), Path: "/deliveries", States: api.DeliveryStates(), Status: status}, Cursor: v.arg("cursor")}
 	list.Page, err = c.Ops.Deliveries(v, api.List{Filter: list.Form.Filter, Paging: api.Paging{Cursor: list.Cursor}})
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err

@@ -51,13 +51,10 @@ func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
 		}
 		view := sourceView{Source: source, Health: badge{"Receiving", good}}
 		view.Status, _ = named(status.Sources, source.Name, func(s api.SourceStatus) string { return s.Name })
-		alerted := func(kind string) bool {
-			return slices.ContainsFunc(status.Alerts, func(a api.Alert) bool { return a.Type == kind && a.Subject == source.Name })
-		}
 		switch {
-		case alerted("source.rejecting"):
+		case status.Alerted(api.SourceRejecting, source.Name):
 			view.Health = badge{"Rejecting", bad}
-		case alerted("source.silent"):
+		case status.Alerted(api.SourceSilent, source.Name):
 			view.Health = badge{"Silent", warn}
 		case connection < 0:
 			view.Health = badge{"Not connected", warn}

@@ -3,8 +3,6 @@ package console
 import (
 	"fmt"
 	"html/template"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -13,47 +11,6 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
 )
-
-// tone is what a colour means. It is a class in the style sheet.
-type tone string
-
-const (
-	neutral tone = "neutral"
-	good    tone = "good"
-	busy    tone = "busy"
-	warn    tone = "warn"
-	bad     tone = "bad"
-)
-
-// badge is a state, in a word and a colour.
-type badge struct {
-	Text string
-	Tone tone
-}
-
-func badgeOf[S ~string](state S) badge {
-	b := badge{capital(string(state)), neutral}
-	switch string(state) {
-	case api.Accepted, api.Delivered, string(api.JobDone):
-		b.Tone = good
-	case string(api.LaneOK):
-		b = badge{"Healthy", good}
-	case api.Pending, string(api.JobRunning), string(api.LaneRecovering):
-		b.Tone = busy
-	case api.Unrouted, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
-		b.Tone = warn
-	case api.Rejected, api.Dead, string(api.LaneDown):
-		b.Tone = bad
-	}
-	return b
-}
-
-func safetyBadge(s api.Safety) badge {
-	if s == api.MaybeProcessed {
-		return badge{capital(s.Words()), warn}
-	}
-	return badge{"Safe to resend: " + s.Words(), good}
-}
 
 func (c *Console) formats() template.FuncMap {
 	return template.FuncMap{
@@ -136,29 +93,4 @@ func clip(text string) string {
 		return text
 	}
 	return string([]rune(text)[:longest]) + "…"
-}
-
-// link adds parameters, given as name and value in turn, to a path. It leaves out empty ones.
-func link(path string, pairs ...string) string { return filtered(path, api.Filter{}, pairs...) }
-
-// filtered is link, starting from a filter's parameters.
-func filtered(path string, f api.Filter, pairs ...string) string {
-	values := f.Values()
-	for pair := range slices.Chunk(pairs, 2) {
-		if values.Del(pair[0]); pair[1] != "" {
-			values.Set(pair[0], pair[1])
-		}
-	}
-	return (&url.URL{Path: path, RawQuery: values.Encode()}).String()
-}
-
-type field struct{ Name, Value string }
-
-func setFields(f api.Filter) (set []field) {
-	for _, each := range f.Fields() {
-		if *each.Value != "" {
-			set = append(set, field{each.Name, *each.Value})
-		}
-	}
-	return set
 }

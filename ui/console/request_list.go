@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strings"
 
 	"holdfast/internal/api"
@@ -25,10 +26,6 @@ func (f filterForm) Folded() api.Filter {
 	return f.Filter
 }
 
-func deliveryStates() []string {
-	return []string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded, api.Held}
-}
-
 type requestList struct {
 	ops.Window
 	Form    filterForm
@@ -38,11 +35,7 @@ type requestList struct {
 
 // followable reports whether a filter's matches are known on arrival, which is when a tail looks at them.
 func followable(f api.Filter) bool {
-	switch f.State {
-	case "", api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted:
-		return f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
-	}
-	return false
+	return (f.State == "" || slices.Contains(api.RequestStates(), f.State)) && f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
 }
 
 func (c *Console) requestList(v *visit) error {
@@ -50,8 +43,7 @@ func (c *Console) requestList(v *visit) error {
 	if err != nil {
 		return err
 	}
-	states := append([]string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected, api.Unrouted}, deliveryStates()...)
-	list := requestList{Form: filterForm{Filter: v.filter(), Path: "/requests", States: states, Status: status}, Before: v.arg("before")}
+	list := requestList{Form: filterForm{Filter: v.filter(), Path: "/requests", States: api.States(), Status: status}, Before: v.arg("before")}
 	list.Window, err = c.Ops.Window(v, list.Form.Filter, "", list.Before)
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err

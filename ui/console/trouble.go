@@ -79,16 +79,16 @@ func (c *Console) alertTrouble(a api.Alert, status api.Status) trouble {
 	t := trouble{Tone: warn, Icon: "clock", Text: strings.ReplaceAll(a.Text, "`", "")}
 	lane, _ := named(status.Destinations, a.Subject, laneName)
 	switch untold := len(c.laneTroubles(lane)) == 0; {
-	case a.Type == "source.silent":
+	case a.Type == api.SourceSilent:
 		t.Title, t.Look = a.Subject+" has gone silent", action{Label: "See the source", URL: "/flow#source-" + a.Subject}
-	case a.Type == "disk.low":
+	case a.Type == api.DiskLow:
 		t.Icon, t.Title = "disk", "The disk is running out of room"
 		t.Look = action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending)}
-	case a.Type == "ingest.unavailable" && status.Healthy:
+	case a.Type == api.IngestUnavailable && status.Healthy:
 		t.Tone, t.Icon, t.Title = bad, "alert", "Requests were turned away"
-	case a.Type == "destination.down" && untold && !lane.LastSuccess.After(a.Since):
+	case a.Type == api.DestinationDown && untold && !lane.LastSuccess.After(a.Since):
 		t.Tone, t.Icon, t.Title, t.Look = bad, "alert", a.Subject+" is not taking deliveries", waitingFor(a.Subject)
-	case a.Type == "backlog.old" && untold:
+	case a.Type == api.BacklogOld && untold:
 		t.Title, t.Look = a.Subject+" is falling behind", waitingFor(a.Subject)
 	}
 	return t
