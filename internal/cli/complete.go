@@ -62,3 +62,7 @@ func jobIDs(s *session) []string {
 	page, _ := s.client.Jobs(s.ctx, api.Paging{})
 	return mapped(page.Items, func(j api.Job) string { return j.ID })
 }
+
+func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails only for an unknown flag
+}

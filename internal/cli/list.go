@@ -3,55 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
 )
-
-// bindFilter gives a command the filter's flags. The states are those that completion offers.
-func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
-	cmd.Flags().SortFlags = false
-	completions := map[string]cobra.CompletionFunc{
-		"state":       cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp),
-		"source":      names(sourceNames).complete,
-		"destination": names(destinationNames).complete,
-		"connection":  names(connectionNames).complete,
-		"job":         names(jobIDs).complete,
-	}
-	for _, field := range filter.Fields() {
-		name, help := strings.ReplaceAll(field.Name, "_", "-"), field.Help
-		if name == "state" {
-			help = strings.Join(states, ", ")
-		}
-		cmd.Flags().StringVar(field.Value, name, "", help)
-		complete, known := completions[name]
-		if !known {
-			complete = cobra.NoFileCompletions
-		}
-		completeFlag(cmd, name, complete)
-	}
-	return cmd
-}
-
-func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
-	_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails only for an unknown flag
-}
-
-// parent completes a command that only holds others.
-func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
-	cmd.AddCommand(children...)
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s has no command %q; choose from %s", cmd.CommandPath(), args[0], strings.Join(mapped(children, (*cobra.Command).Name), ", "))
-		}
-		return cmd.Help()
-	}
-	return cmd
-}
 
 // listing says how to fetch and show one kind of thing.
 type listing[T any] struct {

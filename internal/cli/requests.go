@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -119,75 +117,4 @@ func (s *session) printBody(download func(io.Writer) error) error {
 	err := download(&body)
 	s.out.block("", body.String())
 	return err
-}
-
-func exportCommand() *cobra.Command {
-	var export api.Export
-	cmd := remote(&cobra.Command{
-		Use:   "export",
-		Short: "Write requests as JSON Lines, oldest first",
-		Long:  "Write every request that the filter matches to standard output as JSON Lines, oldest first,\nwith its headers and exact body. Bytes that are not UTF-8 come as {\"base64\": …}.",
-		Example: `  holdfast requests export --source stripe --since 2027-01-01 > stripe.jsonl
-  holdfast requests export --state dead | gzip > dead.jsonl.gz`,
-	}, func(s *session, _ []string) error {
-		s.catchInterrupt()
-		pipe, w := io.Pipe()
-		defer pipe.Close()
-		go func() { w.CloseWithError(s.client.Export(s.ctx, export, w)) }()
-		// Only whole lines are written, so that even a partial export parses.
-		for lines, written := bufio.NewReaderSize(pipe, 64<<10), 0; s.out.failure == nil; written++ {
-			line, err := lines.ReadString('\n')
-			switch {
-			case err == nil:
-				s.out.write(safeJSON(line))
-			case errors.Is(err, io.EOF) && line == "":
-				return nil
-			case s.ctx.Err() != nil:
-				s.err.linef("Interrupted: the export is partial, with %s.", phrase.Count(written, "request"))
-				return errInterrupted
-			case written > 0:
-				return fmt.Errorf("the export is partial, with %s: %w", phrase.Count(written, "request"), err)
-			default:
-				return err
-			}
-		}
-		return nil
-	})
-	cmd.Flags().BoolVar(&export.Credentials, "credentials", false, "leave credential headers and parameters unmasked")
-	return bindFilter(cmd, &export.Filter, api.States())
-}
-
-func tailCommand() *cobra.Command {
-	var filter api.Filter
-	return bindFilter(remote(&cobra.Command{
-		Use:     "tail",
-		Short:   "Show requests as they arrive",
-		Long:    "Show requests as they arrive, until Ctrl-C. With --since, start in the past.",
-		Example: "  holdfast tail\n  holdfast tail --source github --event-type 'pull_request*' --since 10m",
-	}, func(s *session, _ []string) error {
-		s.catchInterrupt()
-		l := requestListing()
-		l.titles[1] = "TIME" // an age would be wrong a moment later
-		withAge := l.row
-		l.row = func(r api.Request) []string {
-			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format(time.TimeOnly))
-		}
-		table := s.out.table(l.whole, l.titles...)
-		for paging := (api.Paging{Limit: api.MaxLimit}); s.out.failure == nil; {
-			page, err := s.client.Tail(s.ctx, filter, paging)
-			if s.ctx.Err() != nil {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if paging.Cursor == "" {
-				s.err.linef("Waiting for requests. Ctrl-C stops.")
-			}
-			l.printPage(s, table, page.Items)
-			if paging.Cursor = page.Next; page.Complete {
-				s.sleep(tailPoll)
-			}
-		}
-		return nil
-	}), &filter, api.RequestStates())
 }

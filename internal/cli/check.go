@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/config"
+	"holdfast/internal/phrase"
+)
+
+type checked struct {
+	Valid    bool             `json:"valid"`
+	File     string           `json:"file"`
+	Problems []checkedProblem `json:"problems"`
+}
+
+type checkedProblem struct {
+	Line    int    `json:"line,omitempty"`
+	Key     string `json:"key,omitempty"`
+	Message string `json:"message"`
+}
+
+func checkCommand() *cobra.Command {
+	return local(&cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Validate the configuration file",
+		Long:    "Validate the configuration file as the server would, and list every problem with its line.\nThe secrets that it names must be within this shell's reach.",
+		Example: "  holdfast check\n  holdfast check && holdfast reload",
+		Args:    cobra.MaximumNArgs(1),
+	}, func(s *session, args []string) (err error) {
+		path := argument(args, 0)
+		if path == "" {
+			if path, err = s.requireFile(); err != nil {
+				return err
+			}
+		}
+		cfg, err := config.Load(path)
+		result := checked{Valid: err == nil, File: path, Problems: []checkedProblem{}}
+		if wrong, ok := errors.AsType[*config.Error](err); ok {
+			for _, problem := range wrong.Problems {
+				result.Problems = append(result.Problems, checkedProblem(problem))
+			}
+			show(s, result, func() { s.err.block("", wrong.Error()) })
+			return errReported
+		} else if err != nil {
+			return withPermissionHint(err)
+		}
+		show(s, result, func() {
+			const builtInSources = 1
+			s.out.linef("%s is valid: %s, %s, %s.", path, phrase.Count(len(cfg.Sources)-builtInSources, "source"),
+				phrase.Count(len(cfg.Destinations), "destination"), phrase.Count(len(cfg.Connections), "connection"))
+		})
+		return nil
+	})
+}

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+// bindFilter gives a command the filter's flags. The states are those that completion offers.
+func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	completions := map[string]cobra.CompletionFunc{
+		"state":       cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp),
+		"source":      names(sourceNames).complete,
+		"destination": names(destinationNames).complete,
+		"connection":  names(connectionNames).complete,
+		"job":         names(jobIDs).complete,
+	}
+	for _, field := range filter.Fields() {
+		name, help := strings.ReplaceAll(field.Name, "_", "-"), field.Help
+		if name == "state" {
+			help = strings.Join(states, ", ")
+		}
+		cmd.Flags().StringVar(field.Value, name, "", help)
+		complete, known := completions[name]
+		if !known {
+			complete = cobra.NoFileCompletions
+		}
+		completeFlag(cmd, name, complete)
+	}
+	return cmd
+}

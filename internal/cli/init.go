@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/config"
+	"holdfast/internal/phrase"
+)
+
+func initCommand() *cobra.Command {
+	return local(&cobra.Command{
+		Use:     "init [FILE]",
+		Short:   "Write a starter configuration file",
+		Long:    "Write a starter configuration file, holdfast.toml unless named, that only its owner can read.\nA file that exists is never overwritten.",
+		Example: "  holdfast init\n  holdfast init -c /etc/holdfast/config.toml\n  holdfast init -",
+		Args:    cobra.MaximumNArgs(1),
+	}, func(s *session, args []string) error {
+		path := cmp.Or(argument(args, 0), s.flag("config"), os.Getenv("HOLDFAST_CONFIG"), "holdfast.toml")
+		if path == "-" {
+			s.out.write(config.Starter())
+			return nil
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s exists already, and was left as it is", path)
+		} else if err != nil {
+			return err
+		}
+		_, err = file.WriteString(config.Starter())
+		if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+			return errors.Join(err, os.Remove(path))
+		}
+		show(s, map[string]string{"file": path}, func() {
+			next := []string{"holdfast", "serve"}
+			if path != "holdfast.toml" {
+				next = append(next, "-c", path)
+			}
+			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, phrase.ShellLine(next))
+		})
+		return nil
+	})
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/internal/api"
+)
+
+func tailCommand() *cobra.Command {
+	var filter api.Filter
+	return bindFilter(remote(&cobra.Command{
+		Use:     "tail",
+		Short:   "Show requests as they arrive",
+		Long:    "Show requests as they arrive, until Ctrl-C. With --since, start in the past.",
+		Example: "  holdfast tail\n  holdfast tail --source github --event-type 'pull_request*' --since 10m",
+	}, func(s *session, _ []string) error {
+		s.catchInterrupt()
+		l := requestListing()
+		l.titles[1] = "TIME" // an age would be wrong a moment later
+		withAge := l.row
+		l.row = func(r api.Request) []string {
+			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format(time.TimeOnly))
+		}
+		table := s.out.table(l.whole, l.titles...)
+		for paging := (api.Paging{Limit: api.MaxLimit}); s.out.failure == nil; {
+			page, err := s.client.Tail(s.ctx, filter, paging)
+			if s.ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if paging.Cursor == "" {
+				s.err.linef("Waiting for requests. Ctrl-C stops.")
+			}
+			l.printPage(s, table, page.Items)
+			if paging.Cursor = page.Next; page.Complete {
+				s.sleep(tailPoll)
+			}
+		}
+		return nil
+	}), &filter, api.RequestStates())
+}
