@@ -5,7 +5,6 @@ package systemd
 import (
 	"context"
 	"log/slog"
-	"strings"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
@@ -23,12 +22,6 @@ func Reloading() { notify(daemon.SdNotifyReloading) }
 
 // Stopping reports the start of a shutdown.
 func Stopping() { notify(daemon.SdNotifyStopping) }
-
-// Status sets the line that `systemctl status` shows.
-func Status(text string) {
-	// A line break would start another instruction to systemd.
-	notify("STATUS=" + strings.Join(strings.Fields(text), " "))
-}
 
 // Watchdog feeds systemd's watchdog each time healthy returns nil, until ctx
 // ends. It returns at once if the unit has no watchdog. A check that keeps

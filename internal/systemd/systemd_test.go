@@ -44,8 +44,6 @@ func TestStates(t *testing.T) {
 	expect("READY=1")
 	Reloading()
 	expect("RELOADING=1")
-	Status("reload failed:\nSTOPPING=1")
-	expect("STATUS=reload failed: STOPPING=1")
 	Stopping()
 	expect("STOPPING=1")
 }
@@ -92,7 +90,7 @@ func TestWatchdogIsFedOnlyWhileStorageAnswers(t *testing.T) {
 		if pause+deadline >= time.Minute {
 			t.Fatalf("a pause of %v and a check of %v can starve the watchdog", pause, deadline)
 		}
-		Status(storage)
+		notify("STATUS=" + storage)
 		expect("STATUS=" + storage) // and no feeding before it
 		c.Advance(pause)
 	}
