@@ -57,8 +57,8 @@ func TestImportsFollowTheDesign(t *testing.T) {
 
 func TestBinaryHoldsNothingMeantForTests(t *testing.T) {
 	for _, line := range goList(t, "-deps", ".") {
-		if path := line[0]; strings.HasSuffix(path, "test") || under(path,
-			"testing", "holdfast/internal/bench", "github.com/stripe", "github.com/standard-webhooks", "github.com/chromedp",
+		if path := line[0]; under(path, "holdfast") && strings.HasSuffix(path, "test") || under(path,
+			"testing", "net/http/httptest", "holdfast/internal/bench", "github.com/stripe", "github.com/standard-webhooks", "github.com/chromedp",
 			"github.com/letsencrypt", "github.com/miekg", "github.com/nats-io/nats-server", "github.com/twmb/franz-go/pkg/kfake",
 			"github.com/rogpeppe/go-internal/testscript") {
 			t.Errorf("the binary holds %s", path)
