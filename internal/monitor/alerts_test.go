@@ -60,18 +60,18 @@ func TestTroubleThatKeepsComingBackDoesNotFlap(t *testing.T) {
 func TestProbesDoNotPageAndAWrongSecretDoes(t *testing.T) {
 	r := start(t, "", "")
 	for range 50 {
-		r.refused("", 401)
+		r.refused("")
 		r.answered([]byte("DELETE /in/src HTTP/1.1\r\nHost: x\r\n\r\n"), 405)
 	}
-	r.refused(wrongSignature, 401)
+	r.refused(wrongSignature)
 	r.expect(time.Hour)
 	r.AwaitState(r.Send("src", ""), wal.Delivered)
 	for range 2 {
-		r.refused(wrongSignature, 401)
+		r.refused(wrongSignature)
 		r.expect(time.Hour)
 	}
 	r.Restart()
-	r.refused(wrongSignature, 401)
+	r.refused(wrongSignature)
 	r.expect(0, "source.rejecting src")
 	r.expect(30 * time.Minute)
 }
@@ -80,16 +80,16 @@ func TestSteadyRejectionsPage(t *testing.T) {
 	t.Run("a provider without a secret", func(t *testing.T) {
 		r := start(t, "", "")
 		for range 9 {
-			r.refused("", 401)
+			r.refused("")
 			r.expect(time.Minute)
 		}
-		r.refused("", 401)
+		r.refused("")
 		r.expect(0, "source.rejecting src")
 	})
 	t.Run("one of two senders", func(t *testing.T) {
 		r := start(t, "", "")
 		for range 10 {
-			r.refused(wrongSignature, 401)
+			r.refused(wrongSignature)
 			r.AwaitState(r.Send("src", ""), wal.Delivered)
 		}
 		r.expect(time.Minute, "source.rejecting src")

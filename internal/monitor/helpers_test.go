@@ -113,8 +113,8 @@ func (r *rig) stats(period api.Period) api.Stats {
 	return stats
 }
 
-// refused sends an event with its signature replaced, or without one for "", and wants the status.
-func (r *rig) refused(signature string, want int) {
+// refused sends an event with its signature replaced, or without one for "", and wants a 401.
+func (r *rig) refused(signature string) {
 	r.t.Helper()
 	request := r.Event("src", nil)
 	var wire []string
@@ -126,7 +126,7 @@ func (r *rig) refused(signature string, want int) {
 	if signature != "" {
 		wire = slices.Insert(wire, 1, "X-Hub-Signature-256: "+signature)
 	}
-	r.answered([]byte(strings.Join(wire, "\r\n")), want)
+	r.answered([]byte(strings.Join(wire, "\r\n")), 401)
 }
 
 func (r *rig) answered(wire []byte, want int) {

@@ -31,9 +31,9 @@ func TestScriptedRun(t *testing.T) {
 		r.Post(event)
 	}
 	for range 3 {
-		r.refused(wrongSignature, 401)
+		r.refused(wrongSignature)
 	}
-	r.refused("", 401)
+	r.refused("")
 	r.answered([]byte("GET /nowhere HTTP/1.1\r\nHost: x\r\n\r\n"), 404)
 	r.expect(0, "source.rejecting src")
 

@@ -11,11 +11,12 @@ import (
 )
 
 // The notes are JSON, named source/NAME, destination/NAME and alerts.
+const stateNotes wal.Notes = "monitor"
+
 const (
-	stateNotes      wal.Notes = "monitor"
-	sourceNote                = "source/"
-	destinationNote           = "destination/"
-	alertsNote                = "alerts"
+	sourceNote      = "source/"
+	destinationNote = "destination/"
+	alertsNote      = "alerts"
 )
 
 // source is what is known of one source. The exported fields are stored.
