@@ -31,7 +31,8 @@ func (c *client) prepare(x *exchange, m *transport.Message) {
 	if len(m.Body) > 0 || m.Method != fasthttp.MethodGet && m.Method != fasthttp.MethodHead {
 		head = appendHeader(head, "Content-Length", strconv.Itoa(len(m.Body)))
 	}
-	x.head, x.body = append(head, "\r\n"...), m.Body
+	head = append(head, "\r\n"...)
+	x.head, x.body = head, m.Body
 }
 
 func appendHeader(head []byte, name, value string) []byte {
