@@ -59,6 +59,9 @@ func (s *session) connect() error {
 		return err
 	}
 	client := &api.Client{Token: cfg.Admin.Token, TLS: cfg.Admin.TLS.ClientTLS()}
+	if served := datadir.Certificate(cfg.DataDir); served != nil { // cert_file may have been replaced since
+		client.TLS = config.ListenerTLS{Certificate: served}.ClientTLS()
+	}
 	if client.Token == "" {
 		if client.Token, err = datadir.Read(cfg.DataDir, datadir.AdminToken); errors.Is(err, fs.ErrNotExist) {
 			return notRunning(s, cfg)

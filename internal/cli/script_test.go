@@ -2,6 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -44,7 +48,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"ready": ready, "until": until, "capture": capture, "hangup": hangup, "private": private,
-			"expand": expand, "unescape": unescape, "repeat": repeat, "answer": answer, "received": received,
+			"expand": expand, "unescape": unescape, "repeat": repeat, "answer": answer, "received": received, "selfsign": selfSign,
 		},
 	})
 }
@@ -170,4 +174,17 @@ func expand(ts *testscript.TestScript, _ bool, args []string) {
 // unescape FILE TEXT writes a file from text with Go's escapes.
 func unescape(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(unquote(ts, args[1])), 0o600))
+}
+
+// selfsign writes a new cert.pem and key.pem.
+func selfSign(ts *testscript.TestScript, _ bool, _ []string) {
+	public, key, err := ed25519.GenerateKey(nil)
+	ts.Check(err)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	ts.Check(err)
+	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes}), 0o600))
 }

@@ -15,6 +15,7 @@ import (
 const (
 	AdminToken = "admin.token"
 	AdminURL   = "admin.url"   // where the running server's admin listener is
+	AdminCert  = "admin.crt"   // what that listener serves, if it has certificate files
 	InboxToken = "inbox.token" // guards the source of a server that has no configuration file
 )
 

@@ -50,10 +50,18 @@ func (g *Gateway) buildAdmin() (err error) {
 	if err != nil {
 		return err
 	}
+	g.noteAdminCertificate(cfg) // before the address, which commands take as the sign to connect
+	g.onConfigure(g.noteAdminCertificate)
 	if err := datadir.Write(cfg.DataDir, datadir.AdminURL, g.AdminURL()); err != nil {
 		g.options.Log.Warn("cannot note the admin listener's address for commands to find", "error", err)
 	}
 	return nil
+}
+
+func (g *Gateway) noteAdminCertificate(cfg *config.Config) {
+	if err := datadir.WriteCertificate(cfg.DataDir, cfg.Admin.TLS.Certificate); err != nil {
+		g.options.Log.Warn("cannot note the admin listener's certificate for commands to trust", "error", err)
+	}
 }
 
 // AdminURL is where this machine reaches the admin listener.
