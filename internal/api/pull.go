@@ -10,3 +10,6 @@ type PullStatus struct {
 	Error        string    `json:"error,omitempty"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
 }
+
+// CannotPull reports whether this is a pull source whose link is failing.
+func (s SourceStatus) CannotPull() bool { return s.Pull != nil && s.Pull.Error != "" }

@@ -73,7 +73,7 @@ type alert struct {
 	Growths   int       `json:"growths,omitempty"`
 	Relapses  int       `json:"relapses,omitempty"`
 
-	current string // Text, with today's ages and counts
+	current string // Text, with today's counts
 }
 
 func (a *alert) active() bool { return a.Cleared.IsZero() }
@@ -158,6 +158,9 @@ func (l *look) advance(a *alert, acute bool) error {
 func (l *look) resolution(a *alert) (text string) {
 	if strings.HasPrefix(string(a.Type), "source.") && l.sources[a.Subject] == nil || a.Type == destinationDown && l.destinations[a.Subject] == nil {
 		return a.Subject + " has left the configuration."
+	}
+	if a.Type == sourceSilent && a.Acute {
+		return "Source " + a.Subject + " is pulling again."
 	}
 	for _, t := range alertTypes {
 		if t.alertType == a.Type {

@@ -285,3 +285,45 @@ func TestDiskAlertGetsOutOfAFullDisk(t *testing.T) {
 	r.after(time.Minute)
 	r.Await("the resolution", func() bool { return strings.Contains(strings.Join(pager.Bodies(), ""), "disk.low.resolved") })
 }
+
+func TestSourceThatCannotPull(t *testing.T) {
+	const token = "a-long-enough-token-for-the-consumer"
+	edge := func(token string) string { return "destinations.home = {pull = true, token = '" + token + "'}" }
+	upstream := gatewaytest.Start(t, edge(token+"-but-another"))
+	r := &rig{t: t, Gateway: gatewaytest.Start(t, fmt.Sprintf(
+		"sources.src = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', token = '%s'}}", upstream.IngestURL(), token))}
+	failure := func() string { return r.status().Sources[1].Pull.Error }
+	r.Await("the failure", func() bool { return failure() != "" })
+	r.expect(time.Minute)
+	r.expect(time.Minute, "source.silent src")
+	if text := r.status().Alerts[0].Text; !strings.Contains(text, failure()) {
+		t.Error(text)
+	}
+	r.Restart()
+	r.expect(0)
+	r.expect(time.Minute)
+	upstream.Reconfigure(edge(token))
+	r.Run(time.Second, "the link", func() bool { return failure() == "" && !r.status().Sources[1].Pull.LastContact.IsZero() })
+	r.after(0)
+	r.expect(time.Minute, "source.silent.resolved src")
+}
+
+func TestDiskAlertOutlastsARestartUntilUpkeepCanTell(t *testing.T) {
+	r := start(t, "", "")
+	check(t, r.Scheduler.Pause("app"))
+	body := make([]byte, 12<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+	for range 3 {
+		r.Post(r.Event("src", body))
+	}
+	r.Reconfigure(pipeline(r.app, "", "[storage]\nmax_size = '32MiB'"))
+	r.expect(0, "disk.low disk")
+	r.Write(pipeline(r.app, "", ""))
+	r.Restart()
+	for _, want := range []int{1, 0} {
+		r.after(5 * time.Second)
+		if alerts := r.status().Alerts; len(alerts) != want {
+			t.Errorf("at %s the status has %+v", r.Clock.Uptime(), alerts)
+		}
+	}
+}

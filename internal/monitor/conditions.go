@@ -4,18 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
 
-// calmAfter is how long after the last 503 ingest counts as available again.
-const calmAfter = time.Minute
+const (
+	// calmAfter is how long after the last 503 ingest counts as available again.
+	calmAfter = time.Minute
+	// pullGrace lets an upstream restart without paging anyone.
+	pullGrace = 2 * time.Minute
+	// sweepGrace is for upkeep's first sweep, before which it cannot tell that room is low.
+	sweepGrace = 10 * time.Second
+)
 
 // look is one judgement of the gateway. It holds the monitor's looking lock.
 type look struct {
@@ -39,6 +42,7 @@ func (l *look) run(ctx context.Context) error {
 	status, _ := l.gateway.Status(ctx)
 	l.found = map[alertKey]condition{}
 	l.judgeSources()
+	l.judgePulls(&status)
 	l.judgeIntake(&status)
 	l.judgeDisk()
 	buckets := map[string]map[wal.Bucket]int64{}
@@ -84,9 +88,8 @@ func (l *look) keep(subject string, types ...alertType) {
 	}
 }
 
-func (l *look) age(since time.Time) string {
-	return strings.TrimSpace(humanize.RelTime(since, since.Add(max(l.now.Sub(since), time.Second)), "", ""))
-}
+// moment is how a text gives a time. An age would be wrong by when it is read.
+func moment(t time.Time) string { return t.UTC().Format("2 Jan 15:04 UTC") }
 
 func (l *look) judgeSources() {
 	for name, s := range l.sources {
@@ -94,15 +97,34 @@ func (l *look) judgeSources() {
 		since, never, rejected := s.silentSince(), s.LastRequest.IsZero(), s.Rejections
 		l.mu.Unlock()
 		if every := l.config.Sources[name].ExpectEvery; every > 0 && l.lasted(since, every) {
-			text := fmt.Sprintf("Source %s has received no event for %s.", name, l.age(since))
+			text := fmt.Sprintf("Source %s has received no event since %s.", name, moment(since))
 			if never {
-				text = fmt.Sprintf("Source %s has never received an event, and was set up %s ago.", name, l.age(since))
+				text = fmt.Sprintf("Source %s has never received an event, and was set up on %s.", name, moment(since))
 			}
 			l.found[alertKey{sourceSilent, name}] = condition{since: since, text: text + " Check the provider's delivery log, and run `holdfast doctor`."}
 		}
 		if rejected.alarming(l.now) {
 			l.found[alertKey{sourceRejecting, name}] = condition{text: fmt.Sprintf(
 				"Source %s is rejecting requests (%s). See `holdfast requests list --state rejected --source %[1]s`.", name, rejected.Reason)}
+		}
+	}
+}
+
+// judgePulls comes after judgeSources, since a broken link explains a silence.
+func (l *look) judgePulls(status *api.Status) {
+	for _, source := range status.Sources {
+		link := source.Pull
+		if link == nil {
+			continue
+		}
+		key := alertKey{sourceSilent, source.Name}
+		raised := l.active(sourceSilent, source.Name) && l.alerts[key].Acute
+		switch {
+		case source.CannotPull() && (raised || l.lasted(link.FailingSince, pullGrace)):
+			l.found[key] = condition{since: link.FailingSince, acute: true, text: fmt.Sprintf(
+				"Source %s cannot pull from %s (%s). Its events wait upstream.", source.Name, link.Upstream, link.Error)}
+		case raised && link.LastContact.IsZero(): // a restart is no sign of the upstream
+			l.keep(source.Name, sourceSilent)
 		}
 	}
 }
@@ -130,8 +152,12 @@ func (l *look) judgeIntake(status *api.Status) {
 func (l *look) judgeDisk() {
 	disk := l.gateway.Disk()
 	if !disk.Low {
+		if l.active(diskLow, diskSubject) && !l.seenLow && !l.lasted(l.started, sweepGrace) {
+			l.keep(diskSubject, diskLow)
+		}
 		return
 	}
+	l.seenLow = true
 	text := fmt.Sprintf("The data folder has room for only %s more.", phrase.Size(disk.Headroom))
 	if disk.Full {
 		text = "The data folder is full, and requests are being refused."

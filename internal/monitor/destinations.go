@@ -87,7 +87,7 @@ func (l *look) judgeDead(name string, dead []wal.Bucket, counts map[wal.Bucket]i
 		return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(a.Cause, b.Cause))
 	})
 	l.found[alertKey{deliveryDead, name}] = condition{grown: died, text: fmt.Sprintf(
-		"Destination %s has %s (commonest cause: %s). See `holdfast deliveries list --state dead --destination %[1]s`.",
+		"Destination %s has %s (commonest cause: %s). See `holdfast deliveries causes --destination %[1]s`.",
 		name, phrase.Count(total, "dead letter"), commonest.Cause)}
 	return nil
 }
@@ -97,8 +97,8 @@ func (l *look) judgeBacklog(status *api.DestinationStatus, d *destination, pendi
 	since, whole, err := l.waitingSince(d, pending)
 	if !since.IsZero() && l.lasted(since, l.config.Alerts.BacklogAge) {
 		l.found[alertKey{backlogOld, status.Name}] = condition{since: since, text: fmt.Sprintf(
-			"Destination %s (%s) has %s, the oldest waiting for %s.",
-			status.Name, status.State, phrase.Count(status.Deliveries[api.Pending], "pending delivery"), l.age(since))}
+			"Destination %s (%s) has %s, the oldest waiting since %s.",
+			status.Name, status.State, phrase.Count(status.Deliveries[api.Pending], "pending delivery"), moment(since))}
 	}
 	return !since.IsZero() || !whole, err
 }
@@ -111,7 +111,7 @@ func (l *look) judgeDown(status *api.DestinationStatus, d *destination, failed f
 	tripped := !status.DownSince.IsZero() && l.lasted(status.DownSince, breakerGrace)
 	if failed.Attempts > 0 && (active || tripped || failed.Attempts > 1 && l.lasted(failed.Since, downAfter)) {
 		l.found[key] = condition{since: failed.Since, text: fmt.Sprintf(
-			"Destination %s has only failed for %s (%s). Its deliveries are kept and tried again.", status.Name, l.age(failed.Since), failed.Cause)}
+			"Destination %s has failed every attempt since %s (%s). Its deliveries are kept and tried again.", status.Name, moment(failed.Since), failed.Cause)}
 		return
 	}
 	if !l.config.Destinations[status.Name].Pull || !l.carriesEvents(status.Name) {
@@ -130,7 +130,7 @@ func (l *look) judgeDown(status *api.DestinationStatus, d *destination, failed f
 	// A consumer that holds a lease has that long to come back.
 	if l.lasted(since, max(downAfter, l.config.Destinations[status.Name].Timeout)) {
 		l.found[key] = condition{since: since, text: fmt.Sprintf(
-			"No consumer has asked destination %s for deliveries for %s. They are kept until one does.", status.Name, l.age(since))}
+			"No consumer has asked destination %s for deliveries since %s. They are kept until one does.", status.Name, moment(since))}
 	}
 }
 

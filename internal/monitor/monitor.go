@@ -45,15 +45,17 @@ type Monitor struct {
 	clock    clock.Clock
 	log      *slog.Logger
 	gateway  Gateway
+	started  time.Time
 	metrics  *registry
 	wake     chan struct{}
 	errorLog rate.Sometimes
 
-	looking  sync.Mutex // one look or Configure at a time; guards the next four
+	looking  sync.Mutex // one look or Configure at a time; guards the next five
 	alerts   map[alertKey]*alert
 	saved    map[string]string // the notes, as the store has them
 	lastBeat time.Duration     // on the uptime
 	beaten   bool
+	seenLow  bool // the disk, by this process
 
 	// The store's writer takes mu, so nothing waits for the store while holding it.
 	// Replacing one of the first three takes both locks.
@@ -80,7 +82,7 @@ func New(c clock.Clock, log *slog.Logger) *Monitor {
 
 // Watch reads what the monitor knew of g when it last ran.
 func (m *Monitor) Watch(g Gateway) error {
-	m.gateway = g
+	m.gateway, m.started = g, m.clock.Now()
 	return m.load()
 }
 

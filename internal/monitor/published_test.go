@@ -104,7 +104,7 @@ func TestSeriesLeaveWithTheirNames(t *testing.T) {
 }
 
 func TestRecipes(t *testing.T) {
-	const text = "Source src has never received an event, and was set up 1 minute ago. Check the provider's delivery log, and run `holdfast doctor`."
+	const text = "Source src has never received an event, and was set up on 4 Jan 03:00 UTC. Check the provider's delivery log, and run `holdfast doctor`."
 	type object = map[string]any
 	for heading, c := range map[string]struct {
 		variable, path string
