@@ -50,8 +50,10 @@ func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
 			continue
 		}
 		view := sourceView{Source: source, Health: badge{"Receiving", good}}
-		view.Status, _ = named(status.Sources, source.Name, func(s api.SourceStatus) string { return s.Name })
+		view.Status, _ = named(status.Sources, source.Name, sourceName)
 		switch {
+		case view.Status.CannotPull():
+			view.Health = badge{"Cannot pull", bad}
 		case status.Alerted(api.SourceRejecting, source.Name):
 			view.Health = badge{"Rejecting", bad}
 		case status.Alerted(api.SourceSilent, source.Name):

@@ -190,3 +190,14 @@ func TestLargeBodyIsCutAndDownloadedWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestSourceThatCannotPullIsShown(t *testing.T) {
+	s := loggedIn(t)
+	upstream := gatewaytest.NewApp(t)
+	upstream.Answer(502)
+	s.Reconfigure(fmt.Sprintf(
+		"sources.far = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', token = 'a-long-enough-token-for-the-consumer'}}", upstream.URL))
+	s.Await("the failure", func() bool { return strings.Contains(s.get("/flow").text(), "Cannot pull") })
+	s.get("/flow").says("Last contact", "502")
+	s.get("/").says("far cannot pull from its upstream", "502")
+}

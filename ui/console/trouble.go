@@ -78,9 +78,10 @@ func (c *Console) troubles(ctx context.Context, status api.Status) (all []troubl
 func (c *Console) alertTrouble(a api.Alert, status api.Status) trouble {
 	t := trouble{Tone: warn, Icon: "clock", Text: strings.ReplaceAll(a.Text, "`", "")}
 	lane, _ := named(status.Destinations, a.Subject, laneName)
+	source, _ := named(status.Sources, a.Subject, sourceName)
 	switch untold := len(c.laneTroubles(lane)) == 0; {
-	case a.Type == api.SourceSilent:
-		t.Title, t.Look = a.Subject+" has gone silent", action{Label: "See the source", URL: "/flow#source-" + a.Subject}
+	case a.Type == api.SourceSilent && !source.CannotPull():
+		t.Title, t.Look = a.Subject+" has gone silent", seeSource(a.Subject)
 	case a.Type == api.DiskLow:
 		t.Icon, t.Title = "disk", "The disk is running out of room"
 		t.Look = action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending)}
@@ -95,6 +96,12 @@ func (c *Console) alertTrouble(a api.Alert, status api.Status) trouble {
 }
 
 func laneName(d api.DestinationStatus) string { return d.Name }
+
+func sourceName(s api.SourceStatus) string { return s.Name }
+
+func seeSource(name string) action {
+	return action{Label: "See the source", URL: "/flow#source-" + name}
+}
 
 func waitingFor(destination string) action {
 	return action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending, "destination", destination)}
@@ -130,6 +137,12 @@ func (c *Console) laneTroubles(d api.DestinationStatus) (found []trouble) {
 }
 
 func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found []trouble, err error) {
+	if s.CannotPull() {
+		found = append(found, trouble{
+			Tone: bad, Icon: "alert", Title: s.Name + " cannot pull from its upstream", Look: seeSource(s.Name),
+			Text: "It stopped " + c.ago(s.Pull.FailingSince) + " (" + s.Pull.Error + "). Its events wait upstream.",
+		})
+	}
 	if s.Unrouted > 0 {
 		found = append(found, trouble{
 			warn, "flow", phrase.Count(s.Unrouted, "request") + " to " + s.Name + " went nowhere",
