@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"time"
@@ -129,9 +131,15 @@ func (c *change) run(s *session) error {
 // confirm shows what would be done, and reports whether to do it.
 func (c *change) confirm(s *session) (proceed bool, err error) {
 	s.err.transient("Counting…")
-	preview, err := s.client.Preview(s.ctx, c.Submission)
+	counting, stop := signal.NotifyContext(s.ctx, os.Interrupt) // not catchInterrupt: Ctrl-C must still end the question below
+	preview, err := s.client.Preview(counting, c.Submission)
+	interrupted := counting.Err() != nil
+	stop()
 	s.err.clear()
-	if err != nil {
+	if interrupted {
+		s.err.linef("Interrupted while counting; nothing was changed.")
+		return false, errInterrupted
+	} else if err != nil {
 		return false, err
 	}
 	if c.dryRun {

@@ -93,7 +93,7 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 	s.field("Detail", d.Detail)
 	s.field("Safety", d.Safety.Words())
 	if !d.NextAttempt.IsZero() {
-		s.field("Next try", moment(d.NextAttempt)+" (in "+span(time.Until(d.NextAttempt))+")")
+		s.field("Next try", moment(d.NextAttempt)+" ("+due(time.Until(d.NextAttempt))+")")
 	}
 	s.field("Order key", d.OrderKey)
 	s.field("Replaces", d.Replaces)

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/config"
+	"holdfast/internal/datadir"
 	"holdfast/internal/phrase"
 )
 
@@ -32,7 +36,13 @@ func initCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		_, err = file.WriteString(config.Starter())
+		text := config.Starter()
+		// Senders have the token of a server that ran here without a file.
+		token, _ := datadir.Read(filepath.Join(filepath.Dir(path), defaultDataDir), datadir.InboxToken)
+		if token != "" {
+			text = regexp.MustCompile(`(?m)^secret = .*`).ReplaceAllLiteralString(text, "secret = "+strconv.Quote(token))
+		}
+		_, err = file.WriteString(text)
 		if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return errors.Join(err, os.Remove(path))
 		}
@@ -42,6 +52,9 @@ func initCommand() *cobra.Command {
 				next = append(next, "-c", path)
 			}
 			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, phrase.ShellLine(next))
+			if token != "" {
+				s.out.linef("inbox keeps its token. A server that is running without a file cannot reload: put its flags in the file, and restart it.")
+			}
 		})
 		return nil
 	})

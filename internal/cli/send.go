@@ -47,7 +47,7 @@ signs the sample itself.`,
 			}
 		})
 		if !accepted {
-			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s\nTo see why it refused: %s", args[0], sent.Status,
+			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s (or restart it, if it started without a file)\nTo see why it refused: %s", args[0], sent.Status,
 				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", api.Rejected, "--source", args[0]))
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
+	"holdfast/internal/config"
 	"holdfast/internal/phrase"
 )
 
@@ -37,7 +38,9 @@ func (s *session) printStatus(status api.Status) {
 	}
 	for _, t := range troubles {
 		s.out.linef("! %s", t.text)
-		s.out.linef("    %s", s.suggest(t.next...))
+		if t.next != nil {
+			s.out.linef("    %s", s.suggest(t.next...))
+		}
 	}
 	if len(status.Destinations) > 0 {
 		s.out.linef("")
@@ -57,8 +60,12 @@ func (s *session) printStatus(status api.Status) {
 	s.out.linef("")
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
 		mapped(status.Sources, func(source api.SourceStatus) []string {
+			last := "" // alerts are not timed
+			if source.Name != config.AlertSource {
+				last = ago(source.LastRequest, status.Time)
+			}
 			return []string{source.Name, phrase.Number(source.Requests[api.Accepted]), phrase.Number(source.Requests[api.Duplicate]),
-				phrase.Number(source.Requests[api.Rejected]), ago(source.LastRequest, status.Time), source.Provider}
+				phrase.Number(source.Requests[api.Rejected]), last, source.Provider}
 		}))
 	s.printSecrets(status)
 	s.out.linef("")

@@ -2,18 +2,21 @@ package cli
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
 )
 
-// trouble is something that needs a person, and the command to run next.
+// trouble is something that needs a person, and the command to run next, if one helps.
 type trouble struct {
 	text string
 	next []string
 }
 
-// troublesOf lists what is wrong, the most pressing first. What an alert says is not said again.
+// troublesOf lists what is wrong, the most pressing first. Nothing is said twice.
 func troublesOf(status api.Status) (troubles []trouble) {
 	add := func(next []string, format string, args ...any) {
 		troubles = append(troubles, trouble{fmt.Sprintf(format, args...), next})
@@ -22,19 +25,14 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		add([]string{"doctor"}, "Requests cannot be stored, and are answered 503: %s", status.Problem)
 	}
 	for _, alert := range status.Alerts {
-		add(afterAlert(alert), "%s (%s, %s)", alert.Text, alert.Type, ago(alert.Since, status.Time))
+		if !superseded(alert, status) {
+			text, _, _ := strings.Cut(alert.Text, " See `") // the command has its own line
+			add(afterAlert(alert), "%s (%s, %s)", text, alert.Type, ago(alert.Since, status.Time))
+		}
 	}
 	for _, d := range status.Destinations {
-		pending := phrase.Count(d.Deliveries[api.Pending], "delivery") + " pending"
-		switch {
-		case d.State == api.LanePaused:
-			add([]string{"resume", d.Name}, "%s was paused %s; %s", d.Name, ago(d.PausedAt, status.Time), pending)
-		case d.State == api.LaneDown && !status.Alerted(api.DestinationDown, d.Name):
-			add(listDeliveries(api.Pending, d.Name), "%s went down %s (%s); %s", d.Name, ago(d.DownSince, status.Time), d.LastCause, pending)
-		case d.State == api.LaneThrottled:
-			add([]string{"resume", d.Name}, "%s asked to be left alone for %s more; %s", d.Name, span(d.ThrottledUntil.Sub(status.Time)), pending)
-		case d.State == api.LaneFailing && d.Deliveries[api.Pending] > 0:
-			add(listDeliveries(api.Pending, d.Name), "%s is failing (%s); %s", d.Name, d.LastCause, pending)
+		if t := laneTrouble(d, status.Time); t.text != "" {
+			troubles = append(troubles, t)
 		}
 		if dead := d.Deliveries[api.Dead]; dead > 0 && !status.Alerted(api.DeliveryDead, d.Name) {
 			add(listCauses(d.Name), "%s has %s", d.Name, phrase.Count(dead, "dead delivery"))
@@ -49,8 +47,9 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		}
 	}
 	for _, source := range status.Sources {
-		if link := source.Pull; link != nil && link.Error != "" {
-			add([]string{"doctor"}, "%s stopped pulling %s (%s); its events wait upstream", source.Name, ago(link.FailingSince, status.Time), link.Error)
+		if link := source.Pull; source.CannotPull() {
+			add(nil, "%s stopped pulling %s (%s); its events wait upstream. Check that %s is up, and that the source's pull.url and pull.token are right",
+				source.Name, ago(link.FailingSince, status.Time), link.Error, link.Upstream)
 		}
 		if source.Unrouted > 0 {
 			add(listRequests(api.Unrouted, source.Name), "%s has %s: add a connection, then replay", source.Name, phrase.Count(source.Unrouted, "unrouted request"))
@@ -61,6 +60,40 @@ func troublesOf(status api.Status) (troubles []trouble) {
 		}
 	}
 	return troubles
+}
+
+// laneTrouble has no text for a destination that is taking deliveries.
+func laneTrouble(d api.DestinationStatus, now time.Time) trouble {
+	pending := phrase.Count(d.Deliveries[api.Pending], "delivery") + " pending"
+	if d.OldestPending > 0 {
+		pending += ", the oldest for " + span(d.OldestPending.Duration())
+	}
+	resume, list := []string{"resume", d.Name}, listDeliveries(api.Pending, d.Name)
+	switch {
+	case d.State == api.LanePaused:
+		return trouble{fmt.Sprintf("%s was paused %s; %s", d.Name, ago(d.PausedAt, now), pending), resume}
+	case d.State == api.LaneDown:
+		return trouble{fmt.Sprintf("%s went down %s (%s); %s", d.Name, ago(d.DownSince, now), d.LastCause, pending), list}
+	case d.State == api.LaneThrottled:
+		return trouble{fmt.Sprintf("%s asked to be left alone for %s more; %s", d.Name, span(d.ThrottledUntil.Sub(now)), pending), resume}
+	case d.State == api.LaneFailing && d.Deliveries[api.Pending] > 0:
+		return trouble{fmt.Sprintf("%s is failing (%s); %s", d.Name, d.LastCause, pending), list}
+	}
+	return trouble{}
+}
+
+// superseded reports whether another line tells of an alert's trouble, from fresher figures or with its cause.
+func superseded(alert api.Alert, status api.Status) bool {
+	switch alert.Type {
+	case api.SourceSilent:
+		return slices.ContainsFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == alert.Subject && s.CannotPull() })
+	case api.DestinationDown, api.BacklogOld:
+		return alert.Type == api.BacklogOld && status.Alerted(api.DestinationDown, alert.Subject) ||
+			slices.ContainsFunc(status.Destinations, func(d api.DestinationStatus) bool {
+				return d.Name == alert.Subject && laneTrouble(d, status.Time).text != ""
+			})
+	}
+	return false
 }
 
 func afterAlert(alert api.Alert) []string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -24,11 +25,12 @@ func tryCommand() *cobra.Command {
 	var supplied api.SuppliedRequest
 	var headers []string
 	cmd := withDataDir(&cobra.Command{
-		Use:   "try CONNECTION [REQUEST_ID | FILE]",
+		Use:   "try CONNECTION [ID | FILE]",
 		Short: "Show what a connection would do with a request, and send nothing",
 		Long: `Run a connection's events, filter, order_by and transform on a stored request, by default
-its source's newest, under the server's configuration. FILE (- for standard input) is a body or
-a raw HTTP request; it is tried under the configuration file and needs no server.
+its source's newest, under the server's configuration. ID is a request's, a delivery's or the
+provider's event ID. FILE (- for standard input) is a body or a raw HTTP request;
+it is tried under the configuration file and needs no server.
 
 A transform's output goes to standard output. It fails if the delivery would be dead.`,
 		Example: `  holdfast try github-app
@@ -43,6 +45,12 @@ A transform's output goes to standard output. It fails if the delivery would be 
 			t.Request = &supplied
 			if err = s.supply(&supplied, subject, headers); err == nil {
 				tried, err = s.tryFile(t)
+			} else if errors.Is(err, fs.ErrNotExist) && len(headers) == 0 && supplied.EventType == "" {
+				t.Request = nil
+				if t.RequestID, err = s.requestOfEvent(subject); err != nil {
+					return fmt.Errorf("there is no such file as %s, and as an event ID: %w", subject, err)
+				}
+				tried, err = s.client.Try(s.ctx, t)
 			}
 		} else if len(headers) > 0 || supplied.EventType != "" {
 			return errors.New("--header and --event-type go with a FILE")
@@ -137,6 +145,17 @@ func (s *session) tryStored(t api.Try) (tried api.Tried, err error) {
 		s.err.linef("Trying %s, the source's newest request.", t.RequestID)
 	}
 	return s.client.Try(s.ctx, t)
+}
+
+func (s *session) requestOfEvent(id string) (string, error) {
+	if err := s.connect(); err != nil {
+		return "", err
+	}
+	trace, err := s.client.Trace(s.ctx, id)
+	if err != nil {
+		return "", err
+	}
+	return requestMeant(trace, id)
 }
 
 func (s *session) newestFor(connection string) (string, error) {

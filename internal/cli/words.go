@@ -47,6 +47,13 @@ func ago(t, now time.Time) string {
 	return span(max(now.Sub(t), time.Second)) + " ago"
 }
 
+func due(in time.Duration) string {
+	if in < time.Millisecond {
+		return "due now"
+	}
+	return "in " + span(in)
+}
+
 // moment is exact, and can be given to --since and --until.
 func moment(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
