@@ -14,6 +14,7 @@ const (
 	BacklogOld        = "backlog.old"
 	DiskLow           = "disk.low"
 	IngestUnavailable = "ingest.unavailable"
+	StorageDamaged    = "storage.damaged"
 )
 
 // Alert is trouble that has not been resolved.

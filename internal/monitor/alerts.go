@@ -20,6 +20,7 @@ const (
 	backlogOld        alertType = api.BacklogOld
 	diskLow           alertType = api.DiskLow
 	ingestUnavailable alertType = api.IngestUnavailable
+	storageDamaged    alertType = api.StorageDamaged
 
 	diskSubject   = "disk"
 	ingestSubject = "ingest"
@@ -37,6 +38,7 @@ var alertTypes = [...]struct {
 	{backlogOld, "Destination NAME has no old backlog any more."},
 	{diskLow, "The data folder has room again."},
 	{ingestUnavailable, "Holdfast is no longer answering 503."},
+	{storageDamaged, "No damage has been met since Holdfast restarted. Unless the data folder was replaced, it may still be there."},
 }
 
 // Each is the gap before the next message about the same trouble.

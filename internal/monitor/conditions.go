@@ -45,6 +45,7 @@ func (l *look) run(ctx context.Context) error {
 	l.judgePulls(&status)
 	l.judgeIntake(&status)
 	l.judgeDisk()
+	l.judgeDamage()
 	buckets := map[string]map[wal.Bucket]int64{}
 	for b, n := range l.gateway.Store.Counts() {
 		if b.Class.Indexed() && b.Class.DeliveryState() != 0 {
@@ -164,5 +165,11 @@ func (l *look) judgeDisk() {
 	}
 	l.found[alertKey{diskLow, diskSubject}] = condition{
 		text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.", acute: disk.Full,
+	}
+}
+
+func (l *look) judgeDamage() {
+	if err := l.gateway.Store.Damage(); err != nil {
+		l.found[alertKey{storageDamaged, diskSubject}] = condition{text: fmt.Sprintf("Some stored events may be lost: %v.", err)}
 	}
 }

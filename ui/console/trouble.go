@@ -85,6 +85,8 @@ func (c *Console) alertTrouble(a api.Alert, status api.Status) trouble {
 	case a.Type == api.DiskLow:
 		t.Icon, t.Title = "disk", "The disk is running out of room"
 		t.Look = action{Label: "See what waits", URL: link("/deliveries", "state", api.Pending)}
+	case a.Type == api.StorageDamaged:
+		t.Tone, t.Icon, t.Title = bad, "disk", "The store is damaged"
 	case a.Type == api.IngestUnavailable && status.Healthy:
 		t.Tone, t.Icon, t.Title = bad, "alert", "Requests were turned away"
 	case a.Type == api.DestinationDown && untold && !lane.LastSuccess.After(a.Since):
