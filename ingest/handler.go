@@ -3,14 +3,13 @@ package ingest
 import (
 	"fmt"
 	"net/netip"
-	"runtime"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/panics"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 )
@@ -108,15 +107,10 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 // finish is deferred by handle.
 func (s *Server) finish(x *exchange) {
 	if cause := recover(); cause != nil {
-		// Only the runtime's messages are sure to quote no payload.
-		what := fmt.Sprintf("%T", cause)
-		if err, ok := cause.(runtime.Error); ok {
-			what = err.Error()
-		}
 		x.ctx.Response.Reset()
 		x.ctx.SetConnectionClose()
 		refuse(x.ctx, InternalError)
-		s.report(x.source, x.arrival, Result{Outcome: Unavailable, Reason: InternalError}, fmt.Errorf("panic: %s\n%s", what, debug.Stack()))
+		s.report(x.source, x.arrival, Result{Outcome: Unavailable, Reason: InternalError}, fmt.Errorf("panic: %s", panics.Describe(cause)))
 	}
 	if x.conn.unread.Load() || s.draining.Load() {
 		x.ctx.SetConnectionClose()

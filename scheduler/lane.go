@@ -5,15 +5,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"holdfast/internal/clock"
 	"holdfast/wal"
 )
-
-// laneBodyBytes bounds the large bodies that one lane has in flight; a larger one goes alone.
-const laneBodyBytes = 64 << 20
 
 // item is a lane's note that a delivery wants sending.
 type item struct {
@@ -41,11 +37,11 @@ type turn struct {
 // changes something calls advance, which starts what may start and sets one timer.
 type lane struct {
 	*Scheduler
-	name   string
-	plan   atomic.Pointer[plan] // nil when the destination has left, or at shutdown; set under mu
-	left   atomic.Bool          // the destination has left
-	bodies *semaphore.Weighted
-	deaths rate.Sometimes // bounds the log
+	name      string
+	plan      atomic.Pointer[plan] // nil when the destination has left, or at shutdown; set under mu
+	left      atomic.Bool          // the destination has left
+	deaths    rate.Sometimes       // bounds the log
+	bodyBytes int64                // of large bodies in flight; guarded by largeBodies.mu
 
 	mu sync.Mutex
 	backlog
@@ -72,7 +68,7 @@ type lane struct {
 
 func newLane(s *Scheduler, name string, p pause) *lane {
 	return &lane{
-		Scheduler: s, name: name, pause: p, bodies: semaphore.NewWeighted(laneBodyBytes),
+		Scheduler: s, name: name, pause: p,
 		deaths: rate.Sometimes{Interval: 10 * time.Second},
 		active: map[wal.DeliveryID]claim{}, busyKeys: map[string]struct{}{},
 	}

@@ -45,6 +45,7 @@ type Scheduler struct {
 	lanes       atomic.Pointer[map[string]*lane]
 	configuring sync.Mutex
 	handedOver  atomic.Int64 // bytes of bodies that lanes hold for deliveries not yet started
+	largeBodies largeBodies
 	running     sync.WaitGroup
 }
 
@@ -55,6 +56,7 @@ func New(o Options) (*Scheduler, error) {
 		s.random = rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
 	}
 	s.lanes.Store(&map[string]*lane{})
+	s.largeBodies.held = map[wal.ID]*heldBody{}
 	return s, o.Store.Watch(watcher{s})
 }
 

@@ -2,15 +2,12 @@ package scheduler
 
 import (
 	"errors"
-	"runtime/debug"
 	"time"
 
+	"holdfast/internal/panics"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
 )
-
-// Bodies up to this size are bounded well enough by the lane's concurrency.
-const smallBody = 64 << 10
 
 // The causes of a death without an attempt.
 const (
@@ -115,12 +112,10 @@ func (l *lane) awaitConsumer(t turn, consumer transport.OnDemand) bool {
 // contain keeps a panic to the one delivery, which dies so that it cannot do the same after a restart.
 func (l *lane) contain(it item) {
 	if cause := recover(); cause != nil {
-		l.log.Error("panic while delivering", "delivery", it.id, "panic", cause, "stack", string(debug.Stack()))
+		l.log.Error("panic while delivering", "delivery", it.id, "panic", panics.Describe(cause))
 		l.end(it, wal.Dead, causeInternal, "Holdfast met a fault of its own; the log has the details")
 	}
 }
-
-var errNoRoom = errors.New("too many large bodies are in flight")
 
 // load returns a claimed item's delivery and request, if the item still
 // describes it. Otherwise it has seen to the claim.
@@ -152,39 +147,6 @@ func (it item) describes(d *wal.Delivery) bool {
 		return d.Stage == wal.Scheduled && d.Due.UnixMicro() == it.dueMicros
 	}
 	return d.Stage == wal.Queued
-}
-
-func (l *lane) loadRequest(p *plan, it item) (r *wal.Request, unreserve func(), err error) {
-	if it.request != nil && it.request.BodySize <= smallBody {
-		return it.request, func() {}, nil
-	}
-	var wanted, reserved int64
-	reserve := func(r *wal.Request) error {
-		if r.BodySize <= smallBody {
-			return nil
-		}
-		if wanted = min(int64(r.BodySize), laneBodyBytes); !l.bodies.TryAcquire(wanted) {
-			return errNoRoom
-		}
-		reserved = wanted
-		return nil
-	}
-	if r = it.request; r != nil {
-		err = reserve(r)
-	} else {
-		r, err = l.store.Load(it.id.Request, reserve)
-	}
-	if errors.Is(err, errNoRoom) { // wait without holding the body, or the store's files
-		if err = l.bodies.Acquire(p.carrier.ctx, wanted); err == nil {
-			reserved = wanted
-			r, err = l.store.Load(it.id.Request, nil)
-		}
-	}
-	return r, func() {
-		if reserved > 0 {
-			l.bodies.Release(reserved)
-		}
-	}, err
 }
 
 func (l *lane) unreadable(it item, err error) {

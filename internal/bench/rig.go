@@ -78,7 +78,7 @@ func (b *bench) start(s setup) *rig {
 	if !s.floor {
 		r.argv = []string{b.binary, "serve", "-c", r.write("holdfast.toml", r.configuration())}
 	}
-	r.process.start()
+	r.start()
 	return r
 }
 

@@ -59,7 +59,7 @@ func (b *bench) kills() {
 		for range 10 {
 			time.Sleep(time.Second)
 			r.kill()
-			r.process.start()
+			r.start()
 		}
 		sending.Wait()
 	})

@@ -74,7 +74,7 @@ func (b *bench) readings(stored int) (readings []reading) {
 	for range 3 {
 		r.send(load{count: 20_000})
 		r.kill()
-		starts = append(starts, millis(r.process.start()))
+		starts = append(starts, millis(r.start()))
 	}
 	return append(readings, reading{"ingest, a second", rate}, reading{"start after a kill, ms", median(starts)}, reading{"peak MB", float64(r.peakMB)})
 }

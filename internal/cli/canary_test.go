@@ -235,6 +235,7 @@ func (c *canaries) breakReloads(good string) {
 		{`secret = "${inline}"`, `secert = "${inline}"`}, {`user:${basic}`, `${basic}`}, {`${url_password}@`, `${url_password}%@`},
 		{`${url_password}@`, `${url_password}/@`}, {`http://user:${proxy}`, `ftp://user:${proxy}`}, {`Bearer ${authorization}`, `Bearer\n${authorization}`},
 		{`{ Authorization = "Bearer ${authorization}", X-Tenant = "env:TENANT" }`, `["Authorization: Bearer ${authorization}"]`},
+		{`Authorization = "Bearer ${authorization}"`, `"Authorization: Bearer ${authorization}" = "x"`},
 	} {
 		c.write("holdfast.toml", strings.Replace(good, mistake[0], mistake[1], 1))
 		c.run(false, "check")

@@ -18,6 +18,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
 	"holdfast/internal/gateway"
+	"holdfast/internal/phrase"
 	"holdfast/internal/systemd"
 	"holdfast/internal/version"
 	"holdfast/wal"
@@ -106,11 +107,11 @@ func printWelcome(w io.Writer, g *gateway.Gateway, o config.QuickOptions) {
 	fmt.Fprintln(w, "\nNext, in another terminal in this folder:")
 	if inbox.Provider == "token" && os.Getenv("HOLDFAST_SECRET") == "" {
 		fmt.Fprintf(w, "\n  curl -i %s%s -H \"Authorization: Bearer $(cat %s)\" -d 'hello'\n",
-			g.IngestURL(), inbox.Path, shellWord(cfg.DataDir+string(os.PathSeparator)+datadir.InboxToken))
+			g.IngestURL(), inbox.Path, phrase.ShellWord(cfg.DataDir+string(os.PathSeparator)+datadir.InboxToken))
 	}
 	where := ""
 	if o.DataDir != "" {
-		where = " --data-dir " + shellWord(cfg.DataDir)
+		where = " --data-dir " + phrase.ShellWord(cfg.DataDir)
 	}
 	fmt.Fprintf(w, `
   holdfast send inbox%[1]s    # send a test event

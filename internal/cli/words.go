@@ -69,5 +69,3 @@ func prefixed(prefix, text string) string {
 	}
 	return prefix + text
 }
-
-var shellWord = phrase.ShellWord

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // bind fills target, a part of the schema, from raw, which is nil when the key
@@ -90,7 +91,11 @@ func isSetting(t reflect.Type) bool {
 }
 
 // child quotes an odd key, which also keeps control characters off the terminal.
+// It cuts one short that may be a whole pasted line, such as a header with its credential.
 func (p place) child(key string) place {
+	if end := strings.IndexAny(key, ":="); end >= 0 {
+		key = key[:end+1] + "…"
+	}
 	if !madeOf(key, nameCharacters) {
 		key = strconv.Quote(key)
 	}

@@ -240,3 +240,21 @@ func TestStopFinishesAttemptsInFlight(t *testing.T) {
 		t.Fatalf("after %d attempts the delivery is %s", len(app.Received()), d.State)
 	}
 }
+
+func TestLargeBodiesInFlightAreBoundedWithoutStoppingAnotherLane(t *testing.T) {
+	app, stuck := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
+	proceed := make(chan struct{})
+	stuck.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-proceed })
+	g := gatewaytest.Start(t, pipeline(app, "", "")+fmt.Sprintf(
+		"[destinations.stuck]\nurl = %q\ntimeout = '10m'\n[connections.stuck]\nsource = 'src'\ndestination = 'stuck'", stuck.URL))
+	for range 5 {
+		g.AwaitState(g.Send("src", strings.Repeat("x", 20<<20)), wal.Delivered)
+	}
+	g.Await("the hanging attempts", func() bool { return len(stuck.Received()) >= 3 })
+	hanging := len(stuck.Received())
+	close(proceed)
+	g.Await("the rest", func() bool { return g.Count(wal.Delivered) == 10 })
+	if hanging != 3 {
+		t.Fatalf("%d bodies of 20 MiB were in flight to one destination", hanging)
+	}
+}

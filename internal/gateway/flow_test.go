@@ -208,14 +208,12 @@ func TestDeliveriesAreHeldWhileTheirConnectionIsGone(t *testing.T) {
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 600, toApp)
 	whole := pipeline(app, "", "")
-	withoutConnection, _, _ := strings.Cut(whole, "[connections")
-	withoutDestination, _, _ := strings.Cut(whole, "[destinations")
-	g.Reconfigure(withoutConnection)
+	g.Reconfigure(upTo(whole, "[connections"))
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("the hold", func() bool {
 		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 600
 	})
-	g.Reconfigure(withoutDestination)
+	g.Reconfigure(upTo(whole, "[destinations"))
 	g.Reconfigure(whole)
 	g.Await("the release", func() bool { return g.Count(wal.Delivered) == 600 })
 	if len(app.Received()) != 600 {

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -28,6 +29,12 @@ source = "src"
 destination = "app"
 %s
 `, app.URL, destination, connection)
+}
+
+// upTo returns a configuration without the given table and those after it.
+func upTo(text, table string) string {
+	before, _, _ := strings.Cut(text, table)
+	return before
 }
 
 func start(t *testing.T, destination, connection string) (*gatewaytest.Gateway, *gatewaytest.App) {

@@ -37,7 +37,7 @@ func TestOrderHoldsWhenAConnectionReturnsWhileItsBacklogIsBeingHeld(t *testing.T
 	for range 5 {
 		app := gatewaytest.NewApp(t)
 		whole := pipeline(app, "concurrency = 256", oneKey)
-		g := gatewaytest.Start(t, whole[:strings.Index(whole, "[connections")])
+		g := gatewaytest.Start(t, upTo(whole, "[connections"))
 		check(t, g.Scheduler.Pause("app"))
 		flood(t, g, 300, toApp)
 		g.Write(whole)
@@ -52,7 +52,7 @@ func TestDeliveriesAreHeldWhileTheirDestinationIsGone(t *testing.T) {
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 600, toApp)
 	whole := pipeline(app, "", "")
-	g.Reconfigure(whole[:strings.Index(whole, "[destinations")])
+	g.Reconfigure(upTo(whole, "[destinations"))
 	flood(t, g, 10, toApp) // as requests that were in flight during the reload
 	g.Await("the hold", func() bool {
 		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 610
