@@ -56,7 +56,7 @@ func (l *lane) loadRequest(p *plan, it item) (r *wal.Request, release func(), er
 	if size <= smallBody {
 		return r, release, err
 	}
-	held, err := l.holdBody(p.carrier.ctx, it.id.Request, int64(size), r)
+	held, err := l.holdBody(p.carrier.ctx, it.id.Request, int64(size), it.request)
 	if err != nil {
 		return nil, release, err
 	}

@@ -76,8 +76,8 @@ func (tx *Tx) sweepStagedBodies() error {
 	return nil
 }
 
-// Load returns a request with its body. reserve, if not nil, is told the
-// body's size first, and may wait for memory or refuse.
+// Load returns a request with its body. reserve, if not nil, sees the
+// request before its body is read, and may refuse.
 func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err error) {
 	err = r.get(requestKey(id), func(value []byte) (err error) {
 		if request, err = decodeRequest(id, value); err != nil {
@@ -92,7 +92,10 @@ func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err
 		request.Body, err = r.body(request, inline)
 		return err
 	})
-	return request, err
+	if err != nil {
+		return nil, err // never a request that lacks its body
+	}
+	return request, nil
 }
 
 func (r reader) body(request *Request, inline []byte) ([]byte, error) {

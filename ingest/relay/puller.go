@@ -33,6 +33,8 @@ type puller struct {
 
 	owed    []envelope.Answer // not known to have arrived; repeating them does no harm
 	backoff time.Duration
+	// failingSince outlasts the status's, which clears as a fetch begins, until a batch has been taken.
+	failingSince time.Time
 
 	mu     sync.Mutex
 	status api.PullStatus
@@ -75,7 +77,7 @@ func (p *puller) drain(ctx context.Context) error {
 		if p.owed, err = p.take(batch); err != nil {
 			return err
 		}
-		p.backoff = 0
+		p.backoff, p.failingSince = 0, time.Time{}
 	}
 	return nil
 }
@@ -146,9 +148,10 @@ func (p *puller) working() {
 func (p *puller) failed(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.status.Error == "" {
-		p.status.FailingSince = p.Clock.Now()
+	if p.failingSince.IsZero() {
+		p.failingSince = p.Clock.Now()
 	}
+	p.status.FailingSince = p.failingSince
 	if p.status.Error != err.Error() {
 		p.status.Error = err.Error()
 		p.Log.Warn("cannot pull; trying again until it works", "source", p.source.Name, "error", err)

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +25,7 @@ func initCommand() *cobra.Command {
 	}, func(s *session, args []string) error {
 		path := cmp.Or(argument(args, 0), s.flag("config"), os.Getenv("HOLDFAST_CONFIG"), "holdfast.toml")
 		if path == "-" {
-			s.out.write(config.Starter())
+			s.out.write(config.Starter(config.NewSecret()))
 			return nil
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -36,13 +34,9 @@ func initCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		text := config.Starter()
 		// Senders have the token of a server that ran here without a file.
 		token, _ := datadir.Read(filepath.Join(filepath.Dir(path), defaultDataDir), datadir.InboxToken)
-		if token != "" {
-			text = regexp.MustCompile(`(?m)^secret = .*`).ReplaceAllLiteralString(text, "secret = "+strconv.Quote(token))
-		}
-		_, err = file.WriteString(text)
+		_, err = file.WriteString(config.Starter(cmp.Or(token, config.NewSecret())))
 		if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return errors.Join(err, os.Remove(path))
 		}

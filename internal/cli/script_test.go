@@ -13,6 +13,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -47,7 +48,7 @@ func TestScripts(t *testing.T) {
 			return !os.IsNotExist(err), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"ready": ready, "until": until, "capture": capture, "hangup": hangup, "private": private,
+			"ready": ready, "until": until, "lines": lines, "capture": capture, "hangup": hangup, "private": private,
 			"expand": expand, "unescape": unescape, "repeat": repeat, "answer": answer, "received": received, "selfsign": selfSign,
 		},
 	})
@@ -133,6 +134,14 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	eventually(ts, func() bool {
 		return ts.Exec("holdfast", args[1:]...) == nil && pattern.MatchString(ts.ReadFile("stdout"))
+	})
+}
+
+// lines FILE N waits for a background command to have written N lines.
+func lines(ts *testscript.TestScript, _ bool, args []string) {
+	eventually(ts, func() bool {
+		text, _ := os.ReadFile(ts.MkAbs(args[0]))
+		return strings.Count(string(text), "\n") >= atoi(ts, args[1])
 	})
 }
 

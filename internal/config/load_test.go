@@ -212,10 +212,10 @@ func TestQuick(t *testing.T) {
 
 func TestStarter(t *testing.T) {
 	t.Setenv("GITHUB_SECRET", "s")
-	first := mustLoad(t, t.TempDir(), Starter())
+	first := mustLoad(t, t.TempDir(), Starter(NewSecret()))
 	uncomment := strings.NewReplacer("# [", "[", "# public", "public", "# provider", "provider", "# secret", "secret",
 		"# url", "url", "# source", "source", "# destination", "destination")
-	second := mustLoad(t, t.TempDir(), uncomment.Replace(Starter()))
+	second := mustLoad(t, t.TempDir(), uncomment.Replace(Starter(NewSecret())))
 	if a, b := first.Sources["inbox"].Secrets[0], second.Sources["inbox"].Secrets[0]; a == b || len(a) < 26 || len(second.Connections) != 1 {
 		t.Errorf("secrets %q and %q, connections %v", a, b, second.Connections)
 	}

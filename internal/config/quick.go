@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"maps"
+	"strconv"
 )
 
 // QuickOptions describes a gateway that has no configuration file. Empty fields take their defaults.
@@ -51,9 +52,9 @@ func quickTable(values map[string]any) map[string]any {
 // NewSecret returns at least 128 random bits, as text that is safe in a URL or a header.
 func NewSecret() string { return rand.Text() }
 
-// Starter returns a short configuration that is valid as it stands. It holds a
-// fresh secret, so its file should have mode 0600.
-func Starter() string {
+// Starter returns a short configuration that is valid as it stands. It holds the
+// inbox's secret, so its file should have mode 0600.
+func Starter(secret string) string {
 	return `# Holdfast's configuration. After a change, run: holdfast check && holdfast reload
 # config.example.toml shows every setting.
 
@@ -64,7 +65,7 @@ listen = ":8080"
 # Takes requests at /in/inbox that carry "Authorization: Bearer <secret>".
 [sources.inbox]
 provider = "token"
-secret = "` + NewSecret() + `"
+secret = ` + strconv.Quote(secret) + `
 
 # Takes GitHub's webhooks at /in/github. Other providers work the same way.
 # [sources.github]

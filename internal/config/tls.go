@@ -43,7 +43,7 @@ func verifyOwnCertificate(own *tls.Certificate, served []*x509.Certificate) erro
 	if served[0].Equal(own.Leaf) {
 		return nil
 	}
-	mismatch := errors.New("the server's certificate is not the one in cert_file; if that file was replaced, send the server SIGHUP")
+	mismatch := errors.New("the server's certificate is not the one that this configuration or data folder names; if cert_file was replaced, send the server SIGHUP")
 	if len(own.Leaf.DNSNames) == 0 {
 		return mismatch
 	}

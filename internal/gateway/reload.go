@@ -29,7 +29,7 @@ func (g *Gateway) Reload() error {
 
 func (g *Gateway) reload() error {
 	if g.options.Load == nil {
-		return errors.New("this server runs without a configuration file; `holdfast init` writes one")
+		return errors.New("this server runs without a configuration file; `holdfast init` writes one; then restart it")
 	}
 	next, err := g.options.Load()
 	if err != nil {
