@@ -34,6 +34,7 @@ var suites = map[string]func(*bench){
 	"backlog":  (*bench).backlog,
 	"hostile":  (*bench).hostile,
 	"relay":    (*bench).relay,
+	"tail":     (*bench).tail,
 }
 
 func main() {
