@@ -8,7 +8,7 @@ import (
 const (
 	defaultQuarantine = 16 << 20
 	// Under this, the store's working files alone can take the folder well past max_size.
-	smallestMaxSize = 32 << 20
+	smallestMaxSize = 16 << 20
 )
 
 func (l *loader) dataDir(f *fileSchema) {
@@ -51,7 +51,7 @@ func (l *loader) general(f *fileSchema) {
 		Quarantine: int64(positive(&l.report, f.Storage.Quarantine, defaultQuarantine)),
 	}
 	if c.Storage.MaxSize != 0 && c.Storage.MaxSize < smallestMaxSize {
-		l.fail(f.Storage.MaxSize.place, `must be at least 32MiB; write it with its unit, as in "10GB"`)
+		l.fail(f.Storage.MaxSize.place, `must be at least 16MiB; write it with its unit, as in "10GB"`)
 	}
 	c.Alerts = Alerts{
 		BacklogAge: positive(&l.report, f.Alerts.BacklogAge, 15*time.Minute),

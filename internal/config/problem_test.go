@@ -60,7 +60,7 @@ func TestMistakes(t *testing.T) {
 		{"storage.retention = 30", "a number and a unit"},
 		{"storage.retention = '0s'", "more than 0"},
 		{"storage.max_size = 10", "with its unit"},
-		{"storage.max_size = '32MB'", "at least 32MiB"},
+		{"storage.max_size = '16MB'", "at least 16MiB"},
 		{"storage.max_size = '1,5 GB'", "comma"},
 		{"admin.token = 'canary canary'", "no spaces"},
 
