@@ -129,11 +129,24 @@ func TestManyDeadLettersMakeFewAlerts(t *testing.T) {
 func TestDeadLetterJustBeforeACrashIsTold(t *testing.T) {
 	r := start(t, "", "")
 	r.app.Answer(400)
-	for range 2 {
+	for cuts := 0; cuts < 2; {
 		r.AwaitState(r.Send("src", ""), wal.Dead)
 		check(t, r.Store.Update(func(*wal.Tx) error { return nil }))
-		r.PowerCut()
-		r.expect(10*time.Minute, "delivery.dead app")
+		cut := r.Disk.PowerCut(nil)
+		if len(r.alerts()) > 0 { // a look of the monitor's own came before the cut
+			r.after(0)
+			continue
+		}
+		r.BootFrom(cut)
+		var told []string
+		for minutes := 0; len(told) == 0 && minutes < 35; minutes++ { // short of any reminder
+			r.after(time.Minute)
+			told = r.alerts()
+		}
+		if !slices.Equal(told, []string{"delivery.dead app"}) {
+			t.Fatalf("after cut %d the new alerts are %q", cuts+1, told)
+		}
+		cuts++
 	}
 	r.PowerCut()
 	r.expect(45 * time.Minute)
@@ -317,6 +330,10 @@ func TestDiskAlertOutlastsARestartUntilUpkeepCanTell(t *testing.T) {
 		r.Post(r.Event("src", body))
 	}
 	r.Reconfigure(pipeline(r.app, "", "[storage]\nmax_size = '32MiB'"))
+	r.Await("upkeep to find nothing to free", func() bool {
+		r.after(0)
+		return len(r.status().Alerts) > 0
+	})
 	r.expect(0, "disk.low disk")
 	r.Write(pipeline(r.app, "", ""))
 	r.Restart()
