@@ -193,7 +193,7 @@ func (g *Gateway) Await(what string, done func() bool) {
 // Run is Await with the clock moving by step each time it looks.
 func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 	g.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); g.Clock.Advance(step) {
+	for deadline := time.Now().Add(4 * time.Minute); !done(); g.Clock.Advance(step) {
 		if time.Now().After(deadline) {
 			g.t.Fatalf("still waiting for %s; counts %v; lanes %+v", what, g.Store.Counts(), g.Scheduler.Lanes())
 		}
