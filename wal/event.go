@@ -53,7 +53,13 @@ func (tx *Tx) claims(k key) (key, error) {
 	return slices.Clone(ids), err
 }
 
-func (l *eventLookup) reset() {
+// writeClaims comes last in a group. Scattered among the requests, these keys
+// would cost each of those its shortcut into the memtable.
+func (tx *Tx) writeClaims() {
+	l := &tx.events
+	for k, ids := range l.claimed {
+		tx.set(key(k), ids)
+	}
 	if l.it != nil {
 		_ = l.it.Close() // its errors went to the look-ups
 		l.it = nil
@@ -91,7 +97,6 @@ func (tx *Tx) claimEvent(r *Request, admission Admission) error {
 		ids = append(ids, c.earlier[:min(len(c.earlier), (maxClaims-1)*idSize)]...)
 		tx.events.claimed[string(c.key)] = ids
 		tx.filterClaim(c.key)
-		tx.set(c.key, ids)
 	}
 	return nil
 }

@@ -142,7 +142,7 @@ func (s *Store) commit(batch *pebble.Batch, durable bool) (took time.Duration) {
 
 // finish adds the bookkeeping that every batch carries.
 func (tx *Tx) finish() {
-	tx.events.reset()
+	tx.writeClaims()
 	tx.store.tallies.write(tx)
 	if !tx.batch.Empty() {
 		tx.trimFresh()

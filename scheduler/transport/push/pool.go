@@ -14,7 +14,7 @@ const (
 	// maxIdle is under the minute after which many balancers and NATs forget a connection.
 	maxIdle = 50 * time.Second
 	// probeAfter spares a busy lane the system call that checks a connection.
-	probeAfter = time.Millisecond
+	probeAfter = 15 * time.Millisecond
 )
 
 type connection struct {
