@@ -309,16 +309,26 @@ func TestSourceThatCannotPull(t *testing.T) {
 	r.Await("the failure", func() bool { return failure() != "" })
 	r.expect(time.Minute)
 	r.expect(time.Minute, "source.silent src")
-	if text := r.status().Alerts[0].Text; !strings.Contains(text, failure()) {
-		t.Error(text)
-	}
+	// The latest failure may be another, as when the upstream hangs up after refusing.
+	r.Await("the alert to name the cause", func() bool {
+		r.after(time.Second)
+		return strings.Contains(r.status().Alerts[0].Text, "refused the token")
+	})
 	r.Restart()
 	r.expect(0)
 	r.expect(time.Minute)
 	upstream.Reconfigure(edge(token))
 	r.Run(time.Second, "the link", func() bool { return failure() == "" && !r.status().Sources[1].Pull.LastContact.IsZero() })
-	r.after(0)
-	r.expect(time.Minute, "source.silent.resolved src")
+	// The puller runs on real sockets, so the look that first finds it working may come late.
+	var told []string
+	r.Await("the resolution", func() bool {
+		r.after(time.Second)
+		told = r.alerts()
+		return len(told) > 0
+	})
+	if !slices.Equal(told, []string{"source.silent.resolved src"}) {
+		t.Errorf("the new alerts are %q", told)
+	}
 }
 
 func TestDiskAlertOutlastsARestartUntilUpkeepCanTell(t *testing.T) {
