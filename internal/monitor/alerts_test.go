@@ -332,20 +332,22 @@ func TestSourceThatCannotPull(t *testing.T) {
 }
 
 func TestDiskAlertOutlastsARestartUntilUpkeepCanTell(t *testing.T) {
-	r := start(t, "", "")
+	// An alert that waits for no destination is finished, and upkeep would remove it for room.
+	held := alertsTo("app")
+	r := start(t, "", held)
 	check(t, r.Scheduler.Pause("app"))
 	body := make([]byte, 12<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 	for range 3 {
 		r.Post(r.Event("src", body))
 	}
-	r.Reconfigure(pipeline(r.app, "", "[storage]\nmax_size = '32MiB'"))
+	r.Reconfigure(pipeline(r.app, "", held+"[storage]\nmax_size = '32MiB'"))
 	r.Await("upkeep to find nothing to free", func() bool {
 		r.after(0)
 		return len(r.status().Alerts) > 0
 	})
 	r.expect(0, "disk.low disk")
-	r.Write(pipeline(r.app, "", ""))
+	r.Write(pipeline(r.app, "", held))
 	r.Restart()
 	for _, want := range []int{1, 0} {
 		r.after(5 * time.Second)
