@@ -11,10 +11,10 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
 )
 
@@ -100,12 +100,10 @@ func decompress(r *webhook.Request, limit int64) ([]byte, error) {
 		}
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("the body is over the %s that jq may read", size(limit))
+		return nil, fmt.Errorf("the body is over the %s that jq may read", phrase.Size(limit))
 	}
 	return data, nil
 }
-
-func size(n int64) string { return humanize.IBytes(uint64(n)) }
 
 // urlFields reads a query or a form. Unlike net/url it drops no field for a stray % or semicolon.
 func urlFields(text string) map[string]any {

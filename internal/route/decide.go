@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/itchyny/gojq"
+
+	"holdfast/internal/phrase"
 )
 
 // largeBodies admits a few large bodies to jq at a time, across all rules,
@@ -141,7 +143,7 @@ func (e *evaluation) explain(failure error) error {
 		return fmt.Errorf("ran for longer than the time limit of %s", e.spec.Timeout)
 	}
 	if errors.Is(failure, errOutOfMemory) {
-		return fmt.Errorf("took over %s of memory", size(e.budget.room))
+		return fmt.Errorf("took over %s of memory", phrase.Size(e.budget.room))
 	}
 	if limit, ok := errors.AsType[stepLimit](failure); ok {
 		return limit

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
+
+	"holdfast/internal/phrase"
 )
 
 const (
@@ -57,7 +59,7 @@ func marshal(v any, limit int64) ([]byte, error) {
 			return data, err
 		}
 	}
-	return nil, fmt.Errorf("the result is over %s, or over %d levels deep", size(limit), 2*maxDepth)
+	return nil, fmt.Errorf("the result is over %s, or over %d levels deep", phrase.Size(limit), 2*maxDepth)
 }
 
 // roomAfter takes a lower bound of v's size as JSON from room, and stops once that is negative.

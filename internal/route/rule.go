@@ -2,12 +2,9 @@ package route
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
 )
@@ -111,7 +108,7 @@ func (r *Rule) compileExpression(setting, text string) (*expression, error) {
 	}
 	query, err := gojq.Parse(text)
 	if err != nil {
-		return nil, &Error{setting, describeSyntax(text, err)}
+		return nil, &Error{setting, describeSyntax(setting, text, err)}
 	}
 	reads := selectionOf(query)
 	code, err := stepLimit(2 * r.maxResult()).compile(query)
@@ -122,17 +119,4 @@ func (r *Rule) compileExpression(setting, text string) (*expression, error) {
 		return nil, &Error{setting, err.Error()}
 	}
 	return &expression{setting: setting, code: code, reads: reads}, nil
-}
-
-func describeSyntax(text string, err error) string {
-	syntax, ok := errors.AsType[*gojq.ParseError](err)
-	if !ok {
-		return err.Error()
-	}
-	start := min(max(syntax.Offset-len(syntax.Token), 0), len(text))
-	message := fmt.Sprintf("%v at character %d of the jq expression", err, utf8.RuneCountInString(text[:start])+1)
-	if syntax.Token == "'" {
-		message += "; jq strings take double quotes"
-	}
-	return message
 }

@@ -41,11 +41,12 @@ func TestEventPatterns(t *testing.T) {
 
 func TestCompileErrors(t *testing.T) {
 	for want, spec := range map[string]Spec{
-		"events: a pattern is empty":                                      {Events: []string{" "}},
-		"filter: unexpected token \"'\" at character 12":                  {Filter: `.body.a == 'b'`},
-		"filter: unexpected token \"“\"":                                  {Filter: `.body.a == “b”`},
-		"filter: ":                                                        {Filter: " \n"},
-		`filter: the input has no field "ref"`:                            {Filter: `.ref == "main"`},
+		"events: a pattern is empty":                     {Events: []string{" "}},
+		"filter: unexpected token \"'\" at character 12": {Filter: `.body.a == 'b'`},
+		"filter: unexpected token \"“\"":                 {Filter: `.body.a == “b”`},
+		"filter: unexpected text at character 9 ":        {Filter: `.body.a secret`},
+		"filter: ":                             {Filter: " \n"},
+		`filter: the input has no field "ref"`: {Filter: `.ref == "main"`},
 		`order_by: header names are in lower case: write .headers["x-a"]`: {OrderBy: `.headers["X-A"]`},
 		"transform: unexpected EOF":                                       {Transform: `{a: `},
 		"transform: function not defined: push/0":                         {Transform: `push`},
