@@ -47,17 +47,20 @@ func syntaxProblem(text []byte, err error) *Problem {
 	}
 	problem := &Problem{Message: "not valid TOML: " + printable(message)}
 	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-		problem.Line, _ = decodeErr.Position()
+		var column int
+		problem.Line, column = decodeErr.Position()
 		line := strings.Split(string(text), "\n")[problem.Line-1]
-		if cause := likelyCause(strings.Trim(line, " \t"), message); cause != "" {
+		if cause := likelyCause(line, min(column-1, len(line)), message); cause != "" {
 			problem.Message = "not valid TOML: " + cause
 		}
 	}
 	return problem
 }
 
-// likelyCause recognises the usual slips on a line that did not parse.
-func likelyCause(line, message string) string {
+// likelyCause recognises the usual slips on a line that parsed only up to the byte at stop.
+func likelyCause(line string, stop int, message string) string {
+	misquoted := quotingCause(line[:stop], line[stop:])
+	line = strings.Trim(line, " \t")
 	key, value, assigns := strings.Cut(line, "=")
 	value = strings.TrimSpace(value)
 	switch {
@@ -65,7 +68,9 @@ func likelyCause(line, message string) string {
 		return ""
 	case !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\r"):
 		return "save the file as UTF-8 text, with LF or CRLF line ends"
-	case strings.ContainsAny(line, "“”‘’"):
+	case misquoted != "":
+		return misquoted
+	case strings.ContainsAny(line, curlyQuotes):
 		return `curly quotes must be straight ones (" or ')`
 	case strings.ContainsAny(line, "\u00a0\u200b\u202f\ufeff"):
 		return "the line holds a no-break or invisible space, as text copied from a web page can; retype it"
