@@ -108,11 +108,8 @@ func (c *change) run(s *session) error {
 		}
 	}
 	s.catchInterrupt()
-	job, err := s.client.Submit(s.ctx, c.Submission)
-	if err != nil && s.ctx.Err() != nil {
-		s.err.linef("Interrupted, but the job may have started: %s", s.suggest("jobs", "list"))
-		return errInterrupted
-	} else if err != nil {
+	job, err := c.submit(s)
+	if err != nil {
 		return err
 	}
 	if job.Existing {
@@ -126,6 +123,21 @@ func (c *change) run(s *session) error {
 		return nil
 	}
 	return s.watch(job)
+}
+
+// submit warns when the answer is lost, since the server goes on without its caller.
+func (c *change) submit(s *session) (api.Job, error) {
+	job, err := s.client.Submit(s.ctx, c.Submission)
+	if _, refused := errors.AsType[*api.Error](err); err == nil || refused || errors.Is(err, api.ErrUnreachable) {
+		return job, err
+	}
+	s.err.linef("The %s may start all the same. Its job is listed once the server has finished counting.", c.Kind)
+	s.err.linef("Look for it: %s", s.suggest("jobs", "list"))
+	s.err.linef("Stop it: %s", s.suggest("jobs", "cancel", "JOB"))
+	if s.ctx.Err() != nil {
+		err = errInterrupted
+	}
+	return job, err
 }
 
 // confirm shows what would be done, and reports whether to do it.
