@@ -6,11 +6,9 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/api"
+	"holdfast/internal/panics"
 	"holdfast/ui/ops"
 )
 
@@ -109,9 +108,8 @@ func (s *Server) work(f func() error) (err error) {
 		return errShuttingDown
 	}
 	defer func() {
-		// The panic's value may quote a payload, so only its type is told.
 		if cause := recover(); cause != nil {
-			s.o.Log.Error("panic on the admin listener", "type", fmt.Sprintf("%T", cause), "stack", string(debug.Stack()))
+			s.o.Log.Error("panic on the admin listener", "panic", panics.Describe(cause))
 			err = errors.New("a fault in Holdfast; its log has the details")
 		}
 	}()

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"holdfast/internal/webhook"
 )
 
@@ -127,7 +129,7 @@ func (l *loader) forwardHeaders(s setting[[]string]) []string {
 }
 
 func (l *loader) checkHeaderName(at place, name string) {
-	if !madeOf(name, alphanumeric+"!#$%&'*+-.^_`|~") {
+	if !httpguts.ValidHeaderFieldName(name) {
 		l.fail(at, "a header name is letters, digits and hyphens, with no spaces or colon")
 	}
 	switch strings.ToLower(name) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/gateway"
@@ -44,7 +45,6 @@ type Demo struct {
 	clock    *lateClock
 	started  time.Time
 	listener net.Listener
-	client   fasthttp.Client
 }
 
 // New makes the folder and starts the applications, on loopback.
@@ -75,7 +75,6 @@ func (d *Demo) Options() (o gateway.Options, err error) {
 
 // Close removes the folder. The gateway must have stopped.
 func (d *Demo) Close() error {
-	d.client.CloseIdleConnections()
 	return errors.Join(d.listener.Close(), os.RemoveAll(filepath.Dir(d.File)))
 }
 
@@ -134,10 +133,10 @@ func (d *Demo) sendEvent(g *gateway.Gateway) error {
 	if err != nil {
 		return err
 	}
-	if err := d.post(g, r, fasthttp.StatusOK); err != nil || rand.IntN(16) > 0 {
+	if err := send(g, r, fasthttp.StatusOK); err != nil || rand.IntN(16) > 0 {
 		return err
 	}
-	return d.post(g, r, fasthttp.StatusOK)
+	return send(g, r, fasthttp.StatusOK)
 }
 
 // sendAltered sends a body that gained a newline after it was signed.
@@ -148,25 +147,13 @@ func (d *Demo) sendAltered(g *gateway.Gateway) error {
 		return err
 	}
 	r.Body = append(r.Body, '\n')
-	return d.post(g, r, fasthttp.StatusUnauthorized)
+	return send(g, r, fasthttp.StatusUnauthorized)
 }
 
-func (d *Demo) post(g *gateway.Gateway, r *webhook.Request, expected int) error {
-	var request fasthttp.Request
-	var response fasthttp.Response
-	request.Header.DisableNormalizing()
-	request.Header.SetMethod(r.Method)
-	request.Header.SetUserAgent("holdfast-demo")
-	request.SetRequestURI(g.IngestURL() + r.Target())
-	for _, h := range r.Headers {
-		request.Header.Add(h.Name, h.Value)
+func send(g *gateway.Gateway, r *webhook.Request, expected int) error {
+	sent, err := api.Send(g.IngestURL(), nil, r, sendTimeout)
+	if err == nil && sent.Status != expected {
+		return fmt.Errorf("%s answered a sample event with %d", r.Path, sent.Status)
 	}
-	request.SetBodyRaw(r.Body)
-	if err := d.client.DoTimeout(&request, &response, sendTimeout); err != nil {
-		return err
-	}
-	if response.StatusCode() != expected {
-		return fmt.Errorf("%s answered a sample event with %d", r.Path, response.StatusCode())
-	}
-	return nil
+	return err
 }

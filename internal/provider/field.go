@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
 
 	"holdfast/internal/webhook"
 )
@@ -48,7 +49,7 @@ func parseField(key, text string) (field, error) {
 	kind, name, _ := strings.Cut(text, ":")
 	name = strings.TrimSpace(name)
 	switch {
-	case kind == "header" && isHeaderName(name):
+	case kind == "header" && httpguts.ValidHeaderFieldName(name):
 		return inHeader(name), nil
 	case kind == "body" && !slices.Contains(strings.Split(name, "."), "") && !strings.HasPrefix(name, "$."):
 		f := inBody(name)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Options configures one source.
@@ -93,7 +95,7 @@ func (v *Verifier) setFields(o Options) (err error) {
 }
 
 func (v *Verifier) setGeneric(o Options) (err error) {
-	if o.Header != "" && !isHeaderName(o.Header) {
+	if o.Header != "" && !httpguts.ValidHeaderFieldName(o.Header) {
 		return optionErrorf("header", "must be a header's name alone, such as X-Signature")
 	}
 	switch {
@@ -151,7 +153,7 @@ func genericScheme(o Options, eventID field) (*scheme, error) {
 		return nil, optionErrorf("timestamp_header", "is needed, since the template holds {timestamp}")
 	case !s.template.has(partTimestamp) && o.TimestampHeader != "":
 		return nil, optionErrorf("template", `must hold {timestamp} when timestamp_header is set, as in "{timestamp}.{body}"`)
-	case o.TimestampHeader != "" && (!isHeaderName(o.TimestampHeader) || strings.EqualFold(o.TimestampHeader, o.Header)):
+	case o.TimestampHeader != "" && (!httpguts.ValidHeaderFieldName(o.TimestampHeader) || strings.EqualFold(o.TimestampHeader, o.Header)):
 		return nil, optionErrorf("timestamp_header", "must be the name of a header of its own, such as X-Timestamp")
 	case s.template.has(partID) && eventID.header() == "":
 		return nil, optionErrorf("event_id", `must name a header, as in "header:X-Id", since the template holds {id}`)
@@ -227,9 +229,3 @@ func (v *Verifier) checkPublicURL(o Options) error {
 }
 
 func isControl(r rune) bool { return r < ' ' || r == 0x7f }
-
-func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
-}
