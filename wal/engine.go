@@ -29,6 +29,8 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 		// Each compaction costs fsyncs that compete with the log's, and the event filter makes a deep L0 cheap.
 		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 100,
+		// The event index fills the level below L0, and all of that is rewritten to take in L0.
+		LBaseMaxBytes:         2 * memTableSize,
 		BytesPerSync:          memTableSize,
 		FlushDelayDeleteRange: 10 * time.Second,
 		MaxManifestFileSize:   4 << 20,

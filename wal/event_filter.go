@@ -52,7 +52,7 @@ func (tx *Tx) filterClaim(k key) {
 		filling := new(eventFilter)
 		f.filling, f.claims = filling, 0
 		// Once this group is committed, every key is in the store or has been added below.
-		tx.After(func() { s.scanning.Go(func() { s.fillFilter(filling) }) })
+		tx.After(func() { s.helpers.Go(func() { s.fillFilter(filling) }) })
 	}
 	f.claims++
 	for _, filter := range [...]*eventFilter{f.complete, f.filling} {

@@ -69,15 +69,17 @@ type Store struct {
 	maxLead atomic.Int64 // see noteLead
 	tallies tallies
 
+	unsettled chan pebble.KeyRange // tables just flushed
+
 	queue         queue
 	intakeStopped error // guarded by queue.mu
 
 	// The writer's own.
-	head     head
-	tickets  []*Ticket // in arrival order
-	watcher  Watcher
-	filters  eventFilters
-	scanning sync.WaitGroup
+	head    head
+	tickets []*Ticket // in arrival order
+	watcher Watcher
+	filters eventFilters
+	helpers sync.WaitGroup // goroutines that it waits for as it ends
 
 	writerDone chan struct{}
 	closeOnce  sync.Once
@@ -98,6 +100,7 @@ func Open(o Options) (*Store, error) {
 	}
 	s.boot = binary.BigEndian.Uint32(randomBytes(4))
 	s.queue.init()
+	s.unsettled = make(chan pebble.KeyRange, maxUnsettled)
 	s.dir, s.fs = o.Dir, o.FS
 	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
 
@@ -169,7 +172,7 @@ func (s *Store) options(maxSize int64) *pebble.Options {
 	options := s.engineOptions(roomyFS{s.fs, s})
 	s.fitToSpace(options, maxSize)
 	options.Lock = s.lock
-	options.EventListener.DataCorruption = s.noteDamage
+	options.EventListener.DataCorruption, options.EventListener.FlushEnd = s.noteDamage, s.noteFlush
 	options.Experimental.SpanPolicyFunc = s.splitAtSweep(options.Experimental.SpanPolicyFunc)
 	options.EnsureDefaults()
 	s.tableOptions = options.MakeReaderOptions()

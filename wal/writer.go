@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -81,7 +82,12 @@ func (s *Store) StopIntake(reason error) {
 // write is the writer.
 func (s *Store) write() {
 	defer close(s.writerDone)
-	defer s.scanning.Wait()
+	defer s.helpers.Wait()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	inherited := s.head.last
+	s.helpers.Go(func() { s.settle(ctx, inherited) })
+
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
 	tx.reader = reader{tx.batch}
 	var unsyncedSince time.Time
