@@ -82,7 +82,7 @@ func (l *lane) putBack(it item, delay time.Duration) {
 }
 
 // settle changes a claimed delivery, and releases it once that is committed.
-func (l *lane) settle(tx *wal.Tx, it item, edit func(*wal.Delivery) error) (changed bool) {
+func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*wal.Delivery) error) (changed bool) {
 	var err error
 	// Registered first, so that the claim is gone before the lane hears of a new due time.
 	tx.After(func() {
@@ -92,7 +92,7 @@ func (l *lane) settle(tx *wal.Tx, it item, edit func(*wal.Delivery) error) (chan
 			l.giveUp(it, err)
 		}
 	})
-	err = tx.Change(it.id, edit)
+	err = tx.ChangeKnown(it.id, known, edit)
 	return err == nil
 }
 

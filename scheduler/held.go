@@ -12,7 +12,7 @@ func (l *lane) hold(p *plan, it item) {
 			tx.After(func() { l.putBack(it, 0) })
 			return
 		}
-		l.settle(tx, it, setHeld)
+		l.settle(tx, it, nil, setHeld)
 	})
 }
 

@@ -25,7 +25,7 @@ func (l *lane) learn(p *plan, a *attempt) {
 		return
 	}
 	// A delivery that keeps getting a 5xx while others succeed says nothing of the destination.
-	poison := a.record.Status != 0 && a.budget.Attempts > 0 && l.lastDelivered.After(a.budget.Since)
+	poison := a.record.Status != 0 && a.before.Budget.Attempts > 0 && l.lastDelivered.After(a.before.Budget.Since)
 	switch {
 	case v.health == healthUp:
 		l.pace.answered()

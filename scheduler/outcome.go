@@ -9,7 +9,7 @@ import (
 // record stores an attempt and what follows from it.
 func (l *lane) record(tx *wal.Tx, a *attempt) {
 	var after *wal.Delivery
-	changed := l.settle(tx, a.item, func(d *wal.Delivery) error {
+	changed := l.settle(tx, a.item, &a.before, func(d *wal.Delivery) error {
 		after = d
 		since := a.received
 		if d.Last.Number > 0 {

@@ -51,7 +51,7 @@ func (l *lane) loadAndRoute(p *plan, it item) {
 	defer l.contain(it)
 	if d, r, unreserve, ok := l.load(p, it); ok {
 		defer unreserve()
-		if l.routeOne(p, it, &d, r) {
+		if l.routeOne(p, it, &d.Delivery, r) {
 			it.routed, it.request = true, r
 			l.putBack(it, 0)
 		}
@@ -94,7 +94,7 @@ func (l *lane) storeDecision(it item, decision route.Decision) {
 	it.request = nil
 	store := func(tx *wal.Tx) {
 		tx.Sync()
-		l.settle(tx, it, func(d *wal.Delivery) error {
+		l.settle(tx, it, nil, func(d *wal.Delivery) error {
 			if d.State != wal.Pending || d.Routed {
 				return wal.ErrUnchanged
 			}

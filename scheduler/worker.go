@@ -22,7 +22,7 @@ func (l *lane) work(turns chan turn) {
 		a := l.try(t, &message)
 		message = transport.Message{Request: emptied(message.Request)}
 		if a != nil {
-			l.store.Post(!a.verdict.delivered || a.ordered, func(tx *wal.Tx) { l.record(tx, a) })
+			l.store.Post(!a.verdict.delivered || a.before.OrderKey != "", func(tx *wal.Tx) { l.record(tx, a) })
 		}
 		t.plan.carrier.users.Done()
 
@@ -65,14 +65,14 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 	case !t.routed && !d.Routed && !drawn && connection.Rule.HasExpressions():
 		l.sendToRouter(t.item)
 		return nil
-	case !t.routed && !l.routeOne(t.plan, t.item, &d, r):
+	case !t.routed && !l.routeOne(t.plan, t.item, &d.Delivery, r):
 		return nil
-	case d.OrderKey != "" && !l.claimKey(t.item, &d):
+	case d.OrderKey != "" && !l.claimKey(t.item, &d.Delivery):
 		return nil
 	}
 
 	start := l.clock.Now()
-	if err := l.compose(m, t.plan, signer, &d, r, start); err != nil {
+	if err := l.compose(m, t.plan, signer, &d.Delivery, r, start); err != nil {
 		l.unreadable(t.item, err)
 		return nil
 	}
@@ -84,7 +84,7 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		return nil
 	}
 	a = &attempt{
-		item: t.item, plan: t.plan, budget: d.Budget, ordered: d.OrderKey != "", received: r.ReceivedAt, ended: l.store.Now(),
+		item: t.item, plan: t.plan, before: d, received: r.ReceivedAt, ended: l.store.Now(),
 		record: wal.Attempt{
 			Start: start, Duration: l.clock.Uptime() - began, Probe: t.probe,
 			Status: result.Status, Failure: string(result.Failure), Error: result.Detail, Headers: result.Headers, Body: result.Body,
@@ -119,21 +119,17 @@ func (l *lane) contain(it item) {
 
 // load returns a claimed item's delivery and request, if the item still
 // describes it. Otherwise it has seen to the claim.
-func (l *lane) load(p *plan, it item) (d wal.Delivery, r *wal.Request, unreserve func(), ok bool) {
+func (l *lane) load(p *plan, it item) (d wal.Copy, r *wal.Request, unreserve func(), ok bool) {
 	r, unreserve, err := l.loadRequest(p, it)
-	switch {
-	case err != nil:
-	case it.ticket != nil && it.ticket.Valid():
-		d = r.NewDelivery(int(it.id.N))
-	default:
-		d, err = l.store.DeliveryOf(r, it.id)
+	if err == nil {
+		d, err = l.store.Copy(r, it.id, it.ticket)
 	}
 	switch {
 	case p.carrier.ctx.Err() != nil:
 		l.putBack(it, 0)
 	case err != nil:
 		l.unreadable(it, err)
-	case !it.describes(&d):
+	case !it.describes(&d.Delivery):
 		l.release(it.id)
 	default:
 		return d, r, unreserve, true
@@ -162,7 +158,7 @@ func (l *lane) unreadable(it item, err error) {
 func (l *lane) end(it item, state wal.DeliveryState, cause, detail string) {
 	l.store.Post(false, func(tx *wal.Tx) {
 		var ended *wal.Delivery
-		changed := l.settle(tx, it, func(d *wal.Delivery) error {
+		changed := l.settle(tx, it, nil, func(d *wal.Delivery) error {
 			if d.State != wal.Pending {
 				return wal.ErrUnchanged
 			}
@@ -179,8 +175,7 @@ func (l *lane) end(it item, state wal.DeliveryState, cause, detail string) {
 type attempt struct {
 	item
 	plan     *plan
-	budget   wal.Budget // as it stood before
-	ordered  bool
+	before   wal.Copy
 	received time.Time
 	ended    time.Time // on the store's clock
 	record   wal.Attempt

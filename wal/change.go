@@ -11,14 +11,19 @@ var ErrUnchanged = errors.New("unchanged")
 // Change lets edit alter a delivery, and brings the counts, the indexes, its
 // order key and its job into line. An error from edit writes nothing and is returned.
 func (tx *Tx) Change(id DeliveryID, edit func(*Delivery) error) error {
+	return tx.ChangeKnown(id, nil, edit)
+}
+
+// ChangeKnown is Change for a caller that may have a copy of the delivery, however old.
+func (tx *Tx) ChangeKnown(id DeliveryID, known *Copy, edit func(*Delivery) error) error {
 	var old Delivery
 	t := tx.ticket(id)
-	if t != nil {
-		old = Delivery{
-			ID: id, Source: t.source, Connection: t.Route.Connection, Destination: t.Route.Destination,
-			State: Pending, Stage: Queued, ChangedAt: t.received,
-		}
-	} else {
+	switch {
+	case t != nil:
+		old = t.delivery()
+	case known != nil && tx.store.marks.current(known):
+		old = known.Delivery
+	default:
 		var err error
 		if old, err = tx.Delivery(id); err != nil {
 			return err
@@ -108,6 +113,7 @@ func (tx *Tx) write(old, d *Delivery, t *Ticket) {
 		tx.schedule(d.Destination, d.DueEntry())
 	}
 	tx.countForJob(old, d)
+	tx.store.marks.note(d.ID)
 	e := tx.encoder()
 	d.encode(e)
 	tx.set(deliveryKey(d.ID), *e)

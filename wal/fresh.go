@@ -25,8 +25,10 @@ type Ticket struct {
 	spent    atomic.Bool
 }
 
-// Valid reports that the delivery is certainly still as Request.NewDelivery describes it.
-func (t *Ticket) Valid() bool { return !t.spent.Load() }
+// valid reports that the delivery is certainly still as new.
+func (t *Ticket) valid() bool { return !t.spent.Load() }
+
+func (t *Ticket) delivery() Delivery { return t.Route.newDelivery(t.ID, t.source, t.received) }
 
 func (t *Ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.Route.Destination} }
 
@@ -83,14 +85,14 @@ func (tx *Tx) offerFresh() {
 func (tx *Tx) ticket(id DeliveryID) *Ticket {
 	tickets := tx.store.tickets
 	i, found := slices.BinarySearchFunc(tickets, id, func(t *Ticket, id DeliveryID) int { return t.ID.Compare(id) })
-	if !found || !tickets[i].Valid() {
+	if !found || !tickets[i].valid() {
 		return nil
 	}
 	return tickets[i]
 }
 
 func (tx *Tx) index(t *Ticket) {
-	if t.Valid() {
+	if t.valid() {
 		t.spent.Store(true)
 		tx.set(t.bucket().member(t.ID), nil)
 	}
@@ -113,7 +115,7 @@ func (tx *Tx) trimFresh() {
 	s, oldest := tx.store, FirstID(tx.now.Add(-maxTicketAge))
 	for len(s.tickets) > 0 {
 		t := s.tickets[0]
-		if t.Valid() && len(s.tickets) <= maxTickets && t.ID.Request.Compare(oldest) >= 0 {
+		if t.valid() && len(s.tickets) <= maxTickets && t.ID.Request.Compare(oldest) >= 0 {
 			s.head.indexedBelow = t.ID.Request
 			return
 		}

@@ -135,10 +135,13 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 
 // NewDelivery returns the delivery on r's nth route as it is before anything happens to it.
 func (r *Request) NewDelivery(n int) Delivery {
-	route := r.Routes[n]
+	return r.Routes[n].newDelivery(DeliveryID{r.ID, uint32(n)}, r.Source, r.ReceivedAt)
+}
+
+func (route Route) newDelivery(id DeliveryID, source string, received time.Time) Delivery {
 	d := Delivery{
-		ID: DeliveryID{r.ID, uint32(n)}, Source: r.Source, Connection: route.Connection, Destination: route.Destination,
-		State: Pending, Stage: Queued, ChangedAt: r.ReceivedAt,
+		ID: id, Source: source, Connection: route.Connection, Destination: route.Destination,
+		State: Pending, Stage: Queued, ChangedAt: received,
 	}
 	if route.Filtered {
 		d.State, d.Stage, d.Cause = Filtered, 0, CauseEventType

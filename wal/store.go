@@ -68,6 +68,7 @@ type Store struct {
 	epoch   atomic.Int64 // the store's clock at uptime zero, in nanoseconds
 	maxLead atomic.Int64 // see noteLead
 	tallies tallies
+	marks   changeMarks
 
 	unsettled chan pebble.KeyRange // tables just flushed
 

@@ -316,6 +316,32 @@ func TestRemovedDeliveryDoesNotPassForNew(t *testing.T) {
 	}
 }
 
+func TestStaleCopyIsNotBelieved(t *testing.T) {
+	s := open(t, disktest.New(), clock.NewFake(newYear))
+	r := appendEvent(t, s, "one")
+	id := wal.DeliveryID{Request: r.ID}
+	extend := func(d *wal.Delivery) error { d.Detail += "x"; return nil }
+	take := func() *wal.Copy {
+		c, err := s.Copy(r, id, nil)
+		check(t, err)
+		return &c
+	}
+	first := take()
+	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, first, extend) }))
+	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, first, extend) }))
+	var during *wal.Copy
+	check(t, s.Apply(func(tx *wal.Tx) error {
+		err := tx.Change(id, extend)
+		c, readErr := s.Copy(r, id, nil) // cannot see that change yet
+		during = &c
+		return errors.Join(err, readErr, tx.ChangeKnown(id, during, extend))
+	}))
+	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, during, extend) }))
+	if got := take().Detail; got != "xxxxx" {
+		t.Errorf("five changes left %q", got)
+	}
+}
+
 func TestPowerCutWhileStartingLeavesAStoreThatOpens(t *testing.T) {
 	disk := disktest.New()
 	id := appendEvent(t, open(t, disk, nil), "evt").ID

@@ -111,6 +111,7 @@ func (s *Store) write() {
 			s.queue.syncTimer.Reset(syncDelay - time.Since(unsyncedSince))
 		}
 
+		s.marks.committed.Add(1)
 		s.tallies.publish()
 		tx.announce()
 		arrived := s.queue.waiters()
