@@ -106,7 +106,8 @@ func (l *lane) awaitConsumer(t turn, consumer transport.OnDemand) bool {
 	defer l.mu.Unlock()
 	l.awaiting--
 	// Turns that piled up while nobody asked must not go out as one burst above the rate.
-	return err == nil && !l.pause.active() && (t.cost == 0 || l.clock.Uptime()-began <= paceSlack)
+	timely := t.cost == 0 || l.clock.Uptime()-began <= paceSlack
+	return err == nil && timely && l.plan.Load() == t.plan && !l.pause.active()
 }
 
 // contain keeps a panic to the one delivery, which dies so that it cannot do the same after a restart.
