@@ -27,6 +27,9 @@ const (
 	uploads    = 20
 	uploadSize = 25_000_000
 	siegeTime  = 3 * time.Second // at the least
+
+	maxResidentMB = 300
+	maxAnswerTime = time.Second
 )
 
 var hostileCase = flag.String("case", "", "run only the hostile suite's case of this `NAME`")
@@ -54,8 +57,14 @@ func (b *bench) hostile() {
 	if len(cases) == 0 {
 		panic("the hostile suite has no case " + *hostileCase)
 	}
+	var lost []string
 	for _, a := range cases {
-		b.besiege(a)
+		if !b.besiege(a) {
+			lost = append(lost, a.name)
+		}
+	}
+	if len(lost) > 0 {
+		panic(fmt.Sprintf("%v refused an upload, took %d MB or answered in over %s", lost, maxResidentMB, maxAnswerTime))
 	}
 }
 
@@ -67,7 +76,7 @@ type siege struct {
 	held    []net.Conn
 }
 
-func (b *bench) besiege(a attack) {
+func (b *bench) besiege(a attack) (withstood bool) {
 	var smallDelivered atomic.Int64
 	smallSink := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { smallDelivered.Add(1) }))
 	defer smallSink.Close()
@@ -101,16 +110,19 @@ filter = '.body | .. | objects | .action == "updated"'`, secret, smallSink.URL)}
 		slowestRefusal = max(slowestRefusal, s.expect(413, overLimit), s.expect(431, longHead))
 	})
 	s.open(a)
-	began, outcome := time.Now(), ""
+	began, outcome, allAccepted := time.Now(), "", true
 	if a.uploads {
 		got := s.measure(sendUploads)
+		allAccepted = got.acked == uploads
 		outcome = fmt.Sprintf("; %d of %d uploads accepted, the last after %.1f s", got.acked, uploads, quantile(got.ackMillis, 1)/1000)
 	}
 	time.Sleep(siegeTime - time.Since(began))
 	s.lift()
 	await("the small requests to arrive", func() bool { return smallDelivered.Load() >= sent })
+	peak := s.proc("status", "VmHWM") << 10 / 1e6
 	report(a.name, "peak %d MB; slowest of %d small requests %.0f ms; slowest refusal %.0f ms%s",
-		s.proc("status", "VmHWM")<<10/1e6, sent, millis(slowest), millis(slowestRefusal), outcome)
+		peak, sent, millis(slowest), millis(slowestRefusal), outcome)
+	return allAccepted && peak < maxResidentMB && max(slowest, slowestRefusal) < maxAnswerTime
 }
 
 func (s *siege) open(a attack) {
