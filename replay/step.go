@@ -117,11 +117,15 @@ func (r *Runner) release(j *job, n int) error {
 		for i := 0; failure == nil && i < len(units) && units[i].Op != opRecover; i++ {
 			u := &units[i]
 			err := u.apply(tx, &j.record, c)
-			if err == nil {
+			if late, isLate := errors.AsType[*lateError](err); err == nil || isLate {
 				j.Handed++
-				j.watch(u)
+				j.Done++
+				if j.watch(u); isLate {
+					failure = late
+				}
+			} else {
+				failure = j.account(u.ID.Request, err)
 			}
-			failure = j.account(u.ID.Request, err)
 		}
 		if j.Done == j.Selected || name != batchName(j.ID, j.Done/batchSize) {
 			tx.DeleteNote(selectionNotes, name)

@@ -221,5 +221,11 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 			return nil
 		}))
 	}
-	return err
+	if err != nil {
+		return &lateError{err}
+	}
+	return nil
 }
+
+// lateError came after a unit's delivery was made, so the unit counts as handed over and is not tried again.
+type lateError struct{ error }
