@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
 	"holdfast/wal"
 	"holdfast/wal/disktest"
 )
@@ -107,7 +108,7 @@ func TestQuarantineIsBounded(t *testing.T) {
 		for range 300 {
 			answer := c.send(event("wrong", "", noise(2000))).reply()
 			equal(t, "status", answer.status, 401)
-			if answer.header.Get(RequestIDHeader) == "" {
+			if answer.header.Get(webhook.RequestIDHeader) == "" {
 				equal(t, "drop reported", g.lastReport().Dropped, true)
 			} else {
 				written += len(g.stored(answer).Body)

@@ -4,11 +4,9 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
-
-// RequestIDHeader names the stored request in its answer.
-const RequestIDHeader = "Holdfast-Request-Id"
 
 const retryAfterSeconds = "10"
 
@@ -27,7 +25,7 @@ func answer(ctx *fasthttp.RequestCtx, a *provider.Answer) {
 
 func nameRequest(ctx *fasthttp.RequestCtx, id wal.ID) {
 	if !id.IsZero() {
-		ctx.Response.Header.Set(RequestIDHeader, id.String())
+		ctx.Response.Header.Set(webhook.RequestIDHeader, id.String())
 	}
 }
 

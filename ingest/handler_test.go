@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
 
@@ -59,7 +60,7 @@ func TestAnswers(t *testing.T) {
 		equal(t, c.name+": reason", report.Reason, c.reason)
 		equal(t, c.name+": source known", report.Source == "github", c.outcome != UnknownSource)
 		if c.kept == "" {
-			equal(t, c.name+": ID", answer.header.Get(RequestIDHeader), "")
+			equal(t, c.name+": ID", answer.header.Get(webhook.RequestIDHeader), "")
 			continue
 		}
 		r := g.stored(answer)
@@ -221,7 +222,7 @@ secret = 's'
 
 	answer = g.do(post("/in/shop", "webhook_id=7", "Content-Type: application/x-www-form-urlencoded"))
 	equal(t, "unsigned ping", answer.status, 200)
-	equal(t, "its ID", answer.header.Get(RequestIDHeader), "")
+	equal(t, "its ID", answer.header.Get(webhook.RequestIDHeader), "")
 }
 
 func TestRoutes(t *testing.T) {

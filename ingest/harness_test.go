@@ -113,7 +113,7 @@ func (g *gateway) count(class wal.Class, source string) int64 {
 // stored returns the request that an answer names.
 func (g *gateway) stored(r reply) *wal.Request {
 	g.t.Helper()
-	id, err := wal.ParseID(r.header.Get(RequestIDHeader))
+	id, err := wal.ParseID(r.header.Get(webhook.RequestIDHeader))
 	if err != nil {
 		g.t.Fatalf("the answer %d %q names no request", r.status, r.body)
 	}

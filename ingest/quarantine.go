@@ -43,10 +43,7 @@ func (s *Server) quarantine(src *source, r *wal.Request) (id wal.ID, dropped boo
 	if throttled && !t.requests.AllowN(now, 1) {
 		return wal.ID{}, true, nil
 	}
-	head := len(r.Path) + len(r.Query)
-	for _, h := range r.Headers {
-		head += len(h.Name) + len(h.Value)
-	}
+	head := r.HeadSize()
 	if throttled && !t.bytes.AllowN(now, head) {
 		return wal.ID{}, true, nil
 	}

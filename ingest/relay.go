@@ -49,7 +49,7 @@ func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 		}
 	}
 	if err == nil && len(events) < len(batch) { // a rejection is not synced by itself, and the upstream is about to let go of it
-		err = s.store.Update(func(*wal.Tx) error { return nil })
+		err = s.store.Sync()
 	}
 	if err == nil {
 		err = s.store.AppendAll(events)

@@ -31,7 +31,7 @@ func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 	w.bury(0, 1000, "a")
 	id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(500.0)}).ID
 	keepPace(w, id, 1, 10)
-	check(t, w.store.Update(func(*wal.Tx) error { return nil }))
+	check(t, w.store.Sync())
 	w.clock.Advance(100 * time.Millisecond)
 	eventually(t, "more are in flight", func() bool { all, _ := w.app.count("/a"); return all > 510 })
 	after := w.disk.PowerCut(nil)
@@ -207,7 +207,7 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	w.bury(600, 610, "a")
 	w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.001)})
 	eventually(t, "one is delivered", func() bool { return w.store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "a"}) == 1 })
-	check(t, w.store.Update(func(*wal.Tx) error { return nil }))
+	check(t, w.store.Sync())
 	var writes atomic.Int64
 	w.disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
 	w.clock.Advance(time.Minute)

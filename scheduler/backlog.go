@@ -79,11 +79,7 @@ func (l *lane) take(from *fifo[item]) item {
 
 func handOverCost(r *wal.Request) int64 {
 	const structures = 1024
-	cost := structures + len(r.Body) + len(r.Query)
-	for _, h := range r.Headers {
-		cost += len(h.Name) + len(h.Value)
-	}
-	return int64(cost)
+	return int64(structures + r.HeadSize() + len(r.Body))
 }
 
 // admit puts an item that is due now on the list where it belongs.

@@ -45,7 +45,7 @@ func (s *Scheduler) releaseHeld(cfg *config.Config) error {
 // restage changes every member of the chosen buckets, a slice at a time.
 func (s *Scheduler) restage(edit func(*wal.Delivery) error, chosen func(wal.Bucket) bool) error {
 	// After this barrier the counts include every change made under the old plans.
-	if err := s.store.Apply(func(*wal.Tx) error { return nil }); err != nil {
+	if err := s.store.Barrier(); err != nil {
 		return err
 	}
 	for b := range s.store.Counts() {

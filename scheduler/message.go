@@ -48,7 +48,7 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery
 	}
 
 	m.Headers = append(m.Headers,
-		webhook.Header{Name: "Holdfast-Request-Id", Value: m.RequestID},
+		webhook.Header{Name: webhook.RequestIDHeader, Value: m.RequestID},
 		webhook.Header{Name: "Holdfast-Delivery-Id", Value: m.DeliveryID},
 		webhook.Header{Name: "Holdfast-Attempt", Value: strconv.Itoa(m.Attempt)},
 		webhook.Header{Name: "Holdfast-Source", Value: m.Source},

@@ -31,12 +31,14 @@ type Entry struct {
 // AppendAll is Append for several requests, which get their IDs in the given order
 // and share one fsync. After an error, only some first ones may have been stored.
 func (s *Store) AppendAll(entries []Entry) error {
+	for _, e := range entries {
+		if err := s.Admits(e.Request); err != nil {
+			return err
+		}
+	}
 	lastChunks := make([]*[]byte, len(entries))
 	for i, e := range entries {
 		r := e.Request
-		if err := s.Admits(r); err != nil {
-			return err
-		}
 		if !r.BodyDropped {
 			r.BodySize = len(r.Body)
 		}
@@ -48,6 +50,9 @@ func (s *Store) AppendAll(entries []Entry) error {
 	err := s.Apply(func(tx *Tx) error {
 		for i, e := range entries {
 			if err := tx.append(e.Request, *lastChunks[i], e.Admission); err != nil {
+				for _, unstored := range entries[i+1:] {
+					tx.dropStaged(unstored.Request.bodyKey)
+				}
 				return err
 			}
 		}
@@ -66,6 +71,7 @@ func (tx *Tx) append(r *Request, lastChunk []byte, admission Admission) error {
 	r.ID = tx.NewID()
 	if r.State == Accepted {
 		if err := tx.claimEvent(r, admission); err != nil {
+			tx.dropStaged(r.bodyKey)
 			return err
 		}
 	}
@@ -96,10 +102,7 @@ func (tx *Tx) append(r *Request, lastChunk []byte, admission Admission) error {
 // quarantineCost is what a rejected request counts against its source's limit.
 func (r *Request) quarantineCost() int64 {
 	const keysAndEnvelope = 256
-	cost := keysAndEnvelope + len(r.Path) + len(r.Query)
-	for _, h := range r.Headers {
-		cost += len(h.Name) + len(h.Value)
-	}
+	cost := keysAndEnvelope + r.HeadSize()
 	if !r.BodyDropped {
 		cost += r.BodySize
 	}

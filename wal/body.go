@@ -64,14 +64,20 @@ func (tx *Tx) finishBody(r *Request, last []byte) (inline []byte) {
 	return nil
 }
 
+// dropStaged deletes the chunks, if any, of a body whose request was never stored.
+func (tx *Tx) dropStaged(body ID) {
+	if !body.IsZero() {
+		tx.deleteRange(chunksKey(body), chunksKey(body).end())
+		tx.delete(stagingKey(body))
+	}
+}
+
 func (tx *Tx) sweepStagedBodies() error {
 	for row, err := range tx.under(stagingPrefix()) {
 		if err != nil {
 			return err
 		}
-		chunks := chunksKey(lastRequest(row.key))
-		tx.deleteRange(chunks, chunks.end())
-		tx.delete(row.key)
+		tx.dropStaged(lastRequest(row.key))
 	}
 	return nil
 }

@@ -152,12 +152,16 @@ func (t *tallies) load(r reader) error {
 	return nil
 }
 
+// detached copies b's names, which may be slices of a whole record that a map must not pin.
+func (b Bucket) detached() Bucket {
+	return Bucket{b.Class, strings.Clone(b.Name), strings.Clone(b.Cause)}
+}
+
 // change returns b's tally for the writer to alter.
 func (t *tallies) change(b Bucket) *workingTally {
 	w := t.working[b]
 	if w == nil {
-		// The names may be slices of a whole record, which the map must not pin.
-		b.Name, b.Cause = strings.Clone(b.Name), strings.Clone(b.Cause)
+		b = b.detached()
 		w = &workingTally{bucket: b}
 		t.working[b] = w
 	}

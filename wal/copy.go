@@ -18,7 +18,7 @@ type changeMarks struct {
 
 func (m *changeMarks) slot(id DeliveryID) *uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return &m.changedIn[(id.Request.seq+uint64(id.N)<<counterBits/2)*goldenRatio>>(64-changeSlotBits)]
+	return &m.changedIn[(id.Request.seq+uint64(id.N)<<(counterBits-1))*goldenRatio>>(64-changeSlotBits)]
 }
 
 func (m *changeMarks) note(id DeliveryID) { *m.slot(id) = m.committed.Load() + 1 }

@@ -1,8 +1,11 @@
 package wal
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -14,6 +17,10 @@ const (
 	memTableSize = 8 << 20
 	memTables    = 3
 	blockCache   = 12 << 20
+
+	// Memtables, WALs, tables and the ballast all scale with the memtable, which is this share of the space.
+	memTablesInSpace = 64
+	minMemTableSize  = 256 << 10
 )
 
 func (s *Store) engineOptions(fs FS) *pebble.Options {
@@ -48,22 +55,55 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 	}
 	// Bodies come compressed already.
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	// A table holds one key space. The log's tables then never overlap, and are
-	// not rewritten each time the scattered event index is compacted.
 	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
-		return pebble.SpanPolicy{}, tableBoundary(start), nil
+		return pebble.SpanPolicy{}, s.tableEnd(start), nil
 	}
 	return o
 }
 
-// tableBoundary returns where the table that starts at start must end.
-func tableBoundary(start []byte) []byte {
-	for _, boundary := range [...]byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1} {
-		if len(start) == 0 || start[0] < boundary {
-			return []byte{boundary}
+// fitToSpace scales the engine down for a small disk or max_size.
+func (s *Store) fitToSpace(options *pebble.Options, maxSize int64) {
+	space := uint64(math.MaxUint64)
+	if disk, err := s.fs.GetDiskUsage(s.dir); err == nil && disk.TotalBytes > 0 {
+		space = disk.TotalBytes
+	}
+	if maxSize > 0 {
+		space = min(space, uint64(maxSize))
+	}
+	if size := max(space/memTablesInSpace, minMemTableSize); size < options.MemTableSize {
+		options.MemTableSize = size
+		options.LBaseMaxBytes = 4 * int64(size)
+		options.MaxManifestFileSize = int64(size)
+		for level := range options.TargetFileSizes {
+			options.TargetFileSizes[level] = int64(size)
 		}
 	}
-	return nil
+	s.memTableSize = int64(options.MemTableSize)
+}
+
+// tableEnd returns where the table that starts at start must end.
+func (s *Store) tableEnd(start []byte) (end []byte) {
+	if len(start) == 0 {
+		return key{spaceBody}
+	}
+	endAt := func(k key) {
+		if bytes.Compare(start, k) < 0 && (end == nil || bytes.Compare(k, end) < 0) {
+			end = k
+		}
+	}
+	// A table holds one key space. The log's tables then never overlap, and are
+	// not rewritten each time the scattered event index is compacted.
+	for _, space := range [...]byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1} {
+		endAt(key{space})
+	}
+	// One with both tombstones and new requests would overlap the whole log, and compacting it would rewrite that.
+	if swept := s.sweep.split.Load(); swept != nil && slices.Contains([]byte{spaceRequest, spaceDelivery, spaceBody}, start[0]) {
+		endAt(newKey(start[0]).request(*swept))
+	}
+	if flushed := s.ends.in(start[0]); flushed != nil {
+		endAt(*flushed)
+	}
+	return end
 }
 
 type engineLog struct{ store *Store }

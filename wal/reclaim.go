@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -118,18 +117,4 @@ func (s *Store) dropSwollenLogs() error {
 func (s *Store) swollen(log string) bool {
 	info, err := s.fs.Stat(log)
 	return err == nil && info.Size() > 2*s.memTableSize
-}
-
-// splitAtSweep also ends tables where the sweep last stopped. A table that held
-// both its tombstones and new requests would overlap the whole log, and compacting it would rewrite that.
-func (s *Store) splitAtSweep(policyOf pebble.SpanPolicyFunc) pebble.SpanPolicyFunc {
-	return func(start []byte) (pebble.SpanPolicy, []byte, error) {
-		policy, end, err := policyOf(start)
-		if at := s.sweep.split.Load(); at != nil && len(start) > 0 && slices.Contains([]byte{spaceRequest, spaceDelivery, spaceBody}, start[0]) {
-			if split := newKey(start[0]).request(*at); bytes.Compare(start, split) < 0 && (len(end) == 0 || bytes.Compare(split, end) < 0) {
-				end = split
-			}
-		}
-		return policy, end, err
-	}
 }

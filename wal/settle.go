@@ -3,6 +3,8 @@ package wal
 import (
 	"bytes"
 	"context"
+	"slices"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -10,15 +12,49 @@ import (
 // maxUnsettled is how many tables may wait. Pebble sees to any beyond them.
 const maxUnsettled = 64
 
-// noteFlush is called under a lock of Pebble's, and so must not wait.
+// logEnds holds a key above all the requests, and one above all the bodies, that are in tables.
+type logEnds struct{ requests, bodies atomic.Pointer[key] }
+
+func (e *logEnds) start(last ID) {
+	e.requests.Store(new(requestKey(last).end()))
+	e.bodies.Store(new(chunksKey(last).end()))
+}
+
+// in returns nil outside the log, and while the store opens.
+func (e *logEnds) in(space byte) *key {
+	if end := e.slot(space); end != nil {
+		return end.Load()
+	}
+	return nil
+}
+
+func (e *logEnds) slot(space byte) *atomic.Pointer[key] {
+	switch space {
+	case spaceRequest:
+		return &e.requests
+	case spaceBody:
+		return &e.bodies
+	}
+	return nil
+}
+
+// noteFlush picks out the tables that only lengthen the log. One that reaches back,
+// with a deletion say, would take all that it spans along if it were moved.
+// It is called under a lock of Pebble's, and so must not wait.
 func (s *Store) noteFlush(info pebble.FlushInfo) {
 	if info.Err != nil {
 		return
 	}
 	for _, table := range info.Output {
-		if space := table.Smallest.UserKey[0]; space == spaceRequest || space == spaceBody {
+		low, high := table.Smallest.UserKey, key(slices.Clone(table.Largest.UserKey)).name("")
+		end := s.ends.in(low[0])
+		if end == nil || bytes.Compare(high, *end) <= 0 {
+			continue
+		}
+		s.ends.slot(low[0]).Store(&high)
+		if bytes.Compare(low, *end) >= 0 {
 			select {
-			case s.unsettled <- pebble.KeyRange{Start: table.Smallest.UserKey, End: table.Largest.UserKey}:
+			case s.unsettled <- pebble.KeyRange{Start: slices.Clone(low), End: high}:
 			default:
 			}
 		}
@@ -28,20 +64,11 @@ func (s *Store) noteFlush(info pebble.FlushInfo) {
 // settle moves each new table of requests or bodies out of L0 by itself, which
 // copies nothing. Left there, such tables are rewritten along with the event index,
 // or else pile up until their number has that index compacted at every flush.
-// last is the newest ID from before this process.
-func (s *Store) settle(ctx context.Context, last ID) {
-	ends := map[byte][]byte{spaceRequest: requestKey(last), spaceBody: chunksKey(last).end()}
+func (s *Store) settle(ctx context.Context) {
 	for {
 		select {
 		case table := <-s.unsettled:
-			end := ends[table.Start[0]]
-			// One that reaches back, with a deletion say, would take all that it spans along.
-			if bytes.Compare(table.Start, end) > 0 {
-				_ = s.db.Compact(ctx, table.Start, append(key(nil), table.End...).name(""), false) // Pebble reports failures itself
-			}
-			if bytes.Compare(table.End, end) > 0 {
-				ends[table.Start[0]] = table.End
-			}
+			_ = s.db.Compact(ctx, table.Start, table.End, false) // Pebble reports failures itself
 		case <-ctx.Done():
 			return
 		}

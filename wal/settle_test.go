@@ -10,6 +10,11 @@ func TestNewTablesLeaveL0WithoutBeingCopied(t *testing.T) {
 	g := newRig(t, Options{})
 	const flushes = 3
 	for n := range flushes {
+		// Each evicts the one before, whose deletion reaches back into the log.
+		junk, admission := g.request("", nil)
+		rejected(junk)
+		admission.Quarantine = junk.quarantineCost()
+		g.ok(g.Append(junk, admission))
 		g.add(fmt.Sprint("small", n), []byte("in its request"))
 		g.add(fmt.Sprint("large", n), make([]byte, 2*maxInlineBody))
 		g.ok(g.db.Flush())

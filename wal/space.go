@@ -3,60 +3,18 @@ package wal
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const (
 	tableSuffix = ".sst"
 	logSuffix   = ".log"
-
-	// Memtables, WALs, tables and the ballast all scale with the memtable, which is this share of the space.
-	memTablesInSpace = 64
-	minMemTableSize  = 256 << 10
-
-	// ownSource is the source of Holdfast's own alerts.
-	ownSource = "holdfast"
 )
-
-// ErrNoSpace marks the reason for StopIntake when that is a lack of space.
-var ErrNoSpace = errors.New("out of space")
-
-// Admits is Healthy for one request: Holdfast's own alerts may use the reserve, to tell of a full disk.
-func (s *Store) Admits(r *Request) error {
-	err := s.Healthy()
-	if r.Source == ownSource && errors.Is(err, ErrNoSpace) {
-		return nil
-	}
-	return err
-}
-
-// fitToSpace scales the engine down for a small disk or max_size.
-func (s *Store) fitToSpace(options *pebble.Options, maxSize int64) {
-	space := uint64(math.MaxUint64)
-	if disk, err := s.fs.GetDiskUsage(s.dir); err == nil && disk.TotalBytes > 0 {
-		space = disk.TotalBytes
-	}
-	if maxSize > 0 {
-		space = min(space, uint64(maxSize))
-	}
-	if size := max(space/memTablesInSpace, minMemTableSize); size < options.MemTableSize {
-		options.MemTableSize = size
-		options.LBaseMaxBytes = 4 * int64(size)
-		options.MaxManifestFileSize = int64(size)
-		for level := range options.TargetFileSizes {
-			options.TargetFileSizes[level] = int64(size)
-		}
-	}
-	s.memTableSize = int64(options.MemTableSize)
-}
 
 // Usage is the space that the data folder takes and has, in bytes.
 type Usage struct {
@@ -128,30 +86,4 @@ func (s *Store) measure(dir string, inBackup bool, u *Usage, known map[string]in
 		u.Used += size
 	}
 	return nil
-}
-
-// growth tells one listener when a number of bytes has been written.
-type growth struct {
-	left   atomic.Int64
-	signal chan struct{}
-}
-
-func (g *growth) wrote(n int64) {
-	if left := g.left.Add(-n); left <= 0 && left+n > 0 {
-		g.notify()
-	}
-}
-
-func (g *growth) notify() {
-	select {
-	case g.signal <- struct{}{}:
-	default:
-	}
-}
-
-// AfterWriting returns a channel that receives once the store has written n
-// more bytes, or has found the disk full. Each call replaces the one before.
-func (s *Store) AfterWriting(n int64) <-chan struct{} {
-	s.growth.left.Store(n)
-	return s.growth.signal
 }

@@ -70,6 +70,7 @@ type Store struct {
 	tallies tallies
 	marks   changeMarks
 
+	ends      logEnds
 	unsettled chan pebble.KeyRange // tables just flushed
 
 	queue         queue
@@ -174,7 +175,6 @@ func (s *Store) options(maxSize int64) *pebble.Options {
 	s.fitToSpace(options, maxSize)
 	options.Lock = s.lock
 	options.EventListener.DataCorruption, options.EventListener.FlushEnd = s.noteDamage, s.noteFlush
-	options.Experimental.SpanPolicyFunc = s.splitAtSweep(options.Experimental.SpanPolicyFunc)
 	options.EnsureDefaults()
 	s.tableOptions = options.MakeReaderOptions()
 	return options
@@ -249,10 +249,13 @@ func randomBytes(n int) []byte {
 // HashKey is this store's random key for fingerprints of secrets.
 func (s *Store) HashKey() []byte { return s.hashKey }
 
+// PrepareToClose makes a write that waits for space fail the store, so that its users can stop.
+func (s *Store) PrepareToClose() { s.closing.Store(true) }
+
 // Close commits and syncs what is waiting, and closes the store. Its other users must have stopped.
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
-		s.closing.Store(true)
+		s.PrepareToClose()
 		s.queue.refuse(errClosed)
 		s.closeErr = s.unlessHalted(func() error {
 			<-s.writerDone

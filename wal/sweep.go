@@ -25,7 +25,7 @@ type sweepState struct {
 	frontier  ID // nothing from here on has been read
 	eventKeys key
 	garbage   garbage
-	// split is the end of what was last removed; see splitAtSweep.
+	// split is the end of what was last removed; see tableEnd.
 	split atomic.Pointer[ID]
 }
 

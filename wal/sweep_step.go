@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"strings"
 	"time"
 )
 
@@ -172,9 +171,4 @@ func (p *sweepPass) onStoreClock(t time.Time) time.Time {
 		return p.now
 	}
 	return t // from before the wall clock stepped back
-}
-
-// detached copies b's names, which may be slices of a whole record.
-func (b Bucket) detached() Bucket {
-	return Bucket{b.Class, strings.Clone(b.Name), strings.Clone(b.Cause)}
 }

@@ -329,6 +329,19 @@ func TestAlertsPassOnlyALackOfSpace(t *testing.T) {
 	}
 }
 
+func TestBatchThatMeetsAFullDiskLeavesNoStrayChunks(t *testing.T) {
+	g := newRig(t, Options{})
+	first, a := g.request("one", make([]byte, 3*chunkSize))
+	second, b := g.request("two", nil)
+	g.Post(false, func(*Tx) { g.StopIntake(ErrNoSpace) }) // rides with the first chunk, or goes ahead of it
+	if err := g.AppendAll([]Entry{{first, a}, {second, b}}); !errors.Is(err, ErrNoSpace) {
+		g.ok(err)
+	}
+	for row := range g.under(stagingPrefix()) {
+		t.Errorf("the chunks of %s belong to no request", lastRequest(row.key))
+	}
+}
+
 func BenchmarkSweep(b *testing.B) {
 	g := newRig(b, Options{Dir: b.TempDir()})
 	g.fill("e", b.N, 1000)

@@ -50,33 +50,16 @@ func (s *Store) Apply(change func(*Tx) error) error {
 	return changeErr
 }
 
+// Barrier returns once every change handed over before it is committed.
+func (s *Store) Barrier() error { return s.Apply(func(*Tx) error { return nil }) }
+
+// Sync is Barrier with an fsync.
+func (s *Store) Sync() error { return s.Update(func(*Tx) error { return nil }) }
+
 // Post hands change to the writer and does not wait. Unless urgent, it lingers
 // for lazyDelay to share a group. It is dropped if the store has stopped.
 func (s *Store) Post(urgent bool, change func(*Tx)) {
 	_, _ = s.queue.add(change, urgent, false)
-}
-
-// Healthy returns nil when a request could be made durable now. It does no I/O.
-func (s *Store) Healthy() error {
-	s.queue.mu.Lock()
-	defer s.queue.mu.Unlock()
-	switch {
-	case s.queue.refusal != nil:
-		return s.queue.refusal
-	case s.queue.committing != nil && time.Since(s.queue.began) > stuckAfter:
-		return errStuck
-	}
-	return s.intakeStopped
-}
-
-// StopIntake makes Append refuse for the given reason, until it is called with nil. Other changes go on.
-func (s *Store) StopIntake(reason error) {
-	if reason != nil {
-		reason = fmt.Errorf("%w: %w", ErrUnavailable, reason)
-	}
-	s.queue.mu.Lock()
-	defer s.queue.mu.Unlock()
-	s.intakeStopped = reason
 }
 
 // write is the writer.
@@ -85,8 +68,8 @@ func (s *Store) write() {
 	defer s.helpers.Wait()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	inherited := s.head.last
-	s.helpers.Go(func() { s.settle(ctx, inherited) })
+	s.ends.start(s.head.last)
+	s.helpers.Go(func() { s.settle(ctx) })
 
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
 	tx.reader = reader{tx.batch}

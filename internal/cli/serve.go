@@ -21,7 +21,6 @@ import (
 	"holdfast/internal/phrase"
 	"holdfast/internal/systemd"
 	"holdfast/internal/version"
-	"holdfast/wal"
 )
 
 func serveCommand() *cobra.Command {
@@ -153,28 +152,29 @@ func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gatew
 
 	ctx, hurry := context.WithCancel(context.Background())
 	defer hurry()
-	go systemd.Watchdog(ctx, options.Clock, func(context.Context) error { return g.Store.Apply(func(*wal.Tx) error { return nil }) })
-	for {
-		select {
-		case <-reload:
+	go systemd.Watchdog(ctx, options.Clock, g.Store.Barrier)
+	go func() { // apart from the signals to stop, since a reload can wait on a full disk
+		for range reload {
 			_, _ = g.Ops.Reload(ctx) // it logs and records the outcome
-		case failure := <-g.Failed():
-			log.Error("cannot go on", "error", failure)
-			systemd.Stopping()
-			hurry()
-			return cmp.Or(g.Stop(ctx), failure)
-		case <-stop:
-			log.Info("stopping once requests and attempts in flight have finished")
-			systemd.Stopping()
-			go func() {
-				<-stop
-				hurry()
-			}()
-			if err := g.Stop(ctx); err != nil {
-				return errors.Join(errors.New("stopped uncleanly"), err)
-			}
-			log.Info("stopped")
-			return nil
 		}
+	}()
+	select {
+	case failure := <-g.Failed():
+		log.Error("cannot go on", "error", failure)
+		systemd.Stopping()
+		hurry()
+		return cmp.Or(g.Stop(ctx), failure)
+	case <-stop:
+		log.Info("stopping once requests and attempts in flight have finished")
+		systemd.Stopping()
+		go func() {
+			<-stop
+			hurry()
+		}()
+		if err := g.Stop(ctx); err != nil {
+			return errors.Join(errors.New("stopped uncleanly"), err)
+		}
+		log.Info("stopped")
+		return nil
 	}
 }

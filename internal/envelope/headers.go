@@ -46,7 +46,7 @@ func flagField(name string, at func(*Envelope) *bool) field {
 
 var fields = sync.OnceValue(func() []field {
 	return []field{
-		textField("Holdfast-Request-Id", func(e *Envelope) *string { return &e.RequestID }),
+		textField(webhook.RequestIDHeader, func(e *Envelope) *string { return &e.RequestID }),
 		textField("Holdfast-Delivery-Id", func(e *Envelope) *string { return &e.DeliveryID }),
 		textField("Holdfast-Source", func(e *Envelope) *string { return &e.Source }),
 		textField("Holdfast-Connection", func(e *Envelope) *string { return &e.Connection }),

@@ -158,6 +158,9 @@ func (g *Gateway) IngestURL() string { return g.ingestListener.URL() }
 
 // Stop finishes the requests and attempts in flight, unless ctx ends first, and closes the store.
 func (g *Gateway) Stop(ctx context.Context) error {
+	if g.Store != nil {
+		g.Store.PrepareToClose()
+	}
 	g.changing.Lock()
 	again := g.stopped
 	g.stopped = true

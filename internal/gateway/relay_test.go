@@ -108,7 +108,7 @@ func TestRelayLosesAndRepeatsNothingThroughFailures(t *testing.T) {
 
 // holdNextSync stalls the fsync of g's log.
 func holdNextSync(g *gatewaytest.Gateway) (holding func() bool, release func()) {
-	_ = g.Store.Update(func(*wal.Tx) error { return nil }) // so that no earlier write is waiting for one
+	_ = g.Store.Sync() // so that no earlier write is waiting for one
 	var held atomic.Bool
 	released := make(chan struct{})
 	g.Disk.Intercept(func(op disktest.Op) error {

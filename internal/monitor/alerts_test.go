@@ -131,7 +131,7 @@ func TestDeadLetterJustBeforeACrashIsTold(t *testing.T) {
 	r.app.Answer(400)
 	for cuts := 0; cuts < 2; {
 		r.AwaitState(r.Send("src", ""), wal.Dead)
-		check(t, r.Store.Update(func(*wal.Tx) error { return nil }))
+		check(t, r.Store.Sync())
 		cut := r.Disk.PowerCut(nil)
 		if len(r.alerts()) > 0 { // a look of the monitor's own came before the cut
 			r.after(0)

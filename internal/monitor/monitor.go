@@ -200,7 +200,7 @@ func (m *Monitor) Close() {
 	m.looking.Lock()
 	defer m.looking.Unlock()
 	// The last outcomes are reported once the writer has committed them.
-	if m.config != nil && m.gateway.Store.Apply(func(*wal.Tx) error { return nil }) == nil {
+	if m.config != nil && m.gateway.Store.Barrier() == nil {
 		m.report("storing statistics and alerts", m.save())
 	}
 	m.mu.Lock()

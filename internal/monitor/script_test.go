@@ -102,7 +102,7 @@ func TestScriptedRun(t *testing.T) {
 		}
 	}
 	durable()
-	check(t, r.Store.Update(func(*wal.Tx) error { return nil }))
+	check(t, r.Store.Sync())
 	r.PowerCut()
 	durable()
 	r.expect(time.Minute)

@@ -4,6 +4,7 @@ package systemd
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -26,7 +27,7 @@ func Stopping() { notify(daemon.SdNotifyStopping) }
 // Watchdog feeds systemd's watchdog each time healthy returns nil, until ctx
 // ends. It returns at once if the unit has no watchdog. A check that keeps
 // failing, or never returns, gets the process restarted.
-func Watchdog(ctx context.Context, c clock.Clock, healthy func(context.Context) error) {
+func Watchdog(ctx context.Context, c clock.Clock, healthy func() error) {
 	interval, err := daemon.SdWatchdogEnabled(false)
 	if err != nil {
 		slog.Error("cannot read systemd's watchdog settings", "error", err)
@@ -34,16 +35,17 @@ func Watchdog(ctx context.Context, c clock.Clock, healthy func(context.Context) 
 	if interval == 0 {
 		return
 	}
+	complain := func(err error) {
+		slog.Error("storage does not answer; systemd restarts Holdfast if this lasts", "limit", interval, "error", err)
+	}
 	for {
-		check, cancel := context.WithCancel(ctx)
-		deadline := c.AfterFunc(interval/2, cancel)
-		err := healthy(check)
-		deadline.Stop()
-		cancel()
+		late := c.AfterFunc(interval/2, func() { complain(errors.New("a write has not finished")) })
+		err := healthy()
+		late.Stop()
 		if err == nil {
 			notify(daemon.SdNotifyWatchdog)
 		} else if ctx.Err() == nil {
-			slog.Error("storage does not answer; systemd restarts Holdfast if this lasts", "limit", interval, "error", err)
+			complain(err)
 		}
 		if clock.Sleep(ctx, c, interval/checksPerInterval) != nil {
 			return

@@ -1,11 +1,12 @@
 package systemd
 
 import (
-	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,20 +61,22 @@ func (c watchedClock) AfterFunc(d time.Duration, f func()) clock.Timer {
 	return timer
 }
 
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
 func TestWatchdogIsFedOnlyWhileStorageAnswers(t *testing.T) {
 	expect := notifySocket(t)
 	t.Setenv("WATCHDOG_USEC", "60000000")
 	t.Setenv("WATCHDOG_PID", "")
 	c := watchedClock{clock.NewFake(time.Now()), make(chan time.Duration, 1)}
-	answers := make(chan error)
-	go Watchdog(t.Context(), c, func(ctx context.Context) error {
-		select {
-		case err := <-answers:
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
+	answers, logged := make(chan error), make(logLines, 4)
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(logged, nil)))
+	go Watchdog(t.Context(), c, func() error { return <-answers })
 
 	for _, storage := range []string{"well", "failing", "stuck", "well"} {
 		deadline := <-c.timers
@@ -83,8 +86,13 @@ func TestWatchdogIsFedOnlyWhileStorageAnswers(t *testing.T) {
 			expect("WATCHDOG=1")
 		case "failing":
 			answers <- errors.New("input/output error")
+			<-logged
 		case "stuck":
 			c.Advance(deadline)
+			if line := <-logged; !strings.Contains(line, "a write has not finished") {
+				t.Errorf("logged %q", line)
+			}
+			answers <- errors.New("input/output error")
 		}
 		pause := <-c.timers
 		if pause+deadline >= time.Minute {
@@ -98,7 +106,7 @@ func TestWatchdogIsFedOnlyWhileStorageAnswers(t *testing.T) {
 
 func TestWatchdogReturnsWhenTheUnitHasNone(t *testing.T) {
 	t.Setenv("WATCHDOG_USEC", "")
-	Watchdog(t.Context(), clock.System{}, func(context.Context) error {
+	Watchdog(t.Context(), clock.System{}, func() error {
 		t.Fatal("storage was checked")
 		return nil
 	})

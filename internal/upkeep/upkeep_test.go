@@ -170,7 +170,7 @@ func TestIdleWritesNothing(t *testing.T) {
 	c, disk := newClock(), disktest.New()
 	n := start(t, wal.Options{Dir: "/data", FS: disk.FS(), Clock: c, MaxSize: 32 << 20})
 	dead, err := n.send(10)
-	check(t, errors.Join(err, n.end(dead.ID, wal.Dead), n.Store.Update(func(*wal.Tx) error { return nil })))
+	check(t, errors.Join(err, n.end(dead.ID, wal.Dead), n.Store.Sync()))
 	check(t, n.Store.FillBallast(1<<30))
 	var writes atomic.Int32
 	disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })

@@ -1,6 +1,13 @@
 // Package webhook holds the HTTP request that every other package passes around.
 package webhook
 
+const (
+	// RequestIDHeader names the stored request, in its answer and in its deliveries.
+	RequestIDHeader = "Holdfast-Request-Id"
+	// AlertSource is the built-in source under which Holdfast's own alerts enter the log.
+	AlertSource = "holdfast"
+)
+
 // Request is an HTTP request exactly as it was sent. Once stored it is shared
 // between goroutines, so code that changes one works on a copy.
 type Request struct {
@@ -17,4 +24,13 @@ func (r *Request) Target() string {
 		return r.Path
 	}
 	return r.Path + "?" + r.Query
+}
+
+// HeadSize returns how many bytes the target and the headers hold.
+func (r *Request) HeadSize() int {
+	size := len(r.Path) + len(r.Query)
+	for _, h := range r.Headers {
+		size += len(h.Name) + len(h.Value)
+	}
+	return size
 }

@@ -30,14 +30,24 @@ func New() *Disk { return &Disk{mem: vfs.NewCrashableMem()} }
 
 // FS is the disk, for wal.Options.
 func (d *Disk) FS() vfs.FS {
-	return errorfs.Wrap(d.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	return strictFS{errorfs.Wrap(d.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		hook := d.hook.Load()
 		if hook == nil || *hook == nil || op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
 			return nil
 		}
 		sync := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
 		return (*hook)(Op{Path: op.Path, Sync: sync})
-	}))
+	}))}
+}
+
+// strictFS fails to remove a missing file, as a real disk does and errorfs does not.
+type strictFS struct{ vfs.FS }
+
+func (fs strictFS) Remove(name string) error {
+	if _, err := fs.Stat(name); err != nil {
+		return err
+	}
+	return fs.FS.Remove(name)
 }
 
 // Intercept calls hook before every change from now on. It may block, or fail the change. nil ends that.

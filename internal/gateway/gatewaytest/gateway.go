@@ -219,5 +219,5 @@ func (g *Gateway) AwaitAttempt(id wal.DeliveryID, n int) wal.Delivery {
 // Settle returns once the store has committed, and the lanes have heard of, all that was handed to it.
 func (g *Gateway) Settle() {
 	g.t.Helper()
-	Check(g.t, g.Store.Apply(func(*wal.Tx) error { return nil }))
+	Check(g.t, g.Store.Barrier())
 }

@@ -2,12 +2,15 @@ package gateway_test
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
 	"holdfast/wal/disktest"
 )
 
@@ -34,4 +37,31 @@ func BenchmarkSlowFsync(b *testing.B) {
 	}
 	senders.Wait()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
+}
+
+func TestStopDoesNotWaitForSpace(t *testing.T) {
+	g, _ := start(t, "", "")
+	g.AwaitState(g.Send("src", ""), wal.Delivered)
+	var refused atomic.Bool
+	g.Disk.Intercept(func(op disktest.Op) error {
+		if op.Sync {
+			return nil
+		}
+		refused.Store(true)
+		return syscall.ENOSPC
+	})
+	defer g.Disk.Intercept(nil)
+	status := make(chan int, 1)
+	go func() {
+		answer, _, _ := gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(g.Event("src", nil)))
+		status <- answer
+	}()
+	g.Await("a refused write", refused.Load)
+	g.Clock.Advance(2 * time.Minute) // so that the background work waits on the store too
+	if err := g.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), "the disk is full") {
+		t.Errorf("Stop returned %v", err)
+	}
+	if got := <-status; got == http.StatusOK {
+		t.Error("a request was acknowledged without being stored")
+	}
 }
