@@ -25,11 +25,11 @@ func backupCommand() *cobra.Command {
 		Short: "Write a verified backup of the running server's data",
 		Long: `Write a backup that holds every request acknowledged before it began. FILE appears, or is
 replaced, only once it is whole and verified, and only its owner can read it; - is standard output.
+It replaces only an empty file or an earlier backup, and cannot be inside the data folder.
 It holds payloads, but not the configuration or its secrets.`,
 		Example: "  holdfast backup /mnt/usb/holdfast.tar.gz\n  holdfast backup - | ssh vault 'cat > holdfast.tar.gz'",
 		Args:    cobra.ExactArgs(1),
 	}, func(s *session, args []string) (err error) {
-		s.catchInterrupt()
 		result := backedUp{File: args[0]}
 		switch {
 		case result.File != "-":
@@ -37,6 +37,7 @@ It holds payloads, but not the configuration or its secrets.`,
 		case s.json || s.out.terminal():
 			return errors.New("- writes an archive to standard output: redirect it, and leave --json out")
 		default:
+			s.catchInterrupt()
 			_, err = s.backupTo(s.out.w)
 		}
 		if err != nil && s.ctx.Err() != nil {
@@ -52,13 +53,12 @@ It holds payloads, but not the configuration or its secrets.`,
 	})
 }
 
-func (s *session) backupToFile(path string) (int64, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+func (s *session) backupToFile(name string) (int64, error) {
+	path, err := s.backupTarget(name)
+	if err != nil {
+		return 0, err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is not a plain file; name one, or give - for standard output", path)
-	}
+	s.catchInterrupt() // only from here on is there something to clean up
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return 0, err
