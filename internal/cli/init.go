@@ -34,8 +34,9 @@ func initCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
+		dataDir := filepath.Join(filepath.Dir(path), defaultDataDir)
 		// Senders have the token of a server that ran here without a file.
-		token, _ := datadir.Read(filepath.Join(filepath.Dir(path), defaultDataDir), datadir.InboxToken)
+		token, _ := datadir.Read(dataDir, datadir.InboxToken)
 		_, err = file.WriteString(config.Starter(cmp.Or(token, config.NewSecret())))
 		if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return errors.Join(err, os.Remove(path))
@@ -46,8 +47,12 @@ func initCommand() *cobra.Command {
 				next = append(next, "-c", path)
 			}
 			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, phrase.ShellLine(next))
+			if _, err := os.Stat(dataDir); err == nil {
+				s.out.linef("A server has run in %s. If it had no file, none of its flags is carried over: put its flags in the file, and restart it.", dataDir)
+				s.out.linef(`inbox now has provider = "token". If you gave --provider or HOLDFAST_SECRET, set its provider and secret, or its webhooks get 401.`)
+			}
 			if token != "" {
-				s.out.linef("inbox keeps its token. A server that is running without a file cannot reload: put its flags in the file, and restart it.")
+				s.out.linef("Its secret is the token from %s.", filepath.Join(dataDir, datadir.InboxToken))
 			}
 		})
 		return nil

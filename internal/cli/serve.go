@@ -118,7 +118,7 @@ func printWelcome(w io.Writer, g *gateway.Gateway, o config.QuickOptions) {
   holdfast console%[1]s       # open the console
 
 For more sources and destinations, stop this server and run: holdfast init
-The file that it writes takes the place of these flags.
+The file that it writes takes the place of these flags and HOLDFAST_SECRET: put them in it.
 
 `, where)
 }
