@@ -114,9 +114,8 @@ func (l *loader) dereference(at place, written string) (value string, indirect b
 			l.fail(at, "the file %s is empty", printable(path))
 		}
 		return value, true
-	case strings.HasPrefix(written, "$") && looksLikeVariable(strings.Trim(written, "${}")):
-		// Taken as it stands, this would be a secret that anyone can guess.
-		l.fail(at, `$NAME is not expanded; write "env:NAME" to read an environment variable`)
+	case wholePlaceholder.MatchString(strings.TrimSpace(written)):
+		l.fail(at, unexpanded)
 	}
 	return written, false
 }
@@ -128,6 +127,9 @@ func (l *loader) secret(at place, written string) string {
 		l.fail(at, "is empty")
 	}
 	if !indirect {
+		if innerPlaceholder.MatchString(value) {
+			l.fail(at, unexpanded)
+		}
 		l.noteSecretFile(l.config.File)
 	}
 	return value
