@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // local completes a command that needs no server.
@@ -16,14 +15,7 @@ func local(cmd *cobra.Command, run func(*session, []string) error) *cobra.Comman
 		check, cmd.ValidArgsFunction = cobra.ExactArgs(0), cobra.NoFileCompletions
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		err := check(cmd, args)
-		// An unset shell variable must not widen a filter, or pick another server.
-		cmd.Flags().Visit(func(f *pflag.Flag) {
-			if f.Value.String() == "" {
-				err = fmt.Errorf("--%s is empty", f.Name)
-			}
-		})
-		if err != nil {
+		if err := check(cmd, args); err != nil {
 			return usageError(cmd, err)
 		}
 		return nil

@@ -43,6 +43,8 @@ func rootCommand() *cobra.Command {
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+
+		PersistentPreRunE: checkFlags,
 	}
 	root.PersistentFlags().StringP("config", "c", "", "the configuration `FILE` (else $HOLDFAST_CONFIG, ./holdfast.toml, /etc/holdfast/config.toml)")
 	root.SetFlagErrorFunc(usageError)
@@ -63,6 +65,7 @@ func rootCommand() *cobra.Command {
 	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand())
 	root.AddCommand(versionCommand())
+	countFlags(root)
 	return root
 }
 
