@@ -96,7 +96,7 @@ func (s *Server) export(c *call) error {
 	if err != nil {
 		return err
 	}
-	produce, err := s.o.Ops.Export(api.Export{Filter: c.filter(), Credentials: credentials})
+	produce, err := s.o.Ops.Export(c.ctx, api.Export{Filter: c.filter(), Credentials: credentials})
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ const checkedPerGroup = 100
 // DeadLetters returns the groups of one destination, or of all for "".
 func (s *Service) DeadLetters(ctx context.Context, destination string) (api.DeadLetters, error) {
 	dead := api.DeadLetters{Groups: []api.DeadGroup{}}
-	if err := s.checkNames(api.Filter{Destination: destination}); err != nil {
+	if err := s.checkEnds("", destination); err != nil {
 		return dead, err
 	}
 	for b, n := range s.o.Store.Counts() {

@@ -13,8 +13,8 @@ import (
 
 // Export checks e, and returns a function that writes one api.Exported a line
 // for the requests that are stored now. Asking for credentials is recorded.
-func (s *Service) Export(e api.Export) (func(context.Context, io.Writer) error, error) {
-	search, err := s.search(api.List{Filter: e.Filter, OldestFirst: true})
+func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Context, io.Writer) error, error) {
+	search, err := s.search(ctx, api.List{Filter: e.Filter, OldestFirst: true})
 	if err != nil {
 		return nil, err
 	}

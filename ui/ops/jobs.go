@@ -8,7 +8,7 @@ import (
 
 // Preview counts what Submit would select.
 func (s *Service) Preview(ctx context.Context, sub api.Submission) (api.Preview, error) {
-	if err := s.checkNames(sub.Filter); err != nil {
+	if err := s.checkNames(ctx, sub.Filter, jobDepth); err != nil {
 		return api.Preview{}, err
 	}
 	return s.jobs.Preview(ctx, sub)
@@ -16,7 +16,7 @@ func (s *Service) Preview(ctx context.Context, sub api.Submission) (api.Preview,
 
 // Submit starts a retry, replay or discard.
 func (s *Service) Submit(ctx context.Context, sub api.Submission) (api.Job, error) {
-	if err := s.checkNames(sub.Filter); err != nil {
+	if err := s.checkNames(ctx, sub.Filter, jobDepth); err != nil {
 		return api.Job{}, err
 	}
 	return s.jobs.Submit(ctx, sub)

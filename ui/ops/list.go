@@ -2,38 +2,16 @@ package ops
 
 import (
 	"context"
-	"strings"
 
 	"holdfast/internal/api"
 	"holdfast/internal/query"
 	"holdfast/wal"
 )
 
-// checkNames refuses a source or destination that is neither configured nor in
-// the store, since a typing mistake must not read as "nothing there".
-func (s *Service) checkNames(f api.Filter) error {
-	c, source, destination := s.o.Config(), strings.TrimSpace(f.Source), strings.TrimSpace(f.Destination)
-	sourceKnown, destinationKnown := source == "" || c.Sources[source] != nil, destination == "" || c.Destinations[destination] != nil
-	if sourceKnown && destinationKnown {
-		return nil
-	}
-	for b := range s.o.Store.Counts() {
-		sourceKnown = sourceKnown || b.Class.RequestState() != 0 && b.Name == source
-		destinationKnown = destinationKnown || b.Class.DeliveryState() != 0 && b.Name == destination
-	}
-	switch {
-	case !sourceKnown:
-		return unknown(api.CodeInvalid, "source", source, c.Sources)
-	case !destinationKnown:
-		return unknown(api.CodeInvalid, "destination", destination, c.Destinations)
-	}
-	return nil
-}
-
-func (s *Service) search(l api.List) (*query.Search, error) {
+func (s *Service) search(ctx context.Context, l api.List) (*query.Search, error) {
 	f, err := query.Parse(l.Filter, s.o.Clock.Now())
 	if err == nil {
-		err = s.checkNames(l.Filter)
+		err = s.checkNames(ctx, l.Filter, listDepth)
 	}
 	if err != nil {
 		return nil, err
@@ -70,7 +48,7 @@ func (s *Service) requestRow(row query.Row) (api.Request, error) {
 
 // Requests returns a page of requests. A filter on deliveries matches the requests that have such a one.
 func (s *Service) Requests(ctx context.Context, l api.List) (api.Page[api.Request], error) {
-	search, err := s.search(l)
+	search, err := s.search(ctx, l)
 	if err != nil {
 		return api.Page[api.Request]{}, err
 	}
@@ -79,7 +57,7 @@ func (s *Service) Requests(ctx context.Context, l api.List) (api.Page[api.Reques
 
 // Deliveries returns a page of deliveries, in the order of their requests' arrival.
 func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Delivery], error) {
-	search, err := s.search(l)
+	search, err := s.search(ctx, l)
 	if err != nil {
 		return api.Page[api.Delivery]{}, err
 	}
@@ -92,7 +70,7 @@ func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Deli
 // Tail returns at once the requests that arrived after the cursor, oldest
 // first, and always a Next. Without a cursor it starts from now, or from the filter's Since.
 func (s *Service) Tail(ctx context.Context, f api.Filter, p api.Paging) (page api.Page[api.Request], err error) {
-	search, err := s.search(api.List{Filter: f, Paging: p, OldestFirst: true})
+	search, err := s.search(ctx, api.List{Filter: f, Paging: p, OldestFirst: true})
 	if err != nil {
 		return page, err
 	}

@@ -23,7 +23,7 @@ type Window struct {
 // Window returns a page of requests, newest first, between two request IDs of which either may be "".
 // Unlike a Tail, one who follows the log this way does a bounded amount of work however fast it grows.
 func (s *Service) Window(ctx context.Context, f api.Filter, from, before string) (w Window, err error) {
-	search, err := s.search(api.List{Filter: f})
+	search, err := s.search(ctx, api.List{Filter: f})
 	if err != nil {
 		return w, err
 	}

@@ -1,0 +1,99 @@
+package ops
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/internal/query"
+	"holdfast/scheduler/transport"
+	"holdfast/wal"
+)
+
+// Connections and jobs have no index, so one that is gone is looked for among this many of the newest requests.
+const (
+	listDepth = 50_000 // a page takes bounded work
+	jobDepth  = math.MaxInt
+)
+
+// checkNames refuses a name that is neither in use nor in the store, since a
+// typing mistake must not read as "nothing there".
+func (s *Service) checkNames(ctx context.Context, f api.Filter, depth int) error {
+	if err := s.checkEnds(strings.TrimSpace(f.Source), strings.TrimSpace(f.Destination)); err != nil {
+		return err
+	}
+	if err := checkFailure(strings.TrimSpace(f.Status)); err != nil {
+		return err
+	}
+	if name, configured := strings.TrimSpace(f.Connection), s.o.Config().Connections; name != "" && configured[name] == nil {
+		if err := s.unlessStored(ctx, api.Filter{Connection: name}, depth, unknown(api.CodeInvalid, "connection", name, configured)); err != nil {
+			return err
+		}
+	}
+	id := strings.TrimSpace(f.Job)
+	if id == "" {
+		return nil
+	}
+	_, err := s.jobs.Job(id)
+	if err != nil && Explain(err).Code == api.CodeNotFound {
+		return s.unlessStored(ctx, api.Filter{Job: id}, depth, api.Errorf(api.CodeInvalid, "%s", Explain(err).Message))
+	}
+	return err
+}
+
+func (s *Service) checkEnds(source, destination string) error {
+	c := s.o.Config()
+	sourceKnown, destinationKnown := source == "" || c.Sources[source] != nil, destination == "" || c.Destinations[destination] != nil
+	if sourceKnown && destinationKnown {
+		return nil
+	}
+	for b := range s.o.Store.Counts() {
+		sourceKnown = sourceKnown || b.Class.RequestState() != 0 && b.Name == source
+		destinationKnown = destinationKnown || b.Class.DeliveryState() != 0 && b.Name == destination
+	}
+	switch {
+	case !sourceKnown:
+		return unknown(api.CodeInvalid, "source", source, c.Sources)
+	case !destinationKnown:
+		return unknown(api.CodeInvalid, "destination", destination, c.Destinations)
+	}
+	return nil
+}
+
+// unlessStored returns refusal if it is certain that no delivery matches f.
+func (s *Service) unlessStored(ctx context.Context, f api.Filter, depth int, refusal error) error {
+	search := query.Search{Filter: query.Filter{Filter: f}, Rest: wal.Span{NewestFirst: true}}
+	for depth > 0 {
+		slice, err := search.Next(ctx, s.o.Store, 1)
+		if err != nil || len(slice.Rows) > 0 {
+			return err
+		}
+		if slice.Complete {
+			return refusal
+		}
+		depth -= slice.Scanned
+	}
+	return nil
+}
+
+var failures = []transport.Failure{
+	transport.Timeout, transport.DNS, transport.Connect, transport.TLS, transport.Reset, transport.BadResponse, transport.Unavailable,
+	transport.LeaseExpired, transport.Declined, transport.Refused, transport.TooLarge, transport.Unsendable,
+}
+
+// checkFailure judges a status that is no number. query.Parse judges the others, and may not import the transports.
+func checkFailure(status string) error {
+	if status == "" || '0' <= status[0] && status[0] <= '9' {
+		return nil
+	}
+	var names []string
+	for _, failure := range failures {
+		if strings.EqualFold(status, string(failure)) {
+			return nil
+		}
+		names = append(names, string(failure))
+	}
+	return api.Errorf(api.CodeInvalid, "status: %.64q is not a status; write a number such as 422, a class such as 5xx, or one of: %s. A cause such as \"HTTP 422\" has its own filter, cause",
+		status, strings.Join(names, ", "))
+}
