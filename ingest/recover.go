@@ -77,7 +77,11 @@ func (s *Server) recoverLocked(id wal.ID) (Result, error) {
 	r.RecoveredFrom, r.FirstArrival, r.PublicURL, r.CredentialRemoved = id, old.ArrivedAt(), old.PublicURL, old.CredentialRemoved
 	// A removed credential counts as proof on delivery, and this source has checked none.
 	r.CredentialRemoved = r.CredentialRemoved && src.Verifier.Signed()
-	return s.admit(src, r, &verdict)
+	result, err := s.admit(src, r, &verdict)
+	if err == nil && s.observer != nil {
+		s.observer.Answered(Report{Source: src.Name, Outcome: result.Outcome, Secret: result.Secret, At: old.ReceivedAt, Recovered: true})
+	}
+	return result, err
 }
 
 func (s *Server) earlierRecovery(id wal.ID) (Result, error) {

@@ -66,9 +66,11 @@ type Report struct {
 	Secret   string
 	At       time.Time
 	Duration time.Duration // from the head's arrival until the answer was ready
+	// Recovered says that this is no arrival: a request rejected At has now verified.
+	Recovered bool
 }
 
-// Observer hears of every request to a source or to an unknown path, and of every Relay and Emit.
+// Observer hears of every request to a source or to an unknown path, and of every Relay, Emit and recovery.
 type Observer interface {
 	// Answered is called before the answer goes out, from many goroutines, and must not block.
 	Answered(Report)

@@ -50,6 +50,11 @@ func (m *Monitor) Answered(r ingest.Report) {
 	if s == nil {
 		return
 	}
+	if r.Recovered {
+		s.recovered(r)
+		m.stir()
+		return
+	}
 	s.series.count(r.Outcome, r.Reason)
 	if r.Dropped {
 		s.series.dropped.Inc()
@@ -75,6 +80,19 @@ func (m *Monitor) Answered(r ingest.Report) {
 		m.turnedAway = turnedAway{m.turnedAway.requests + 1, r.At, r.Reason}
 	}
 	m.stir()
+}
+
+// recovered counts no traffic, since the arrival was counted, and turns no time back.
+func (s *source) recovered(r ingest.Report) {
+	for i := range s.Secrets {
+		if use := &s.Secrets[i]; use.Fingerprint == r.Secret && r.At.After(use.LastMatched) {
+			use.LastMatched = r.At
+		}
+	}
+	if r.Outcome != ingest.Handshake && r.At.After(s.LastRequest) {
+		s.LastRequest = r.At
+	}
+	s.Rejections = rejections{} // a run too: what caused it has been mended
 }
 
 // Attempted implements scheduler.Observer.

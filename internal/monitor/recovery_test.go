@@ -1,0 +1,51 @@
+package monitor_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+func TestRecoveryCountsAsVerification(t *testing.T) {
+	r := start(t, "", "")
+	var wires [][]byte
+	for range 12 { // enough for a run
+		wires = append(wires, gatewaytest.Wire(r.Event("src", nil)))
+	}
+	r.Reconfigure(strings.Replace(pipeline(r.app, "", ""), "source-secret", "mistyped", 1))
+	var ids []wal.ID
+	for _, wire := range wires {
+		r.answered(wire, 401)
+	}
+	arrived := r.Clock.Now()
+	r.Await("the quarantine", func() bool { return r.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "src"}) == 12 })
+	for request, err := range r.Store.Requests(wal.Span{}) {
+		check(t, err)
+		if request.State == wal.Rejected {
+			ids = append(ids, request.ID)
+		}
+	}
+	r.expect(0, "source.rejecting src")
+	r.after(2 * time.Minute)
+	r.Reconfigure(pipeline(r.app, "", ""))
+
+	recoverAndWant := func(id wal.ID, want time.Time) {
+		t.Helper()
+		_, err := r.Ingest.Recover(id)
+		check(t, err)
+		r.after(0)
+		status := r.status()
+		source := status.Sources[slices.IndexFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == "src" })]
+		if status.Alerted(api.SourceRejecting, "src") || !source.LastRequest.Equal(want) || !source.Secrets[0].LastMatched.Equal(want) {
+			t.Errorf("want no alert and the time %s, got %+v and %+v", want, status.Alerts, source)
+		}
+	}
+	recoverAndWant(ids[0], arrived)
+	r.Send("src", "")
+	recoverAndWant(ids[1], r.Clock.Now())
+}
