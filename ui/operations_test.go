@@ -77,6 +77,9 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 	}
 	w.file.Store(new(settings))
 	must(w.Reload(ctx))
+	if found := must(w.Request(ctx, rejected[0].ID)).Diagnosis; found[0].Code != "valid" {
+		t.Errorf("%+v", found)
+	}
 	again := api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Rejected}}
 	if j := w.do(again); j.Delivered != 1 || j.Failed != 1 {
 		t.Errorf("%+v", j)
@@ -85,7 +88,7 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 		t.Errorf("%+v", j)
 	}
 	w.awaitCount(api.Delivered, 1)
-	if trace := must(w.Trace(ctx, rejected[0].ID)).Requests; len(trace) != 2 || trace[0].Diagnosis[0].Code != "valid" || trace[1].RecoveredFrom != trace[0].ID {
+	if trace := must(w.Trace(ctx, rejected[0].ID)).Requests; len(trace) != 2 || trace[0].RecoveredAs != trace[1].ID || len(trace[0].Diagnosis) > 0 || trace[1].RecoveredFrom != trace[0].ID {
 		t.Errorf("%+v", trace)
 	}
 }

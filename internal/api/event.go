@@ -23,6 +23,7 @@ type Request struct {
 	Reason        string    `json:"reason,omitempty"` // why it was rejected
 	DuplicateOf   string    `json:"duplicate_of,omitempty"`
 	RecoveredFrom string    `json:"recovered_from,omitempty"`
+	RecoveredAs   string    `json:"recovered_as,omitempty"` // of a rejected request that has since passed
 	Routes        []Route   `json:"routes"`
 }
 

@@ -60,7 +60,8 @@ func (s *session) printRequest(r api.RequestDetail) {
 	for _, finding := range r.Diagnosis {
 		s.field("Why", finding.Text)
 	}
-	if r.State == api.Rejected && !r.BodyDropped {
+	s.field("Recovered as", r.RecoveredAs)
+	if r.State == api.Rejected && !r.BodyDropped && r.RecoveredAs == "" {
 		s.field("Once fixed", s.suggest("replay", r.ID))
 	}
 	s.field("Source", r.Source)

@@ -51,7 +51,7 @@ func requestState(r api.Request) string {
 
 func outcome(r api.Request) string {
 	routes := mapped(r.Routes, func(route api.Route) string { return route.State + " (" + route.Destination + ")" })
-	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf))...)
+	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))...)
 }
 
 func requestShowCommand() *cobra.Command {

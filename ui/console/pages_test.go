@@ -201,3 +201,26 @@ func TestSourceThatCannotPullIsShown(t *testing.T) {
 	s.get("/flow").says("Last contact", "502")
 	s.get("/").says("far cannot pull from its upstream", "502")
 }
+
+func TestRecoveredRequestAsksForNothing(t *testing.T) {
+	s := loggedIn(t)
+	wire := gatewaytest.Wire(s.Event("github", nil))
+	s.Reconfigure(strings.Replace(configuration(s.app), "the-source-secret", "mistyped", 1))
+	_, _, err := gatewaytest.Exchange(s.IngestURL(), wire)
+	check(t, err)
+	s.Await("the quarantine", func() bool { return s.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "github"}) == 1 })
+	path := s.get("/").find(`href="([^"]+)">Diagnose`)
+	s.get(path).says("Verify again")
+
+	s.Reconfigure(configuration(s.app))
+	id, err := wal.ParseID(strings.TrimPrefix(path, "/requests/"))
+	check(t, err)
+	recovered, err := s.Ingest.Recover(id)
+	check(t, err)
+	if strings.Contains(s.get(path).says("Recovered as "+recovered.ID.String()).text(), "Verify again") {
+		t.Error("the trace offers to verify it again")
+	}
+	if strings.Contains(s.get("/").text(), "github rejected") {
+		t.Error("the overview still shows it as trouble")
+	}
+}

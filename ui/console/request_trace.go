@@ -89,6 +89,9 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 		for _, finding := range r.Diagnosis {
 			verdict.Notes = append(verdict.Notes, finding.Text)
 		}
+		if r.RecoveredAs != "" {
+			verdict.Notes = append(verdict.Notes, "Recovered as "+r.RecoveredAs+".")
+		}
 	case r.State == api.Handshake:
 		verdict.Title, verdict.Notes = "Handshake answered", []string{"A handshake is never delivered."}
 	case r.RecoveredFrom != "":

@@ -158,6 +158,7 @@ func (c *Console) sourceTroubles(ctx context.Context, s api.SourceStatus) (found
 	}
 	const counted = 20
 	recent, err := c.Ops.Requests(ctx, api.List{Filter: api.Filter{State: api.Rejected, Source: s.Name, Since: "1h"}, Paging: api.Paging{Limit: counted}})
+	recent.Items = slices.DeleteFunc(recent.Items, func(r api.Request) bool { return r.RecoveredAs != "" })
 	if len(recent.Items) > 0 {
 		latest, many := recent.Items[0], phrase.Count(len(recent.Items), "request")
 		if !recent.Complete {

@@ -56,6 +56,8 @@ func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail,
 	}
 	if loaded {
 		detail.Body, detail.BodyTruncated = shown(r.Body)
+	}
+	if loaded && view.RecoveredAs == "" {
 		detail.Diagnosis = s.diagnose(r)
 	}
 	return detail, deliveries, err

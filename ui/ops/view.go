@@ -30,6 +30,15 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 		Method: r.Method, EventID: r.EventID, EventType: r.EventType, BodySize: r.BodySize, Reason: r.Reason,
 		DuplicateOf: idText(r.Original), RecoveredFrom: idText(r.RecoveredFrom), Routes: []api.Route{},
 	}
+	if r.State == wal.Rejected {
+		recovered, err := s.o.Store.Linked(r.ID, wal.ID{}, 1)
+		if err != nil {
+			return view, nil, err
+		}
+		if len(recovered) > 0 {
+			view.RecoveredAs = recovered[0].String()
+		}
+	}
 	deliveries, err := s.o.Store.Deliveries(r)
 	if err != nil {
 		return view, nil, err
