@@ -112,7 +112,10 @@ func (c *change) run(s *session) error {
 	if err != nil {
 		return err
 	}
-	if job.Existing {
+	if job.Existing && job.State == api.JobPaused {
+		show(s, job, func() {})
+		return fmt.Errorf("nothing was started: %s", s.pausedTwin(job))
+	} else if job.Existing {
 		s.err.linef("The same %s is under way as %s, so no other was started.", job.Kind, job.ID)
 	}
 	if c.detach {
@@ -123,6 +126,15 @@ func (c *change) run(s *session) error {
 		return nil
 	}
 	return s.watch(job)
+}
+
+// pausedTwin tells of an earlier job that stands in the way of the same one.
+func (s *session) pausedTwin(job api.Job) string {
+	return fmt.Sprintf(`the same %s, %s, is paused at %s of %s (when it stopped: %s)
+Go on with it, then run this command again for any that failed: %s
+Or cancel it, then run this command again: %s`,
+		job.Kind, job.ID, phrase.Number(job.Ended()), phrase.Number(job.Selected), job.Reason,
+		s.suggest("jobs", "resume", job.ID), s.suggest("jobs", "cancel", job.ID))
 }
 
 // submit warns when the answer is lost, since the server goes on without its caller.
@@ -160,7 +172,9 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 	}
 	if preview.Selected == 0 {
 		// A job that is under way has taken what the filter matched, and is what the operator wants to see.
-		if job, found := c.underWay(s); found {
+		if job, found := c.underWay(s); found && job.State == api.JobPaused {
+			s.err.block("", "Note: "+s.pausedTwin(job))
+		} else if found {
 			s.err.linef("%s is under way: %s", job.ID, s.suggest("jobs", "watch", job.ID))
 		}
 		show(s, preview, func() { printPreview(s.out, preview) })
