@@ -121,10 +121,14 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 		}
 		return s.add(unit{Op: opRecover, ID: wal.DeliveryID{Request: request.ID}})
 	}
-	return s.replayOn(s.connections(request, func(c *config.Connection) bool {
+	connections := s.connections(request, func(c *config.Connection) bool {
 		return (s.filter.Destination == "" || s.filter.Destination == c.Destination) &&
 			(s.filter.Connection == "" || s.filter.Connection == c.Name)
-	}), request, deliveries, nil)
+	})
+	if len(connections) == 0 && request.Source == config.AlertSource && !explicit && s.filter.Source == "" {
+		return nil // nobody asked for this alert, and "left out" would read as a lost event
+	}
+	return s.replayOn(connections, request, deliveries, nil)
 }
 
 func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
