@@ -128,3 +128,16 @@ func (l *loader) publicURL(s setting[string]) string {
 	}
 	return u.Scheme + strings.TrimRight(text[len(u.Scheme):], "/")
 }
+
+// checkPublicURLIsBase catches a source's whole URL in public_url. It comes after the sources.
+func (l *loader) checkPublicURLIsBase(at place) {
+	public, err := url.Parse(l.config.PublicURL)
+	if err != nil {
+		return
+	}
+	for _, path := range sortedKeys(l.pathOwners) {
+		if strings.HasSuffix(public.Path, path) {
+			l.fail(at, "ends in the path of source %q, which Holdfast adds itself; leave that part out", l.pathOwners[path])
+		}
+	}
+}

@@ -169,6 +169,7 @@ func (l *loader) resolveAll() (*Config, error) {
 		}
 		c.Sources[name] = l.source(name, f.Sources[name])
 	}
+	l.checkPublicURLIsBase(f.PublicURL.place)
 	c.Destinations = map[string]*Destination{}
 	for _, name := range sortedKeys(f.Destinations) {
 		c.Destinations[name] = l.destination(name, f.Destinations[name])

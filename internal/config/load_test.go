@@ -284,3 +284,9 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestPublicURLMayResembleASourcesPath(t *testing.T) {
+	for _, public := range []string{"https://hooks", "https://example.com/webhooks", "https://example.com/hooks/a"} {
+		mustLoad(t, t.TempDir(), "public_url = '"+public+"'\nsources.a = { provider = 'none', path = '/hooks' }\nsources.b = { provider = 'none', path = '/' }")
+	}
+}

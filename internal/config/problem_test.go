@@ -58,6 +58,8 @@ func TestMistakes(t *testing.T) {
 		{"data_dir = ''", "empty"},
 		{"public_url = 'hooks.example.com'", "https://"},
 		{"public_url = 'https://u:canary@example.com'", "cannot hold a user"},
+		{"public_url = 'https://example.com/in/s/' #!\n" + source, `ends in the path of source "s"`},
+		{"public_url = 'https://example.com/a/canary' #!\n" + source + "path = '/canary'", "ends in the path"},
 		{"trusted_proxies = ['10.0.0.0/33']", "not an address"},
 		{"log.level = 'loud'", "choose from debug, info, warn, error"},
 		{"storage.retention = 30", "a number and a unit"},
