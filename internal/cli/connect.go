@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
+	"path/filepath"
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
@@ -63,14 +64,16 @@ func (s *session) connect() error {
 		client.TLS = config.ListenerTLS{Certificate: served}.ClientTLS()
 	}
 	if client.Token == "" {
-		if client.Token, err = datadir.Read(cfg.DataDir, datadir.AdminToken); errors.Is(err, fs.ErrNotExist) {
-			return notRunning(s, cfg)
-		} else if err != nil {
+		if client.Token, err = datadir.Read(cfg.DataDir, datadir.AdminToken); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return withPermissionHint(fmt.Errorf("cannot read the admin token: %w", err))
 		}
 	}
-	if client.URL, _ = datadir.Read(cfg.DataDir, datadir.AdminURL); client.URL == "" {
-		if cfg.File == "" {
+	client.URL, _ = datadir.Read(cfg.DataDir, datadir.AdminURL)
+	if client.URL != "" && client.Token == "" {
+		return fmt.Errorf("the admin token, %s, is missing or empty\nRestart the server, or start it if it is stopped: it then makes a new one", filepath.Join(cfg.DataDir, datadir.AdminToken))
+	}
+	if client.URL == "" {
+		if cfg.File == "" || client.Token == "" {
 			return notRunning(s, cfg)
 		}
 		client.URL = localURL(cfg.Admin.Listen, cfg.Admin.TLS)

@@ -74,10 +74,13 @@ func (e *exam) server(ctx context.Context) []Finding {
 	return one(ok("running at %s, and able to store requests", base))
 }
 
-// neverServed reports whether the data folder lacks the token that every server makes.
+// neverServed reports whether the data folder lacks the files that every server makes. The token alone may have been deleted, to change it.
 func (e *exam) neverServed() bool {
-	_, err := datadir.Read(e.Config.DataDir, datadir.AdminToken)
-	return e.Config.DataDir != "" && errors.Is(err, fs.ErrNotExist)
+	lacks := func(name string) bool {
+		_, err := datadir.Read(e.Config.DataDir, name)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return e.Config.DataDir != "" && lacks(datadir.AdminToken) && lacks(datadir.AdminURL)
 }
 
 // judgeProbe compares what came back for body by the public route with what this instance answers itself.

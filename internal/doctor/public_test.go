@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/datadir"
 	"holdfast/internal/gateway/gatewaytest"
 	"holdfast/wal"
 )
@@ -135,6 +136,8 @@ func TestServerFaults(t *testing.T) {
 	elsewhere := configured(t, "data_dir = 'data'")
 	elsewhere.serveAt(g.IngestURL())
 	expect(t, elsewhere.run(), "server", Fail, "does not keep its data in")
+	gatewaytest.Check(t, datadir.Write(elsewhere.Config.DataDir, datadir.AdminURL, g.AdminURL())) // as after its token was deleted
+	expect(t, elsewhere.run(), "server", OK, "running at")
 
 	p.serveAt(g.IngestURL())
 	g.Await("a refusal", func() bool {
