@@ -46,6 +46,9 @@ signs the sample itself.`,
 				s.out.linef("See what became of it: %s", s.suggest("requests", "show", sent.RequestID))
 			}
 		})
+		if accepted && sent.RequestID != "" {
+			s.hintIfUntaken(sent.RequestID)
+		}
 		if !accepted {
 			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s (or restart it, if it started without a file)\nTo see why it refused: %s", args[0], sent.Status,
 				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", api.Rejected, "--source", args[0]))
