@@ -50,14 +50,42 @@ func remote(cmd *cobra.Command, run func(*session, []string) error) *cobra.Comma
 // parent completes a command that only holds others.
 func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(children...)
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s has no command %q; choose from %s", cmd.CommandPath(), args[0], strings.Join(mapped(children, (*cobra.Command).Name), ", "))
-		}
-		return cmd.Help()
-	}
+	cmd.Args, cmd.ValidArgsFunction = refuseUnknownCommand, cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return cmd
+}
+
+// refuseUnknownCommand takes the words that are left once cmd has been found.
+func refuseUnknownCommand(cmd *cobra.Command, rest []string) error {
+	if len(rest) == 0 {
+		return nil
+	}
+	choices := strings.Join(mapped(cmd.Commands(), (*cobra.Command).Name), ", ")
+	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), rest[0], prefixed("; choose from ", choices))
+}
+
+// addBuiltIns adds cobra's help and completion, which as they come answer an unknown word with success.
+func addBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			parent(cmd).Example = "  source <(holdfast completion bash)"
+			for _, shell := range cmd.Commands() {
+				shell.Example = "  " + shell.CommandPath() + " > FILE"
+			}
+		case "help":
+			cmd.Example = "  holdfast help jobs watch"
+			cmd.Args = func(_ *cobra.Command, words []string) error {
+				topic, rest, err := root.Find(words)
+				if err != nil {
+					return err
+				}
+				return refuseUnknownCommand(topic, rest)
+			}
+		}
+	}
 }
 
 // argument returns "" for one that was left out.

@@ -65,6 +65,7 @@ func rootCommand() *cobra.Command {
 	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand())
 	root.AddCommand(versionCommand())
+	addBuiltIns(root)
 	countFlags(root)
 	return root
 }
