@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -60,6 +61,7 @@ func syntaxProblem(text []byte, err error) *Problem {
 // likelyCause recognises the usual slips on a line that parsed only up to the byte at stop.
 func likelyCause(line string, stop int, message string) string {
 	misquoted := quotingCause(line[:stop], line[stop:])
+	nearBoolean := misspelledBoolean(line, stop)
 	line = strings.Trim(line, " \t")
 	key, value, assigns := strings.Cut(line, "=")
 	value = strings.TrimSpace(value)
@@ -82,10 +84,19 @@ func likelyCause(line string, stop int, message string) string {
 		return "a backslash in double quotes starts an escape; use single quotes, which keep it"
 	case strings.Contains(key, ": ") && !strings.ContainsAny(key, `"'`):
 		return "write a setting as key = value"
+	case nearBoolean:
+		return "write true or false, in lower case; any other word needs quotes"
 	case assigns && value != "" && !strings.ContainsAny(value[:1], `"'[{#`):
 		return `the value needs quotes, as in key = "value"; only numbers, true and false go without`
 	}
 	return ""
+}
+
+// misspelledBoolean reports whether the value at stop is another language's true or false.
+func misspelledBoolean(line string, stop int) bool {
+	value := line[strings.LastIndexByte(line[:stop], '=')+1:]
+	word := regexp.MustCompile(`^\s*((?i)true|false|yes|no|on|off)\s*(?:$|[#,}])`).FindStringSubmatch(value)
+	return word != nil && word[1] != "true" && word[1] != "false"
 }
 
 // printable keeps text from the file, when a library repeats it, from controlling a terminal.

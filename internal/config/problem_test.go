@@ -36,6 +36,12 @@ func TestMistakes(t *testing.T) {
 		{noSecret + `secret = "canary\q"`, "single quotes"},
 		{source + "secret = 'canary'", "already defined"},
 		{source + "[sources.s]", "already exists"},
+		{destination + "breaker = False", "true or false, in lower case"},
+		{destination + "breaker = no # note", "true or false, in lower case"},
+		{destination + "breaker = fALSE", "true or false, in lower case"},
+		{"tls = { acme = True }", "true or false, in lower case"},
+		{"sources.s.provider = none", "the value needs quotes"},
+		{"sources.s.provider = 'Svix'", `signs as "standard-webhooks"`},
 		{"```toml", "Markdown"},
 		{"; note", "comments start with #"},
 

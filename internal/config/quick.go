@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"maps"
 	"strconv"
+	"strings"
 )
 
 // QuickOptions describes a gateway that has no configuration file. Empty fields take their defaults.
@@ -22,6 +23,10 @@ type QuickOptions struct {
 // destination "app" and the connection "inbox-app". Its problems name the
 // flags of the serve command.
 func Quick(o QuickOptions) (*Config, error) {
+	if strings.EqualFold(strings.TrimSpace(o.Provider), "hmac") {
+		const why = "hmac needs a configuration file, to name the signature's header and form; `holdfast init` writes one to start from"
+		return nil, &Error{Problems: []Problem{{Key: "--provider", Message: why}}}
+	}
 	values := quickTable(map[string]any{"data_dir": o.DataDir, "listen": o.Listen, "public_url": o.PublicURL})
 	values["admin"] = quickTable(map[string]any{"listen": o.AdminListen})
 	values["sources"] = map[string]any{"inbox": quickTable(map[string]any{"provider": cmp.Or(o.Provider, "token"), "secret": o.Secret})}

@@ -29,7 +29,7 @@ func alertSource() *Source {
 func (l *loader) source(name string, f *sourceSchema) *Source {
 	s := &Source{
 		Name:         name,
-		Provider:     l.oneOf(f.Provider, "", provider.Names()...),
+		Provider:     l.providerName(f.Provider),
 		MaxBody:      l.bodyLimit(f.MaxBody, defaultMaxBody),
 		DedupeWindow: f.DedupeWindow.or(defaultDedupeWindow),
 		ExpectEvery:  f.ExpectEvery.value,
@@ -56,6 +56,19 @@ func (l *loader) source(name string, f *sourceSchema) *Source {
 	s.Verifier = l.verifier(s, f)
 	l.checkName(f.place, name)
 	return s
+}
+
+// signsAs names the provider for senders that use another's format.
+var signsAs = map[string]string{
+	"svix": "standard-webhooks", "openai": "standard-webhooks", "clerk": "standard-webhooks", "resend": "standard-webhooks",
+	"forgejo": "gitea", "facebook": "meta", "instagram": "meta", "whatsapp": "meta",
+}
+
+func (l *loader) providerName(s setting[string]) string {
+	if name := signsAs[strings.ToLower(strings.TrimSpace(s.value))]; name != "" {
+		l.fail(s.place, "%q signs as %q; write that", s.value, name)
+	}
+	return l.oneOf(s, "", provider.Names()...)
 }
 
 func (l *loader) bodyLimit(s setting[size], fallback size) int64 {
