@@ -1,15 +1,15 @@
 package provider
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/webhook"
 )
@@ -50,7 +50,7 @@ func coverTwilio(req *webhook.Request, m message) (message, Reason) {
 			return m, SignatureMismatch
 		}
 	case m.body == "":
-	case !isForm(req) || strings.Count(m.body, "&") >= maxTwilioFields:
+	case !isForm(req) || len(m.body) >= maxTwilioFields && strings.Count(m.body, "&") >= maxTwilioFields:
 		return m, SignatureMalformed
 	default:
 		m.buffer = formBuffers.Get().(*formBuffer)
@@ -64,33 +64,46 @@ func hashBody(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+type formField struct{ name, value string }
+
 // appendSortedFields joins names and values in order of name. A repeated name has its distinct values in order.
 func appendSortedFields(joined []byte, form string) []byte {
-	type pair struct{ name, raw string }
-	pairs := make([]pair, 0, 48)
+	// Integers sort several times as fast as names. Each is the start of a name, then the field's index.
+	const indexBits = 16 // enough for maxParams
+	fields, order := make([]formField, 0, 48), make([]uint64, 0, 48)
 	for name, raw := range params(form) {
-		pairs = append(pairs, pair{name, raw})
+		var start [8]byte
+		copy(start[:8-indexBits/8], name)
+		order = append(order, binary.BigEndian.Uint64(start[:])|uint64(len(fields)))
+		fields = append(fields, formField{name, raw})
 	}
-	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
+	slices.Sort(order)
 	joined = slices.Grow(joined, len(form))
-	for len(pairs) > 0 {
-		name, count := pairs[0].name, 1
-		for count < len(pairs) && pairs[count].name == name {
-			count++
+	for alike := make([]formField, 0, 8); len(order) > 0; order, alike = order[len(alike):], alike[:0] {
+		for _, entry := range order {
+			if entry>>indexBits != order[0]>>indexBits {
+				break
+			}
+			alike = append(alike, fields[uint16(entry)])
 		}
-		if count == 1 {
-			joined = fasthttp.AppendUnquotedArg(append(joined, name...), asBytes(pairs[0].raw))
+		if len(alike) == 1 {
+			joined = appendUnescaped(append(joined, alike[0].name...), alike[0].value)
 		} else {
-			values := make([]string, count)
-			for i := range values {
-				values[i] = unescape(pairs[i].raw)
-			}
-			slices.Sort(values)
-			for _, value := range slices.Compact(values) {
-				joined = append(append(joined, name...), value...)
-			}
+			joined = appendAlikeFields(joined, alike)
 		}
-		pairs = pairs[count:]
+	}
+	return joined
+}
+
+func appendAlikeFields(joined []byte, fields []formField) []byte {
+	for i := range fields {
+		fields[i].value = unescape(fields[i].value)
+	}
+	slices.SortFunc(fields, func(a, b formField) int {
+		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.value, b.value))
+	})
+	for _, f := range slices.Compact(fields) {
+		joined = append(append(joined, f.name...), f.value...)
 	}
 	return joined
 }

@@ -70,8 +70,14 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 	if v.scheme != nil {
 		stamp = v.scheme.bodyTimestamp
 	}
+	eventType := v.eventType
+	if v.customType {
+		found.eventType = ""
+	} else if found.eventType != "" {
+		eventType = nil
+	}
 	var body scan
-	body.read(req.Body, v.eventID, v.eventType, v.eventTime, stamp)
+	body.read(req.Body, v.eventID, eventType, v.eventTime, stamp)
 	if stamp != nil {
 		// A missing timestamp counts as the oldest there is, so any window refuses it.
 		found.signedAt, _ = v.scheme.timeFormat.parse(body.find(stamp, req))
@@ -79,7 +85,7 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 	if !v.isFresh(found.signedAt, at) {
 		return reject(TimestampStale)
 	}
-	return v.describe(req, found.secret, &body)
+	return v.describe(req, &found, &body)
 }
 
 // Identify names the event in a request that another node has verified.
@@ -90,6 +96,8 @@ type proof struct {
 	reason   Reason // "" when the request is authentic
 	secret   int
 	signedAt time.Time // zero when the signature comes with no timestamp
+	// eventType is set where checking the signature has read it, to spare a second pass over the body.
+	eventType string
 }
 
 func (v *Verifier) authenticate(req *webhook.Request) proof {
@@ -122,17 +130,20 @@ func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} 
 func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
 	var body scan
 	body.read(req.Body, v.eventID, v.eventType, v.eventTime)
-	return v.describe(req, secret, &body)
+	return v.describe(req, &proof{secret: secret}, &body)
 }
 
 // describe names the event in an authentic request, and says how to answer it.
-func (v *Verifier) describe(req *webhook.Request, secret int, body *scan) Verdict {
+func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verdict {
+	if found.eventType == "" {
+		found.eventType = body.find(v.eventType, req)
+	}
 	id := body.find(v.eventID, req)
 	verdict := Verdict{
 		Outcome:   Event,
-		Secret:    secret,
+		Secret:    found.secret,
 		EventID:   label(id),
-		EventType: label(body.find(v.eventType, req)),
+		EventType: label(found.eventType),
 		Answer:    v.answer,
 	}
 	if verdict.Answer.Status == 0 {
