@@ -15,7 +15,7 @@ const softMemory = 160 << 20
 func tuneRuntime() {
 	if os.Getenv("GOGC") == "" {
 		// Most of the heap is Pebble's memtables and cache, which cost little to mark.
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(70)
 	}
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		limitMemory()
