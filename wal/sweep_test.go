@@ -337,7 +337,8 @@ func TestBatchThatMeetsAFullDiskLeavesNoStrayChunks(t *testing.T) {
 	if err := g.AppendAll([]Entry{{first, a}, {second, b}}); !errors.Is(err, ErrNoSpace) {
 		g.ok(err)
 	}
-	for row := range g.under(stagingPrefix()) {
+	for row, err := range g.under(stagingPrefix()) {
+		g.ok(err)
 		t.Errorf("the chunks of %s belong to no request", lastRequest(row.key))
 	}
 }
