@@ -179,7 +179,8 @@ func (w *world) bury(from, to int, connections ...string) (ids []string) {
 		check(w.t, w.store.Apply(func(tx *wal.Tx) (err error) {
 			for _, name := range connections {
 				d := wal.Delivery{Connection: name, Destination: name}
-				err = errors.Join(err, tx.AddReplay(r, &d), tx.Change(d.ID, func(d *wal.Delivery) error {
+				earlier, readErr := tx.Deliveries(r)
+				err = errors.Join(err, readErr, tx.AddReplay(r, earlier, &d), tx.Change(d.ID, func(d *wal.Delivery) error {
 					d.State, d.Cause, d.Replay, d.Routed = wal.Dead, "HTTP 500", false, true
 					return nil
 				}))

@@ -204,7 +204,7 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	if len(replaced) > 0 {
 		fresh.Replaces = replaced[len(replaced)-1]
 	}
-	if err := tx.AddReplay(request, &fresh); err != nil {
+	if err := tx.AddReplay(request, deliveries, &fresh); err != nil {
 		return err
 	}
 	u.ID = fresh.ID // the one to watch

@@ -42,17 +42,11 @@ func (tx *Tx) ChangeKnown(id DeliveryID, known *Copy, edit func(*Delivery) error
 
 // AddReplay stores d as a further delivery of r, pending and due now, and sets
 // its ID. d needs its Connection and Destination, and may name a Job or the delivery it Replaces.
-func (tx *Tx) AddReplay(r *Request, d *Delivery) error {
-	if err := tx.stillStored(r); err != nil {
-		return err
-	}
-	d.ID = DeliveryID{r.ID, uint32(len(r.Routes))}
-	for row, err := range tx.scan(deliveryKey(d.ID), newKey(spaceDelivery).request(r.ID).end(), true) {
-		if err != nil {
-			return err
-		}
-		d.ID = lastDelivery(row.key).Next()
-		break
+// r and earlier, which is all its deliveries, must have been read in this same change.
+func (tx *Tx) AddReplay(r *Request, earlier []Delivery, d *Delivery) error {
+	d.ID = DeliveryID{Request: r.ID}
+	if len(earlier) > 0 {
+		d.ID = earlier[len(earlier)-1].ID.Next()
 	}
 	d.Source, d.Replay = r.Source, true
 	d.Revive(tx.now, d.Job)

@@ -60,7 +60,7 @@ func TestWriteFixture(t *testing.T) {
 	}
 	replaced := add("replaced")
 	replay := Delivery{Connection: "conn", Destination: "app", Job: "job1", Replaces: DeliveryID{Request: replaced.ID}}
-	g.ok(g.Apply(func(tx *Tx) error { return tx.AddReplay(replaced, &replay) }))
+	g.ok(g.Apply(func(tx *Tx) error { return addReplay(tx, replaced, &replay) }))
 	g.edit(replaced, func(_ *Tx, d *Delivery) error { d.State, d.ReplacedBy = Discarded, replay.ID; return nil })
 	for _, name := range []string{"first", "blocked"} {
 		g.edit(add(name), func(tx *Tx, d *Delivery) error { d.OrderKey = "k"; d.Revive(tx.Now().Add(time.Hour), ""); return nil })

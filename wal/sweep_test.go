@@ -73,6 +73,14 @@ func (g *rig) edit(r *Request, edit func(*Tx, *Delivery) error) {
 	}))
 }
 
+func addReplay(tx *Tx, r *Request, d *Delivery) error {
+	earlier, err := tx.Deliveries(r)
+	if err != nil {
+		return err
+	}
+	return tx.AddReplay(r, earlier, d)
+}
+
 func (g *rig) end(r *Request, state DeliveryState) *Request {
 	g.t.Helper()
 	g.edit(r, func(_ *Tx, d *Delivery) error { d.State = state; return nil })
@@ -204,7 +212,7 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 		}
 		replay := Delivery{Connection: "conn", Destination: "other"}
 		g.ok(g.Apply(func(tx *Tx) error {
-			return errors.Join(tx.AddReplay(large, &replay), tx.Change(replay.ID, func(d *Delivery) error { d.State = Discarded; return nil }))
+			return errors.Join(addReplay(tx, large, &replay), tx.Change(replay.ID, func(d *Delivery) error { d.State = Discarded; return nil }))
 		}))
 		g.add("large", nil)
 		bad := g.add("", nil, rejected)
@@ -227,7 +235,7 @@ func TestChangeBetweenReadingAndRemovingIsRespected(t *testing.T) {
 			g.edit(done, func(tx *Tx, d *Delivery) error { d.Revive(tx.Now(), ""); return nil })
 		},
 		"replay": func(g *rig, done, _ *Request) {
-			g.ok(g.Apply(func(tx *Tx) error { return tx.AddReplay(done, &Delivery{Connection: "conn", Destination: "app"}) }))
+			g.ok(g.Apply(func(tx *Tx) error { return addReplay(tx, done, &Delivery{Connection: "conn", Destination: "app"}) }))
 		},
 		"eviction": func(g *rig, _, bad *Request) {
 			g.ok(g.Apply(func(tx *Tx) error { tx.removeRequest(bad, nil); return nil }))
