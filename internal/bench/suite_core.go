@@ -24,6 +24,16 @@ func (b *bench) compare(name string, s setup, l load) {
 		quantile(r.ours.ackMillis, 0.99), quantile(r.floor.ackMillis, 0.99), r.ours.cpuMicros, r.ours.peakMB, r.ours.writeFactor, r.ours.refused)
 }
 
+// share is compare for any two rates.
+func (b *bench) share(name, baseName string, ours, base func() float64) {
+	var shares, rates []float64
+	for range b.rounds {
+		rate := ours()
+		rates, shares = append(rates, rate), append(shares, rate/base())
+	}
+	report(name, "%.2f of %s (%.2f to %.2f): %.0f/s", median(shares), baseName, quantile(shares, 0), quantile(shares, 1), median(rates))
+}
+
 func (b *bench) core() {
 	b.compare("2 KiB bodies", setup{}, load{duration: 15 * time.Second})
 	if b.corpus != "" {

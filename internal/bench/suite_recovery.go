@@ -10,14 +10,7 @@ import (
 
 func (b *bench) recovery() {
 	floor := func() float64 { return b.once(setup{floor: true}, load{duration: 5 * time.Second}).deliveryRate }
-	share := func(name string, ours func() float64) {
-		var shares, rates []float64
-		for range b.rounds {
-			rate := ours()
-			rates, shares = append(rates, rate), append(shares, rate/floor())
-		}
-		report(name, "%.2f of the floor (%.2f to %.2f): %.0f/s", median(shares), quantile(shares, 0), quantile(shares, 1), median(rates))
-	}
+	share := func(name string, ours func() float64) { b.share(name, "the floor", ours, floor) }
 	share("retry of 50,000 dead letters", func() float64 { return b.drainDead(api.Retry, 50_000, 0) })
 	share("replay of 50,000 dead letters", func() float64 { return b.drainDead(api.Replay, 50_000, 0) })
 	share("100,000 after resume", func() float64 {

@@ -4,38 +4,80 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const pullToken = "bench-pull-token-0123456789"
 
-// relayed measures a load through two nodes: the one under load, and an inner one that pulls from it.
+func (b *bench) relay() {
+	flatOut := load{duration: 8 * time.Second}
+	share := func(name string, ours func() float64) {
+		b.share(name, "direct delivery", ours, func() float64 { return b.once(setup{}, flatOut).deliveryRate })
+	}
+	share("two nodes", func() float64 { return b.relayed(flatOut).deliveryRate })
+	share("publishing to JetStream", func() float64 { return b.published(flatOut) })
+	share("two nodes with JetStream between", func() float64 {
+		url, _, stop := b.startStream()
+		defer stop()
+		return b.throughInner(fmt.Sprintf("url = %q", url), fmt.Sprintf("url = %q, consumer = 'inner'", url), flatOut).deliveryRate
+	})
+	trickle := load{rate: 20, duration: 5 * time.Second}
+	report("an idle relay", "adds %.1f ms at p50", median(b.relayed(trickle).deliveryMillis)-median(b.once(setup{}, trickle).deliveryMillis))
+}
+
 func (b *bench) relayed(l load) result {
-	r := b.start(setup{destination: fmt.Sprintf("pull = true\ntoken = %q", pullToken)})
+	return b.throughInner(fmt.Sprintf("pull = true\ntoken = %q", pullToken), fmt.Sprintf("url = 'http://%s/pull/d0', token = %q", gatewayAddress, pullToken), l)
+}
+
+// throughInner measures a load through two nodes: the one under load, with this destination, and an inner one that pulls.
+func (b *bench) throughInner(destination, pull string, l load) result {
+	r := b.start(setup{destination: destination})
 	defer r.stop()
 	const innerAddress = "127.0.0.1:18082"
 	file := r.write("inner.toml", fmt.Appendf(nil, `data_dir = "inner"
 listen = %q
 admin.listen = "127.0.0.1:18083"
-sources.edge = {provider = "github", secret = %q, pull = {url = "http://%s/pull/d0", token = %q}}
+sources.edge = {provider = "github", secret = %q, pull = {%s}}
 connections.app = {source = "edge", destination = "app"}
 [destinations.app]
-%s`, innerAddress, secret, gatewayAddress, pullToken, toSink(64)))
+%s`, innerAddress, secret, pull, toSink(64)))
 	inner := &process{address: innerAddress, log: filepath.Join(r.dir, "inner.log"), argv: []string{b.binary, "serve", "-c", file}}
 	inner.start()
 	defer inner.kill()
 	return r.measure(func() { r.send(l) })
 }
 
-func (b *bench) relay() {
-	var shares, rates []float64
-	for range b.rounds {
-		flatOut := load{duration: 8 * time.Second}
-		rate := b.relayed(flatOut).deliveryRate
-		rates, shares = append(rates, rate), append(shares, rate/b.once(setup{}, flatOut).deliveryRate)
+// published returns how many events a second reach the stream.
+func (b *bench) published(l load) float64 {
+	url, stream, stop := b.startStream()
+	defer stop()
+	r := b.start(setup{destination: fmt.Sprintf("url = %q", url)})
+	defer r.stop()
+	began := time.Now()
+	r.send(l)
+	acked := uint64(r.ledger.snapshot().acked)
+	await("the stream to hold every event", func() bool { return must(stream.Info(ctx)).State.Msgs >= acked })
+	return float64(acked) / time.Since(began).Seconds()
+}
+
+// startStream runs a NATS server with file storage in this process. url names a subject of its one stream.
+func (b *bench) startStream() (url string, stream jetstream.Stream, stop func()) {
+	dir := must(os.MkdirTemp(b.dir, ""))
+	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: true, StoreDir: dir}))
+	s.Start()
+	await("the NATS server", func() bool { return s.ReadyForConnections(time.Second) })
+	conn := must(nats.Connect(s.ClientURL()))
+	stream = must(must(jetstream.New(conn)).CreateStream(ctx, jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks"}}))
+	return s.ClientURL() + "/hooks", stream, func() {
+		conn.Close()
+		s.Shutdown()
+		s.WaitForShutdown()
+		check(os.RemoveAll(dir))
 	}
-	report("two nodes", "%.2f of direct delivery (%.2f to %.2f): %.0f/s", median(shares), quantile(shares, 0), quantile(shares, 1), median(rates))
-	trickle := load{rate: 20, duration: 5 * time.Second}
-	report("an idle relay", "adds %.1f ms at p50", median(b.relayed(trickle).deliveryMillis)-median(b.once(setup{}, trickle).deliveryMillis))
 }
