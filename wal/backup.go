@@ -37,7 +37,7 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 	if err := s.fs.MkdirAll(s.fs.PathDir(dir), 0o700); err != nil {
 		return err
 	}
-	if err := s.unlessHalted(func() error { return s.db.Checkpoint(dir, pebble.WithFlushedWAL()) }); err != nil {
+	if err := s.unlessHalted(func() error { return s.checkpoint(dir) }); err != nil {
 		return fmt.Errorf("taking a checkpoint: %w", err)
 	}
 	names, err := s.fs.List(dir)
@@ -64,6 +64,14 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 		return err
 	}
 	return compressed.Close()
+}
+
+func (s *Store) checkpoint(dir string) error {
+	if !s.gate.enter() {
+		return errClosed
+	}
+	defer s.gate.leave()
+	return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
 }
 
 func (s *Store) entry(name string, size int64) *tar.Header {

@@ -76,7 +76,7 @@ func (s *Store) inspect(options *pebble.Options) error {
 	options.ReadOnly = true
 	db, err := pebble.Open(s.storeDir(), options)
 	if err == nil {
-		s.reader = reader{db}
+		s.reader = reader{from: db}
 		err = errors.Join(s.checkManifest(db, names), unlessNotFound(s.checkFormat()), db.Close())
 	}
 	var errno syscall.Errno

@@ -84,14 +84,15 @@ func (tx *Tx) Oldest(b Bucket) (DeliveryID, error) {
 func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, error) {
 	// One snapshot and the tallies that go with it, so that a delivery on its way
 	// between two of the buckets is listed exactly once.
-	var view snapshot
+	var view reader
 	tallies := make([]tally, len(buckets))
 	err := s.Apply(func(tx *Tx) error {
 		for _, b := range buckets {
 			tx.indexFresh(b)
 		}
 		tx.After(func() {
-			view = s.snapshot()
+			s.gate.enter() // it is open for as long as the writer runs
+			view.from = s.db.NewSnapshot()
 			for i, b := range buckets {
 				tallies[i] = s.tallies.get(b)
 			}
@@ -101,7 +102,8 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	if err != nil {
 		return nil, err
 	}
-	defer view.close()
+	defer s.gate.leave()
+	defer view.from.Close()
 	var merged []DeliveryID
 	for i, b := range buckets {
 		ids, err := view.members(b, tallies[i], span, limit)
@@ -116,9 +118,3 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	}
 	return merged[:min(len(merged), limit)], nil
 }
-
-type snapshot struct{ reader }
-
-func (s *Store) snapshot() snapshot { return snapshot{reader{s.db.NewSnapshot()}} }
-
-func (v snapshot) close() { _ = v.from.Close() } // releasing a snapshot cannot fail

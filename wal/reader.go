@@ -14,10 +14,15 @@ var ErrNotFound = errors.New("not found")
 // reader holds the reads that a Store and a Tx share. A Tx sees its own writes.
 type reader struct {
 	from pebble.Reader
+	gate *gate // nil where something else keeps the engine open
 }
 
 // get lends the value under k to use.
 func (r reader) get(k key, use func(value []byte) error) error {
+	if !r.gate.enter() {
+		return errClosed
+	}
+	defer r.gate.leave()
 	value, closer, err := r.from.Get(k)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return ErrNotFound
@@ -51,6 +56,11 @@ func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 		if string(low) >= string(high) {
 			return
 		}
+		if !r.gate.enter() {
+			yield(row{}, errClosed)
+			return
+		}
+		defer r.gate.leave()
 		it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
 		if err != nil {
 			yield(row{}, err)

@@ -42,7 +42,7 @@ type Options struct {
 	OnSync func(time.Duration)
 }
 
-// Store is the open log. Its methods are safe for concurrent use until Close.
+// Store is the open log. Its methods are safe for concurrent use.
 type Store struct {
 	reader
 	db      *pebble.DB
@@ -190,7 +190,7 @@ func (s *Store) openEngine(options *pebble.Options) (err error) {
 	if s.db, err = pebble.Open(s.storeDir(), options); err != nil {
 		return err
 	}
-	s.reader = reader{s.db}
+	s.reader = reader{s.db, new(gate)}
 	err = s.checkFormat()
 	if !errors.Is(err, ErrNotFound) {
 		if err != nil {
@@ -252,13 +252,15 @@ func (s *Store) HashKey() []byte { return s.hashKey }
 // PrepareToClose makes a write that waits for space fail the store, so that its users can stop.
 func (s *Store) PrepareToClose() { s.closing.Store(true) }
 
-// Close commits and syncs what is waiting, and closes the store. Its other users must have stopped.
+// Close commits and syncs what is waiting, and closes the store once the reads
+// in progress have ended. Later reads and writes fail. Sweeps and Reclaim must have returned.
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
 		s.PrepareToClose()
 		s.queue.refuse(errClosed)
 		s.closeErr = s.unlessHalted(func() error {
 			<-s.writerDone
+			s.gate.shut()
 			return errors.Join(s.db.Close(), s.lock.Close())
 		})
 	})

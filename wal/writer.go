@@ -72,7 +72,7 @@ func (s *Store) write() {
 	s.helpers.Go(func() { s.settle(ctx) })
 
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
-	tx.reader = reader{tx.batch}
+	tx.reader = reader{from: tx.batch}
 	var unsyncedSince time.Time
 	for range s.queue.wake {
 		g, last := s.queue.take()
@@ -151,7 +151,7 @@ func (tx *Tx) announce() {
 	// A batch large enough to become a memtable belongs to Pebble from now on, and Close knows that.
 	_ = tx.batch.Close()
 	tx.batch = tx.store.db.NewIndexedBatch()
-	tx.reader = reader{tx.batch}
+	tx.reader = reader{from: tx.batch}
 }
 
 // halt ends all writing after an error that Pebble cannot go on from. It never
