@@ -84,15 +84,14 @@ func (tx *Tx) Oldest(b Bucket) (DeliveryID, error) {
 func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, error) {
 	// One snapshot and the tallies that go with it, so that a delivery on its way
 	// between two of the buckets is listed exactly once.
-	var view reader
+	var view snapshot
 	tallies := make([]tally, len(buckets))
 	err := s.Apply(func(tx *Tx) error {
 		for _, b := range buckets {
 			tx.indexFresh(b)
 		}
 		tx.After(func() {
-			s.gate.enter() // it is open for as long as the writer runs
-			view.from = s.db.NewSnapshot()
+			view = s.snapshot()
 			for i, b := range buckets {
 				tallies[i] = s.tallies.get(b)
 			}
@@ -102,8 +101,7 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	if err != nil {
 		return nil, err
 	}
-	defer s.gate.leave()
-	defer view.from.Close()
+	defer view.close()
 	var merged []DeliveryID
 	for i, b := range buckets {
 		ids, err := view.members(b, tallies[i], span, limit)
@@ -117,4 +115,21 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 		slices.Reverse(merged)
 	}
 	return merged[:min(len(merged), limit)], nil
+}
+
+// snapshot keeps the engine open until it is closed.
+type snapshot struct {
+	reader
+	held *gate
+}
+
+// snapshot is for the writer alone, which ends before the gate shuts.
+func (s *Store) snapshot() snapshot {
+	s.gate.enter()
+	return snapshot{reader{from: s.db.NewSnapshot()}, s.gate}
+}
+
+func (v snapshot) close() {
+	_ = v.from.Close() // releasing a snapshot cannot fail
+	v.held.leave()
 }
