@@ -1,0 +1,96 @@
+// Package payload is the one reading of a request's body. Event IDs and types,
+// jq, search and the views all use it, so they cannot disagree. Signatures and
+// deliveries use the bytes as they came.
+//
+// It goes by what the sender declares, and guesses no encoding or charset.
+package payload
+
+import (
+	"errors"
+	"strings"
+
+	"holdfast/internal/webhook"
+)
+
+// Limit is the most that a body may grow to in being decoded, unless a reader has a limit of its own.
+const Limit = 32 << 20
+
+// Body is a body as read. Its strings may share the request's memory.
+type Body struct {
+	// Text is the body without its Content-Encoding, charset and byte order mark,
+	// as far as those could be undone. It need not be valid UTF-8.
+	Text string
+	// JSON is valid JSON, or "". It is Text, or a form's payload field.
+	JSON string
+	// Fields are a form's, in order, or nil.
+	Fields []Field
+	// Err says why the body has no value, and quotes none of it.
+	Err error
+}
+
+// Read reads r's body as the first of these that fits: JSON, under any Content-Type;
+// a form whose payload field holds JSON; a form. Decoding makes at most limit bytes.
+func Read(r *webhook.Request, limit int64) Body { return read(r, limit, &picker{}) }
+
+// Undecoded reports whether Text is still in an encoding or charset that could not be undone.
+func (b *Body) Undecoded() bool {
+	_, is := errors.AsType[decodeError](b.Err)
+	return is
+}
+
+// read has p check whatever JSON there is, so that picking values costs no second pass.
+func read(r *webhook.Request, limit int64, p *picker) Body {
+	d, err := decode(r, limit)
+	b := Body{Text: d.text, Err: err}
+	switch {
+	case err != nil:
+	case p.valid(b.Text):
+		b.JSON = b.Text
+	case !d.isForm():
+		b.Err = explainJSON("the body", b.Text)
+	default:
+		b.Fields, b.Err = d.fields(limit)
+		switch inner, _ := only(b.Fields, "payload"); {
+		case !startsLikeJSON(inner):
+		case p.valid(inner):
+			b.JSON = inner
+		default:
+			b.Err = explainJSON("the form's payload field", inner)
+		}
+	}
+	return b
+}
+
+// Value builds the whole body as encoding/json would, with each number a json.Number.
+// A form is an object, as FormValue makes it.
+func (b *Body) Value() (any, error) {
+	switch {
+	case b.Err != nil:
+		return nil, b.Err
+	case b.JSON == "":
+		return FormValue(b.Fields), nil
+	}
+	return DecodeJSON(b.JSON)
+}
+
+// Path leads to a value, by the keys of objects and the indexes of arrays.
+type Path []string
+
+// MaxPaths is the most paths that Pick takes.
+const MaxPaths = 64
+
+// Pick is Read, and also sets values[i] to the string at paths[i], or to the number there
+// with every digit, or else to "". In a form, a path joined with dots is a field's name.
+func Pick(r *webhook.Request, paths []Path, values []string) Body {
+	b := read(r, Limit, &picker{paths, values})
+	if b.JSON != "" {
+		return b
+	}
+	clear(values)
+	if b.Err == nil {
+		for i, path := range paths {
+			values[i], _ = only(b.Fields, strings.Join(path, "."))
+		}
+	}
+	return b
+}
