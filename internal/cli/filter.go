@@ -2,6 +2,7 @@ package cli
 
 import (
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,8 @@ import (
 // bindFilter gives a command the filter's flags. The states are those that completion offers.
 func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
 	cmd.Flags().SortFlags = false
+	// Times are read in the zone that they are printed in, which need not be the server's.
+	cmd.PreRun = func(*cobra.Command, []string) { *filter = filter.Pinned(time.Now()) }
 	completions := map[string]cobra.CompletionFunc{
 		"state":       cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp),
 		"source":      names(sourceNames).complete,

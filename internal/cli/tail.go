@@ -2,7 +2,6 @@ package cli
 
 import (
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +21,7 @@ func tailCommand() *cobra.Command {
 		l.titles[1] = "TIME" // an age would be wrong a moment later
 		withAge := l.row
 		l.row = func(r api.Request) []string {
-			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format(time.TimeOnly))
+			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format("15:04:05 MST"))
 		}
 		table := s.out.table(l.whole, l.titles...)
 		for paging := (api.Paging{Limit: api.MaxLimit}); s.out.failure == nil; {

@@ -41,7 +41,7 @@ func Parse(typed api.Filter, now time.Time) (f Filter, err error) {
 	if f.since, err = ParseTime(f.Since, now); err != nil {
 		return f, invalid("since: %v", err)
 	}
-	if f.until, err = ParseTime(f.Until, now); err != nil {
+	if f.until, err = parseBound(f.Until, now, api.Until); err != nil {
 		return f, invalid("until: %v", err)
 	}
 	if f.Until != "" && !f.since.Before(f.until) {
@@ -71,21 +71,22 @@ func (f *Filter) parseStatus() error {
 	return nil
 }
 
-// ParseTime reads an age such as 2h, a date, or RFC 3339. Without an offset, it is in now's zone. "" is the zero time.
+// ParseTime reads an age such as 2h, or what api.ParseReading does, as the start of a span. "" is the zero time.
 func ParseTime(text string, now time.Time) (time.Time, error) {
+	return parseBound(text, now, api.Since)
+}
+
+func parseBound(text string, now time.Time, bound api.Bound) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
 	if age, err := config.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
 		return now.Add(-age), nil
 	}
-	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil && !t.IsZero() {
-			return t, nil
-		}
+	if t, ok := api.ParseReading(text, now, bound); ok {
+		return t, nil
 	}
-	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, a date such as 2027-01-02, or 2027-01-02T15:04:05Z", text)
+	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, or a time such as 14:30, 2027-01-02, 2027-01-02 14:30 or 2027-01-02T14:30:00Z", text)
 }
 
 // NotAfter leaves out what arrived after t.
