@@ -1,23 +1,34 @@
 package wal
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"holdfast/internal/identity"
+)
 
 // Admission is how a source takes requests in.
 type Admission struct {
-	// DedupeKeys make an accepted request a duplicate if one was claimed within
-	// DedupeWindow. They are tried in order, and those before the first match are
-	// claimed: a token that was seen before can claim no event ID.
-	DedupeKeys   []string
+	// DedupeKeys, such as one-time tokens, make an accepted request a duplicate
+	// whatever it holds, if one was claimed within DedupeWindow. They are tried in order,
+	// and those before the first match are claimed: a token seen before can claim no event ID.
+	DedupeKeys []string
+	// Event is then compared with the claims to its ID within DedupeWindow.
+	Event identity.Event
+	// Again skips that comparison, for an event that a person has sent again.
+	Again        bool
 	DedupeWindow time.Duration
+	// FormerSources are earlier names of the source, whose claims count too.
+	FormerSources []string
 	// Quarantine is how many bytes the source's rejected requests may take; the oldest make room.
 	Quarantine int64
 }
 
 // Append stores r with its dedupe keys and the deliveries on its routes, all or
-// none. It sets r's ID, and turns an accepted request into a duplicate where it
-// is one. It returns after the fsync, which then covers a duplicate's original
-// too; only a rejected request does not wait for it. r and its body belong to
-// the store from here on, and may only be read. After an error, not even that.
+// none. It sets r's ID, and makes an accepted request a duplicate or conflicting
+// where it is one. It returns after the fsync, which then covers the original too;
+// only a rejected request does not wait for it. r and its body belong to the
+// store from here on, and may only be read. After an error, not even that.
 func (s *Store) Append(r *Request, admission Admission) error {
 	return s.AppendAll([]Entry{{r, admission}})
 }
@@ -29,56 +40,69 @@ type Entry struct {
 }
 
 // AppendAll is Append for several requests, which get their IDs in the given order
-// and share one fsync. After an error, only some first ones may have been stored.
+// and share one fsync, unless one has to be compared with an earlier request.
+// After an error, only some first ones may have been stored.
 func (s *Store) AppendAll(entries []Entry) error {
 	for _, e := range entries {
 		if err := s.Admits(e.Request); err != nil {
 			return err
 		}
 	}
-	lastChunks := make([]*[]byte, len(entries))
+	pending := make([]pendingEntry, len(entries))
 	for i, e := range entries {
 		r := e.Request
 		if !r.BodyDropped {
 			r.BodySize = len(r.Body)
 		}
-		r.bodyKey, lastChunks[i] = ID{}, compressBuffers.Get().(*[]byte)
-		if err := s.stageBody(r, lastChunks[i]); err != nil {
+		r.bodyKey, pending[i] = ID{}, pendingEntry{Entry: e, lastChunk: compressBuffers.Get().(*[]byte)}
+		if err := s.stageBody(r, pending[i].lastChunk); err != nil {
 			return err
 		}
 	}
-	err := s.Apply(func(tx *Tx) error {
-		for i, e := range entries {
-			if err := tx.append(e.Request, *lastChunks[i], e.Admission); err != nil {
-				for _, unstored := range entries[i+1:] {
-					tx.dropStaged(unstored.Request.bodyKey)
-				}
-				return err
-			}
+	for rest := pending; ; s.compare(&rest[0]) {
+		unstored := rest
+		err := s.Apply(func(tx *Tx) error { return tx.appendAll(&unstored) })
+		if err == nil {
+			break
 		}
-		return nil
-	})
-	if err != nil {
-		return err // a failed writer may still hold the buffers
+		if !errors.Is(err, errCompare) {
+			return err // a failed writer may still hold the buffers
+		}
+		rest = unstored
 	}
-	for _, buffer := range lastChunks {
-		compressBuffers.Put(buffer)
+	for i := range pending {
+		compressBuffers.Put(pending[i].lastChunk)
 	}
 	return nil
 }
 
-func (tx *Tx) append(r *Request, lastChunk []byte, admission Admission) error {
+// appendAll takes the entries that it has stored off the list.
+func (tx *Tx) appendAll(entries *[]pendingEntry) error {
+	for ; len(*entries) > 0; *entries = (*entries)[1:] {
+		err := tx.append(&(*entries)[0])
+		if err == nil {
+			continue
+		}
+		for i := 1; i < len(*entries) && !errors.Is(err, errCompare); i++ {
+			tx.dropStaged((*entries)[i].Request.bodyKey)
+		}
+		return err
+	}
+	return nil
+}
+
+func (tx *Tx) append(e *pendingEntry) error {
+	r := e.Request
 	r.ID = tx.NewID()
 	if r.State == Accepted {
-		if err := tx.claimEvent(r, admission); err != nil {
-			tx.dropStaged(r.bodyKey)
+		if err := tx.claimEvent(e); err != nil {
+			if !errors.Is(err, errCompare) {
+				tx.dropStaged(r.bodyKey)
+			}
 			return err
 		}
 	}
-	inline := tx.finishBody(r, lastChunk)
-	envelope := tx.encoder()
-	r.encodeEnvelope(envelope)
-	tx.setJoined(requestKey(r.ID), *envelope, inline)
+	tx.putRequest(r, tx.finishBody(r, *e.lastChunk))
 	tx.store.noteLead(r)
 
 	member := DeliveryID{Request: r.ID}
@@ -92,11 +116,17 @@ func (tx *Tx) append(r *Request, lastChunk []byte, admission Admission) error {
 		}
 	}
 	if r.State == Rejected {
-		return tx.quarantine(r, admission.Quarantine)
+		return tx.quarantine(r, e.Admission.Quarantine)
 	}
 	tx.Sync()
 	tx.queueDeliveries(r)
 	return nil
+}
+
+func (tx *Tx) putRequest(r *Request, inlineBody []byte) {
+	envelope := tx.encoder()
+	r.encodeEnvelope(envelope)
+	tx.setJoined(requestKey(r.ID), *envelope, inlineBody)
 }
 
 // quarantineCost is what a rejected request counts against its source's limit.

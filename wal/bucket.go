@@ -2,6 +2,7 @@ package wal
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -11,12 +12,13 @@ type Class byte
 
 // Requests, named by source.
 const (
-	RequestsAccepted  Class = 'a'
-	RequestsDuplicate Class = 'b'
-	RequestsHandshake Class = 'c'
-	RequestsRejected  Class = 'd' // indexed
-	RequestsUnrouted  Class = 'e' // indexed; these are also counted as accepted
-	QuarantineBytes   Class = 'f'
+	RequestsAccepted    Class = 'a'
+	RequestsDuplicate   Class = 'b'
+	RequestsHandshake   Class = 'c'
+	RequestsRejected    Class = 'd' // indexed
+	RequestsUnrouted    Class = 'e' // indexed; these are also counted as accepted
+	QuarantineBytes     Class = 'f'
+	RequestsConflicting Class = 'g' // indexed
 )
 
 // Deliveries, named by destination.
@@ -40,10 +42,12 @@ const (
 
 // RequestState returns the state that c counts, or 0.
 func (c Class) RequestState() RequestState {
-	if c < RequestsAccepted || c > RequestsRejected {
-		return 0
-	}
-	return Accepted + RequestState(c-RequestsAccepted)
+	return RequestState(max(slices.Index(requestClasses[:], c), 0))
+}
+
+var requestClasses = [...]Class{
+	Accepted: RequestsAccepted, Duplicate: RequestsDuplicate, Handshake: RequestsHandshake,
+	Rejected: RequestsRejected, Conflicting: RequestsConflicting,
 }
 
 // DeliveryState returns the state that c counts, or 0.
@@ -65,7 +69,7 @@ func (c Class) DeliveryState() DeliveryState {
 
 // Indexed reports whether Members can list buckets of this class.
 func (c Class) Indexed() bool {
-	return c == RequestsRejected || c == RequestsUnrouted || c >= DeliveriesQueued && c <= DeliveriesDead
+	return c == RequestsRejected || c == RequestsUnrouted || c == RequestsConflicting || c >= DeliveriesQueued && c <= DeliveriesDead
 }
 
 // Bucket is a set of stored things with an exact count.
@@ -76,7 +80,7 @@ type Bucket struct {
 }
 
 func (r *Request) bucket() Bucket {
-	return Bucket{Class: RequestsAccepted + Class(r.State-Accepted), Name: r.Source}
+	return Bucket{Class: requestClasses[r.State], Name: r.Source}
 }
 
 func unroutedBucket(r *Request) Bucket { return Bucket{Class: RequestsUnrouted, Name: r.Source} }

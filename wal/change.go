@@ -54,8 +54,19 @@ func (tx *Tx) AddReplay(r *Request, earlier []Delivery, d *Delivery) error {
 	return tx.put(&Delivery{}, d, nil)
 }
 
-// Release ends a request's wait as unrouted, and reports whether it was waiting.
+// Release ends a request's wait as unrouted or conflicting, and reports whether it was waiting. A conflicting
+// one is accepted from then on if it has a delivery, and otherwise a duplicate. r must have been read in this same change.
 func (tx *Tx) Release(r *Request) (bool, error) {
+	if r.State == Conflicting {
+		deliveries, err := tx.Deliveries(r)
+		if err != nil {
+			return false, err
+		}
+		if len(deliveries) > 0 {
+			return true, tx.endConflict(r, Accepted)
+		}
+		return true, tx.endConflict(r, Duplicate)
+	}
 	unrouted, err := tx.Unrouted(r)
 	if unrouted {
 		tx.leave(unroutedBucket(r), DeliveryID{Request: r.ID})

@@ -9,13 +9,14 @@
 //	b body chunk            1 MiB of a large body, S2-compressed
 //	d delivery              a delivery and its latest attempt
 //	e hash(key) source      the requests that claimed an event ID or token, newest first
+//	e hash(key) source 0 mark           a claim for which that list had no more room
 //	h hash(order key)       the earliest pending delivery of an order key
 //	k class name 0 cause    a bucket's count, and a floor under its index
-//	l request request       from a request to its duplicates and recoveries
+//	l request request       from a request to its duplicates, conflicts and recoveries
 //	m name                  format version, hash key, head, bodies being staged
 //	n space 0 key           notes of other packages
 //	o hash(order key) delivery          the pending deliveries of an order key
-//	r request                           envelope, headers and a small body; immutable
+//	r request                           envelope, headers and a small body
 //	s class name 0 cause 0 delivery     the members of an indexed bucket
 //	t destination 0 due delivery        when to attempt what
 //	x delivery                          a transform's output

@@ -170,7 +170,7 @@ func (r reader) Deliveries(request *Request) ([]Delivery, error) {
 	return deliveries, nil
 }
 
-// Linked returns up to limit of a request's duplicates, or of the requests
+// Linked returns up to limit of a request's duplicates and conflicts, or of the requests
 // recovered from a rejected one, oldest first and starting above after.
 func (r reader) Linked(id, after ID, limit int) ([]ID, error) {
 	var linked []ID

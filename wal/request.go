@@ -17,13 +17,15 @@ const (
 	Duplicate
 	Handshake
 	Rejected
+	// Conflicting repeats an event with other content. It waits for a person, and then becomes Accepted or Duplicate.
+	Conflicting
 )
 
 func (s RequestState) String() string {
-	return [...]string{"", "accepted", "duplicate", "handshake", "rejected"}[s]
+	return [...]string{"", "accepted", "duplicate", "handshake", "rejected", "conflicting"}[s]
 }
 
-// Request is what arrived. It never changes once appended.
+// Request is what arrived. Once appended it never changes, except to leave the state Conflicting.
 type Request struct {
 	// Request lacks its Body when read from the store, until LoadBody.
 	webhook.Request
@@ -48,7 +50,14 @@ type Request struct {
 	// NeedsRoute marks an accepted request without routes as one to keep until a person decides.
 	NeedsRoute bool
 
-	Original      ID        // that a duplicate repeats
+	// EventDigest is the same on every node that takes this event. It is 0 if no other request may pass for this one.
+	EventDigest uint64
+	// Conflicted says that it arrived as Conflicting, and Differences in which
+	// fields. They are not known if the original had been removed by then.
+	Conflicted  bool
+	Differences []string
+
+	Original      ID        // that it repeats, or conflicted with
 	RecoveredFrom ID        // the rejected request that this one was verified again from
 	FirstArrival  time.Time // of a relayed or recovered request
 	PublicURL     string    // under which a relayed request first arrived
@@ -78,7 +87,7 @@ const envelopeLengthSize = 4
 func (r *Request) encodeEnvelope(e *encoder) {
 	*e = append(*e, make([]byte, envelopeLengthSize)...)
 	e.uint(uint64(r.State))
-	e.flags(r.BodyDropped, r.CredentialRemoved, r.NeedsRoute)
+	e.flags(r.BodyDropped, r.CredentialRemoved, r.NeedsRoute, r.Conflicted)
 	for _, s := range [...]string{r.Source, r.Sender, r.EventID, r.EventType, r.Reason, r.Secret, r.Credential, r.PublicURL, r.Method, r.Path, r.Query} {
 		e.text(s)
 	}
@@ -95,6 +104,11 @@ func (r *Request) encodeEnvelope(e *encoder) {
 		e.flags(route.Filtered)
 	}
 	e.headers(r.Headers)
+	e.uint(r.EventDigest)
+	e.uint(uint64(len(r.Differences)))
+	for _, field := range r.Differences {
+		e.text(field)
+	}
 	binary.BigEndian.PutUint32(*e, uint32(len(*e)-envelopeLengthSize))
 }
 
@@ -114,7 +128,7 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 	envelope, _ := splitRequest(value)
 	d := decoder{rest: string(envelope)}
 	r := &Request{ID: id, State: RequestState(d.uint())}
-	d.flags(&r.BodyDropped, &r.CredentialRemoved, &r.NeedsRoute)
+	d.flags(&r.BodyDropped, &r.CredentialRemoved, &r.NeedsRoute, &r.Conflicted)
 	for _, s := range [...]*string{&r.Source, &r.Sender, &r.EventID, &r.EventType, &r.Reason, &r.Secret, &r.Credential, &r.PublicURL, &r.Method, &r.Path, &r.Query} {
 		*s = d.text()
 	}
@@ -127,7 +141,13 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 		r.Routes = append(r.Routes, route)
 	}
 	r.Headers = d.headers()
-	if d.err != nil || r.State < Accepted || r.State > Rejected || r.BodySize < 0 {
+	if d.rest != "" { // format 1 ends here
+		r.EventDigest = d.uint()
+		for range d.count() {
+			r.Differences = append(r.Differences, d.text())
+		}
+	}
+	if d.err != nil || r.State < Accepted || r.State > Conflicting || r.BodySize < 0 {
 		return nil, fmt.Errorf("request %s: %w", id, ErrDamaged)
 	}
 	return r, nil

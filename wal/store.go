@@ -23,7 +23,7 @@ import (
 )
 
 // FormatVersion is the newest layout that this binary reads, and the one it writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 var errNewerFormat = errors.New("a newer Holdfast wrote it; run that version, or restore a backup from before the upgrade")
 
@@ -51,6 +51,7 @@ type Store struct {
 	onSync  func(time.Duration)
 	boot    uint32
 	hashKey []byte
+	format  int // as found on opening
 
 	dir          string
 	fs           FS
@@ -69,6 +70,8 @@ type Store struct {
 	maxLead atomic.Int64 // see noteLead
 	tallies tallies
 	marks   changeMarks
+
+	largeComparison sync.Mutex
 
 	ends      logEnds
 	unsettled chan pebble.KeyRange // tables just flushed
@@ -130,7 +133,12 @@ func (s *Store) open(o Options) (err error) {
 		return errors.Join(damaged(err), s.db.Close(), s.lock.Close())
 	}
 	go s.write()
-	err = s.Update(func(tx *Tx) error { return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies()) })
+	err = s.Update(func(tx *Tx) error {
+		if s.format < FormatVersion { // older records are read as they are; this keeps older programs from the new ones
+			tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
+		}
+		return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies())
+	})
 	if err != nil {
 		return errors.Join(err, s.Close())
 	}
@@ -217,6 +225,7 @@ func (s *Store) checkFormat() error {
 		if version > FormatVersion {
 			return fmt.Errorf("%w: it has format %d, and this version knows only up to %d", errNewerFormat, version, FormatVersion)
 		}
+		s.format = version
 		return nil
 	})
 	if err != nil {

@@ -90,7 +90,7 @@ type Swept struct {
 
 // Sweep removes, in order of arrival, the finished requests to which nothing
 // has happened for age, until they add up to about limit bytes. A request is
-// finished unless it is unrouted or has a pending or dead delivery.
+// finished unless it is unrouted or conflicting, or has a pending or dead delivery.
 func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swept, error) {
 	w := &s.sweep
 	w.mu.Lock()

@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"bytes"
 	"slices"
 	"time"
 )
@@ -10,8 +9,6 @@ const (
 	eventKeysPerStep = 32 << 10
 	eventKeysPerTx   = 256
 )
-
-type eventKey struct{ key, claims key }
 
 // SweepEventKeys takes one bounded step through the event index, and reports
 // whether that ended a round. A key goes once its source's window has ended,
@@ -36,9 +33,9 @@ func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundD
 				if err != nil {
 					return err
 				}
-				if bytes.Equal(claims, k.claims) { // otherwise claimed again just now
+				if slices.Equal(claims, k.claims) { // otherwise claimed again just now
 					tx.delete(k.key)
-					size += int64(len(k.key) + len(claims))
+					size += int64(len(k.key) + len(encodeClaims(claims)))
 				}
 			}
 			return nil
@@ -58,7 +55,7 @@ func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundD
 	return next == nil, nil
 }
 
-func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duration) (expired []eventKey, next key, err error) {
+func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duration) (expired []claimList, next key, err error) {
 	now := s.Now()
 	// Requests that the sweep has yet to reach need no look-up.
 	var unswept ID
@@ -77,32 +74,32 @@ func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duratio
 		if read++; read > eventKeysPerStep {
 			return expired, slices.Clone(row.key), nil
 		}
-		if len(row.key) < 1+eventHashSize || len(row.value) == 0 || len(row.value)%idSize != 0 {
+		claims, err := decodeClaims(row.value)
+		if err != nil || len(row.key) < 1+eventHashSize {
 			return nil, nil, ErrDamaged
 		}
-		newest := lastRequest(row.value[:idSize])
-		if !unswept.IsZero() && newest.Compare(unswept) >= 0 || now.Sub(newest.Time()) < window(string(row.key[1+eventHashSize:])) {
+		newest := claims[0].id
+		if !unswept.IsZero() && newest.Compare(unswept) >= 0 || now.Sub(newest.Time()) < window(claimSource(row.key)) {
 			continue
 		}
-		needed, err := s.anyFindable(row.value)
+		needed, err := s.anyFindable(claims)
 		if err != nil {
 			return nil, nil, err
 		}
 		if !needed {
-			expired = append(expired, eventKey{slices.Clone(row.key), slices.Clone(row.value)})
+			expired = append(expired, claimList{slices.Clone(row.key), claims})
 		}
 	}
 	return expired, nil, nil
 }
 
-// anyFindable reports whether one of the joined IDs still leads to a request.
-func (s *Store) anyFindable(ids []byte) (bool, error) {
-	for raw := range slices.Chunk(ids, idSize) {
-		id := lastRequest(raw)
-		if there, err := s.has(requestKey(id)); there || err != nil {
+// anyFindable reports whether one of the claims still leads to a request.
+func (s *Store) anyFindable(claims []claim) (bool, error) {
+	for _, c := range claims {
+		if there, err := s.has(requestKey(c.id)); there || err != nil {
 			return there, err
 		}
-		if duplicates, err := s.Linked(id, ID{}, 1); len(duplicates) > 0 || err != nil {
+		if duplicates, err := s.Linked(c.id, ID{}, 1); len(duplicates) > 0 || err != nil {
 			return err == nil, err
 		}
 	}

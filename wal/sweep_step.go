@@ -144,6 +144,10 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 	if pinned {
 		pin(unroutedBucket(x.Request), DeliveryID{Request: x.ID})
 	}
+	if x.State == Conflicting {
+		pinned = true
+		pin(x.bucket(), DeliveryID{Request: x.ID})
+	}
 	// Age counts from the last change, so that an operator can see how a late retry ended.
 	lastActive := x.ID.Time()
 	for i := range x.deliveries {

@@ -97,7 +97,7 @@ func (g *rig) fill(name string, n, size int) {
 				_, _ = random.Read(body)
 				r, admission := g.request(fmt.Sprint(name, i), body)
 				r.BodySize = size
-				err = errors.Join(tx.append(r, compress(buffer, body), admission),
+				err = errors.Join(tx.append(&pendingEntry{Entry: Entry{r, admission}, lastChunk: new(compress(buffer, body))}),
 					tx.Change(DeliveryID{Request: r.ID}, func(d *Delivery) error { d.State = Delivered; return nil }))
 			}
 			return err

@@ -1,0 +1,70 @@
+// Package identity tells what a request is to an earlier one with the same
+// event ID: the same event, another event, or a conflict between the two.
+package identity
+
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"holdfast/internal/webhook"
+)
+
+// Event is what a request is compared by.
+type Event struct {
+	Key string // stands for the whole event ID; "" if there is none
+	Marks
+	Judge Judge
+}
+
+// Marks are digests of a request. They are stored with its claim to an event
+// ID, and so outlast it. A digest of 0 is not known.
+type Marks struct {
+	Type uint32
+	Copy uint32 // of what the provider tells an event's copies apart by
+	// Bytes is of the body as it came, less the fields that change between retries.
+	Bytes uint64
+	// Content is of the same, however it is serialised. That takes a parse, so only a repeat has it.
+	Content uint64
+}
+
+// SameBody reports whether the marks show two bodies to be equal.
+func (m Marks) SameBody(other Marks) bool {
+	return m.Bytes != 0 && m.Bytes == other.Bytes || m.Content != 0 && m.Content == other.Content
+}
+
+// Relation is what a request is to an earlier one with its event ID.
+type Relation uint8
+
+// The relations.
+const (
+	Distinct Relation = iota // another event
+	Conflict                 // it claims to be the same event, and says something else
+	Same
+)
+
+// Comparison is the result of reading two requests.
+type Comparison struct {
+	Relation    Relation
+	Differences []string // of a conflict: the first few fields that differ
+}
+
+// Judge holds one source's rules.
+type Judge interface {
+	// Relate goes by marks alone. It is cheap enough for the store's writer.
+	Relate(earlier, later Marks) Relation
+	// Content returns a request's Marks.Content.
+	Content(r *webhook.Request) uint64
+	// Compare reads both requests.
+	Compare(earlier, later *webhook.Request) Comparison
+}
+
+// Digest is the same on every node that receives the same event, and is never 0.
+func (e *Event) Digest() uint64 {
+	var raw [20]byte
+	binary.BigEndian.PutUint64(raw[:], xxhash.Sum64String(e.Key))
+	binary.BigEndian.PutUint64(raw[8:], e.Bytes)
+	binary.BigEndian.PutUint32(raw[16:], e.Type)
+	return cmp.Or(xxhash.Sum64(raw[:]), 1)
+}

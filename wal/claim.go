@@ -1,0 +1,183 @@
+package wal
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"holdfast/internal/identity"
+)
+
+const (
+	eventHashSize = 12
+	// maxClaims bounds the claims under one key. Older ones move to keys of their own: see overflowKeys.
+	maxClaims = 64
+	// markedClaims starts a list of claims. Format 1 stored bare IDs, which start lower until the year 2525.
+	markedClaims = 0xff
+)
+
+// claim says that a request came with an event ID or a one-time key.
+type claim struct {
+	id ID
+	identity.Marks
+	conflicting bool // on arrival
+}
+
+func encodeClaims(claims []claim) []byte {
+	e := append(make(encoder, 0, 1+40*len(claims)), markedClaims)
+	for _, c := range claims {
+		e = encoder(key(e).request(c.id))
+		e.flags(c.conflicting)
+		for _, mark := range [...]uint64{uint64(c.Type), uint64(c.Copy), c.Bytes, c.Content} {
+			e.uint(mark)
+		}
+	}
+	return e
+}
+
+// decodeClaims returns at least one claim, newest first.
+func decodeClaims(value []byte) ([]claim, error) {
+	value, marked := bytes.CutPrefix(value, []byte{markedClaims})
+	var claims []claim
+	d := decoder{rest: string(value)}
+	for len(d.rest) >= idSize {
+		c := claim{id: lastRequest([]byte(d.rest[:idSize]))}
+		if d.rest = d.rest[idSize:]; marked {
+			d.flags(&c.conflicting)
+			c.Marks = identity.Marks{Type: uint32(d.uint()), Copy: uint32(d.uint()), Bytes: d.uint(), Content: d.uint()}
+		}
+		claims = append(claims, c)
+	}
+	if d.err != nil || d.rest != "" || len(claims) == 0 {
+		return nil, ErrDamaged
+	}
+	return claims, nil
+}
+
+// The hash comes first so that one seek finds an event ID under every source.
+func eventPrefix(text string) key {
+	sum := sha256.Sum256([]byte(text))
+	return append(newKey(spaceEvent), sum[:eventHashSize]...)
+}
+
+// claimKey returns the key under the same event ID as k, for another source.
+func claimKey(k key, source string) key { return slices.Clip(k[:1+eventHashSize]).text(source) }
+
+func claimSource(k []byte) string {
+	source, _, _ := bytes.Cut(k[1+eventHashSize:], []byte{0})
+	return string(source)
+}
+
+// overflowKeys are where a claim goes once the list under k is full: one key for each
+// way in which a later request may match it. So the work does not grow with an ID's claims.
+func overflowKeys(k key, c claim) []key {
+	under := func(kind byte, mark uint64) key {
+		return binary.BigEndian.AppendUint64(append(slices.Clip(k), 0, kind).number(c.Type), mark)
+	}
+	keys := []key{under('b', c.Bytes)}
+	if c.Content != 0 {
+		keys = append(keys, under('c', c.Content))
+	}
+	if !c.conflicting {
+		keys = append(keys, under('k', uint64(c.Copy)))
+	}
+	return keys
+}
+
+// eventLookup reads the event index for one group, through one iterator.
+type eventLookup struct {
+	it      *pebble.Iterator
+	claimed map[string][]claim // in this group, and so not yet in it
+}
+
+// claims returns the claims under k, newest first.
+func (tx *Tx) claims(k key) ([]claim, error) {
+	if tx.store.filters.rulesOut(k) {
+		return nil, nil
+	}
+	l := &tx.events
+	if claims, ok := l.claimed[string(k)]; ok {
+		return claims, nil
+	}
+	if l.it == nil {
+		low := newKey(spaceEvent)
+		// Only an iterator consults the last level's filters.
+		it, err := tx.store.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: low.end(), UseL6Filters: true})
+		if err != nil {
+			return nil, err
+		}
+		l.it = it
+	}
+	if !l.it.SeekPrefixGE(k) {
+		return nil, l.it.Error()
+	}
+	value, err := l.it.ValueAndErr()
+	if err != nil {
+		return nil, err
+	}
+	return decodeClaims(value)
+}
+
+// claimList is a key of the event index and its claims, as read in this same change.
+type claimList struct {
+	key    key
+	claims []claim
+}
+
+func (tx *Tx) claimList(text, source string) (list claimList, err error) {
+	list.key = eventPrefix(text).text(source)
+	list.claims, err = tx.claims(list.key)
+	return list, err
+}
+
+func (tx *Tx) addClaim(list claimList, c claim) {
+	if tx.events.claimed == nil {
+		tx.events.claimed = map[string][]claim{}
+	}
+	kept := min(len(list.claims), maxClaims-1)
+	for _, old := range list.claims[kept:] {
+		for _, k := range overflowKeys(list.key, old) {
+			tx.events.claimed[string(k)] = []claim{old}
+		}
+	}
+	tx.events.claimed[string(list.key)] = slices.Concat([]claim{c}, list.claims[:kept])
+	tx.filterClaim(list.key) // which covers the overflow keys, as they start with the same hash
+}
+
+// writeClaims comes last in a group. Scattered among the requests, these keys
+// would cost each of those its shortcut into the memtable.
+func (tx *Tx) writeClaims() {
+	l := &tx.events
+	for k, claims := range l.claimed {
+		tx.set(key(k), encodeClaims(claims))
+	}
+	if l.it != nil {
+		_ = l.it.Close() // its errors went to the look-ups
+		l.it = nil
+	}
+	clear(l.claimed)
+}
+
+// ByEventID returns the requests that claimed a provider's event ID, on any
+// source, oldest first. Retention may have removed some of them since. Their
+// duplicates are Linked to them.
+func (r reader) ByEventID(eventID string) ([]ID, error) {
+	var ids []ID
+	for row, err := range r.under(eventPrefix(eventID)) {
+		if err != nil {
+			return nil, err
+		}
+		claims, err := decodeClaims(row.value)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range claims {
+			ids = append(ids, c.id)
+		}
+	}
+	slices.SortFunc(ids, ID.Compare)
+	return slices.Compact(ids), nil
+}

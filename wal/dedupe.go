@@ -1,0 +1,207 @@
+package wal
+
+import (
+	"errors"
+	"slices"
+
+	"holdfast/internal/identity"
+)
+
+// Most requests are decided on the writer by their marks alone: a new event ID, or
+// the same bytes again. For any other the writer stores nothing and names the earlier
+// requests to read. The sender's goroutine compares them and hands the request over again.
+
+// errCompare is how the writer asks for that.
+var errCompare = errors.New("the request must be compared with earlier ones")
+
+// pendingEntry is an Entry on its way into the store.
+type pendingEntry struct {
+	Entry
+	lastChunk *[]byte
+	toCompare []claim
+	compared  map[ID]identity.Comparison
+}
+
+// claimEvent makes an accepted request a duplicate or conflicting where it is one, and
+// stores its claims. After an error, errCompare included, it has changed nothing.
+func (tx *Tx) claimEvent(e *pendingEntry) error {
+	r, a := e.Request, &e.Admission
+	lists := make([]claimList, 0, 4)
+	for _, text := range a.DedupeKeys {
+		list, earlier, err := tx.earlierClaims(text, e)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(earlier, tx.inWindow(a)); i >= 0 {
+			r.repeat(Duplicate, earlier[i].id)
+			break
+		}
+		lists = append(lists, list)
+	}
+	if r.State == Accepted && a.Event.Key != "" {
+		list, earlier, err := tx.earlierClaims(a.Event.Key, e)
+		if err == nil && len(earlier) > 0 && !a.Again {
+			err = e.judge(earlier, tx.inWindow(a))
+		}
+		if err != nil {
+			return err
+		}
+		if r.State != Duplicate {
+			lists = append(lists, list)
+		}
+	}
+	if r.State != Duplicate && r.EventID != "" && r.EventID != a.Event.Key && !slices.Contains(a.DedupeKeys, r.EventID) {
+		list, err := tx.claimList(r.EventID, r.Source) // for look-up
+		if err != nil {
+			return err
+		}
+		lists = append(lists, list)
+	}
+	for _, list := range lists {
+		tx.addClaim(list, claim{r.ID, a.Event.Marks, r.State == Conflicting})
+	}
+	return nil
+}
+
+func (tx *Tx) inWindow(a *Admission) func(claim) bool {
+	return func(c claim) bool { return tx.now.Sub(c.id.Time()) < a.DedupeWindow }
+}
+
+// earlierClaims returns the list that e's claim to text would join, and the claims that e may match, newest first.
+func (tx *Tx) earlierClaims(text string, e *pendingEntry) (own claimList, earlier []claim, err error) {
+	if own, err = tx.claimList(text, e.Request.Source); err != nil {
+		return own, nil, err
+	}
+	if earlier, err = tx.withOverflow(own, e); err != nil {
+		return own, nil, err
+	}
+	for _, source := range e.Admission.FormerSources {
+		former := claimList{key: claimKey(own.key, source)}
+		if former.claims, err = tx.claims(former.key); err != nil {
+			return own, nil, err
+		}
+		claims, err := tx.withOverflow(former, e)
+		if err != nil {
+			return own, nil, err
+		}
+		earlier = append(earlier, claims...)
+	}
+	slices.SortFunc(earlier, func(a, b claim) int { return b.id.Compare(a.id) })
+	return own, slices.Compact(earlier), nil
+}
+
+// withOverflow returns a copy of list's claims, with those that have left it and may match e.
+func (tx *Tx) withOverflow(list claimList, e *pendingEntry) ([]claim, error) {
+	claims := slices.Clone(list.claims)
+	if len(claims) < maxClaims {
+		return claims, nil
+	}
+	for _, k := range overflowKeys(list.key, claim{Marks: e.Admission.Event.Marks}) {
+		more, err := tx.claims(k)
+		if err != nil {
+			return nil, err
+		}
+		claims = append(claims, more...)
+	}
+	return claims, nil
+}
+
+// judge decides what e is to the earlier claims to its event ID, or returns errCompare.
+func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
+	r, event := e.Request, &e.Admission.Event
+	var rival ID
+	undecided, newest := false, true
+	e.toCompare = e.toCompare[:0]
+	for _, c := range earlier {
+		if !inWindow(c) {
+			if c.SameBody(event.Marks) {
+				r.EventDigest = 0 // a broker with a longer window must not take it for the earlier one
+			}
+			continue
+		}
+		comparison, compared := e.compared[c.id]
+		if !compared {
+			comparison.Relation = event.Judge.Relate(c.Marks, event.Marks)
+		}
+		// A conflict is no rival for other content, or each would prolong the window.
+		isRival := comparison.Relation == identity.Conflict && (!c.conflicting || c.SameBody(event.Marks))
+		switch {
+		case comparison.Relation == identity.Same:
+			r.repeat(Duplicate, c.id)
+			return nil
+		// Marks were made under the rules of their time, so those that would hold a request back are checked.
+		case !compared && (c.Content == 0 || isRival || newest && comparison.Relation == identity.Conflict):
+			e.toCompare = append(e.toCompare, c)
+		case isRival && (rival.IsZero() || !c.conflicting):
+			rival = c.id
+		}
+		undecided, newest = event.Content == 0 || len(e.toCompare) > 0, false
+	}
+	if undecided {
+		return errCompare
+	}
+	if !rival.IsZero() {
+		r.repeat(Conflicting, rival)
+		r.Conflicted, r.Differences = true, e.compared[rival].Differences
+	}
+	return nil
+}
+
+func (r *Request) repeat(state RequestState, original ID) {
+	r.State, r.Original, r.Routes, r.NeedsRoute = state, original, nil, false
+}
+
+// compare answers errCompare, away from the writer.
+func (s *Store) compare(e *pendingEntry) {
+	event := &e.Admission.Event
+	if e.compared == nil {
+		event.Content, e.compared = event.Judge.Content(&e.Request.Request), map[ID]identity.Comparison{}
+	}
+	for _, c := range e.toCompare {
+		comparison, err := s.compareWith(c.id, e)
+		switch {
+		case err == nil:
+		case c.Bytes == 0: // format 1 kept nothing to compare, and took the ID's word
+			comparison.Relation = identity.Same
+		default: // removed or damaged, so its marks are all there is
+			comparison.Relation = event.Judge.Relate(c.Marks, event.Marks)
+		}
+		if e.compared[c.id] = comparison; comparison.Relation == identity.Same {
+			return
+		}
+	}
+}
+
+func (s *Store) compareWith(id ID, e *pendingEntry) (identity.Comparison, error) {
+	earlier, err := s.Request(id)
+	if err != nil {
+		return identity.Comparison{}, err
+	}
+	if earlier.BodySize > chunkSize { // outside the budget for arriving bodies, so one at a time
+		s.largeComparison.Lock()
+		defer s.largeComparison.Unlock()
+	}
+	if earlier, err = s.Load(id, nil); err != nil {
+		return identity.Comparison{}, err
+	}
+	return e.Admission.Event.Judge.Compare(&earlier.Request, &e.Request.Request), nil
+}
+
+// endConflict stores a conflicting request again in another state. It is the only change that a request ever sees.
+func (tx *Tx) endConflict(r *Request, state RequestState) error {
+	var inline []byte
+	err := tx.get(requestKey(r.ID), func(value []byte) error {
+		_, body := splitRequest(value)
+		inline = slices.Clone(body)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	member := DeliveryID{Request: r.ID}
+	tx.leave(r.bucket(), member)
+	r.State = state
+	tx.enter(r.bucket(), member)
+	tx.putRequest(r, inline)
+	return nil
+}
