@@ -47,7 +47,7 @@ func expand(data, format string, open opener, limit int64) (string, error) {
 	case err != nil:
 		return "", decodeError("the body is not valid " + format)
 	case size > limit:
-		return "", tooLarge(limit)
+		return "", TooLargeError(limit)
 	}
 	return text.String(), nil
 }
@@ -57,6 +57,9 @@ func takeTurn(turns chan struct{}) (end func()) {
 	return func() { <-turns }
 }
 
-func tooLarge(limit int64) error {
-	return decodeError("the body is over " + phrase.Size(limit) + " once decoded")
+// TooLargeError says that a body grows past a limit, in bytes, in being decoded.
+type TooLargeError int64
+
+func (e TooLargeError) Error() string {
+	return "the body is over " + phrase.Size(int64(e)) + " once decoded"
 }

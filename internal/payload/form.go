@@ -64,7 +64,7 @@ func (d *decoded) fields(limit int64) (fields []Field, err error) {
 			return nil, err
 		}
 		if size += len(f.Name) + len(f.Value); int64(size) > max(limit, int64(len(d.bytes))) {
-			return nil, tooLarge(limit)
+			return nil, TooLargeError(limit)
 		}
 	}
 	return fields, nil

@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-const maxDepth = 10000 // encoding/json's own limit
+// MaxDepth is how deep JSON may be nested. It is the limit of encoding/json.
+const MaxDepth = 10000
 
 func startsLikeJSON(text string) bool {
 	first := at(text, skipSpace(text, 0))
@@ -32,7 +33,7 @@ func (e *jsonError) Error() string {
 	case !ok:
 		return e.what + " is not valid JSON"
 	case strings.Contains(syntax.Error(), "max depth"):
-		return fmt.Sprintf("%s is nested over %d levels deep", e.what, maxDepth)
+		return fmt.Sprintf("%s is nested over %d levels deep", e.what, MaxDepth)
 	}
 	return fmt.Sprintf("%s is not valid JSON (at byte %d)", e.what, syntax.Offset)
 }
@@ -62,7 +63,7 @@ func (p *picker) valid(text string) bool {
 func (p *picker) walk(text string, i int, live uint64, depth int) int {
 	opening := at(text, i)
 	if live == 0 || opening != '{' && opening != '[' {
-		return skipValue(text, i, maxDepth-depth)
+		return skipValue(text, i, MaxDepth-depth)
 	}
 	closing := closingOf(opening)
 	if i = skipSpace(text, i+1); at(text, i) == closing {

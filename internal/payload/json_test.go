@@ -47,8 +47,8 @@ func FuzzPickAgreesWithEncodingJSON(f *testing.F) {
 		`{"id":"e1","x":[1,]}`, `{"id":"e1","x":01}`, `{"id":"e1","x":1.}`, `{"id":"e1","x":tru}`, `{"id":"e1"}{}`,
 		"{\"id\":\"e1\",\"x\":\"a long line\nbreak\"}", `{"id":"e1","x":"\x"}`, `{"id":"e1","x":"\u12g4"}`, `{"id":"e1","x":[1}}`,
 		`[{"id":"no"}]`, `{"a":{"b":}}`, `{"a":{"b":"cut}`, `{,}`, `{"id" "e1"}`, `{"id":"e1",}`, `{"x":{"y":1,2}}`,
-		`{"a":` + strings.Repeat("[", maxDepth-1) + strings.Repeat("]", maxDepth-1) + `}`,
-		`{"a":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth) + `}`,
+		`{"a":` + strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1) + `}`,
+		`{"a":` + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth) + `}`,
 	} {
 		f.Add(text)
 	}

@@ -34,8 +34,9 @@ func Read(r *webhook.Request, limit int64) Body { return read(r, limit, &picker{
 
 // Undecoded reports whether Text is still in an encoding or charset that could not be undone.
 func (b *Body) Undecoded() bool {
-	_, is := errors.AsType[decodeError](b.Err)
-	return is
+	_, failed := errors.AsType[decodeError](b.Err)
+	_, tooLarge := errors.AsType[TooLargeError](b.Err)
+	return failed || tooLarge
 }
 
 // read has p check whatever JSON there is, so that picking values costs no second pass.
@@ -83,14 +84,21 @@ const MaxPaths = 64
 // with every digit, or else to "". In a form, a path joined with dots is a field's name.
 func Pick(r *webhook.Request, paths []Path, values []string) Body {
 	b := read(r, Limit, &picker{paths, values})
-	if b.JSON != "" {
-		return b
-	}
-	clear(values)
-	if b.Err == nil {
+	if b.JSON == "" {
 		for i, path := range paths {
-			values[i], _ = only(b.Fields, strings.Join(path, "."))
+			values[i] = b.At(path...)
 		}
 	}
 	return b
+}
+
+// At returns what Pick finds at one path, at the cost of another pass.
+func (b *Body) At(path ...string) string {
+	var value [1]string
+	if b.JSON != "" {
+		(&picker{[]Path{path}, value[:]}).valid(b.JSON)
+	} else if b.Err == nil {
+		value[0], _ = only(b.Fields, strings.Join(path, "."))
+	}
+	return value[0]
 }

@@ -140,7 +140,10 @@ func skipString(text string, i int) int {
 			// A byte below 0x80 gains its top bit if the subtraction takes it below zero.
 			found := (((word ^ '"'*each) - each) | ((word ^ '\\'*each) - each) | (word - ' '*each)) &^ word & (0x80 * each)
 			if found != 0 {
-				i += bits.TrailingZeros64(found) / 8
+				n := bits.TrailingZeros64(found) / 8
+				if i += n; byte(word>>(8*n&63)) == '"' {
+					return i + 1
+				}
 				break
 			}
 		}

@@ -35,9 +35,9 @@ func pick(c *cursor, read func(index int), keys ...string) {
 	}
 }
 
-// readAdyenItem returns the signed string and the signature of the list's element at c, and its type.
-func readAdyenItem(c *cursor) (m message, eventType string, ok bool) {
-	const amount, additionalData, eventCode = 4, 5, 6
+// readAdyenItem returns the signed string and the signature of the list's element at c.
+func readAdyenItem(c *cursor) (m message, ok bool) {
+	const amount, additionalData = 4, 5
 	m, isObject := message{algorithm: crypto.SHA256}, false
 	var signed [8]string
 	readField := func(i int) {
@@ -61,7 +61,7 @@ func readAdyenItem(c *cursor) (m message, eventType string, ok bool) {
 			"amount", "additionalData", "eventCode", "success")
 	}, adyenItem)
 	m.body = strings.Join(signed[:], ":")
-	return m, signed[eventCode], isObject && !c.broken
+	return m, isObject && !c.broken
 }
 
 // verifyItems requires at least one item, and a good signature on each.
@@ -71,13 +71,9 @@ func (s *scheme) verifyItems(req *webhook.Request, keys []*key) proof {
 		return found
 	}
 	c, secret, refused := &cursor{rest: asString(req.Body)}, -1, false
-	var firstType string
 	pick(c, func(int) {
 		for more := c.enter('['); more; more = c.next(']') {
-			m, eventType, ok := readAdyenItem(c)
-			if secret < 0 {
-				firstType = eventType
-			}
+			m, ok := readAdyenItem(c)
 			switch {
 			case !ok:
 				found = proof{reason: SignatureMalformed}
@@ -97,7 +93,7 @@ func (s *scheme) verifyItems(req *webhook.Request, keys []*key) proof {
 	if !refused && (c.broken || c.peek() != 0) {
 		return proof{reason: SignatureMalformed}
 	}
-	found.secret, found.eventType = secret, firstType
+	found.secret = secret
 	return found
 }
 
@@ -110,7 +106,7 @@ func (s *scheme) signItems(out *webhook.Request, k *key) bool {
 	var signed []byte
 	copied := 0
 	list.ForEach(func(_, element gjson.Result) bool {
-		if m, _, ok := readAdyenItem(&cursor{rest: element.Raw}); ok {
+		if m, ok := readAdyenItem(&cursor{rest: element.Raw}); ok {
 			signed = append(signed, out.Body[copied:element.Index]...)
 			signed = append(signed, setJSON(element.Raw, quoteJSON(s.compute(k, &m)), adyenItem, "additionalData", "hmacSignature")...)
 			copied = element.Index + len(element.Raw)

@@ -1,10 +1,41 @@
 package provider
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
+
+// What is here finds the signatures that some schemes put in the body, in its bytes as they came.
+// Everything else reads a body through package payload.
+
+// looksLikeJSON checks only the ends of body. That is enough to keep gjson,
+// which skips to the first brace it sees, out of other formats and cut-off JSON.
+func looksLikeJSON(body []byte) bool {
+	body = bytes.TrimSpace(body)
+	if len(body) < 2 {
+		return false
+	}
+	first, last := body[0], body[len(body)-1]
+	return first == '{' && last == '}' || first == '[' && last == ']'
+}
+
+// jsonValue scans for path. It recurses only as deep as the path, however deep the body is.
+func jsonValue(body []byte, path string) gjson.Result {
+	if !looksLikeJSON(body) {
+		return gjson.Result{}
+	}
+	return gjson.Get(asString(body), path)
+}
+
+// scalarText returns a string, or a number with every digit, and "" for anything else.
+func scalarText(value gjson.Result) string {
+	if value.Type == gjson.Number {
+		return value.Raw
+	}
+	return value.Str
+}
 
 // cursor walks JSON once, into the values that its user wants and over the
 // rest. gjson alone would start again for each path and each level. A loop reads
@@ -47,7 +78,10 @@ func (c *cursor) enter(opening byte) bool {
 		c.skip()
 		return false
 	}
-	return !c.take(opening + '}' - '{') // the brackets are as far apart as the braces
+	if opening == '[' {
+		return !c.take(']')
+	}
+	return !c.take('}')
 }
 
 // next reports whether another member or element follows.

@@ -1,16 +1,15 @@
 package provider
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -20,13 +19,12 @@ const maxLabel = 256
 // field says where an event's ID or type is. The first place that has a value wins.
 type field []place
 
-// place is one of a header, a JSON path or a function.
+// place is one of a header, a path in the body or a function of the body.
 type place struct {
 	header string
-	path   string   // in JSON, with dots between…
-	keys   []string // …these
-	forms  bool     // look in a form's fields and in the JSON of its "payload" too
-	find   func(req *webhook.Request) string
+	path   string // keys, joined with dots
+	keys   payload.Path
+	find   func(payload.Body) string
 }
 
 func inHeader(headers ...string) field {
@@ -52,9 +50,7 @@ func parseField(key, text string) (field, error) {
 	case kind == "header" && httpguts.ValidHeaderFieldName(name):
 		return inHeader(name), nil
 	case kind == "body" && !slices.Contains(strings.Split(name, "."), "") && !strings.HasPrefix(name, "$."):
-		f := inBody(name)
-		f[0].forms = true
-		return f, nil
+		return inBody(name), nil
 	}
 	return nil, optionErrorf(key, `must read like "header:X-Name" or "body:data.id", not %q`, text)
 }
@@ -70,44 +66,8 @@ func (f field) header() string {
 // find returns the field's value, which may share memory with req.
 func (f field) find(req *webhook.Request) string {
 	var s scan
-	s.read(req.Body, f)
+	s.read(req, f)
 	return s.find(f, req)
-}
-
-func (p *place) inForm(form string) string {
-	if payload := asBytes(param(form, "payload")); looksLikeJSON(payload) {
-		return field{*p}.find(&webhook.Request{Body: payload})
-	}
-	return param(form, p.path)
-}
-
-// looksLikeJSON checks only the ends of body. That is enough to keep gjson,
-// which skips to the first brace it sees, out of other formats and cut-off JSON.
-func looksLikeJSON(body []byte) bool {
-	body = bytes.TrimSpace(body)
-	if len(body) < 2 {
-		return false
-	}
-	first, last := body[0], body[len(body)-1]
-	return first == '{' && last == '}' || first == '[' && last == ']'
-}
-
-// jsonValue scans for path. It recurses only as deep as the path, however deep the body is.
-func jsonValue(body []byte, path string) gjson.Result {
-	if !looksLikeJSON(body) {
-		return gjson.Result{}
-	}
-	return gjson.Get(asString(body), path)
-}
-
-func jsonText(body []byte, path string) string { return scalarText(jsonValue(body, path)) }
-
-// scalarText returns a string, or a number with every digit, and "" for anything else.
-func scalarText(value gjson.Result) string {
-	if value.Type == gjson.Number {
-		return value.Raw
-	}
-	return value.Str
 }
 
 // label returns a copy of text that is short enough to store and show.

@@ -6,8 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -29,7 +28,7 @@ func handshake(verdict Verdict, answer Answer) Verdict {
 // isHandshake reports whether the body has word at path. The provider's own
 // event type would be that word, which spares events another pass over their JSON.
 func (v *Verifier) isHandshake(req *webhook.Request, verdict Verdict, path, word string) bool {
-	return (verdict.EventType == word || v.customType) && jsonText(req.Body, path) == word
+	return (verdict.EventType == word || v.customType) && inBody(path).find(req) == word
 }
 
 func echo(challenge string) Answer {
@@ -46,7 +45,7 @@ func jsonAnswer(body string) Answer {
 func refineSlack(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	switch {
 	case v.isHandshake(req, verdict, "type", "url_verification"):
-		return handshake(verdict, echo(jsonText(req.Body, "challenge")))
+		return handshake(verdict, echo(inBody("challenge").find(req)))
 	case isSlackSSLCheck(req):
 		return handshake(verdict, verdict.Answer)
 	}
@@ -66,8 +65,8 @@ func isWooCommercePing(req *webhook.Request) bool {
 func refineTwitch(_ *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	// The header is unsigned, so the signed body has to agree with it.
 	if req.Headers.Get(twitchMessageType) == "webhook_callback_verification" {
-		if challenge := jsonValue(req.Body, "challenge"); challenge.Exists() {
-			return handshake(verdict, echo(scalarText(challenge)))
+		if challenge := inBody("challenge").find(req); challenge != "" {
+			return handshake(verdict, echo(challenge))
 		}
 	}
 	return verdict
@@ -79,7 +78,7 @@ func refineZoom(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	}
 	// The answer is an HMAC under the signing key. It goes only to a sender who
 	// has shown that key, and is never one that could pass as a request's signature.
-	token := jsonText(req.Body, "payload.plainToken")
+	token := inBody("payload.plainToken").find(req)
 	if verdict.Secret < 0 || token == "" || strings.HasPrefix(token, zoomSignedPrefix) {
 		return handshake(verdict, Answer{Status: http.StatusBadRequest})
 	}
@@ -97,14 +96,12 @@ func quoteJSON(text string) string {
 // events, which have an "event" or are type 0, and interactions.
 func refineDiscord(_ *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	verdict.Answer = Answer{Status: http.StatusNoContent, ContentType: jsonType}
-	if jsonValue(req.Body, "event").Exists() {
+	body := payload.Read(req, payload.Limit)
+	if isDiscordEvent(&body) {
 		return verdict
 	}
-	kind := jsonValue(req.Body, "type")
-	if kind.Type != gjson.Number {
-		return verdict
-	}
-	switch kind.Raw {
+	switch body.At("type") {
+	case "":
 	case "0":
 		return handshake(verdict, verdict.Answer)
 	case "1":

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -21,18 +22,18 @@ func coverGitea(req *webhook.Request, m message) (message, Reason) {
 	case strings.Contains(form, "&"): // a further field would be unsigned
 		return m, SignatureMalformed
 	}
-	var payload string
+	var escaped string
 	count := 0
 	for name, raw := range params(form) {
 		if name == "payload" {
-			payload = raw
+			escaped = raw
 			count++
 		}
 	}
 	if count != 1 {
 		return m, SignatureMalformed
 	}
-	m.body = unescape(payload)
+	m.body = unescape(escaped)
 	return m, ""
 }
 
@@ -48,35 +49,31 @@ func coverHubSpot(_ *webhook.Request, m message) (message, Reason) {
 	return m, ""
 }
 
-// slackFormType names a slash command or an interaction.
-func slackFormType(req *webhook.Request) string {
-	if looksLikeJSON(req.Body) || !isForm(req) {
+// slackFormType names a slash command.
+func slackFormType(body payload.Body) string {
+	if body.JSON != "" {
 		return ""
 	}
-	form := asString(req.Body)
-	if command := param(form, "command"); command != "" {
-		return command
-	}
-	return jsonText(asBytes(param(form, "payload")), "type")
+	return body.At("command")
 }
 
-func discordInteractionID(req *webhook.Request) string {
-	if jsonValue(req.Body, "event").Exists() {
+func isDiscordEvent(body *payload.Body) bool { return gjson.Get(body.JSON, "event").Exists() }
+
+func discordInteractionID(body payload.Body) string {
+	if isDiscordEvent(&body) {
 		return ""
 	}
-	return jsonText(req.Body, "id")
+	return body.At("id")
 }
 
 // telegramType returns the top-level key that is not the update's ID.
-func telegramType(req *webhook.Request) string {
+func telegramType(body payload.Body) string {
 	var name string
-	if looksLikeJSON(req.Body) {
-		gjson.Parse(asString(req.Body)).ForEach(func(k, _ gjson.Result) bool {
-			if k.Str != "update_id" {
-				name = k.Str
-			}
-			return name == ""
-		})
-	}
+	gjson.Parse(body.JSON).ForEach(func(k, _ gjson.Result) bool {
+		if k.Str != "update_id" {
+			name = k.Str
+		}
+		return name == ""
+	})
 	return name
 }

@@ -1,86 +1,39 @@
 package provider
 
 import (
+	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
-// maxPaths is the most JSON paths that one source reads: two each for ID and type, and the times.
-const maxPaths = 6
+// maxPaths is the most paths in the body that one source reads.
+const maxPaths = 8
 
-// pathSet has a bit for each of a scan's paths.
-type pathSet uint8
-
-// scan reads the JSON paths of several fields in one pass over a body.
+// scan reads the paths of several fields in one pass over a body.
 type scan struct {
 	places [maxPaths]*place
 	values [maxPaths]string
-	count  int
-	seen   pathSet // of a repeated key, the first counts
-	wanted pathSet // the pass ends once these have values, since the others are only their fallbacks
+	body   payload.Body
 }
 
-func (s *scan) read(body []byte, fields ...field) {
+// read leaves the body alone unless a field is in it. It may decompress, so req must be authentic.
+func (s *scan) read(req *webhook.Request, fields ...field) {
+	var paths [maxPaths]payload.Path
+	count, needed := 0, false
 	for _, f := range fields {
 		for i := range f {
-			if f[i].keys == nil {
-				continue
-			}
-			if i == 0 || f[i-1].keys == nil {
-				s.wanted |= 1 << s.count
-			}
-			s.places[s.count] = &f[i]
-			s.count++
-		}
-	}
-	if s.count > 0 && looksLikeJSON(body) {
-		s.descend(&cursor{rest: asString(body)}, 1<<s.count-1, 0)
-	}
-}
-
-// descend reads the value at c, to which the first depth keys of paths have led.
-func (s *scan) descend(c *cursor, paths pathSet, depth int) {
-	start, opening, closing := *c, byte('{'), byte('}')
-	if c.peek() == '[' {
-		opening, closing = '[', ']'
-	}
-	for index, more := 0, c.enter(opening); more; index, more = index+1, c.next(closing) {
-		var key string
-		if opening == '{' {
-			key = c.key()
-		} else {
-			key = strconv.Itoa(index)
-		}
-		var deeper pathSet
-		for i, p := range s.places[:s.count] {
-			switch bit := pathSet(1) << i; {
-			case paths&^s.seen&bit == 0 || p.keys[depth] != key:
-			case len(p.keys) > depth+1:
-				deeper |= bit
-			default:
-				ahead := *c
-				s.seen |= bit
-				if s.values[i] = scalarText(ahead.value()); s.values[i] != "" {
-					s.wanted &^= bit
-				}
+			needed = needed || f[i].header == ""
+			if f[i].keys != nil {
+				s.places[count], paths[count] = &f[i], f[i].keys
+				count++
 			}
 		}
-		if deeper != 0 {
-			s.descend(c, deeper, depth+1)
-		} else {
-			c.skip()
-		}
-		if s.wanted == 0 {
-			return
-		}
-		// Skipping a value as a whole is much quicker than walking most of it.
-		if paths&^s.seen == 0 && len(c.rest) > len(start.rest)/2 {
-			*c = start
-			c.skip()
-			return
-		}
+	}
+	if needed {
+		s.body = payload.Pick(req, paths[:count], s.values[:count])
 	}
 }
 
@@ -92,9 +45,7 @@ func (s *scan) find(f field, req *webhook.Request) string {
 		case p.header != "":
 			value = req.Headers.Get(p.header)
 		case p.find != nil:
-			value = p.find(req)
-		case p.forms && !looksLikeJSON(req.Body) && isForm(req):
-			value = p.inForm(asString(req.Body))
+			value = p.find(s.body)
 		default:
 			value = s.values[slices.Index(s.places[:], p)]
 		}
@@ -103,4 +54,26 @@ func (s *scan) find(f field, req *webhook.Request) string {
 		}
 	}
 	return ""
+}
+
+// TypeInBody reports whether EventType needs a request's body.
+func (v *Verifier) TypeInBody() bool { return v.YieldsEventType() && v.eventType.header() == "" }
+
+// EventType returns the type of an authentic request's event, or why it has none.
+func (v *Verifier) EventType(req *webhook.Request) (string, error) {
+	var s scan
+	s.read(req, v.eventType)
+	switch found := s.find(v.eventType, req); {
+	case found != "":
+		return label(found), nil
+	case s.body.Err != nil:
+		return "", s.body.Err
+	case !v.YieldsEventType():
+		return "", errors.New("the source has no event_type")
+	case v.eventType.header() != "":
+		return "", fmt.Errorf("the request has no %s header", v.eventType.header())
+	case v.eventType[0].path != "":
+		return "", fmt.Errorf("the body has no string or number at %q", v.eventType[0].path)
+	}
+	return "", errors.New("the body names no type")
 }

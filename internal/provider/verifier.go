@@ -70,14 +70,8 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 	if v.scheme != nil {
 		stamp = v.scheme.bodyTimestamp
 	}
-	eventType := v.eventType
-	if v.customType {
-		found.eventType = ""
-	} else if found.eventType != "" {
-		eventType = nil
-	}
 	var body scan
-	body.read(req.Body, v.eventID, eventType, v.eventTime, stamp)
+	body.read(req, v.eventID, v.eventType, v.eventTime, stamp)
 	if stamp != nil {
 		// A missing timestamp counts as the oldest there is, so any window refuses it.
 		found.signedAt, _ = v.scheme.timeFormat.parse(body.find(stamp, req))
@@ -96,8 +90,6 @@ type proof struct {
 	reason   Reason // "" when the request is authentic
 	secret   int
 	signedAt time.Time // zero when the signature comes with no timestamp
-	// eventType is set where checking the signature has read it, to spare a second pass over the body.
-	eventType string
 }
 
 func (v *Verifier) authenticate(req *webhook.Request) proof {
@@ -129,21 +121,18 @@ func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} 
 
 func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
 	var body scan
-	body.read(req.Body, v.eventID, v.eventType, v.eventTime)
+	body.read(req, v.eventID, v.eventType, v.eventTime)
 	return v.describe(req, &proof{secret: secret}, &body)
 }
 
 // describe names the event in an authentic request, and says how to answer it.
 func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verdict {
-	if found.eventType == "" {
-		found.eventType = body.find(v.eventType, req)
-	}
 	id := body.find(v.eventID, req)
 	verdict := Verdict{
 		Outcome:   Event,
 		Secret:    found.secret,
 		EventID:   label(id),
-		EventType: label(found.eventType),
+		EventType: label(body.find(v.eventType, req)),
 		Answer:    v.answer,
 	}
 	if verdict.Answer.Status == 0 {

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/payload"
 	"holdfast/wal"
 )
 
@@ -148,10 +148,13 @@ func (w *scan) matches(r *wal.Request) ([]Row, error) {
 	if len(rows) == 0 || f.Contains == "" {
 		return rows, err
 	}
-	w.bytes += int64(r.BodySize)
 	whole, err := w.store.Load(r.ID, nil)
-	if err != nil || !bytes.Contains(whole.Body, []byte(f.Contains)) {
+	if err != nil {
 		return nil, err
+	}
+	found, size := payload.Contains(&whole.Request, f.Contains)
+	if w.bytes += int64(max(size, r.BodySize)); !found {
+		return nil, nil
 	}
 	return rows, nil
 }

@@ -13,7 +13,7 @@ type Spec struct {
 	Filter    string
 	Transform string
 	OrderBy   string
-	MaxBody   int64         // the largest body, after gunzip, that jq may read
+	MaxBody   int64         // the largest body, as sent and as decoded, that jq may read
 	Timeout   time.Duration // for all of one request's expressions
 }
 
@@ -46,3 +46,6 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Setting + ": " + e.Message }
+
+// Cause is the wording under which the deliveries that e makes dead are grouped.
+func (e *Error) Cause() string { return e.Setting + " failed" }

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ func FuzzBodies(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, mediaType, encoding, body string) {
 		got := outcome(t, rule, request(body, "Content-Type", mediaType, "Content-Encoding", encoding))
-		if sent, ok := strings.CutPrefix(got, "sends "); ok && !validJSON(sent) || !ok && !strings.HasPrefix(got, "dead: transform: the ") {
+		if sent, ok := strings.CutPrefix(got, "sends "); ok && !json.Valid([]byte(sent)) || !ok && !strings.HasPrefix(got, "dead: transform: the ") {
 			t.Error(got)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -49,7 +50,7 @@ func (e *evaluation) input(s *selection) (map[string]any, error) {
 		input["headers"] = headerFields(e.in.Request.Headers, selected)
 	}
 	if s.field("query") != nil {
-		input["query"] = urlFields(e.in.Request.Query)
+		input["query"] = payload.FormValue(payload.SplitQuery(e.in.Request.Query))
 	}
 	if s.field("source") != nil {
 		input["source"] = e.in.Source

@@ -59,12 +59,12 @@ func marshal(v any, limit int64) ([]byte, error) {
 			return data, err
 		}
 	}
-	return nil, fmt.Errorf("the result is over %s, or over %d levels deep", phrase.Size(limit), 2*maxDepth)
+	return nil, fmt.Errorf("the result is over %s, or over %d levels deep", phrase.Size(limit), maxDepth)
 }
 
 // roomAfter takes a lower bound of v's size as JSON from room, and stops once that is negative.
 func roomAfter(v any, room int64, depth int) int64 {
-	if depth > 2*maxDepth {
+	if depth > maxDepth {
 		return -1
 	}
 	switch v := v.(type) {

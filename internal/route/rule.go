@@ -87,6 +87,15 @@ func (r *Rule) Matches(eventType string) bool {
 	return len(r.patterns) == 0
 }
 
+// Takes is Matches for a request that may have no type, for the reason in whyNone. Unless
+// the patterns take anything, nobody can say that they leave it out: it fails, and so is kept.
+func (r *Rule) Takes(eventType string, whyNone error) (taken bool, failure *Error) {
+	if taken = r.Matches(eventType); !taken && eventType == "" && whyNone != nil {
+		failure = &Error{"events", "the event's type cannot be read: " + whyNone.Error()}
+	}
+	return taken, failure
+}
+
 // pattern is the text around the stars of an event pattern.
 type pattern []string
 

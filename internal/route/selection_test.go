@@ -9,6 +9,8 @@ import (
 
 	"github.com/itchyny/gojq"
 	"github.com/tidwall/gjson"
+
+	"holdfast/internal/payload"
 )
 
 // grammar expands each capital letter that has rules into a random one of them.
@@ -93,7 +95,7 @@ func TestSelectionChangesNoResult(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", body, err)
 		}
-		if whole["body"], err = decodeJSON(body); err != nil {
+		if whole["body"], err = payload.DecodeJSON(body); err != nil {
 			t.Fatalf("%q: %v", body, err)
 		}
 		if !reflect.DeepEqual(selected["body"], whole["body"]) {
@@ -117,13 +119,10 @@ func FuzzJSON(f *testing.F) {
 	f.Add(strings.Repeat(`{"a\/":[`, gjsonDepth) + `1e999, "\n"` + strings.Repeat("]}", gjsonDepth))
 	f.Fuzz(func(t *testing.T, text string) {
 		valid := json.Valid([]byte(text))
-		if validJSON(text) != valid {
-			t.Fatalf("encoding/json finds %q valid: %t", text, valid)
-		}
 		if !valid {
 			return
 		}
-		want, _ := decodeJSON(text)
+		want, _ := payload.DecodeJSON(text)
 		if got, err := selectJSON(gjson.Parse(text), everyField(want), 0); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q: got %#v, %v; want %#v", text, got, err, want)
 		}

@@ -38,7 +38,7 @@ func repeated(v, times any) float64 {
 // madeAlong returns the memory that setting path in v adds: an index past an array's end fills the gap.
 func (l stepLimit) madeAlong(v, path any) (bytes float64) {
 	keys, _ := path.([]any)
-	if len(keys) > 2*maxDepth { // gojq recurses for each, and a full stack is fatal
+	if len(keys) > maxDepth { // gojq recurses for each, and a full stack is fatal
 		return float64(l) + 1
 	}
 	for _, key := range keys {
