@@ -45,7 +45,7 @@ func TestDestinationsGetAConnectionAndNoEvent(t *testing.T) {
 	defer private.Close()
 	report := configured(t, fmt.Sprintf(`[destinations]
 app.url = "http://user:hush@%[1]s/hooks?key=hush"
-broker.url = "nats://%[2]s/events"
+broker = { url = "nats://%[2]s/events", timeout = "100ms" }
 down.url = "http://user:hush@%[3]s/?key=hush"
 nameless.url = "https://nowhere.test/"
 private.url = "%[4]s"

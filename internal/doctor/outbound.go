@@ -18,7 +18,7 @@ import (
 func (e *exam) outbound() (checks []check) {
 	for _, name := range slices.Sorted(maps.Keys(e.Config.Destinations)) {
 		if d := e.Config.Destinations[name]; !d.Pull {
-			checks = append(checks, check{"destination", name, e.reach("destinations."+name, d.URL, d.ClientTLS, d.Proxy)})
+			checks = append(checks, check{"destination", name, e.destination(d)})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Config.Sources)) {
@@ -27,6 +27,16 @@ func (e *exam) outbound() (checks []check) {
 		}
 	}
 	return checks
+}
+
+func (e *exam) destination(d *config.Destination) func(context.Context) []Finding {
+	return func(ctx context.Context) []Finding {
+		findings := e.reach("destinations."+d.Name, d.URL, d.ClientTLS, d.Proxy)(ctx)
+		if findings[0].Result == OK {
+			findings = append(findings, inspectBroker(ctx, d)...)
+		}
+		return findings
+	}
 }
 
 // reach connects as a delivery would, and hangs up without a request.

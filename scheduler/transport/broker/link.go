@@ -80,6 +80,8 @@ type Publisher interface {
 	// Publish returns nil once the broker has confirmed m. It returns soon after ctx
 	// or its session ends. Unless the error is NotStored, m may be with the broker.
 	Publish(ctx context.Context, m *transport.Message) error
+	// Inspect is Transport.Inspect, once connected.
+	Inspect(ctx context.Context) ([]Risk, error)
 }
 
 // NotStored is Fail for a message that the broker is known not to have taken.

@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/envelope"
 	"holdfast/scheduler/transport"
@@ -23,11 +21,8 @@ import (
 const (
 	codeMessageTooLarge jetstream.ErrorCode = 10054
 	codeHeadersTooLarge jetstream.ErrorCode = 10097
-	codeTwinInProcess   jetstream.ErrorCode = 10158
+	codeIDReserved      jetstream.ErrorCode = 10158
 )
-
-// twinWait is about how long a cluster takes to replicate a message. It waits for the world, in real time.
-const twinWait = 10 * time.Millisecond
 
 // New returns the transport for a nats:// destination.
 func New(dest *config.Destination) transport.Transport {
@@ -53,13 +48,7 @@ func (p *publisher) Publish(ctx context.Context, m *transport.Message) error {
 	msg.Header.Set(jetstream.MsgIDHeader, messageID(m))
 
 	defer p.session.DropIfLate(ctx)()
-	_, err := p.js.PublishMsg(ctx, msg)
-	// Another node's copy is being replicated. That is no outage, and must not open the breaker.
-	for wait := twinWait; wait < time.Second && errors.Is(err, &jetstream.APIError{ErrorCode: codeTwinInProcess}); wait *= 2 {
-		if err = clock.Sleep(ctx, clock.System{}, wait); err == nil {
-			_, err = p.js.PublishMsg(ctx, msg)
-		}
-	}
+	err := p.store(ctx, msg, m.Attempt)
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		if refusal.ErrorCode == codeMessageTooLarge || refusal.ErrorCode == codeHeadersTooLarge {
 			return broker.NotStored(transport.TooLarge, "the stream refused a body of %d bytes with its headers: %s", len(m.Body), refusal.Description)

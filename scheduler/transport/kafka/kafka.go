@@ -33,6 +33,7 @@ func New(dest *config.Destination) transport.Transport {
 
 type publisher struct {
 	session   *broker.Session
+	topic     string
 	batching  *kgo.Client
 	confirmed atomic.Uint64
 
@@ -57,7 +58,9 @@ func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*pub
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerLinger(0), // batches form while the previous request is out
 		kgo.MetadataMinAge(250 * time.Millisecond),
-		kgo.AllowIdempotentProduceCancellation(), // the lane owns retries
+		// The lane owns retries. After a cancellation the client takes a new epoch,
+		// so no later record is confirmed as a repeat of the one that was given up.
+		kgo.AllowIdempotentProduceCancellation(),
 	}
 	if dest.URL.URL.User != nil {
 		options = append(options, kgo.SASL(mechanism(dest)))
@@ -70,7 +73,7 @@ func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*pub
 		return client, err
 	}
 
-	p := &publisher{session: session, soloTurn: make(chan struct{}, 1)}
+	p := &publisher{session: session, topic: topic, soloTurn: make(chan struct{}, 1)}
 	var err error
 
 	if p.batching, err = newClient(kgo.SeedBrokers(seeds.get()...)); err != nil {

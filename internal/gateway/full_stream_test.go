@@ -1,0 +1,92 @@
+package gateway_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/natstest"
+	"holdfast/wal"
+)
+
+// startOldCluster runs three servers of nats-server 2.10, which cannot be linked beside today's, and returns the URL of one.
+func startOldCluster(t *testing.T) string {
+	program := os.Getenv("HOLDFAST_TEST_NATS_2_10")
+	if program == "" && os.Getenv("CI") != "true" {
+		t.Skip("set HOLDFAST_TEST_NATS_2_10 to the output of: packaging/go-tool github.com/nats-io/nats-server/v2 v2.10.27")
+	}
+	var ports [2]string // of the first server, for clients and for routes
+	for i := range ports {
+		reserved, err := net.Listen("tcp", "127.0.0.1:0")
+		check(t, err)
+		_, ports[i], _ = net.SplitHostPort(reserved.Addr().String())
+		reserved.Close()
+	}
+	for i, own := range [][2]string{ports, {"-1", "-1"}, {"-1", "-1"}} {
+		server := exec.CommandContext(t.Context(), program, "-js", "-sd", t.TempDir(), "-n", fmt.Sprint("n", i), "-a", "127.0.0.1", "-p", own[0],
+			"--cluster_name", "test", "--cluster", "nats://127.0.0.1:"+own[1], "--routes", "nats://127.0.0.1:"+ports[1])
+		check(t, server.Start())
+		t.Cleanup(func() { _ = server.Wait() }) // it is killed
+	}
+	return "nats://127.0.0.1:" + ports[0]
+}
+
+func TestFullStreamInAClusterLosesNothing(t *testing.T) {
+	t.Parallel()
+	for version, start := range map[string]func(*testing.T) string{
+		"2.10":    startOldCluster,
+		"current": func(t *testing.T) string { return natstest.StartCluster(t)[0].ClientURL() },
+	} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			url := start(t)
+			g := gatewaytest.Start(t, node(stripeSource, urlKey(url+"/hooks")+"breaker = false\nretry.schedule = ['1s']", ""))
+			conn, err := nats.Connect(url, nats.RetryOnFailedConnect(true), nats.ReconnectWait(50*time.Millisecond), nats.MaxReconnects(-1))
+			check(t, err)
+			defer conn.Close()
+			js, err := jetstream.New(conn)
+			check(t, err)
+			settings := jetstream.StreamConfig{
+				Name: "HOOKS", Subjects: []string{"hooks"}, Replicas: 3, MaxMsgs: 2, Discard: jetstream.DiscardNew, Duplicates: 24 * time.Hour,
+			}
+			var stream jetstream.Stream
+			apply := func() bool {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				stream, err = js.CreateOrUpdateStream(ctx, settings)
+				return err == nil
+			}
+			g.Await("the stream", apply)
+
+			events := numberedEvents(g, 5)
+			var ids []wal.DeliveryID
+			for _, event := range events {
+				ids = append(ids, g.Post(event))
+			}
+			g.Run(50*time.Millisecond, "a retry of each event that did not fit", func() bool {
+				return !slices.ContainsFunc(ids, func(id wal.DeliveryID) bool {
+					d := g.Delivery(id)
+					return d.State == wal.Pending && d.Last.Number < 2
+				})
+			})
+			if delivered, stored := g.Count(wal.Delivered), streamBodies(t, g, stream); delivered != 2 || len(stored) != 2 {
+				t.Fatalf("%d are delivered, and the stream holds %s", delivered, strings.Join(stored, " "))
+			}
+
+			settings.MaxMsgs = -1
+			g.Await("room in the stream", apply)
+			g.Run(50*time.Millisecond, "the rest", func() bool { return g.Count(wal.Delivered) == len(events) })
+			expectEachOnce(t, "the stream", streamBodies(t, g, stream), events)
+		})
+	}
+}
