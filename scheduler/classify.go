@@ -31,6 +31,8 @@ type verdict struct {
 	safety     wal.Safety
 	retryAfter time.Duration // 0 when the destination named no time
 	holdsLane  bool          // retryAfter applies to the other deliveries too
+	// otherSecret says that the refusal may be of the signature, and that another secret is left to try.
+	otherSecret bool
 }
 
 // classify is the one place where a result is judged.

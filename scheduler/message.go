@@ -19,8 +19,8 @@ func emptied(r webhook.Request) webhook.Request {
 	return webhook.Request{Headers: r.Headers[:0]}
 }
 
-// compose makes m the next attempt at d, signed as of now.
-func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery, r *wal.Request, now time.Time) error {
+// compose makes m the next attempt at d, signed as of now. secret is the fingerprint that s has chosen.
+func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *wal.Delivery, r *wal.Request, now time.Time) error {
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
 		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,
@@ -44,7 +44,7 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery
 	verified := r.Secret != "" || r.CredentialRemoved || r.Source == config.AlertSource
 	keepsOriginal := p.relays() && p.Sign == config.SignProvider && p.Secret == "" && !d.Transformed
 	if verified && !keepsOriginal {
-		s.sign(m, p, r.Secret, now)
+		s.sign(m, p, secret, secret != r.Secret, now)
 	}
 
 	m.Headers = append(m.Headers,
@@ -65,8 +65,8 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, d *wal.Delivery
 	return nil
 }
 
-func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, now time.Time) {
-	signing := provider.Signing{Secret: -1, DeliveryID: m.DeliveryID, Now: now, Transformed: m.Transformed}
+func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, substitute bool, now time.Time) {
+	signing := provider.Signing{Secret: -1, Substitute: substitute, DeliveryID: m.DeliveryID, Now: now, Transformed: m.Transformed}
 	if i, listed := s.secrets[fingerprint]; listed {
 		signing.Secret = i
 	}

@@ -46,7 +46,8 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 	} else if unasked := a.ended.Add(-a.record.Duration).Sub(d.Due); a.plan.Pull && unasked > 0 {
 		d.Budget.Since = d.Budget.Since.Add(min(unasked, started.Sub(d.Budget.Since)))
 	}
-	if !a.record.Probe {
+	d.Budget.Refused = a.refused
+	if !a.record.Probe && !a.verdict.otherSecret {
 		d.Budget.Attempts++
 	}
 	decide(&a.record, &a.verdict, &a.plan.Retry, d.Budget, ended.Sub(d.Budget.Since), l.random)
@@ -59,7 +60,7 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 		return
 	}
 	d.Stage, d.Due = wal.Scheduled, a.ended.Add(a.record.NextDelay)
-	if !a.record.RetryAfter {
+	if !a.record.RetryAfter && !a.verdict.otherSecret {
 		d.Budget.Delay = a.record.NextDelay
 	}
 }

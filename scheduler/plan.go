@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"holdfast/internal/config"
-	"holdfast/internal/provider"
 	"holdfast/scheduler/transport"
 )
 
@@ -53,39 +52,6 @@ func (s *Scheduler) retire(c *carrier) {
 		c.users.Wait()
 		c.Close()
 	})
-}
-
-// signer signs one source's requests for one destination.
-type signer struct {
-	*provider.Signer
-	secrets map[string]int // by fingerprint
-}
-
-// signer returns nil when the source is gone, or may not be signed for this
-// destination. A delivery keeps its destination when its connection is pointed
-// elsewhere, so signers go by source and not by connection.
-func (p *plan) signer(sourceName string, hashKey []byte) *signer {
-	if known, ok := p.signers.Load(sourceName); ok {
-		return known.(*signer)
-	}
-	source := p.config.Sources[sourceName]
-	if source == nil {
-		return nil
-	}
-	options := provider.SignOptions{Mode: string(p.Sign), Secret: p.Secret}
-	if p.pushesHTTP() {
-		options.URL = p.URL.URL
-	}
-	made, err := provider.NewSigner(source.Verifier, options)
-	if err != nil {
-		return nil
-	}
-	s := &signer{made, make(map[string]int, len(source.Secrets))}
-	for i, secret := range source.Secrets {
-		s.secrets[provider.Fingerprint(hashKey, secret)] = i
-	}
-	p.signers.Store(source.Name, s)
-	return s
 }
 
 func (p *plan) pushesHTTP() bool {

@@ -34,6 +34,8 @@ func backoff(policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Du
 func decide(a *wal.Attempt, v *verdict, policy *config.Retry, budget wal.Budget, age time.Duration, random *rand.Rand) {
 	a.Decision = wal.Dead
 	switch {
+	case v.otherSecret:
+		a.Decision, a.Why = wal.Pending, v.cause+" is retried with another of the source's secrets"
 	case !v.retriable && a.Status/100 == 3:
 		a.Why = v.cause + " is a redirect, which is never followed"
 	case !v.retriable:

@@ -71,8 +71,8 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		return nil
 	}
 
-	start := l.clock.Now()
-	if err := l.compose(m, t.plan, signer, &d.Delivery, r, start); err != nil {
+	start, secret := l.clock.Now(), signer.choose(&d.Delivery, r)
+	if err := l.compose(m, t.plan, signer, secret, &d.Delivery, r, start); err != nil {
 		l.unreadable(t.item, err)
 		return nil
 	}
@@ -92,6 +92,7 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 	}
 	a.request = nil
 	a.verdict = classify(&result, &t.plan.Retry, start.Add(a.record.Duration))
+	signer.learn(a, r, secret)
 	return a
 }
 
@@ -181,4 +182,5 @@ type attempt struct {
 	ended    time.Time // on the store's clock
 	record   wal.Attempt
 	verdict  verdict
+	refused  string // the delivery's Budget.Refused from now on
 }

@@ -32,6 +32,7 @@ type Attempt struct {
 	Start    time.Time     // on the wall clock
 	Duration time.Duration
 	Probe    bool // of an open breaker, and so not counted against max_attempts
+	TimedOut bool // the destination may still be working on it
 
 	Status  int    // of an HTTP response
 	Failure string // the kind of failure, when it is not a status
@@ -49,7 +50,7 @@ type Attempt struct {
 
 func (a *Attempt) encode(e *encoder) {
 	e.uint(uint64(a.Number))
-	e.flags(a.Probe, a.ResponseDropped, a.RetryAfter)
+	e.flags(a.Probe, a.ResponseDropped, a.RetryAfter, a.TimedOut)
 	e.time(a.Start)
 	e.duration(a.Delay)
 	e.duration(a.Duration)
@@ -65,7 +66,7 @@ func (a *Attempt) encode(e *encoder) {
 
 func decodeAttempt(d *decoder) Attempt {
 	a := Attempt{Number: int(d.uint())}
-	d.flags(&a.Probe, &a.ResponseDropped, &a.RetryAfter)
+	d.flags(&a.Probe, &a.ResponseDropped, &a.RetryAfter, &a.TimedOut)
 	a.Start, a.Delay, a.Duration, a.NextDelay = d.time(), d.duration(), d.duration(), d.duration()
 	a.Status, a.Decision = int(d.uint()), DeliveryState(d.uint())
 	a.Failure, a.Error, a.Why = d.text(), d.text(), d.text()

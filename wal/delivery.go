@@ -75,6 +75,9 @@ type Budget struct {
 	Attempts int
 	Since    time.Time     // first attempt, on a clock that stops while the destination is paused
 	Delay    time.Duration // that the policy last chose
+	// Refused holds the fingerprints of the source's secrets that the destination
+	// has turned down while others remain to be tried, separated by spaces.
+	Refused string
 }
 
 // Revive makes d pending again with a fresh budget, due at the given time on the store's clock.
@@ -98,6 +101,9 @@ func (d *Delivery) encode(e *encoder) {
 	e.time(d.Budget.Since)
 	e.duration(d.Budget.Delay)
 	d.Last.encode(e)
+	if d.Budget.Refused != "" {
+		e.text(d.Budget.Refused)
+	}
 }
 
 func decodeDelivery(id DeliveryID, value []byte) (Delivery, error) {
@@ -111,6 +117,9 @@ func decodeDelivery(id DeliveryID, value []byte) (Delivery, error) {
 	d.Replaces, d.ReplacedBy = in.delivery(), in.delivery()
 	d.Budget = Budget{Attempts: int(in.uint()), Since: in.time(), Delay: in.duration()}
 	d.Last = decodeAttempt(&in)
+	if in.rest != "" {
+		d.Budget.Refused = in.text()
+	}
 	if in.err != nil || d.State < Pending || d.State > Discarded || d.Stage > Held || d.Safety > MaybeProcessed {
 		return Delivery{}, fmt.Errorf("delivery %s: %w", id, ErrDamaged)
 	}

@@ -11,11 +11,15 @@ import (
 type DueEntry struct {
 	Micros int64 // on the store's clock
 	ID     DeliveryID
-	Routed bool // as the delivery is; no part of the order
+	// These are as the delivery is, and no part of the order.
+	Routed  bool
+	Untried bool // since it arrived, or since an operator retried it
 }
 
 // DueEntry returns the entry that d has while it is Scheduled.
-func (d *Delivery) DueEntry() DueEntry { return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed} }
+func (d *Delivery) DueEntry() DueEntry {
+	return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed, d.Budget.Since.IsZero()}
+}
 
 // Due is the entry's time on the store's clock.
 func (e DueEntry) Due() time.Time { return time.UnixMicro(e.Micros) }
@@ -33,11 +37,9 @@ func dueKey(destination string, e DueEntry) key {
 }
 
 func (tx *Tx) schedule(destination string, e DueEntry) {
-	var unrouted []byte
-	if !e.Routed {
-		unrouted = []byte{1}
-	}
-	tx.set(dueKey(destination, e), unrouted)
+	value := tx.encoder()
+	value.flags(!e.Routed, e.Untried)
+	tx.set(dueKey(destination, e), *value)
 	if w := tx.store.watcher; w != nil {
 		tx.After(func() { w.Scheduled(destination, e) })
 	}
@@ -45,17 +47,31 @@ func (tx *Tx) schedule(destination string, e DueEntry) {
 
 // Due returns up to limit of a destination's due entries, from low on.
 func (tx *Tx) Due(destination string, low DueEntry, limit int) ([]DueEntry, error) {
+	return tx.dueEntries(destination, dueKey(destination, low), newKey(spaceDue).name(destination).end(), false, limit)
+}
+
+// LatelyDue returns up to limit of the entries whose time has come, the latest first.
+func (tx *Tx) LatelyDue(destination string, limit int) ([]DueEntry, error) {
+	future := DueEntry{Micros: tx.now.UnixMicro() + 1}
+	return tx.dueEntries(destination, dueKey(destination, DueEntry{}), dueKey(destination, future), true, limit)
+}
+
+func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limit int) ([]DueEntry, error) {
 	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
 	var entries []DueEntry
 	prefix := newKey(spaceDue).name(destination)
-	for row, err := range tx.scan(dueKey(destination, low), prefix.end(), false) {
+	for row, err := range tx.scan(low, high, backwards) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, DueEntry{int64(binary.BigEndian.Uint64(row.key[len(prefix):])), lastDelivery(row.key), len(row.value) == 0})
-		if len(entries) == limit {
+		e := DueEntry{Micros: int64(binary.BigEndian.Uint64(row.key[len(prefix):])), ID: lastDelivery(row.key)}
+		var unrouted bool
+		value := decoder{rest: string(row.value)}
+		value.flags(&unrouted, &e.Untried) // an empty value, as format 1 has, reads as neither
+		e.Routed = !unrouted
+		if entries = append(entries, e); len(entries) == limit {
 			break
 		}
 	}

@@ -62,7 +62,7 @@ func Names() []string {
 func standardScheme(prefixes ...string) *scheme {
 	s := &scheme{
 		template: parseTemplate("{id}.{timestamp}.{body}"), encoding: inBase64,
-		separator: " ", prefix: "v1,", publicPrefix: "v1a,",
+		separator: " ", prefix: "v1,", publicPrefix: "v1a,", anyEntry: true,
 	}
 	for _, prefix := range prefixes {
 		s.id = append(s.id, prefix+"id")
@@ -82,7 +82,7 @@ var catalog = sync.OnceValue(func() []profile {
 		parseKey: textKeyExcept("the endpoint's signing secret, which starts with whsec_", "sk_", "pk_", "rk_", "we_"),
 		scheme: &scheme{
 			template: parseTemplate("{timestamp}.{body}"), signature: names{"Stripe-Signature"},
-			separator: ",", timestampEntry: "t=", prefix: "v1=",
+			separator: ",", timestampEntry: "t=", prefix: "v1=", anyEntry: true,
 		},
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("id"), eventType: inBody("type"),

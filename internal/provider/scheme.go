@@ -26,6 +26,7 @@ type scheme struct {
 	separator    string // between that header's entries; "" when there is one
 	prefix       string // starts an entry that is an HMAC
 	publicPrefix string // starts an entry that is a public-key signature
+	anyEntry     bool   // the provider's SDKs try every entry, so several keys can sign at once
 
 	id             names  // the header that holds {id}
 	timestamp      names  // the header that holds {timestamp}, unless…
@@ -217,7 +218,8 @@ func (s *scheme) compute(k *key, m *message) string {
 }
 
 // sign replaces the signature headers of out. A signed ID is kept, and is newID if out has none.
-func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.Time) {
+// Each of the further keys adds an entry after k's.
+func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.Time, further ...*key) {
 	if s.bodyHashParam != "" {
 		url = s.bindBody(out, url)
 	}
@@ -230,8 +232,11 @@ func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.
 		m, _ = s.cover(out, m) // a body that the provider would never send is signed as it is
 	}
 	signature := s.compute(k, &m)
-	m.release()
 	value := s.prefix + signature
+	for _, other := range further {
+		value += s.separator + s.prefix + s.compute(other, &m)
+	}
+	m.release()
 	if s.timestampEntry != "" {
 		value = s.timestampEntry + m.timestamp + s.separator + value
 	}

@@ -26,7 +26,9 @@ type SignOptions struct {
 type Signing struct {
 	// Secret is the index of the source secret that verified the request, or -1
 	// if that one is unknown or no longer listed.
-	Secret      int
+	Secret int
+	// Substitute says that Secret is one of Choices instead, so the request's own signature will not do.
+	Substitute  bool
 	DeliveryID  string
 	Now         time.Time
 	Transformed bool
@@ -82,6 +84,26 @@ func (s *Signer) NeedsURL() bool {
 	return s.mode == modeProvider && s.hasURL && s.source.scheme.signsURL()
 }
 
+// Choices returns the indexes of the source's secrets when a delivery can carry the
+// signature of only one, and the destination may hold any of them. Otherwise it is empty.
+func (s *Signer) Choices() (indexes []int) {
+	format := s.source.scheme
+	if s.mode != modeProvider || s.own != nil || format == nil || format.anyEntry || format.passThrough {
+		return nil
+	}
+	for i, k := range s.source.keys {
+		if k.signs() {
+			indexes = append(indexes, i)
+		}
+	}
+	if len(indexes) < 2 {
+		return nil
+	}
+	return indexes
+}
+
+func (k *key) signs() bool { return k.kind != publicKey && k.kind != bareToken }
+
 // Sign prepares out, a copy of a verified request, for one attempt. It changes
 // the headers and query in place, and replaces the body rather than write to it.
 // Content-Type must be final, and the attempt must use out's query as Sign leaves it.
@@ -113,7 +135,7 @@ func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 	}
 	k := s.own
 	if !attempt.Transformed {
-		k = s.keyForOriginal(out, attempt.Secret)
+		k = s.keyForOriginal(out, attempt)
 	}
 	if k == nil {
 		return false
@@ -124,13 +146,21 @@ func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 			return signed
 		}
 	}
-	format.sign(out, k, withoutUserinfo(attempt.URL), attempt.DeliveryID, attempt.Now)
+	var further []*key // during a rotation, the destination may hold any of the source's secrets
+	if format.anyEntry && s.own == nil {
+		for _, other := range s.source.keys {
+			if other != k && other.signs() {
+				further = append(further, other)
+			}
+		}
+	}
+	format.sign(out, k, withoutUserinfo(attempt.URL), attempt.DeliveryID, attempt.Now, further...)
 	return true
 }
 
 // keyForOriginal returns the key that signs an untransformed body, or nil if the original signature stands.
-func (s *Signer) keyForOriginal(out *webhook.Request, secret int) *key {
-	format, keys := s.source.scheme, s.source.keys
+func (s *Signer) keyForOriginal(out *webhook.Request, attempt Signing) *key {
+	format, keys, secret := s.source.scheme, s.source.keys, attempt.Secret
 	listed := secret >= 0 && secret < len(keys)
 	if !listed {
 		secret = max(0, slices.IndexFunc(keys, func(k *key) bool { return k.kind != bareToken }))
@@ -144,7 +174,7 @@ func (s *Signer) keyForOriginal(out *webhook.Request, secret int) *key {
 	}
 	// The signature's header is gone if it is one that is never forwarded, such as Authorization.
 	present := format.itemized || format.signature.get(out.Headers) != ""
-	if k.kind == bareToken || listed && present && !format.isTimed() && !format.signsURL() {
+	if k.kind == bareToken || listed && !attempt.Substitute && present && !format.isTimed() && !format.signsURL() {
 		return nil
 	}
 	return k

@@ -77,6 +77,11 @@ func TestSignAsTheProviderWould(t *testing.T) {
 				want = clone(req)
 				v.RemoveCredential(want)
 			}
+			if format := v.scheme; format != nil && format.anyEntry && c.own == "" && !p.notResigned {
+				s.key = map[string]string{keyA: keyB, keyB: keyA}[c.want]
+				other := strings.Split(format.signature.get(p.send(s).Headers), format.separator)
+				format.signature.set(&want.Headers, format.signature.get(want.Headers)+format.separator+other[len(other)-1])
+			}
 			if got := delivered(t, newSigner(t, v, modeProvider, c.own), req, Signing{Secret: c.verified}); !sameRequest(got, want) {
 				t.Errorf("%s, %s:\n got %s\nwant %s", p.provider, name, got, want)
 			}
