@@ -21,15 +21,27 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
 		r.State, r.Reason = wal.Rejected, string(verdict.Reason)
+		plausible := src.plausible(r, verdict.Reason)
 		if credential := src.removeCredential(r); credential != "" {
 			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
 		}
 		id, dropped, err := s.quarantine(src, r)
-		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped}, err
+		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped, Plausible: plausible}, err
 	default:
 		err := s.store.Append(r, src.accept(r, verdict))
 		return appended(r, err), err
 	}
+}
+
+// plausible reports whether a rejected request looks like the provider's. A scanner sends no signature, and no large body.
+func (src *source) plausible(r *wal.Request, reason Reason) bool {
+	switch reason {
+	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge:
+		return true
+	case SenderNotAllowed:
+		return src.Verifier.Signed() && src.Verifier.Verify(&r.Request, r.ReceivedAt).Outcome == provider.Event
+	}
+	return false
 }
 
 func (src *source) removeCredential(r *wal.Request) string {

@@ -53,19 +53,23 @@ type Result struct {
 	ID      wal.ID // under which it was stored, or zero
 	Secret  string // the fingerprint of the secret that matched, if any
 	Dropped bool   // rejected, and the quarantine had no room for it or for its body
+	// Plausible says that a rejected request may well have been the provider's, and not a stranger's.
+	Plausible bool
 	// AlreadyRecovered says that Recover stored nothing, since an earlier call made the request ID.
 	AlreadyRecovered bool
 }
 
 // Report tells of one arrival.
 type Report struct {
-	Source   string // "" if unknown
-	Outcome  Outcome
-	Reason   Reason
-	Dropped  bool
-	Secret   string
-	At       time.Time
-	Duration time.Duration // from the head's arrival until the answer was ready
+	Source    string // "" if unknown
+	Outcome   Outcome
+	Reason    Reason
+	ID        wal.ID
+	Dropped   bool
+	Plausible bool
+	Secret    string
+	At        time.Time
+	Duration  time.Duration // from the head's arrival until the answer was ready
 	// Recovered says that this is no arrival: a request rejected At has now verified.
 	Recovered bool
 }
@@ -95,7 +99,7 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	}
 	if s.observer != nil {
 		s.observer.Answered(Report{
-			Source: name, Outcome: result.Outcome, Reason: result.Reason, Dropped: result.Dropped,
+			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, Plausible: result.Plausible,
 			Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
 		})
 	}

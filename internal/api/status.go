@@ -19,8 +19,9 @@ type Status struct {
 	Destinations []DestinationStatus `json:"destinations"` // by name
 	Jobs         []Job               `json:"jobs"`         // unfinished
 
-	Alerts []Alert `json:"alerts"`
-	Disk   Disk    `json:"disk,omitzero"`
+	Troubles []Trouble `json:"troubles"` // the most pressing first
+	Alerts   []Alert   `json:"alerts"`   // of those troubles that have raised one
+	Disk     Disk      `json:"disk,omitzero"`
 }
 
 // SourceStatus is one source.
@@ -62,6 +63,7 @@ type DestinationStatus struct {
 	URL        string           `json:"url,omitempty"` // without credentials
 	Deliveries map[string]int64 `json:"deliveries"`
 	Held       int64            `json:"held"`
+	DeadCauses []CauseCount     `json:"dead_causes,omitempty"` // the commonest first
 	InFlight   int              `json:"in_flight"`
 	// OldestPending is the time since the oldest pending delivery's request arrived.
 	OldestPending  Seconds   `json:"oldest_pending_seconds"`
@@ -72,7 +74,8 @@ type DestinationStatus struct {
 	LastSuccess    time.Time `json:"last_success,omitzero"`
 	LastFailure    time.Time `json:"last_failure,omitzero"`
 	LastCause      string    `json:"last_cause,omitempty"`
-	Failing        int       `json:"failing,omitempty"` // attempts since the last success
+	Failing        int       `json:"failing,omitempty"`      // attempts since the last success
+	FailingSince   time.Time `json:"failing_since,omitzero"` // the first of those
 }
 
 // Disk is the room that the data folder takes and has, in bytes.

@@ -32,16 +32,7 @@ destinations and disk. It fails if the server cannot be reached or cannot store 
 }
 
 func (s *session) printStatus(status api.Status) {
-	troubles := troublesOf(status)
-	if len(troubles) == 0 {
-		s.out.linef("All is well.")
-	}
-	for _, t := range troubles {
-		s.out.linef("! %s", t.text)
-		if t.next != nil {
-			s.out.linef("    %s", s.suggest(t.next...))
-		}
-	}
+	s.printTroubles(status)
 	if len(status.Destinations) > 0 {
 		s.out.linef("")
 	}
@@ -51,11 +42,11 @@ func (s *session) printStatus(status api.Status) {
 			if d.Deliveries[api.Pending] > 0 {
 				oldest = span(d.OldestPending.Duration())
 			}
-			success := "" // the lane knows only of those since the start
+			success := ""
 			if !d.LastSuccess.IsZero() {
 				success = ago(d.LastSuccess, status.Time)
 			}
-			return []string{d.Name, string(d.State), phrase.Number(d.Deliveries[api.Pending]), phrase.Number(d.Deliveries[api.Dead]), phrase.Number(d.Deliveries[api.Delivered]), oldest, success}
+			return []string{d.Name, string(d.Condition()), phrase.Number(d.Deliveries[api.Pending]), phrase.Number(d.Deliveries[api.Dead]), phrase.Number(d.Deliveries[api.Delivered]), oldest, success}
 		}))
 	s.out.linef("")
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(

@@ -28,7 +28,9 @@ func (g *Gateway) buildStore() (err error) {
 		case <-ctx.Done():
 		}
 	})
-	g.keeper = upkeep.New(upkeep.Options{Store: g.Store, Clock: o.Clock, Log: o.Log})
+	g.keeper = upkeep.New(upkeep.Options{
+		Store: g.Store, Clock: o.Clock, Log: o.Log, OnEarlyRemoval: g.Monitor.RemovedEarly, OnFailure: g.Monitor.StorageFailed,
+	})
 	g.onConfigure(g.keeper.Configure)
 	g.inBackground(g.keeper.Run)
 	return nil

@@ -30,12 +30,13 @@ func (g *Gateway) newUpstream(source *config.Source) envelope.Upstream {
 	return pull.NewClient(source.Pull, source.MaxBody, g.options.Clock)
 }
 
-// describe adds to a status what the store and the lanes do not know.
+// describe adds to a status what the store and the lanes do not know, and then its troubles.
 func (g *Gateway) describe(status *api.Status) {
 	g.Monitor.Describe(status)
 	for i := range status.Sources {
 		status.Sources[i].Pull = g.relay.Status(status.Sources[i].Name)
 	}
+	g.Monitor.Judge(status)
 }
 
 // pullHandler does not ask the scheduler, which forgets a queue while its leases can still be answered.

@@ -19,6 +19,9 @@ func (g *Gateway) Reload() error {
 	systemd.Reloading()
 	defer systemd.Ready()
 	err := g.reload()
+	if g.options.Load != nil { // without a file, no configuration is waiting to take effect
+		g.Monitor.Reloaded(err)
+	}
 	if err != nil {
 		g.options.Log.Error("reload refused; the old configuration stays in effect", "error", err)
 		return err

@@ -7,39 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
-
-type alertType string
-
-const (
-	sourceSilent      alertType = api.SourceSilent
-	sourceRejecting   alertType = api.SourceRejecting
-	destinationDown   alertType = api.DestinationDown
-	deliveryDead      alertType = api.DeliveryDead
-	backlogOld        alertType = api.BacklogOld
-	diskLow           alertType = api.DiskLow
-	ingestUnavailable alertType = api.IngestUnavailable
-	storageDamaged    alertType = api.StorageDamaged
-
-	diskSubject   = "disk"
-	ingestSubject = "ingest"
-)
-
-// alertTypes has every type, with the text of its resolution.
-var alertTypes = [...]struct {
-	alertType
-	resolved string
-}{
-	{sourceSilent, "Source NAME is no longer overdue."},
-	{sourceRejecting, "Source NAME is no longer rejecting requests."},
-	{destinationDown, "Destination NAME has no failing deliveries or absent consumer any more."},
-	{deliveryDead, "The dead letters of destination NAME have been dealt with."},
-	{backlogOld, "Destination NAME has no old backlog any more."},
-	{diskLow, "The data folder has room again."},
-	{ingestUnavailable, "Holdfast is no longer answering 503."},
-	{storageDamaged, "No damage has been met since Holdfast restarted. Unless the data folder was replaced, it may still be there."},
-}
 
 // Each is the gap before the next message about the same trouble.
 var (
@@ -52,19 +21,10 @@ var settleTimes = [...]time.Duration{30 * time.Second, 5 * time.Minute, 30 * tim
 
 const relapseWindow = time.Hour
 
-type alertKey struct {
-	Type    alertType `json:"type"`
-	Subject string    `json:"subject"`
-}
-
-func (k alertKey) compare(other alertKey) int {
-	return cmp.Or(cmp.Compare(k.Type, other.Type), cmp.Compare(k.Subject, other.Subject))
-}
-
 // alert is one trouble, from when it is found until relapseWindow after it is resolved. The exported fields are stored.
 type alert struct {
-	alertKey
-	Text      string    `json:"text"` // as last told
+	key
+	Text      string    `json:"text"` // of the trouble, as last told
 	Since     time.Time `json:"since"`
 	Told      time.Time `json:"told,omitzero"`    // zero until an event has been stored
 	Cleared   time.Time `json:"cleared,omitzero"` // since when the trouble has been away
@@ -75,14 +35,14 @@ type alert struct {
 	Growths   int       `json:"growths,omitempty"`
 	Relapses  int       `json:"relapses,omitempty"`
 
-	current string // Text, with today's counts
+	current *trouble // as last found; nil if only an earlier process found it
 }
 
 func (a *alert) active() bool { return a.Cleared.IsZero() }
 
 // event is the body of an alert.
 type event struct {
-	alertKey
+	key
 	Text     string    `json:"text"`
 	Time     time.Time `json:"time"`
 	Since    time.Time `json:"since,omitzero"`
@@ -90,55 +50,86 @@ type event struct {
 	Reminder int       `json:"reminder,omitempty"`
 }
 
-// tell brings the alerts in line with what the look found. What cannot be stored now is left for the next look.
-func (l *look) tell() error {
-	for key, c := range l.found {
-		a := l.alerts[key]
-		if a == nil || !a.Resolved.IsZero() {
-			raised := &alert{alertKey: key, Text: c.text, Since: cmp.Or(c.since, l.now)}
-			if a != nil {
-				raised.Relapses = min(a.Relapses+1, len(settleTimes)-1)
-			}
-			a, l.alerts[key] = raised, raised
-			l.log.Warn("alert", "type", key.Type, "subject", key.Subject, "text", c.text)
-		}
-		a.current, a.Cleared, a.Grown = c.text, time.Time{}, a.Grown || c.grown
+// alertText is a trouble's text, and where to look.
+func alertText(t *trouble) string {
+	if t.Look == nil {
+		return t.Text
 	}
-	for key, a := range l.alerts {
-		if _, found := l.found[key]; !found && a.active() {
-			a.Cleared, a.Growths = l.now, 0
+	return t.Text + " See `holdfast " + phrase.ShellLine(t.Look) + "`."
+}
+
+// tell brings the alerts in line with the troubles. What cannot be stored now is left for the next look.
+func (l *look) tell(j *judgement) error {
+	seen := map[key]time.Time{}
+	for _, t := range j.found {
+		k := t.key()
+		if _, again := seen[k]; again {
+			continue
+		}
+		if seen[k] = l.seen[k]; seen[k].IsZero() {
+			seen[k] = j.now
+			l.log.Warn("trouble", "type", k.Type, "subject", k.Subject, "text", t.Text)
+		}
+		l.raise(j, t, seen[k])
+	}
+	l.seen = seen
+	for k, a := range l.alerts {
+		if _, found := seen[k]; !found && a.active() {
+			a.Cleared, a.Growths = j.now, 0
 		}
 	}
 	l.show() // first, since a stalled disk holds up what follows
 
 	var errs []error
 	for _, a := range l.sortedAlerts() {
-		errs = append(errs, l.advance(a, l.found[a.alertKey].acute))
+		errs = append(errs, l.advance(j, a))
 	}
+	l.show()
 	err := errors.Join(errs...)
 	if err != nil {
-		l.next = min(l.next, busyLook)
+		j.next = min(j.next, busyLook)
 	}
 	return err
 }
 
-func (l *look) advance(a *alert, acute bool) error {
-	next, e := *a, event{alertKey: a.alertKey, Text: a.current, Since: a.Since.UTC()}
+// raise gives a trouble its alert, if it has one or one is due.
+func (l *look) raise(j *judgement, t *trouble, firstSeen time.Time) {
+	a, kind := l.alerts[t.key()], kinds[t.Type]
+	if (a == nil || !a.active()) && (kind.resolved == "" || t.early || !j.lasted(firstSeen, kind.grace)) {
+		return
+	}
+	if a == nil || !a.Resolved.IsZero() {
+		raised := &alert{key: t.key(), Text: t.Text, Since: cmp.Or(t.Since, firstSeen)}
+		if a != nil {
+			raised.Relapses = min(a.Relapses+1, len(settleTimes)-1)
+		}
+		a, l.alerts[t.key()] = raised, raised
+		l.log.Warn("alert", "type", t.Type, "subject", t.Subject, "text", alertText(t))
+	}
+	a.current, a.Cleared = t, time.Time{}
+	a.Grown = a.Grown || kind == deliveryDead && l.died[t.Subject]
+}
+
+func (l *look) advance(j *judgement, a *alert) error {
+	next, e, acute := *a, event{key: a.key, Text: a.Text, Since: a.Since.UTC()}, false
+	if t := a.current; t != nil {
+		next.Text, e.Text, acute = t.Text, alertText(t), t.acute && a.active()
+	}
 	switch {
 	case !a.Resolved.IsZero():
-		if l.now.Sub(a.Resolved) >= relapseWindow {
-			delete(l.alerts, a.alertKey)
+		if j.now.Sub(a.Resolved) >= relapseWindow {
+			delete(l.alerts, a.key)
 		}
 		return nil
 	case a.Told.IsZero(), acute && !a.Acute:
 	case !a.active():
-		if !l.lasted(a.Cleared, settleTimes[a.Relapses]) {
+		if !j.lasted(a.Cleared, settleTimes[a.Relapses]) {
 			return nil
 		}
-		next.Resolved, e.Type, e.Text, e.Resolved = l.now, a.Type+".resolved", l.resolution(a), true
-	case a.Grown && l.lasted(a.Told, growthGaps[a.Growths]):
+		next.Resolved, e.Type, e.Text, e.Resolved = j.now, a.Type+".resolved", l.resolution(a), true
+	case a.Grown && j.lasted(a.Told, growthGaps[a.Growths]):
 		next.Growths, next.Reminders = min(a.Growths+1, len(growthGaps)-1), 0
-	case !a.Grown && a.Reminders < len(reminderGaps) && l.lasted(a.Told, reminderGaps[a.Reminders]):
+	case !a.Grown && a.Reminders < len(reminderGaps) && j.lasted(a.Told, reminderGaps[a.Reminders]):
 		next.Reminders++
 		e.Reminder, e.Text = next.Reminders, "Reminder: "+e.Text
 	default:
@@ -152,28 +143,26 @@ func (l *look) advance(a *alert, acute bool) error {
 	} else if !a.Told.IsZero() {
 		l.log.Warn("alert", "type", a.Type, "subject", a.Subject, "text", e.Text)
 	}
-	next.Text, next.Told, next.Grown, next.Acute = a.current, l.now, false, a.Acute || acute
+	next.Told, next.Grown, next.Acute = j.now, false, a.Acute || acute
 	*a = next
 	return nil
 }
 
-func (l *look) resolution(a *alert) (text string) {
-	if strings.HasPrefix(string(a.Type), "source.") && l.sources[a.Subject] == nil || a.Type == destinationDown && l.destinations[a.Subject] == nil {
+func (l *look) resolution(a *alert) string {
+	switch kind := kinds[a.Type]; {
+	case kind == nil: // of another version
+		return "It is no longer a trouble."
+	case strings.HasPrefix(a.Type, "source.") && l.sources[a.Subject] == nil, kind == destinationDown && l.destinations[a.Subject] == nil:
 		return a.Subject + " has left the configuration."
-	}
-	if a.Type == sourceSilent && a.Acute {
+	case kind == sourceSilent && a.Acute:
 		return "Source " + a.Subject + " is pulling again."
+	default:
+		return strings.Replace(kind.resolved, "NAME", a.Subject, 1)
 	}
-	for _, t := range alertTypes {
-		if t.alertType == a.Type {
-			text = strings.Replace(t.resolved, "NAME", a.Subject, 1)
-		}
-	}
-	return text
 }
 
 func (l *look) emit(e event) error {
-	e.Time = l.now.UTC()
+	e.Time = l.clock.Now().UTC()
 	body, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -182,35 +171,35 @@ func (l *look) emit(e event) error {
 }
 
 // beat sends a heartbeat when one is due. Its absence is the alarm, so an unhealthy gateway sends none.
-func (l *look) beat(healthy bool) error {
+func (l *look) beat(j *judgement) error {
 	every, now := l.config.Alerts.Heartbeat, l.clock.Uptime()
 	if every == 0 {
 		return nil
 	}
 	if left := l.lastBeat + every - now; l.beaten && left > 0 {
-		l.next = min(l.next, left)
+		j.next = min(j.next, left)
 		return nil
 	}
-	l.next = min(l.next, every)
-	if !healthy {
+	j.next = min(j.next, every)
+	if !j.status.Healthy {
 		return nil
 	}
-	err := l.emit(event{alertKey: alertKey{"heartbeat", "holdfast"}, Text: "Holdfast is taking requests."})
+	err := l.emit(event{key: key{"heartbeat", "holdfast"}, Text: "Holdfast is taking requests."})
 	if err == nil {
 		l.lastBeat, l.beaten = now, true
 	}
 	return err
 }
 
-// show publishes the trouble that there is now. What has cleared is gone at once, though its resolution waits.
+// show publishes the alerts whose trouble is there now. What has cleared is gone at once, though its resolution waits.
 func (m *Monitor) show() {
-	var shown []api.Alert
+	var raised []alert
 	for _, a := range m.sortedAlerts() {
 		if a.active() {
-			shown = append(shown, api.Alert{Type: string(a.Type), Subject: a.Subject, Text: a.current, Since: a.Since})
+			raised = append(raised, *a)
 		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.shown = shown
+	m.raised = raised
 }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ func (m *Monitor) WriteMetrics(w io.Writer) {
 		writeHeader(w, f.name, f.kind, f.help)
 		f.set.WritePrometheus(w)
 	}
-	// An error is of the jobs, which are not shown here.
+	// An error is of the jobs, and no reason to withhold the rest.
 	status, _ := m.gateway.Status(context.Background())
 	g := gauges{w}
 	m.writeSources(g, &status)
@@ -33,13 +34,35 @@ func (m *Monitor) WriteMetrics(w io.Writer) {
 	g.one("holdfast_disk_free_bytes", "Free space on the data folder's file system.", float64(disk.Free))
 	g.one("holdfast_disk_headroom_bytes", "What still fits before max_size or the reserve is reached.", float64(disk.Headroom))
 	g.one("holdfast_disk_low", "1 while room is running out and no finished request is left to make way.", flag(disk.Low))
+	writeTroubles(g, &status)
+}
+
+func writeTroubles(g gauges, status *api.Status) {
+	types := slices.Sorted(maps.Keys(kinds))
 	set := g.family("holdfast_active_alerts", "Alerts whose trouble is still there.")
-	for _, t := range alertTypes {
+	for _, name := range types {
 		n := 0.0
 		for _, a := range status.Alerts {
-			n += flag(a.Type == string(t.alertType))
+			n += flag(a.Type == name)
 		}
-		set(labels("type", string(t.alertType)), n)
+		if kinds[name].resolved != "" {
+			set(labels("type", name), n)
+		}
+	}
+	set = g.family("holdfast_troubles", "The troubles of holdfast status. A type that has none is 0, with no subject.")
+	for _, name := range types {
+		counts := map[string]float64{}
+		for _, t := range status.Troubles {
+			if t.Type == name {
+				counts[labels("severity", string(t.Severity), "subject", t.Subject, "type", name)]++
+			}
+		}
+		if len(counts) == 0 {
+			set(labels("type", name), 0)
+		}
+		for _, series := range slices.Sorted(maps.Keys(counts)) {
+			set(series, counts[series])
+		}
 	}
 }
 

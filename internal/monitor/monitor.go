@@ -1,12 +1,14 @@
 // Package monitor tells a healthy gateway from one that merely looks it.
 //
 // Ingest and the lanes report into memory (observe.go). A look, a few seconds
-// after anything happens and otherwise once a minute, judges the gateway
-// (conditions.go), sends what there is to tell (alerts.go) and stores what
-// has changed (state.go, stats.go).
+// after anything happens and otherwise once a minute, reads what counts cannot
+// tell (survey.go), sends what there is to tell (alerts.go) and stores what has
+// changed (state.go, stats.go). Looks, status and metrics all get their troubles
+// from one judgement (troubles.go).
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -51,11 +53,11 @@ type Monitor struct {
 	errorLog rate.Sometimes
 
 	looking  sync.Mutex // one look or Configure at a time; guards the next five
-	alerts   map[alertKey]*alert
+	alerts   map[key]*alert
+	seen     map[key]time.Time // since when looks have found each trouble
 	saved    map[string]string // the notes, as the store has them
 	lastBeat time.Duration     // on the uptime
 	beaten   bool
-	seenLow  bool // the disk, by this process
 
 	// The store's writer takes mu, so nothing waits for the store while holding it.
 	// Replacing one of the first three takes both locks.
@@ -66,17 +68,21 @@ type Monitor struct {
 	traffic      step // not yet stored
 	latency      [latencyBins]int64
 	turnedAway   turnedAway
-	shown        []api.Alert
+	refusal      refusal
+	incidents    map[key]*incident
+	findings     map[string]finding // replaced whole, as is raised
+	raised       []alert
+	seenLow      bool // the disk, by this process
 	stirred      bool // something has happened since the last look
 	timer        clock.Timer
 	due          time.Duration // of timer, on the uptime
 }
 
-// New returns a monitor that only Synced may be called on until Watch and Configure have been.
+// New returns a monitor that can only be reported to until Watch and Configure have been.
 func New(c clock.Clock, log *slog.Logger) *Monitor {
 	return &Monitor{
 		clock: c, log: log, metrics: newRegistry(), wake: make(chan struct{}, 1), errorLog: rate.Sometimes{Interval: time.Minute},
-		alerts: map[alertKey]*alert{}, saved: map[string]string{},
+		alerts: map[key]*alert{}, incidents: map[key]*incident{}, saved: map[string]string{},
 	}
 }
 
@@ -105,6 +111,9 @@ func (m *Monitor) Configure(c *config.Config) error {
 			destinations[name] = m.newDestination(name, dead[name])
 		}
 	}
+	if m.config == nil {
+		m.report("reading the latest attempts", m.catchUp(destinations))
+	}
 	for name, s := range m.sources {
 		if sources[name] == nil {
 			s.series.remove()
@@ -118,6 +127,9 @@ func (m *Monitor) Configure(c *config.Config) error {
 
 	m.mu.Lock()
 	m.config, m.sources, m.destinations = c, sources, destinations
+	for name, d := range destinations {
+		d.Contact.pointAt(c.Destinations[name].URL.Display)
+	}
 	for name, s := range sources {
 		before := s.Secrets
 		s.Secrets = nil
@@ -172,6 +184,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-m.wake:
 			m.Look(ctx)
 		case <-ctx.Done():
+			_, _ = m.gateway.Status(ctx) // so that Describe notes an outage that began since the last look
 			return
 		}
 	}
@@ -186,13 +199,13 @@ func (m *Monitor) Look(ctx context.Context) {
 	m.mu.Unlock()
 
 	began := m.clock.Uptime()
-	l := &look{Monitor: m, now: m.clock.Now(), next: idleLook}
-	m.report("judging the gateway", l.run(ctx))
+	next, err := (&look{Monitor: m}).run(ctx)
+	m.report("judging the gateway", err)
 	m.report("storing statistics and alerts", m.save())
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lookWithin(began + l.next - m.clock.Uptime())
+	m.lookWithin(began + next - m.clock.Uptime())
 }
 
 // Close stores what has happened since the last look. Run, ingest and the lanes have stopped.
@@ -214,13 +227,23 @@ func (m *Monitor) report(doing string, err error) {
 	}
 }
 
-// Describe adds the alerts, the disk, and each source's last request and secrets to a status.
+// Describe adds to a status the disk, each source's last request and secrets, and what the lanes have forgotten in a restart.
 func (m *Monitor) Describe(status *api.Status) {
 	disk := m.gateway.Disk()
 	status.Disk = api.Disk{Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom}
+	consumers := map[string]time.Time{} // before mu, since this takes the scheduler's locks
+	for _, described := range status.Destinations {
+		consumers[described.Name] = m.gateway.LastContact(described.Name)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	status.Alerts = append(status.Alerts, m.shown...)
+	for i := range status.Destinations {
+		described := &status.Destinations[i]
+		if d := m.destinations[described.Name]; d != nil {
+			d.Contact.describe(described)
+			d.lastContact = cmp.Or(consumers[described.Name], d.lastContact)
+		}
+	}
 	for i := range status.Sources {
 		described := &status.Sources[i]
 		if s := m.sources[described.Name]; s != nil {
@@ -233,5 +256,5 @@ func (m *Monitor) Describe(status *api.Status) {
 }
 
 func (m *Monitor) sortedAlerts() []*alert {
-	return slices.SortedFunc(maps.Values(m.alerts), func(a, b *alert) int { return a.compare(b.alertKey) })
+	return slices.SortedFunc(maps.Values(m.alerts), func(a, b *alert) int { return a.compare(b.key) })
 }

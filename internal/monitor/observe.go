@@ -4,12 +4,11 @@ import (
 	"time"
 
 	"holdfast/ingest"
-	"holdfast/internal/config"
 	"holdfast/wal"
 )
 
 // What follows runs for every event: it formats nothing, allocates only to set
-// the timer after a look, and looks up one name. Alerts are left out of it all,
+// the timer after a look, and looks up one name. Alerts are left out of the counts,
 // so that they neither show as traffic nor cause more alerts.
 
 // turnedAway is the requests answered 503 since the last calm.
@@ -52,6 +51,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 	}
 	if r.Recovered {
 		s.recovered(r)
+		m.unreject(r)
 		m.stir()
 		return
 	}
@@ -73,11 +73,13 @@ func (m *Monitor) Answered(r ingest.Report) {
 		s.LastRequest = r.At
 		s.Rejections.verified()
 	case ingest.Rejected:
+		m.rejected(s, r)
 		if !s.Rejections.add(r.Reason, r.At) {
 			return
 		}
 	case ingest.Unavailable:
 		m.turnedAway = turnedAway{m.turnedAway.requests + 1, r.At, r.Reason}
+		m.happened(requestTurnedAway, ingestSubject, 1, r.At, string(r.Reason))
 	}
 	m.stir()
 }
@@ -103,6 +105,9 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 	if d == nil {
 		return
 	}
+	if d.attempted(delivery); isAlert(delivery) {
+		return
+	}
 	a, traffic := &delivery.Last, m.tally()
 	d.series.attemptDuration.Update(a.Duration.Seconds())
 	attempts := &d.series.later
@@ -121,7 +126,6 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 		attempts.delivered.Inc()
 		d.series.delivered.Inc()
 		d.series.attemptsPerDelivery.Update(float64(a.Number))
-		d.Failing = failing{}
 		traffic.Delivered++
 		if !delivery.Replay {
 			took := max(a.Start.Sub(received)+a.Duration, 0)
@@ -131,11 +135,6 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 	case wal.Pending:
 		attempts.retried.Inc()
 		traffic.Retried++
-		if d.Failing.Attempts == 0 {
-			d.Failing.Since = a.Start
-		}
-		d.Failing.Attempts++
-		d.Failing.Cause = delivery.Cause
 	case wal.Dead:
 		d.series.attemptsPerDelivery.Update(float64(a.Number))
 		m.died(d)
@@ -152,20 +151,16 @@ func (m *Monitor) Ended(delivery *wal.Delivery) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if d := m.destinationOf(delivery); d != nil {
+	if d := m.destinationOf(delivery); d != nil && !isAlert(delivery) {
 		m.died(d)
 	}
 }
 
-// destinationOf returns nil for a delivery that does not count. The caller holds mu.
+// destinationOf returns nil for a destination that has left. The caller holds mu.
 func (m *Monitor) destinationOf(delivery *wal.Delivery) *destination {
-	if delivery.Source == config.AlertSource {
-		if delivery.State == wal.Dead {
-			m.stir() // to store the new count of dead letters
-		}
-		return nil
+	if !isAlert(delivery) || delivery.State != wal.Delivered { // a heartbeat that arrives needs no look
+		m.stir()
 	}
-	m.stir()
 	return m.destinations[delivery.Destination]
 }
 

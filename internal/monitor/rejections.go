@@ -60,3 +60,26 @@ func (r *rejections) alarming(now time.Time) bool {
 	}
 	return (r.InARow == badSignaturesInARow || r.Minutes == minutesOfRefusals) && now.Sub(r.Last) < forgetRejections
 }
+
+// rejected notes a rejection that may have cost a real event. The caller holds mu.
+func (m *Monitor) rejected(s *source, r ingest.Report) {
+	if !r.Plausible && (!s.LastRequest.IsZero() || r.Reason == ingest.MethodNotAllowed || r.Reason == ingest.BodyIncomplete) {
+		return // a stranger. Until a request has passed, though, it may be a provider with no secret set.
+	}
+	if i := m.happened(requestRejected, r.Source, 1, r.At, string(r.Reason)); !r.ID.IsZero() {
+		i.ID = r.ID.String()
+	}
+	if r.Dropped && r.Plausible {
+		m.happened(quarantineDropped, r.Source, 1, r.At, "")
+	}
+}
+
+// unreject takes a request that has now verified off the source's rejections. The caller holds mu.
+func (m *Monitor) unreject(r ingest.Report) {
+	k := key{requestRejected.name, r.Source}
+	if i := m.incidents[k]; i != nil && !r.At.Before(i.Since.Truncate(time.Millisecond)) {
+		if i.Count, i.ID = i.Count-1, ""; i.Count == 0 {
+			delete(m.incidents, k)
+		}
+	}
+}

@@ -1,22 +1,26 @@
 package monitor
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"holdfast/internal/api"
 	"holdfast/wal"
 )
 
-// The notes are JSON, named source/NAME, destination/NAME and alerts.
+// The notes are JSON, named source/NAME, destination/NAME, alerts and incidents.
 const stateNotes wal.Notes = "monitor"
 
 const (
 	sourceNote      = "source/"
 	destinationNote = "destination/"
 	alertsNote      = "alerts"
+	incidentsNote   = "incidents"
 )
 
 // source is what is known of one source. The exported fields are stored.
@@ -41,8 +45,9 @@ func (s *source) silentSince() time.Time {
 	return s.LastRequest
 }
 
-// destination is what is known of one destination, alerts aside. The exported fields are stored.
+// destination is what is known of one destination. Only Contact counts alerts. The exported fields are stored.
 type destination struct {
+	Contact contact `json:"contact,omitzero"`
 	Failing failing `json:"failing,omitzero"`
 	Died    bool    `json:"died,omitempty"` // a delivery has, since the last look
 	// Dead is the store's count, alerts included. More after a crash means deaths that no look has seen.
@@ -51,7 +56,6 @@ type destination struct {
 	series      *destinationSeries
 	watched     time.Time // since when, by this process
 	lastContact time.Time // of a pull consumer
-	redone      sighting  // the earliest pending retry or replay
 }
 
 // failing is the attempts that have failed, and are to be made again, since the last success.
@@ -59,6 +63,18 @@ type failing struct {
 	Since    time.Time `json:"since"`
 	Attempts int       `json:"attempts"`
 	Cause    string    `json:"cause"`
+}
+
+// attempted takes in a delivery's latest attempt.
+func (d *destination) attempted(delivery *wal.Delivery) {
+	d.Contact.attempted(delivery)
+	switch a := &delivery.Last; {
+	case isAlert(delivery):
+	case a.Decision == wal.Delivered:
+		d.Failing = failing{}
+	case a.Decision == wal.Pending:
+		d.Failing = failing{cmp.Or(d.Failing.Since, a.Start), d.Failing.Attempts + 1, delivery.Cause}
+	}
 }
 
 func (m *Monitor) newSource(name string) *source {
@@ -71,6 +87,7 @@ func (m *Monitor) newDestination(name string, dead int64) *destination {
 	d := &destination{watched: m.clock.Now(), series: m.metrics.addDestination(name)}
 	restore(m, destinationNote+name, d)
 	d.Died = d.Died || dead > d.Dead
+	d.Contact.inherited = !d.Contact.DownSince.IsZero()
 	return d
 }
 
@@ -91,10 +108,14 @@ func (m *Monitor) load() error {
 	var alerts []alert
 	restore(m, alertsNote, &alerts)
 	for _, a := range alerts {
-		a.current = a.Text
-		m.alerts[a.alertKey] = &a
+		m.alerts[a.key] = &a
 	}
 	m.show()
+	var incidents []incident
+	restore(m, incidentsNote, &incidents)
+	for _, i := range incidents {
+		m.incidents[i.key] = &i
+	}
 	return nil
 }
 
@@ -151,6 +172,7 @@ func (m *Monitor) snapshot() (notes map[string]string, traffic step, err error) 
 		d.Dead = dead[name]
 		destinations[name] = *d
 	}
+	incidents := slices.SortedFunc(maps.Values(copies(m.incidents)), func(a, b incident) int { return a.compare(b.key) })
 	traffic, latency := m.traffic, m.latency
 	m.traffic, m.latency = step{}, [latencyBins]int64{}
 	m.mu.Unlock()
@@ -165,6 +187,7 @@ func (m *Monitor) snapshot() (notes map[string]string, traffic step, err error) 
 	return notes, traffic, errors.Join(
 		encode(notes, sourceNote, sources), encode(notes, destinationNote, destinations),
 		encode(notes, alertsNote, map[string][]*alert{"": m.sortedAlerts()}),
+		encode(notes, incidentsNote, map[string][]incident{"": incidents}),
 	)
 }
 

@@ -130,6 +130,9 @@ func (s *sweeper) removeOldest(ctx context.Context, want int64) (freed int64, er
 			age = 0
 		}
 		swept, err := s.Store.Sweep(ctx, age, want-freed)
+		if swept.Removed > 0 && age < s.applied.Storage.Retention && s.OnEarlyRemoval != nil {
+			s.OnEarlyRemoval(swept.Removed)
+		}
 		if freed += swept.Bytes; err != nil || freed >= want || age == 0 {
 			return freed, err
 		}

@@ -31,6 +31,10 @@ type Options struct {
 	Store *wal.Store
 	Clock clock.Clock
 	Log   *slog.Logger
+	// OnEarlyRemoval is told of requests that were removed for room, before their retention ended.
+	OnEarlyRemoval func(requests int)
+	// OnFailure is told of work that failed, and will be tried again.
+	OnFailure func(doing string, err error)
 }
 
 // Keeper looks after one store.
@@ -142,6 +146,9 @@ func (k *Keeper) look() room {
 }
 
 func (k *Keeper) report(doing string, err error) {
+	if k.OnFailure != nil {
+		k.OnFailure(doing, err)
+	}
 	k.errorLog.Do(func() { k.Log.Error("storage upkeep failed", "while", doing, "error", err) })
 }
 

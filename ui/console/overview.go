@@ -37,9 +37,7 @@ func (c *Console) overview(v *visit) error {
 	if view.Stats, err = c.Ops.Stats(v, cmp.Or(api.Period(v.arg("period")), api.Hour)); err != nil {
 		return err
 	}
-	if view.Troubles, err = c.troubles(v, status); err != nil {
-		return err
-	}
+	view.Troubles = troubleViews(status)
 	view.Chart = chartOf(view.Stats)
 	view.Fresh = view.Stats.Total == api.Traffic{}
 	for _, source := range view.Sources {

@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"holdfast/internal/api"
@@ -25,7 +27,7 @@ func deliveryCounts() map[string]int64 {
 func (s *Service) Status(context.Context) (status api.Status, err error) {
 	status = api.Status{
 		Healthy: true, Version: version.String(), Time: s.o.Clock.Now(), StartedAt: s.started,
-		Requests: requestCounts(), Deliveries: deliveryCounts(), Alerts: []api.Alert{},
+		Requests: requestCounts(), Deliveries: deliveryCounts(), Troubles: []api.Trouble{}, Alerts: []api.Alert{},
 	}
 	if err := s.Healthy(); err != nil {
 		status.Healthy, status.Problem = false, err.Error()
@@ -76,7 +78,7 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 			describeLane(d, lane, status.Time)
 		}
 	}
-	var pending []wal.Bucket
+	var open []wal.Bucket
 	for b, n := range counts {
 		state := b.Class.DeliveryState()
 		if state == 0 {
@@ -88,20 +90,28 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 		d := destinations[b.Name]
 		d.Deliveries[state.String()] += n
 		status.Deliveries[state.String()] += n
-		if state != wal.Pending {
-			continue
+		if state == wal.Pending || state == wal.Dead {
+			open = append(open, b)
 		}
-		pending = append(pending, b)
-		if b.Class == wal.DeliveriesHeld || d.State == api.LaneRemoved {
+		if state == wal.Pending && (b.Class == wal.DeliveriesHeld || d.State == api.LaneRemoved) {
 			d.Held += n
 			status.Held += n
 		}
 	}
-	for name, id := range s.oldest(pending) {
-		destinations[name].OldestPending = api.Seconds(max(0, s.o.Store.Now().Sub(id.Time())).Seconds())
+	heads := s.heads(open)
+	for _, b := range open {
+		d, h := destinations[b.Name], heads[b]
+		if b.Class == wal.DeliveriesDead {
+			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died})
+		} else if !h.request.IsZero() {
+			d.OldestPending = max(d.OldestPending, api.Seconds(s.o.Store.Now().Sub(h.request.Time()).Seconds()))
+		}
 	}
 	status.Destinations = []api.DestinationStatus{}
 	for _, name := range sortedNames(destinations) {
+		slices.SortFunc(destinations[name].DeadCauses, func(a, b api.CauseCount) int {
+			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
+		})
 		status.Destinations = append(status.Destinations, *destinations[name])
 	}
 }
@@ -126,27 +136,57 @@ func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Tim
 	}
 }
 
-// oldest returns, by name, the earliest request in the buckets. Only the writer
-// can skip the tombstones before it; when that is stuck, a status must do without.
-func (s *Service) oldest(buckets []wal.Bucket) map[string]wal.ID {
+// head is the start of a bucket.
+type head struct {
+	request wal.ID    // the earliest
+	died    time.Time // of dead letters: the first death among the earliest few
+}
+
+// headSize is enough that retrying one dead letter by hand does not move its cause's start.
+const headSize = 8
+
+// heads reads the start of each bucket. Only the writer can skip the tombstones
+// before it; when that is stuck, a status must do without.
+func (s *Service) heads(buckets []wal.Bucket) map[wal.Bucket]head {
 	if len(buckets) == 0 {
 		return nil
 	}
-	result := make(chan map[string]wal.ID, 1)
+	result := make(chan map[wal.Bucket]head, 1)
 	s.o.Store.Post(true, func(tx *wal.Tx) {
-		oldest := map[string]wal.ID{}
+		heads := map[wal.Bucket]head{}
 		for _, b := range buckets {
-			id, err := tx.Oldest(b)
-			if earlier, ok := oldest[b.Name]; err == nil && !id.IsZero() && (!ok || id.Request.Compare(earlier) < 0) {
-				oldest[b.Name] = id.Request
+			if id, err := tx.Oldest(b); err == nil && !id.IsZero() {
+				heads[b] = head{id.Request, firstDeath(tx, b)}
 			}
 		}
-		result <- oldest
+		result <- heads
 	})
 	select {
-	case oldest := <-result:
-		return oldest
+	case heads := <-result:
+		return heads
 	case <-time.After(3 * time.Second):
 		return nil
 	}
+}
+
+func firstDeath(tx *wal.Tx, b wal.Bucket) (first time.Time) {
+	if b.Class != wal.DeliveriesDead {
+		return first
+	}
+	ids, _ := tx.Members(b, wal.Span{}, headSize) // the monitor reports what cannot be read
+	for _, id := range ids {
+		if d, err := tx.Delivery(id); err == nil && (first.IsZero() || d.ChangedAt.Before(first)) {
+			first = d.ChangedAt
+		}
+	}
+	return first
+}
+
+// oldest returns, by name, the earliest request of each bucket.
+func (s *Service) oldest(buckets []wal.Bucket) map[string]wal.ID {
+	oldest := map[string]wal.ID{}
+	for b, h := range s.heads(buckets) {
+		oldest[b.Name] = h.request
+	}
+	return oldest
 }

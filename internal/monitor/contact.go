@@ -1,0 +1,125 @@
+package monitor
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/wal"
+)
+
+// recentRequests is how many of the newest requests are read at a start, for attempts that no look has stored.
+const recentRequests = 256
+
+// contact is how attempts at a destination have fared, alerts included. It is
+// stored with each look, since a lane knows only of its own process's attempts.
+type contact struct {
+	URL          string    `json:"url,omitempty"` // as shown; an outage is of this one
+	LastSuccess  time.Time `json:"last_success,omitzero"`
+	LastFailure  time.Time `json:"last_failure,omitzero"`
+	LastCause    string    `json:"last_cause,omitempty"`
+	Failures     int       `json:"failures,omitempty"` // since the last success
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	DownSince    time.Time `json:"down_since,omitzero"`
+
+	// inherited says that DownSince is an earlier process's, and that the destination has not answered since.
+	inherited bool
+}
+
+func ended(a *wal.Attempt) time.Time { return a.Start.Add(a.Duration) }
+
+// attempted takes in d's latest attempt.
+func (c *contact) attempted(d *wal.Delivery) {
+	a := &d.Last
+	if a.Decision == wal.Delivered {
+		c.LastSuccess = ended(a)
+		c.endOutage()
+		return
+	}
+	if c.Failures++; c.Failures == 1 {
+		c.FailingSince = a.Start
+	}
+	c.LastFailure, c.LastCause = ended(a), d.Cause
+	if refused := a.Decision == wal.Dead && a.Status/100 == 4; refused && c.inherited { // so it is there
+		c.DownSince, c.inherited = time.Time{}, false
+	}
+}
+
+func (c *contact) endOutage() {
+	c.Failures, c.FailingSince, c.DownSince, c.inherited = 0, time.Time{}, time.Time{}, false
+}
+
+// pointAt forgets an outage that the destination was moved away from.
+func (c *contact) pointAt(url string) {
+	if c.URL != "" && c.URL != url {
+		c.endOutage()
+	}
+	c.URL = url
+}
+
+// describe completes what a lane has said of itself, and notes when its breaker opened.
+func (c *contact) describe(d *api.DestinationStatus) {
+	reached := !d.LastSuccess.IsZero() // by this process
+	if !reached {
+		d.LastSuccess, d.Failing = c.LastSuccess, max(d.Failing, c.Failures)
+	}
+	if d.LastFailure.IsZero() {
+		d.LastFailure, d.LastCause = c.LastFailure, c.LastCause
+	}
+	if d.Failing > 0 {
+		d.FailingSince = c.FailingSince
+	}
+	switch {
+	case c.inherited && !reached:
+		d.DownSince = c.DownSince
+	case d.DownSince.IsZero() || !c.LastSuccess.After(d.DownSince): // or else the lane's word is out of date
+		c.DownSince = d.DownSince
+	}
+	switch {
+	case d.State == api.LanePaused:
+	case !d.DownSince.IsZero():
+		d.State = api.LaneDown
+	case d.Failing > 0 && d.State != api.LaneThrottled:
+		d.State = api.LaneFailing
+	}
+}
+
+// catchUp takes in the attempts that were stored after the last look, as before a crash.
+// It reads the newest requests' deliveries and those that have waited longest for a retry.
+func (m *Monitor) catchUp(destinations map[string]*destination) error {
+	store, latest := m.gateway.Store, map[wal.DeliveryID]wal.Delivery{}
+	note := func(d *wal.Delivery) bool {
+		if known := destinations[d.Destination]; known != nil && d.Last.Number > 0 {
+			// Stored times are in microseconds, so an attempt that is known never seems later.
+			if end := ended(&d.Last); end.After(known.Contact.LastSuccess) && end.After(known.Contact.LastFailure) {
+				latest[d.ID] = *d
+			}
+		}
+		return true
+	}
+	var errs []error
+	read := 0
+	for request, err := range store.Requests(wal.Span{NewestFirst: true}) {
+		if read++; err != nil || read > recentRequests {
+			errs = append(errs, err)
+			break
+		}
+		deliveries, err := store.Deliveries(request)
+		errs = append(errs, err)
+		for i := range deliveries {
+			note(&deliveries[i])
+		}
+	}
+	for name := range destinations {
+		if waiting := (wal.Bucket{Class: wal.DeliveriesWaiting, Name: name}); store.Count(waiting) > 0 {
+			_, err := m.scan([]wal.Bucket{waiting}, note)
+			errs = append(errs, err)
+		}
+	}
+	for _, d := range slices.SortedFunc(maps.Values(latest), func(a, b wal.Delivery) int { return ended(&a.Last).Compare(ended(&b.Last)) }) {
+		destinations[d.Destination].attempted(&d)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,60 @@
+package monitor
+
+import (
+	"maps"
+	"time"
+
+	"holdfast/internal/api"
+)
+
+// incidentLife is how long something that has passed stays a trouble, unless it is dismissed.
+const incidentLife = 24 * time.Hour
+
+// incident is a trouble that leaves no state behind to be judged by, such as a 503. It is stored.
+type incident struct {
+	key
+	Count  int64     `json:"count"`
+	Since  time.Time `json:"since"`
+	Last   time.Time `json:"last"`
+	Detail string    `json:"detail,omitempty"` // of the last
+	ID     string    `json:"id,omitempty"`     // of the last request that it concerns, if that is stored
+}
+
+// happened adds to an incident. The caller holds mu.
+func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, detail string) *incident {
+	name := key{k.name, subject}
+	i := m.incidents[name]
+	if i == nil || at.Sub(i.Last) >= incidentLife {
+		i = &incident{key: name, Since: at}
+		m.incidents[name] = i
+	}
+	i.Count, i.Last, i.Detail = i.Count+count, at, detail
+	m.stir()
+	return i
+}
+
+// addIncident lists an incident, if there is one, in the words that describe gives it.
+func (j *judgement) addIncident(k *kind, subject string, describe func(incident) api.Trouble) {
+	if i, ok := j.incidents[key{k.name, subject}]; ok && !j.lasted(i.Last, incidentLife) {
+		t := describe(i)
+		t.Since, t.Dismissible = i.Since, true
+		j.add(k, subject, t)
+	}
+}
+
+func (l *look) forgetIncidents(j *judgement) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.incidents, func(_ key, i *incident) bool { return j.now.Sub(i.Last) >= incidentLife })
+}
+
+// Dismiss ends a trouble that has passed. If it happens again, it is listed again.
+func (m *Monitor) Dismiss(troubleType, subject string) error {
+	m.looking.Lock()
+	defer m.looking.Unlock()
+	m.mu.Lock()
+	delete(m.incidents, key{troubleType, subject})
+	m.stir()
+	m.mu.Unlock()
+	return m.save()
+}

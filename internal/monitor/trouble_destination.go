@@ -1,0 +1,250 @@
+package monitor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+	"holdfast/internal/phrase"
+)
+
+const (
+	// breakerGrace lets an application restart without paging anyone.
+	breakerGrace = 30 * time.Second
+	// downAfter is for a destination without an open breaker, and for a pull consumer.
+	downAfter = 5 * time.Minute
+	// consumerGap is how long deliveries wait for a pull consumer before that is a trouble.
+	consumerGap = time.Minute
+	// causesTold bounds the causes that a text names.
+	causesTold = 10
+)
+
+var (
+	destinationDown      = define(kind{api.DestinationDown, api.Critical, "Destination NAME has no failing deliveries or absent consumer any more.", 0})
+	destinationFailing   = define(kind{name: "destination.failing", severity: api.Warning})
+	destinationPaused    = define(kind{name: "destination.paused", severity: api.Warning})
+	destinationThrottled = define(kind{name: "destination.throttled", severity: api.Warning})
+	deliveryDead         = define(kind{api.DeliveryDead, api.Critical, "The dead letters of destination NAME have been dealt with.", 0})
+	deliveryHeld         = define(kind{"delivery.held", api.Warning, "Destination NAME has no held deliveries any more.", operatorGrace})
+	deliveryRetrying     = define(kind{name: "delivery.retrying", severity: api.Warning})
+	deliveryExpiring     = define(kind{"delivery.expiring", api.Critical, "No delivery to destination NAME is near its max_age any more.", 0})
+	backlogOld           = define(kind{api.BacklogOld, api.Warning, "Destination NAME has no old backlog any more.", 0})
+	// It raises no alert, which would take the same way.
+	alertUndelivered = define(kind{name: "alert.undelivered", severity: api.Critical})
+)
+
+func (j *judgement) judgeDestination(d *api.DestinationStatus) {
+	failing := false
+	if _, configured := j.destinations[d.Name]; configured {
+		j.judgePace(d)
+		failing = j.judgeDown(d) || j.judgeConsumer(d) || j.judgeFailing(d)
+		j.judgeRetries(d, failing)
+	}
+	j.judgeDead(d)
+	j.judgeHeld(d)
+	j.judgeBacklog(d)
+}
+
+// age reads like "3 minutes". It is for titles, which are not kept.
+func (j *judgement) age(t time.Time) string {
+	return strings.TrimSpace(humanize.RelTime(t, t.Add(max(j.now.Sub(t), time.Second)), "", ""))
+}
+
+func waiting(d *api.DestinationStatus) string {
+	return phrase.Count(d.Deliveries[api.Pending], "delivery is", "deliveries are") + " waiting."
+}
+
+func (j *judgement) judgePace(d *api.DestinationStatus) {
+	t := api.Trouble{Look: listDeliveries(api.Pending, d.Name), Fix: []string{"resume", d.Name}}
+	switch d.State {
+	case api.LanePaused:
+		t.Title, t.Since = fmt.Sprintf("%s was paused %s ago", d.Name, j.age(d.PausedAt)), d.PausedAt
+		t.Text = fmt.Sprintf("Destination %s was paused on %s. %s", d.Name, phrase.Moment(d.PausedAt), waiting(d))
+		j.add(destinationPaused, d.Name, t)
+	case api.LaneThrottled:
+		t.Title, t.Since = d.Name+" asked Holdfast to slow down", d.LastFailure
+		t.Text = fmt.Sprintf("Destination %s asked to be left alone until %s. %s", d.Name, phrase.Moment(d.ThrottledUntil), waiting(d))
+		j.add(destinationThrottled, d.Name, t)
+	}
+}
+
+// judgeDown, judgeConsumer and judgeFailing report whether they found a trouble.
+func (j *judgement) judgeDown(d *api.DestinationStatus) bool {
+	failed, open := j.destinations[d.Name].Failing, !d.DownSince.IsZero()
+	if failed.Attempts == 0 || d.Deliveries[api.Pending] == 0 {
+		return false
+	}
+	due := j.alert(destinationDown, d.Name) != nil ||
+		d.State != api.LanePaused && (open && j.lasted(d.DownSince, breakerGrace) || failed.Attempts > 1 && j.lasted(failed.Since, downAfter))
+	if !due && !open {
+		return false
+	}
+	j.add(destinationDown, d.Name, api.Trouble{
+		Title: d.Name + " has been down for " + j.age(failed.Since), Since: failed.Since, Look: listDeliveries(api.Pending, d.Name),
+		Text: fmt.Sprintf("Destination %s has failed every attempt since %s (%s). %s", d.Name, phrase.Moment(failed.Since), failed.Cause, waiting(d)),
+	}).early = !due
+	return true
+}
+
+func (j *judgement) judgeConsumer(d *api.DestinationStatus) bool {
+	settings, known, pending := j.config.Destinations[d.Name], j.destinations[d.Name], d.Deliveries[api.Pending] > 0
+	raised := j.alert(destinationDown, d.Name) != nil
+	if !settings.Pull || d.State == api.LanePaused && !raised {
+		return false
+	}
+	title, since, never := "No consumer is pulling from "+d.Name, known.lastContact, known.lastContact.IsZero()
+	if never && raised { // a restart is no sign of the consumer
+		j.keep(destinationDown, d.Name, title)
+		return true
+	}
+	if never {
+		since = known.watched
+	}
+	// A consumer that holds a lease has that long to come back.
+	overdue := j.lasted(since, max(downAfter, settings.Timeout))
+	missed := pending && (never || j.lasted(since, max(consumerGap, settings.Timeout)))
+	t := api.Trouble{Title: title, Since: since, Look: listDeliveries(api.Pending, d.Name), Text: fmt.Sprintf(
+		"No consumer has asked destination %s for deliveries since %s. They are kept until one does. %s", d.Name, phrase.Moment(since), waiting(d))}
+	switch events := j.carriesEvents(d.Name); {
+	case events && (overdue || missed):
+		j.add(destinationDown, d.Name, t).early = !overdue
+	case missed:
+		j.add(alertUndelivered, d.Name, t)
+	default:
+		return false
+	}
+	return true
+}
+
+func (j *judgement) carriesEvents(destination string) bool {
+	for _, c := range j.config.Connections {
+		if c.Destination == destination && c.Source != config.AlertSource {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *judgement) judgeFailing(d *api.DestinationStatus) bool {
+	pending := d.Deliveries[api.Pending] > 0
+	if d.DownSince.IsZero() && (d.State != api.LaneFailing || !pending) {
+		return false
+	}
+	k, t := destinationFailing, api.Trouble{
+		Title: d.Name + " is failing", Since: d.FailingSince, Look: listDeliveries(api.Pending, d.Name),
+		Text: fmt.Sprintf("Destination %s is failing (%s). %s", d.Name, d.LastCause, waiting(d)),
+	}
+	switch {
+	case !pending:
+		t.Look, t.Text = doctor(), fmt.Sprintf("Destination %s has not been reached since it went down on %s (%s). "+
+			"Nothing is waiting; the next delivery, or a test event, will show whether it is back.", d.Name, phrase.Moment(d.DownSince), d.LastCause)
+	case !j.carriesEvents(d.Name) || j.findings[d.Name].onlyAlertsWait && j.destinations[d.Name].Failing.Attempts == 0:
+		k, t.Title = alertUndelivered, "Alerts are not reaching "+d.Name
+		t.Text = fmt.Sprintf("Alerts or heartbeats cannot be delivered to destination %s (%s). %s", d.Name, d.LastCause, waiting(d))
+	}
+	j.add(k, d.Name, t)
+	return true
+}
+
+// judgeRetries is of a delivery that keeps failing, whatever becomes of the others. told says that its destination's trouble covers it.
+func (j *judgement) judgeRetries(d *api.DestinationStatus, told bool) {
+	r, maxAge := j.findings[d.Name].retrying, j.config.Destinations[d.Name].Retry.MaxAge
+	if r.id.IsZero() || d.Deliveries[api.Pending] == 0 || d.State == api.LanePaused {
+		return
+	}
+	t := api.Trouble{
+		Title: "A delivery to " + d.Name + " keeps failing", Since: r.since, Look: listDeliveries(api.Pending, d.Name),
+		Text: fmt.Sprintf("Delivery %s to destination %s has failed %s since %s (%s).",
+			r.id, d.Name, phrase.Count(r.attempts, "attempt"), phrase.Moment(r.since), r.cause),
+	}
+	switch {
+	case r.alert:
+		if !told {
+			t.Title = "An alert is not reaching " + d.Name
+			j.add(alertUndelivered, d.Name, t)
+		}
+	case j.lasted(r.since, maxAge-maxAge/4):
+		t.Title = "A delivery to " + d.Name + " is running out of time"
+		t.Text += " It is near its retry.max_age, after which it becomes a dead letter. " + waiting(d)
+		j.add(deliveryExpiring, d.Name, t)
+	case !told:
+		t.Text += " It is tried again. " + waiting(d)
+		j.add(deliveryRetrying, d.Name, t)
+	}
+}
+
+func (j *judgement) judgeDead(d *api.DestinationStatus) {
+	if len(d.DeadCauses) == 0 {
+		return
+	}
+	var causes []string
+	var since time.Time
+	for i, c := range d.DeadCauses {
+		text := phrase.Number(c.Count) + " of " + c.Cause
+		if !c.Since.IsZero() {
+			text += " since " + phrase.Moment(c.Since)
+			since = earliest(since, c.Since)
+		}
+		if i < causesTold {
+			causes = append(causes, text)
+		}
+	}
+	if more := len(d.DeadCauses) - len(causes); more > 0 {
+		causes = append(causes, "and "+phrase.Count(more, "more cause"))
+	}
+	k, many := deliveryDead, phrase.Count(d.Deliveries[api.Dead], "dead letter")
+	if j.findings[d.Name].onlyAlertsDead && !j.destinations[d.Name].Died {
+		k, many = alertUndelivered, phrase.Count(d.Deliveries[api.Dead], "dead alert or heartbeat", "dead alerts or heartbeats")
+	}
+	j.add(k, d.Name, api.Trouble{
+		Title: many + " for " + d.Name, Since: since,
+		Text: fmt.Sprintf("Destination %s has %s: %s.", d.Name, many, strings.Join(causes, "; ")),
+		Look: []string{"deliveries", "causes", "--destination", d.Name}, Fix: []string{"retry", "--state", api.Dead, "--destination", d.Name},
+	})
+}
+
+// earliest takes the zero time as unknown.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (j *judgement) judgeHeld(d *api.DestinationStatus) {
+	if d.Held == 0 {
+		return
+	}
+	j.add(deliveryHeld, d.Name, api.Trouble{
+		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name, Look: listDeliveries(api.Held, d.Name),
+		Text: fmt.Sprintf("Destination %s has %s whose connection or destination left the configuration. Put it back, or replay or discard them.",
+			d.Name, phrase.Count(d.Held, "held delivery")),
+	})
+}
+
+func (j *judgement) judgeBacklog(d *api.DestinationStatus) {
+	pending, age := d.Deliveries[api.Pending], j.config.Alerts.BacklogAge
+	if pending == 0 {
+		return
+	}
+	// What the last look found may have gone since. OldestPending is fresh, and no wait is longer.
+	oldest, f := j.now.Add(-d.OldestPending.Duration()), j.findings[d.Name]
+	if !j.lasted(oldest, age) {
+		return
+	}
+	t := api.Trouble{Title: d.Name + " is falling behind", Since: f.waitingSince, Look: listDeliveries(api.Pending, d.Name)}
+	k := backlogOld
+	switch {
+	case f.onlyAlertsWait && j.find(key{alertUndelivered.name, d.Name}) == nil:
+		k, t.Title, t.Since = alertUndelivered, "Alerts are waiting for "+d.Name, oldest
+	case t.Since.IsZero() || !j.lasted(t.Since, age):
+		return
+	}
+	t.Text = fmt.Sprintf("Destination %s (%s) has %s, the oldest waiting since %s.",
+		d.Name, d.State, phrase.Count(pending, "pending delivery"), phrase.Moment(t.Since))
+	j.add(k, d.Name, t)
+}

@@ -1,0 +1,168 @@
+package monitor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/phrase"
+)
+
+const (
+	diskSubject   = "disk"
+	ingestSubject = "ingest"
+	configSubject = "configuration"
+
+	// sweepGrace is for upkeep's first sweep, before which it cannot tell that room is low.
+	sweepGrace = 10 * time.Second
+	// operatorGrace lets someone who is at work finish without paging anyone.
+	operatorGrace = 5 * time.Minute
+)
+
+var (
+	ingestUnavailable = define(kind{api.IngestUnavailable, api.Critical, "Holdfast is no longer answering 503.", 0})
+	requestTurnedAway = define(kind{name: "request.turned_away", severity: api.Warning})
+	diskLow           = define(kind{api.DiskLow, api.Warning, "The data folder has room again.", 0})
+	historyRemoved    = define(kind{"history.removed", api.Warning, "No more history has been removed early.", 0})
+	storageFailing    = define(kind{"storage.failing", api.Critical, "The store has reported no more errors.", 0})
+	storageDamaged    = define(kind{api.StorageDamaged, api.Critical,
+		"No damage has been met since Holdfast restarted. Unless the data folder was replaced, it may still be there.", 0})
+	reloadRefused = define(kind{"reload.refused", api.Warning, "The configuration file is in effect.", operatorGrace})
+	jobPaused     = define(kind{"job.paused", api.Warning, "The job NAME is no longer paused.", operatorGrace})
+)
+
+func (j *judgement) judgeServer() {
+	j.judgeIntake()
+	j.judgeDisk()
+	j.judgeStorage()
+	j.judgeReload()
+}
+
+func (j *judgement) judgeIntake() {
+	const redeliver = " Some providers do not send again: redeliver from their side."
+	away := j.turnedAway
+	answered := fmt.Sprintf("Holdfast answered 503 to %s (%s).", phrase.Count(away.requests, "request"), away.reason) + redeliver
+	switch {
+	case !j.status.Healthy:
+		t := j.add(ingestUnavailable, ingestSubject, api.Trouble{
+			Title: "New requests are being turned away with 503", Look: doctor(),
+			Text: fmt.Sprintf("Requests cannot be stored, and are answered 503: %s.", j.status.Problem),
+		})
+		if t.early = away.requests == 0; !t.early {
+			t.Text += " " + answered
+		}
+	case away.requests > 0:
+		j.lasted(away.last, calmAfter) // for the look that ends it
+		j.add(ingestUnavailable, ingestSubject, api.Trouble{Title: "Requests were turned away", Text: answered, Look: doctor()})
+	default:
+		j.addIncident(requestTurnedAway, ingestSubject, func(i incident) api.Trouble {
+			return api.Trouble{Title: "Requests were turned away", Text: fmt.Sprintf("Holdfast answered 503 to %s (%s), %s.",
+				phrase.Count(i.Count, "request"), i.Detail, i.period()) + redeliver}
+		})
+	}
+}
+
+// period says when an incident happened.
+func (i incident) period() string {
+	if first, last := phrase.Moment(i.Since), phrase.Moment(i.Last); first != last {
+		return "from " + first + " to " + last
+	}
+	return "on " + phrase.Moment(i.Last)
+}
+
+func (j *judgement) judgeDisk() {
+	const title = "The disk is running out of room"
+	disk := j.gateway.Disk()
+	if !disk.Low {
+		if j.alert(diskLow, diskSubject) != nil && !j.seenLow && !j.lasted(j.started, sweepGrace) {
+			j.keep(diskLow, diskSubject, title)
+		}
+		return
+	}
+	text := fmt.Sprintf("The data folder has room for only %s more.", phrase.Size(j.status.Disk.Headroom))
+	if disk.Full {
+		text = "The data folder is full, and requests are being refused."
+	}
+	j.add(diskLow, diskSubject, api.Trouble{
+		Title: title, Text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.",
+		Look: []string{"deliveries", "list", "--state", api.Pending},
+	}).acute = disk.Full
+}
+
+func (j *judgement) judgeStorage() {
+	if err := j.gateway.Store.Damage(); err != nil {
+		j.add(storageDamaged, diskSubject, api.Trouble{
+			Title: "The store is damaged", Text: fmt.Sprintf("Some stored events may be lost: %v.", err), Look: doctor(),
+		})
+	} else { // damage explains any other error
+		j.addIncident(storageFailing, diskSubject, func(i incident) api.Trouble {
+			return api.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
+				"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}
+		})
+	}
+	j.addIncident(historyRemoved, diskSubject, func(i incident) api.Trouble {
+		return api.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
+			"To make room, history was removed before its retention ended: %s, %s. What was removed cannot be replayed. "+
+				"Free the disk, raise storage.max_size, or lower storage.retention.", phrase.Count(i.Count, "finished request"), i.period())}
+	})
+}
+
+// RemovedEarly is for upkeep.Options.OnEarlyRemoval.
+func (m *Monitor) RemovedEarly(requests int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.happened(historyRemoved, diskSubject, int64(requests), m.clock.Now(), "")
+}
+
+// StorageFailed is told of work on the store that failed and is tried again.
+func (m *Monitor) StorageFailed(doing string, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.happened(storageFailing, diskSubject, 1, m.clock.Now(), doing+": "+err.Error())
+}
+
+// refusal is the reloads that were refused since the configuration last took effect.
+type refusal struct {
+	since  time.Time
+	reason string // of the last
+}
+
+// Reloaded is told the outcome of each reload.
+func (m *Monitor) Reloaded(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stir()
+	if err == nil {
+		m.refusal = refusal{}
+		return
+	}
+	if m.refusal.reason = err.Error(); m.refusal.since.IsZero() {
+		m.refusal.since = m.clock.Now()
+	}
+}
+
+func (j *judgement) judgeReload() {
+	if r := j.refusal; !r.since.IsZero() {
+		j.add(reloadRefused, configSubject, api.Trouble{
+			Title: "A reload was refused", Since: r.since, Look: []string{"check"}, Fix: []string{"reload"},
+			Text: "A reload was refused, so the old configuration is still in effect: " + strings.Join(strings.Fields(r.reason), " "),
+		})
+	}
+}
+
+func (j *judgement) judgeJobs() {
+	for _, job := range j.status.Jobs {
+		if job.State != api.JobPaused {
+			continue
+		}
+		text := fmt.Sprintf("A %s is paused at %s of %s", job.Kind, phrase.Number(job.Ended()), phrase.Number(job.Selected))
+		if job.Reason != "" {
+			text += ": " + job.Reason
+		}
+		j.add(jobPaused, job.ID, api.Trouble{
+			Title: fmt.Sprintf("A %s job is paused with %s to go", job.Kind, phrase.Count(job.Remaining, "delivery")), Text: text + ".",
+			Look: []string{"jobs", "show", job.ID}, Fix: []string{"jobs", "resume", job.ID},
+		})
+	}
+}

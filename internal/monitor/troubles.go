@@ -1,0 +1,165 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/config"
+)
+
+// kind is a type of trouble. To add one, define it beside the judge that finds
+// it, and give it a row in docs/monitoring.md. Every view takes it from there.
+type kind struct {
+	name     string
+	severity api.Severity
+	// resolved is the text that ends its alert, with NAME for the subject. Without one, it raises no alert.
+	resolved string
+	// grace is how long looks must have found it before its alert is raised.
+	grace time.Duration
+}
+
+var kinds = map[string]*kind{}
+
+func define(k kind) *kind {
+	kinds[k.name] = &k
+	return &k
+}
+
+// key names a trouble, and its alert.
+type key struct {
+	Type    string `json:"type"`
+	Subject string `json:"subject"`
+}
+
+func (k key) compare(other key) int {
+	return cmp.Or(cmp.Compare(k.Type, other.Type), cmp.Compare(k.Subject, other.Subject))
+}
+
+// trouble is an api.Trouble with what its alert needs.
+type trouble struct {
+	api.Trouble
+	early bool // it raises no alert yet
+	acute bool // it has become worse, to be told at once
+}
+
+func (t *trouble) key() key { return key{t.Type, t.Subject} }
+
+// judgement finds the troubles of one status. It reads that status and a copy of the
+// monitor's memory, and never waits for the store, so it works while the disk is stalled.
+type judgement struct {
+	memory
+	status  *api.Status
+	gateway *Gateway
+	now     time.Time
+	next    time.Duration // until time alone could change the outcome
+	found   []*trouble
+}
+
+// memory is what a judgement needs of the monitor.
+type memory struct {
+	config       *config.Config
+	started      time.Time
+	sources      map[string]source
+	destinations map[string]destination
+	findings     map[string]finding
+	incidents    map[key]incident
+	raised       []alert
+	turnedAway   turnedAway
+	refusal      refusal
+	seenLow      bool
+}
+
+func (m *Monitor) judge(status *api.Status) *judgement {
+	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook}
+	j.judgeServer()
+	for i := range status.Destinations {
+		j.judgeDestination(&status.Destinations[i])
+	}
+	for i := range status.Sources {
+		j.judgeSource(&status.Sources[i])
+	}
+	j.judgeJobs()
+	slices.SortStableFunc(j.found, func(a, b *trouble) int { return cmp.Compare(a.Severity, b.Severity) }) // critical, then warning
+	return j
+}
+
+func (m *Monitor) recall() memory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return memory{
+		config: m.config, started: m.started, sources: copies(m.sources), destinations: copies(m.destinations),
+		findings: m.findings, incidents: copies(m.incidents), raised: m.raised,
+		turnedAway: m.turnedAway, refusal: m.refusal, seenLow: m.seenLow,
+	}
+}
+
+func copies[K comparable, V any](pointers map[K]*V) map[K]V {
+	values := make(map[K]V, len(pointers))
+	for k, v := range pointers {
+		values[k] = *v
+	}
+	return values
+}
+
+// Judge adds the troubles and alerts to a status, from its own figures.
+func (m *Monitor) Judge(status *api.Status) {
+	j := m.judge(status)
+	for _, t := range j.found {
+		status.Troubles = append(status.Troubles, t.Trouble)
+	}
+	for _, a := range j.raised {
+		if t := j.find(a.key); t != nil {
+			status.Alerts = append(status.Alerts, api.Alert{Type: a.Type, Subject: a.Subject, Text: alertText(t), Since: a.Since})
+		}
+	}
+}
+
+// add lists a trouble, and returns it for the judge to mark as early or acute.
+func (j *judgement) add(k *kind, subject string, t api.Trouble) *trouble {
+	t.Type, t.Subject, t.Severity = k.name, subject, cmp.Or(t.Severity, k.severity)
+	j.found = append(j.found, &trouble{Trouble: t})
+	return j.found[len(j.found)-1]
+}
+
+func (j *judgement) find(k key) *trouble {
+	if i := slices.IndexFunc(j.found, func(t *trouble) bool { return t.key() == k }); i >= 0 {
+		return j.found[i]
+	}
+	return nil
+}
+
+// lasted reports whether d has passed since a time. If not, there will be a look when it has.
+func (j *judgement) lasted(since time.Time, d time.Duration) bool {
+	left := d - j.now.Sub(since)
+	if left > 0 {
+		j.next = min(j.next, max(left, time.Second))
+	}
+	return left <= 0
+}
+
+// alert returns the alert that is raised for a trouble, or nil.
+func (m *memory) alert(k *kind, subject string) *alert {
+	if i := slices.IndexFunc(m.raised, func(a alert) bool { return a.key == key{k.name, subject} }); i >= 0 {
+		return &m.raised[i]
+	}
+	return nil
+}
+
+// keep lists a trouble as its alert last told it, while nothing is known that could end it.
+func (j *judgement) keep(k *kind, subject, title string) {
+	if a := j.alert(k, subject); a != nil {
+		j.add(k, subject, api.Trouble{Title: title, Text: a.Text, Since: a.Since})
+	}
+}
+
+func doctor() []string { return []string{"doctor"} }
+
+func listRequests(state, source string) []string {
+	return []string{"requests", "list", "--state", state, "--source", source}
+}
+
+func listDeliveries(state, destination string) []string {
+	return []string{"deliveries", "list", "--state", state, "--destination", destination}
+}
