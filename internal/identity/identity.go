@@ -2,14 +2,7 @@
 // event ID: the same event, another event, or a conflict between the two.
 package identity
 
-import (
-	"cmp"
-	"encoding/binary"
-
-	"github.com/cespare/xxhash/v2"
-
-	"holdfast/internal/webhook"
-)
+import "holdfast/internal/webhook"
 
 // Event is what a request is compared by.
 type Event struct {
@@ -61,10 +54,4 @@ type Judge interface {
 }
 
 // Digest is the same on every node that receives the same event, and is never 0.
-func (e *Event) Digest() uint64 {
-	var raw [20]byte
-	binary.BigEndian.PutUint64(raw[:], xxhash.Sum64String(e.Key))
-	binary.BigEndian.PutUint64(raw[8:], e.Bytes)
-	binary.BigEndian.PutUint32(raw[16:], e.Type)
-	return cmp.Or(xxhash.Sum64(raw[:]), 1)
-}
+func (e *Event) Digest() uint64 { return Mix(Mix(Texts(e.Key), e.Bytes), uint64(e.Type)) }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/valyala/fasthttp"
 )
 
@@ -28,7 +29,8 @@ type Field struct {
 	Name, Value string
 	// Filename is set for a file, whose Value is left empty.
 	Filename string
-	Size     int64 // of a file
+	Size     int64  // of a file
+	Sum      uint64 // a digest of a file
 
 	charset string // of its own
 }
@@ -103,7 +105,9 @@ func splitParts(data, boundary string) ([]Field, error) {
 		}
 		f := Field{Name: part.FormName(), Filename: part.FileName()}
 		if f.Filename != "" {
-			f.Size, err = io.Copy(io.Discard, part)
+			digest := xxhash.New()
+			f.Size, err = io.CopyBuffer(digest, part, buffer)
+			f.Sum = digest.Sum64()
 		} else {
 			var value strings.Builder
 			_, err = io.CopyBuffer(&value, part, buffer)

@@ -51,10 +51,12 @@ func DecodeJSON(text string) (value any, err error) {
 type picker struct {
 	paths  []Path
 	values []string
+	spans  []Span // nil if not wanted
 }
 
 func (p *picker) valid(text string) bool {
 	clear(p.values)
+	clear(p.spans)
 	return skipSpace(text, p.walk(text, skipSpace(text, 0), 1<<len(p.paths)-1, 0)) == len(text)
 }
 
@@ -105,7 +107,10 @@ func (p *picker) member(text string, i int, key string, live uint64, depth int) 
 	}
 	end := p.walk(text, i, deeper, depth+1)
 	for ; ending != 0 && end != broken; ending &= ending - 1 {
-		p.values[bits.TrailingZeros64(ending)] = scalar(text[i:end])
+		n := bits.TrailingZeros64(ending)
+		if p.values[n] = scalar(text[i:end]); p.spans != nil {
+			p.spans[n] = Span{i, end}
+		}
 	}
 	return end
 }

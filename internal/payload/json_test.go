@@ -54,7 +54,7 @@ func FuzzPickAgreesWithEncodingJSON(f *testing.F) {
 	}
 	paths := []Path{{"id"}, {"a", "b"}, {"a", "c", "0", "d"}, {"a"}}
 	f.Fuzz(func(t *testing.T, text string) {
-		p := picker{paths, make([]string, len(paths))}
+		p := picker{paths: paths, values: make([]string, len(paths))}
 		valid := json.Valid([]byte(text))
 		if p.valid(text) != valid || new(picker).valid(text) != valid {
 			t.Fatalf("encoding/json says that valid is %v for %q", valid, text)

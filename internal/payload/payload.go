@@ -83,7 +83,15 @@ const MaxPaths = 64
 // Pick is Read, and also sets values[i] to the string at paths[i], or to the number there
 // with every digit, or else to "". In a form, a path joined with dots is a field's name.
 func Pick(r *webhook.Request, paths []Path, values []string) Body {
-	b := read(r, Limit, &picker{paths, values})
+	return Locate(r, paths, values, nil)
+}
+
+// Span is a part of Body.JSON, from Start up to but not including End.
+type Span struct{ Start, End int }
+
+// Locate is Pick, and also sets spans[i] to where the value at paths[i] is written, of whatever kind, or to zero.
+func Locate(r *webhook.Request, paths []Path, values []string, spans []Span) Body {
+	b := read(r, Limit, &picker{paths, values, spans})
 	if b.JSON == "" {
 		for i, path := range paths {
 			values[i] = b.At(path...)
@@ -96,7 +104,7 @@ func Pick(r *webhook.Request, paths []Path, values []string) Body {
 func (b *Body) At(path ...string) string {
 	var value [1]string
 	if b.JSON != "" {
-		(&picker{[]Path{path}, value[:]}).valid(b.JSON)
+		(&picker{paths: []Path{path}, values: value[:]}).valid(b.JSON)
 	} else if b.Err == nil {
 		value[0], _ = only(b.Fields, strings.Join(path, "."))
 	}
