@@ -29,7 +29,7 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped, Plausible: plausible}, err
 	default:
 		err := s.store.Append(r, src.accept(r, verdict))
-		return appended(r, err), err
+		return s.appended(src, r, err), err
 	}
 }
 
@@ -55,7 +55,7 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 	src.removeCredential(r)
 	r.State, r.EventID, r.EventType = wal.Handshake, verdict.EventID, verdict.EventType
 	if verdict.Outcome == provider.Event {
-		r.State, r.Routes = wal.Accepted, src.routesFor(verdict.EventType)
+		r.State, r.Routes = wal.Accepted, src.routesFor(r)
 		r.NeedsRoute = len(r.Routes) == 0 && src.Name != config.AlertSource
 	}
 	if verdict.Secret >= 0 {
@@ -64,9 +64,15 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 	return wal.Admission{DedupeKeys: verdict.DedupeKeys, DedupeWindow: src.DedupeWindow}
 }
 
-func appended(r *wal.Request, err error) Result {
+// appended returns what became of r, and tells of its deliveries that are dead on arrival.
+func (s *Server) appended(src *source, r *wal.Request, err error) Result {
 	if err != nil {
 		return Result{Outcome: Unavailable, Reason: StorageUnavailable}
+	}
+	for n := range r.Routes {
+		if r.Routes[n].Failure != nil {
+			s.reportDead(src, r.NewDelivery(n))
+		}
 	}
 	return Result{Outcome: outcomeOf(r.State), ID: r.ID, Secret: r.Secret}
 }

@@ -77,6 +77,8 @@ func (g *gateway) configure(toml string) {
 	g.Configure(must(config.Parse([]byte(toml), filepath.Join(g.t.TempDir(), "holdfast.toml"))))
 }
 
+func (*gateway) Ended(*wal.Delivery) {}
+
 func (g *gateway) Answered(r Report) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

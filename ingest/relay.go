@@ -55,11 +55,11 @@ func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 		err = s.store.AppendAll(events)
 	}
 	for n, i := range places {
-		results[i] = appended(events[n].Request, err)
+		results[i] = s.appended(src, events[n].Request, err)
 	}
 	for i := range results {
 		if err != nil {
-			results[i] = appended(nil, err)
+			results[i] = s.appended(src, nil, err)
 		}
 		s.report(src, a, results[i], err)
 	}

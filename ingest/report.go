@@ -78,6 +78,8 @@ type Report struct {
 type Observer interface {
 	// Answered is called before the answer goes out, from many goroutines, and must not block.
 	Answered(Report)
+	// Ended is called likewise for each delivery that is dead on arrival.
+	Ended(*wal.Delivery)
 }
 
 // arrival is when and from whom a request came.
@@ -137,14 +139,25 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	s.log.LogAttrs(context.Background(), level, message, line...)
 }
 
+func (s *Server) reportDead(src *source, d wal.Delivery) {
+	if s.observer != nil {
+		s.observer.Ended(&d)
+	}
+	if _, open := src.logLimit.deaths.pass(s.steady()); open {
+		s.log.Warn("delivery is dead; `holdfast deliveries list --state dead` lists them all",
+			"delivery", d.ID, "destination", d.Destination, "why", d.Detail)
+	}
+}
+
 // logLimit keeps a flood out of the log. Rejections cannot crowd out failures.
-type logLimit struct{ rejections, failures logGate }
+type logLimit struct{ rejections, failures, deaths logGate }
 
 func newLogLimit() *logLimit {
 	const burst = 5
 	return &logLimit{
 		rejections: logGate{limiter: rate.NewLimiter(rate.Every(time.Minute), burst)},
 		failures:   logGate{limiter: rate.NewLimiter(rate.Every(10*time.Second), burst)},
+		deaths:     logGate{limiter: rate.NewLimiter(rate.Every(time.Minute), 1)},
 	}
 }
 

@@ -68,13 +68,23 @@ func newSource(settings *config.Source, hashKey []byte, quarantine int64) *sourc
 	return src
 }
 
-func (src *source) routesFor(eventType string) []wal.Route {
+// routesFor applies each connection's event patterns to r.
+func (src *source) routesFor(r *wal.Request) []wal.Route {
 	routes, shared := src.routes, true
+	var whyNone error
 	for i, c := range src.Connections {
-		if !c.Rule.Matches(eventType) {
-			if shared {
-				routes, shared = slices.Clone(routes), false
-			}
+		if c.Rule.Matches(r.EventType) {
+			continue
+		}
+		if shared {
+			routes, shared = slices.Clone(routes), false
+		}
+		if r.EventType == "" && whyNone == nil {
+			_, whyNone = src.Verifier.EventType(&r.Request)
+		}
+		if _, failure := c.Rule.Takes(r.EventType, whyNone); failure != nil {
+			routes[i].Failure = &wal.Failure{Cause: failure.Cause(), Detail: failure.Message}
+		} else {
 			routes[i].Filtered = true
 		}
 	}

@@ -21,10 +21,11 @@ func emptied(r webhook.Request) webhook.Request {
 
 // compose makes m the next attempt at d, signed as of now. secret is the fingerprint that s has chosen.
 func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *wal.Delivery, r *wal.Request, now time.Time) error {
+	eventType, _ := p.eventType(d, r)
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
 		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,
-		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: r.EventType,
+		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: eventType,
 		OrderKey: d.OrderKey, Replay: d.Replay, Transformed: d.Transformed,
 		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL), CredentialRemoved: r.CredentialRemoved,
 	}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 
 	"holdfast/internal/route"
@@ -66,17 +67,27 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool 
 		l.hold(p, it)
 		return false
 	}
+	eventType, whyNone := p.eventType(d, r)
+	if !d.Routed && d.Job != "" { // a new delivery has passed its connection's events on arrival
+		if taken, failure := connection.Rule.Takes(eventType, whyNone); failure != nil {
+			l.end(it, wal.Dead, failure.Cause(), failure.Message)
+			return false
+		} else if !taken {
+			l.end(it, wal.Filtered, wal.CauseEventType, "")
+			return false
+		}
+	}
 	var decision route.Decision
 	var err error
 	if !d.Routed && connection.Rule.HasExpressions() {
 		decision, err = connection.Rule.Decide(p.carrier.ctx, route.Input{
-			Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt(),
+			Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt(),
 		})
 	}
 	var failure *route.Error
 	switch {
 	case errors.As(err, &failure):
-		l.end(it, wal.Dead, failure.Setting+" failed", failure.Message)
+		l.end(it, wal.Dead, failure.Cause(), failure.Message)
 	case err != nil: // the plan has ended
 		l.putBack(it, 0)
 	case decision.Filtered:
@@ -87,6 +98,14 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool 
 		l.storeDecision(it, decision)
 	}
 	return false
+}
+
+// eventType reads the type of a retry or a replay afresh, since event_type may have been mended.
+func (p *plan) eventType(d *wal.Delivery, r *wal.Request) (eventType string, whyNone error) {
+	if c := p.config.Connections[d.Connection]; d.Job != "" && c != nil {
+		eventType, whyNone = p.config.Sources[c.Source].Verifier.EventType(&r.Request)
+	}
+	return cmp.Or(eventType, r.EventType), whyNone
 }
 
 // storeDecision makes a transform's output or an order key durable, after which the delivery is due.

@@ -61,6 +61,11 @@ func (tx *Tx) queueDeliveries(r *Request) {
 			tx.Add(Bucket{Class: DeliveriesFiltered, Name: route.Destination}, 1)
 			continue
 		}
+		if route.Failure != nil {
+			d := r.NewDelivery(n)
+			tx.write(&Delivery{}, &d, nil)
+			continue
+		}
 		tickets = append(tickets, Ticket{ID: DeliveryID{r.ID, uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt})
 		t := &tickets[len(tickets)-1]
 		tx.count(t.bucket(), t.ID)

@@ -70,7 +70,12 @@ type Route struct {
 	Connection  string
 	Destination string
 	Filtered    bool // by event type
+	// Failure makes the delivery dead as it is appended. It is stored with the delivery, and not here.
+	Failure *Failure
 }
+
+// Failure is the Cause and Detail of a delivery that is dead on arrival.
+type Failure struct{ Cause, Detail string }
 
 // ArrivedAt is when the provider's request first reached any Holdfast.
 func (r *Request) ArrivedAt() time.Time {
@@ -165,6 +170,8 @@ func (route Route) newDelivery(id DeliveryID, source string, received time.Time)
 	}
 	if route.Filtered {
 		d.State, d.Stage, d.Cause = Filtered, 0, CauseEventType
+	} else if f := route.Failure; f != nil {
+		d.State, d.Stage, d.Cause, d.Detail = Dead, 0, f.Cause, f.Detail
 	}
 	return d
 }
