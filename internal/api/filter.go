@@ -9,11 +9,12 @@ import (
 
 // The states. A Filter also takes Unrouted, which is a kind of Accepted, and Held, which is a kind of Pending.
 const (
-	Accepted  = "accepted"
-	Duplicate = "duplicate"
-	Handshake = "handshake"
-	Rejected  = "rejected"
-	Unrouted  = "unrouted"
+	Accepted    = "accepted"
+	Duplicate   = "duplicate"
+	Conflicting = "conflicting"
+	Handshake   = "handshake"
+	Rejected    = "rejected"
+	Unrouted    = "unrouted"
 
 	Pending   = "pending"
 	Delivered = "delivered"
@@ -24,7 +25,9 @@ const (
 )
 
 // RequestStates lists what a Filter takes as the state of a request.
-func RequestStates() []string { return []string{Accepted, Duplicate, Handshake, Rejected, Unrouted} }
+func RequestStates() []string {
+	return []string{Accepted, Duplicate, Conflicting, Handshake, Rejected, Unrouted}
+}
 
 // DeliveryStates lists what a Filter takes as the state of a delivery.
 func DeliveryStates() []string { return []string{Pending, Delivered, Dead, Filtered, Discarded, Held} }
@@ -58,7 +61,7 @@ type FilterField struct {
 // Fields lists f's fields.
 func (f *Filter) Fields() []FilterField {
 	return []FilterField{
-		{"state", "accepted, duplicate, handshake, rejected or unrouted; pending, delivered, dead, filtered, discarded or held", &f.State},
+		{"state", "accepted, duplicate, conflicting, handshake, rejected or unrouted; pending, delivered, dead, filtered, discarded or held", &f.State},
 		{"source", "name of the source", &f.Source},
 		{"destination", "name of the destination", &f.Destination},
 		{"connection", "name of the connection", &f.Connection},

@@ -16,7 +16,7 @@ import (
 func (s *Service) Healthy() error { return s.o.Store.Healthy() }
 
 func requestCounts() map[string]int64 {
-	return map[string]int64{api.Accepted: 0, api.Duplicate: 0, api.Handshake: 0, api.Rejected: 0}
+	return map[string]int64{api.Accepted: 0, api.Duplicate: 0, api.Conflicting: 0, api.Handshake: 0, api.Rejected: 0}
 }
 
 func deliveryCounts() map[string]int64 {
