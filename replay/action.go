@@ -49,7 +49,12 @@ func (r *Runner) record(tx *wal.Tx, a api.Action) error {
 // Actions returns a page of operator actions, newest first.
 func (r *Runner) Actions(cursor string, limit int) (api.Page[api.Action], error) {
 	return page(r.o.Store, actionNotes, "act_", cursor, limit, func(note wal.Note) (a api.Action, err error) {
-		err = decode(note.Value, &a)
-		return a, err
+		if err = decode(note.Value, &a); err != nil || a.Selected == 0 {
+			return a, err
+		}
+		if j, err := r.Job(a.Subject); err == nil { // actions outlast their jobs
+			a.Job = &j
+		}
+		return a, nil
 	})
 }

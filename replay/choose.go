@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -27,20 +28,44 @@ func retryable(d *wal.Delivery, c *config.Config, now time.Time) error {
 }
 
 func chosen(o op, d *wal.Delivery) unit {
-	return unit{
-		Op: o, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Destination: d.Destination,
-		Risky: d.State == wal.Delivered || d.Safety == wal.MaybeProcessed,
+	u := unit{Op: o, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Destination: d.Destination, ChangedAt: d.ChangedAt}
+	u.Sent = sent([]wal.Delivery{*d}, d.Connection)
+	return u
+}
+
+// send adds a retry or a replay, with its risk. from is the delivery that was chosen, if one was.
+func (s *selection) send(u unit, request *wal.Request, from *wal.Delivery) error {
+	safety, err := s.runner.o.Store.Safety(request, u.Destination, from)
+	if err != nil {
+		return err
 	}
+	u.Risky = safety == wal.MaybeProcessed || from != nil && s.mayBeInFlight(from)
+	return s.add(u)
+}
+
+func (s *selection) mayBeInFlight(d *wal.Delivery) bool {
+	due := d.Stage == wal.Queued || d.Stage == wal.Scheduled && !d.Due.After(s.runner.o.Store.Now())
+	return due && s.health[d.Destination].InFlight > 0
+}
+
+// onItsWay is the reason to pass over a pending delivery.
+func (s *selection) onItsWay(d *wal.Delivery) skipped {
+	if s.health[d.Destination].Paused {
+		return skipPaused
+	}
+	return skipOnItsWay
 }
 
 // delivery selects what the submission means for one delivery.
 func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 	switch s.Kind {
 	case api.Retry:
-		if err := retryable(d, s.config, s.runner.o.Store.Now()); err != nil {
+		if err := retryable(d, s.config, s.runner.o.Store.Now()); errors.Is(err, skipOnItsWay) {
+			return s.onItsWay(d)
+		} else if err != nil {
 			return err
 		}
-		return s.add(chosen(opRetry, d))
+		return s.send(chosen(opRetry, d), request, d)
 	case api.Discard:
 		if d.State != wal.Dead && d.State != wal.Pending {
 			return skipped("already " + d.State.String())
@@ -48,7 +73,10 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 		return s.add(chosen(opDiscard, d))
 	}
 	if d.State == wal.Pending && d.Job != "" && d.Stage != wal.Held && d.Budget.Attempts == 0 {
-		return skipOnItsWay
+		return s.onItsWay(d)
+	}
+	if d.State == wal.Discarded && s.filter.Cause != "" && s.filter.State == "" {
+		return skipDiscarded // it keeps its cause, but is no longer among those that died of it
 	}
 	deliveries, err := s.runner.o.Store.Deliveries(request)
 	if err != nil {
@@ -131,19 +159,6 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 	return s.replayOn(connections, request, deliveries, nil)
 }
 
-func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
-	recovered, err := r.o.Store.Linked(request.ID, wal.ID{}, 1)
-	switch {
-	case len(recovered) > 0:
-		return skipped("already recovered")
-	case request.BodyDropped:
-		return skipped("its body was not kept")
-	case c.Sources[request.Source] == nil:
-		return skipped("its source is not in the configuration")
-	}
-	return err
-}
-
 func (s *selection) connections(request *wal.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
 	if source := s.config.Sources[request.Source]; source != nil {
 		for _, c := range source.Connections {
@@ -173,26 +188,46 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 			u = chosen(opReplay, from)
 		}
 		u.Seen, u.Sent, u.Connection, u.Destination = len(deliveries), sent(deliveries, c.Name), c.Name, c.Destination
-		if err := s.note(s.replayUnit(u, deliveries)); err != nil {
+		err := s.replayable(u, deliveries, from)
+		if err == nil {
+			err = s.send(u, request, from)
+		}
+		if err := s.note(err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *selection) replayUnit(u unit, deliveries []wal.Delivery) error {
+// replayable says why the request's deliveries on u's connection rule u out.
+func (s *selection) replayable(u unit, deliveries []wal.Delivery, from *wal.Delivery) error {
 	for i := range deliveries {
-		switch d := &deliveries[i]; {
-		case d.Connection != u.Connection:
-		case d.State == wal.Pending && d.Stage != wal.Held && (u.State == 0 || d.ID != u.ID):
-			return skipOnItsWay
+		d := &deliveries[i]
+		same := d.Connection == u.Connection
+		renamed := d.Destination == u.Destination && s.config.Connections[d.Connection] == nil
+		switch {
+		case (same || renamed) && d.State == wal.Delivered && s.seeksUndelivered(from):
+			return skipDelivered
+		case !same:
+		case d.State == wal.Pending && d.Stage != wal.Held && (from == nil || d.ID != from.ID):
+			return s.onItsWay(d)
 		case d.Replay && (d.State == wal.Delivered || d.State == wal.Pending) && s.repeats(d):
 			return skipReplayed
-		case d.State == wal.Delivered || d.Safety == wal.MaybeProcessed:
-			u.Risky = true
 		}
 	}
-	return s.add(u)
+	return nil
+}
+
+// seeksUndelivered reports whether the filter matched something for having been passed over.
+// A filtered or discarded delivery, or a duplicate, keeps that state after a replay has made up for it.
+func (s *selection) seeksUndelivered(from *wal.Delivery) bool {
+	switch {
+	case len(s.IDs) > 0 || s.Again:
+		return false
+	case from == nil:
+		return s.filter.State == api.Duplicate
+	}
+	return from.State == wal.Filtered || from.State == wal.Discarded
 }
 
 // repeats reports whether replaying would only do again what the replay d has just done.

@@ -69,6 +69,14 @@ func (r *Runner) pauseItself(j *job, reason string) error {
 
 // letGo hands some of a cancelled job's open deliveries over to their lanes, so that its totals can close.
 func (r *Runner) letGo(ctx context.Context, j *job) error {
+	if j.Following > 0 {
+		return r.o.Store.Apply(func(tx *wal.Tx) error {
+			dropFollowed(tx, j.ID)
+			j.skip("verified before the cancel, and left pending", j.Following)
+			j.Following = 0
+			return j.save(tx)
+		})
+	}
 	f := j.flow
 	if f.leftovers == nil {
 		f.leftovers = &query.Search{Filter: query.Filter{Filter: api.Filter{State: api.Pending, Job: j.ID}}, Deliveries: true}

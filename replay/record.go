@@ -18,6 +18,7 @@ const (
 	keyNotes       wal.Notes = "job-key"   // by idempotency key, a job's ID
 	selectionNotes wal.Notes = "selection" // by job and number, up to batchSize units
 	actionNotes    wal.Notes = "action"    // by number, an api.Action
+	followedNotes  wal.Notes = "followed"  // by job and request, nothing; see following
 )
 
 // How much history is kept. It is pruned as it grows, so that an idle runner writes nothing.
@@ -36,6 +37,8 @@ type record struct {
 	Digest  string   `json:"digest"` // of the submission
 	Routing string   `json:"routing,omitempty"`
 	Keys    []string `json:"keys,omitempty"`
+	// Following counts the requests that it verified whose deliveries have not ended.
+	Following int64 `json:"following,omitempty"`
 }
 
 func decode[T any](value []byte, into *T) error {
@@ -55,15 +58,22 @@ func setNote[T any](tx *wal.Tx, space wal.Notes, name string, value T) error {
 
 func (rec *record) save(tx *wal.Tx) error { return setNote(tx, jobNotes, rec.ID, rec) }
 
-// skip never writes to the old map, which a view may share.
+// added never writes to the old map, which a view may share.
+func added(old map[string]int64, reason string, n int64) map[string]int64 {
+	sums := map[string]int64{}
+	maps.Copy(sums, old)
+	sums[reason] += n
+	return sums
+}
+
 func (rec *record) skip(reason string, n int64) {
 	if n > 0 {
-		skips := map[string]int64{}
-		maps.Copy(skips, rec.Skips)
-		skips[reason] += n
-		rec.Skips = skips
-		rec.Skipped += n
+		rec.Skips, rec.Skipped = added(rec.Skips, reason, n), rec.Skipped+n
 	}
+}
+
+func (rec *record) fail(reason string) {
+	rec.Failures, rec.Failed = added(rec.Failures, reason, 1), rec.Failed+1
 }
 
 // endings are the store's counts for one job.
@@ -82,7 +92,7 @@ func (rec record) view(e endings) api.Job {
 		rec.Delivered += e.delivered
 		rec.Failed += e.failed
 		rec.skip("filtered, discarded or retried by another job", e.skipped)
-		rec.Open, rec.Remaining = rec.Handed-e.total(), rec.Selected-rec.Done
+		rec.Open, rec.Remaining = rec.Handed-e.total()+rec.Following, rec.Selected-rec.Done
 	}
 	return rec.Job
 }

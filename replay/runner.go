@@ -24,10 +24,11 @@ import (
 
 // Health is what a job needs to know of a destination's lane.
 type Health struct {
-	Paused  bool
-	Down    bool // its breaker is open
-	Failing int  // attempts that have failed since the last success
-	Cause   string
+	Paused   bool
+	Down     bool // its breaker is open
+	InFlight int
+	Failing  int // attempts that have failed since the last success
+	Cause    string
 }
 
 // Options are a Runner's parts. All are required.
@@ -37,9 +38,14 @@ type Options struct {
 	Log    *slog.Logger
 	Config func() *config.Config
 	Health func() map[string]Health // by destination
-	// Recover verifies a rejected request again. It returns the state of the
-	// request that it became, or wal.Rejected if it still does not pass.
-	Recover func(wal.ID) (wal.RequestState, error)
+	// Recover verifies a rejected request again.
+	Recover func(wal.ID) (Recovery, error)
+}
+
+// Recovery is the request that a rejected one became, or else why it still does not pass.
+type Recovery struct {
+	ID     wal.ID
+	Reason string
 }
 
 // Runner owns the jobs. They advance while Run runs.
@@ -48,6 +54,7 @@ type Runner struct {
 	wake chan struct{}
 	// activeIDs lets status go on while a job waits for the disk.
 	activeIDs atomic.Pointer[[]string]
+	counts    counts
 
 	mu       sync.Mutex // held across every change to a job, which orders their writes
 	active   []*job     // unfinished, oldest first

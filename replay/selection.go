@@ -21,11 +21,14 @@ type selection struct {
 	api.Submission
 	runner *Runner
 	config *config.Config
+	health map[string]Health
 	filter query.Filter
 	ids    []givenID // sorted, so that a request's units are together
 
 	routing     string
 	sameRouting map[string]bool // by job
+
+	confirmed *count // that AsOf names, if it is remembered
 
 	preview api.Preview
 	current []unit // of the latest request
@@ -47,7 +50,7 @@ func (id givenID) String() string {
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
 
 func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
-	s = &selection{Submission: sub, runner: r, config: r.o.Config(), sameRouting: map[string]bool{}}
+	s = &selection{Submission: sub, runner: r, config: r.o.Config(), health: r.o.Health(), sameRouting: map[string]bool{}}
 	s.preview = api.Preview{Kind: sub.Kind, Destinations: map[string]int64{}, LeftOut: map[string]int64{}, AsOf: r.o.Clock.Now()}
 	switch sub.Kind {
 	case api.Retry:
@@ -66,6 +69,9 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 	if sub.Kind != api.Replay && (sub.Duplicates || sub.Again) {
 		return nil, invalid("duplicates and again apply to a replay alone")
 	}
+	if sub.AtMost < 0 {
+		return nil, invalid("at_most: %d is not a count", sub.AtMost)
+	}
 	if !sub.AsOf.IsZero() {
 		s.preview.AsOf = sub.AsOf.In(s.preview.AsOf.Location())
 	}
@@ -73,12 +79,16 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 		return nil, err
 	}
 	if len(sub.IDs) > 0 {
-		return s, s.parseIDs()
+		err = s.parseIDs()
+	} else {
+		err = s.settleState()
 	}
 	if !sub.AsOf.IsZero() {
-		s.filter.NotAfter(sub.AsOf)
+		if s.confirmed = r.counts.find(s.digest(), sub.AsOf); s.confirmed == nil {
+			s.filter.NotAfter(sub.AsOf)
+		}
 	}
-	return s, s.settleState()
+	return s, err
 }
 
 func (s *selection) parseIDs() error {
@@ -203,6 +213,9 @@ func (s *selection) note(err error) error {
 }
 
 func (s *selection) add(u unit) error {
+	if !s.counted(&u) {
+		return skipUncounted
+	}
 	if len(s.current) == 0 || s.current[0].ID.Request != u.ID.Request {
 		s.current = s.current[:0]
 		s.preview.Requests++
@@ -213,11 +226,16 @@ func (s *selection) add(u unit) error {
 		return skipped("selected twice")
 	}
 	s.current = append(s.current, u)
-	s.preview.Selected++
+	if s.preview.Selected++; s.AtMost > 0 && s.preview.Selected > s.AtMost {
+		return api.Errorf(api.CodeConflict, "there are more to %s now than the %d that were counted; nothing was changed, so count again", s.Kind, s.AtMost)
+	}
+	if u.Op == opRecover {
+		s.preview.ToVerify++
+	}
 	if u.Destination != "" {
 		s.preview.Destinations[u.Destination]++
 	}
-	if u.Risky && u.Op != opDiscard {
+	if u.Risky {
 		s.preview.MaybeProcessed++
 	}
 	return s.keep(u)

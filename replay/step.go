@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"holdfast/internal/api"
 	"holdfast/wal"
 )
-
-// recoveriesEach bounds a step of recoveries, since each waits for an fsync of its own.
-const recoveriesEach = 16
 
 // job is an unfinished job.
 type job struct {
@@ -18,13 +17,19 @@ type job struct {
 	flow  *flow  // nil until its next step
 	batch []unit // that Done points into, if it has been read
 	watchlist
+	following
 }
 
 // step does the next bounded piece of j's work.
 func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
+	if j.Following > 0 {
+		if err := r.follow(j); err != nil {
+			return pace{}, err
+		}
+	}
 	now, ended := r.o.Clock.Uptime(), r.endings(j.ID)
 	open := j.Handed - ended.total()
-	if j.Done == j.Selected && open == 0 {
+	if j.Done == j.Selected && open == 0 && j.Following == 0 {
 		return pace{}, r.finish(j)
 	}
 	if j.State == api.JobPaused {
@@ -62,7 +67,7 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 	before := j.Done
 	err := r.release(j, int(n))
 	j.flow.tokens -= float64(j.Done - before)
-	if err == nil && j.Done == j.Selected && j.Handed == ended.total() {
+	if err == nil && j.Done == j.Selected && j.Handed == ended.total() && j.Following == 0 {
 		err = r.finish(j)
 	}
 	return pace{released: err == nil, wait: wait}, err
@@ -74,7 +79,12 @@ func (r *Runner) explainWait(j *job, health map[string]Health) error {
 	if j.lingering > 0 && j.Done == j.Selected {
 		reason = "waiting for deliveries that will be tried later"
 	}
-	for _, name := range j.destinations() {
+	for _, name := range slices.Sorted(maps.Keys(j.awaited)) {
+		if h := health[name]; h.Failing > 0 {
+			reason = fmt.Sprintf("waiting for %s, which is failing: %s", name, h.Cause)
+		}
+	}
+	for _, name := range append(j.destinations(), slices.Sorted(maps.Keys(j.awaited))...) {
 		if h := health[name]; h.Paused {
 			reason = fmt.Sprintf("waiting for %s, which is paused", name)
 		} else if h.Down {
@@ -106,14 +116,17 @@ func (r *Runner) release(j *job, n int) error {
 	}
 	units, c := j.batch[at:at+n], r.o.Config()
 	var failure error
-	recovered := 0
-	for ; failure == nil && recovered < min(n, recoveriesEach) && units[recovered].Op == opRecover; recovered++ {
-		failure = r.recover(j, units[recovered].ID.Request)
-	}
-	if recovered > 0 {
-		units = nil
+	var recovered []wal.ID
+	for i := 0; failure == nil && i < min(n, recoveriesEach) && units[i].Op == opRecover; i++ {
+		var id wal.ID
+		if id, failure = r.recover(j, units[i].ID.Request); !id.IsZero() {
+			recovered = append(recovered, id)
+		}
 	}
 	err := r.o.Store.Apply(func(tx *wal.Tx) error {
+		for _, id := range recovered {
+			tx.SetNote(followedNotes, j.ID+"/"+id.String(), nil)
+		}
 		for i := 0; failure == nil && i < len(units) && units[i].Op != opRecover; i++ {
 			u := &units[i]
 			err := u.apply(tx, &j.record, c)
@@ -149,33 +162,10 @@ func (j *job) account(id wal.ID, err error) error {
 	case errors.Is(err, wal.ErrNotFound):
 		j.skip(string(skipGone), 1)
 	case errors.Is(err, wal.ErrDamaged):
-		j.skip("damaged on disk", 1)
+		j.skip(string(skipDamaged), 1)
 	case err != nil:
 		return fmt.Errorf("%s: %w", id, err)
 	}
 	j.Done++
 	return nil
-}
-
-// recover verifies a rejected request again. That cannot share a write with the
-// cursor, so it is the link to the new request that keeps it from happening twice.
-func (r *Runner) recover(j *job, id wal.ID) error {
-	request, err := r.o.Store.Request(id)
-	if err == nil {
-		err = r.recoverable(request, r.o.Config())
-	}
-	var state wal.RequestState
-	if err == nil {
-		state, err = r.o.Recover(id)
-	}
-	switch {
-	case err != nil:
-	case state == wal.Accepted:
-		j.Delivered++
-	case state == wal.Rejected:
-		j.Failed++
-	default:
-		err = skipped("verified, and is a " + state.String())
-	}
-	return j.account(id, err)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,15 +19,54 @@ const (
 	maxKeySize = 255
 )
 
-// Preview counts what Submit would select, and changes nothing.
+// Preview counts what Submit would select, and changes nothing. It remembers what it counted under its AsOf.
 func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, error) {
 	s, err := r.newSelection(sub)
 	if err != nil {
 		return api.Preview{}, err
 	}
+	c := &count{digest: s.digest(), asOf: s.preview.AsOf}
+	r.mu.Lock()
+	s.preview.ExistingJob, _, err = r.twin(c.digest, hashedKeys(sub))
+	r.mu.Unlock()
+	if err != nil {
+		return api.Preview{}, err
+	}
+	s.keep = func(u unit) error {
+		if len(c.marks) <= keptMarks {
+			c.marks = append(c.marks, u.mark(u.Risky))
+		}
+		return nil
+	}
+	err = s.run(ctx, wal.ID{})
+	if _, refused := errors.AsType[*api.Error](err); refused && s.preview.ExistingJob != "" {
+		return s.preview, nil // as Submit would answer with that job
+	}
+	if err == nil && sub.AsOf.IsZero() {
+		s.preview.AsOf = r.counts.add(c)
+	}
+	return s.preview, err
+}
+
+// Obstacles says why a job of this kind could do nothing with one ID. It is empty if it could.
+func (r *Runner) Obstacles(ctx context.Context, kind api.Kind, id string) ([]string, error) {
+	s, err := r.newSelection(api.Submission{Kind: kind, IDs: []string{id}})
+	if err != nil {
+		return nil, err
+	}
 	s.keep = func(unit) error { return nil }
 	err = s.run(ctx, wal.ID{})
-	return s.preview, err
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeNothingToDo {
+		return slices.Sorted(maps.Keys(s.preview.LeftOut)), nil
+	}
+	return nil, err
+}
+
+func hashedKeys(sub api.Submission) []string {
+	if sub.IdempotencyKey == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("%x", sha256.Sum256([]byte(sub.IdempotencyKey)))}
 }
 
 // Submit returns once the job and its selection are durable.
@@ -38,14 +78,11 @@ func (r *Runner) Submit(ctx context.Context, sub api.Submission) (api.Job, error
 	if err != nil {
 		return api.Job{}, err
 	}
-	rec := record{Digest: s.digest(), Routing: s.routing}
+	rec := record{Digest: s.digest(), Routing: s.routing, Keys: hashedKeys(sub)}
 	rec.State, rec.CreatedAt = api.JobRunning, r.o.Clock.Now()
 	rec.Target = api.Target{Filter: sub.Filter, IDCount: len(s.ids)}
 	for _, id := range s.ids[:min(len(s.ids), shownIDs)] {
 		rec.IDs = append(rec.IDs, id.String())
-	}
-	if sub.IdempotencyKey != "" {
-		rec.Keys = []string{fmt.Sprintf("%x", sha256.Sum256([]byte(sub.IdempotencyKey)))}
 	}
 
 	r.mu.Lock()
@@ -74,40 +111,46 @@ func (s *selection) digest() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %v %t %t", s.Kind, s.filter.Filter, s.ids, s.Duplicates, s.Again)))
 }
 
-// earlier returns the job that rec would repeat, marked Existing, if there is one.
-func (r *Runner) earlier(rec *record) (api.Job, error) {
-	existing := func(id string) (api.Job, error) {
-		j, err := r.Job(id)
-		j.Existing = err == nil
-		return j, err
-	}
-	for _, key := range rec.Keys {
+// twin returns the ID of the job that a submission would repeat, or "". unkeyed is that job, if it does not have the keys yet.
+func (r *Runner) twin(digest string, keys []string) (id string, unkeyed *job, err error) {
+	for _, key := range keys {
 		id, err := r.o.Store.Note(keyNotes, key)
 		if errors.Is(err, wal.ErrNotFound) {
 			continue
 		}
 		if err != nil {
-			return api.Job{}, err
+			return "", nil, err
 		}
-		if first, err := r.load(string(id)); err == nil && first.Digest != rec.Digest {
-			return api.Job{}, api.Errorf(api.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
+		if first, err := r.load(string(id)); err == nil && first.Digest != digest {
+			return "", nil, api.Errorf(api.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
 		}
-		return existing(string(id))
+		return string(id), nil, nil
 	}
 	for _, j := range r.active {
 		// A job that only waits for stragglers must not stand in the way of a new one, which cannot repeat them.
-		if j.Digest != rec.Digest || j.State == api.JobCancelling || j.Done == j.Selected && j.lingering > 0 {
-			continue
+		onlyWaits := j.Done == j.Selected && j.lingering+j.Following > 0
+		if j.Digest == digest && j.State != api.JobCancelling && !onlyWaits {
+			return j.ID, j, nil
 		}
-		if len(rec.Keys) > 0 {
-			j.Keys = slices.Concat(j.Keys, rec.Keys)
-			if err := r.o.Store.Update(j.saveWithKeys); err != nil {
-				return api.Job{}, err
-			}
-		}
-		return existing(j.ID)
 	}
-	return api.Job{}, nil
+	return "", nil, nil
+}
+
+// earlier returns the job that rec would repeat, marked Existing, if there is one.
+func (r *Runner) earlier(rec *record) (api.Job, error) {
+	id, unkeyed, err := r.twin(rec.Digest, rec.Keys)
+	if id == "" {
+		return api.Job{}, err
+	}
+	if unkeyed != nil && len(rec.Keys) > 0 {
+		unkeyed.Keys = slices.Concat(unkeyed.Keys, rec.Keys)
+		if err := r.o.Store.Update(unkeyed.saveWithKeys); err != nil {
+			return api.Job{}, err
+		}
+	}
+	j, err := r.Job(id)
+	j.Existing = err == nil
+	return j, err
 }
 
 func (rec *record) saveWithKeys(tx *wal.Tx) error {

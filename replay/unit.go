@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/wal"
 )
@@ -31,12 +33,15 @@ type unit struct {
 	ID    wal.DeliveryID    `json:"i"`
 	State wal.DeliveryState `json:"s,omitempty"` // of the delivery that was chosen, if one was
 	// Seen is how many attempts the delivery had or, for a replay, how many deliveries the request had.
-	Seen        int    `json:"n,omitempty"`
-	Job         string `json:"j,omitempty"` // that last sent the delivery
-	Connection  string `json:"c,omitempty"`
-	Sent        int    `json:"d,omitempty"` // of a replay; see sent
-	Destination string `json:"-"`           // for the preview
-	Risky       bool   `json:"-"`
+	Seen       int    `json:"n,omitempty"`
+	Job        string `json:"j,omitempty"` // that last sent the delivery
+	Connection string `json:"c,omitempty"`
+	Sent       int    `json:"d,omitempty"` // see sent
+
+	// For the preview.
+	Destination string    `json:"-"`
+	Risky       bool      `json:"-"`
+	ChangedAt   time.Time `json:"-"` // of the delivery that was chosen
 }
 
 func batchName(job string, n int64) string { return fmt.Sprintf("%s/%012d", job, n) }
@@ -75,14 +80,12 @@ const (
 	skipNoConnection skipped = "no connection for it in the configuration"
 	skipElsewhere    skipped = "its connection leads to another destination now"
 	skipEventType    skipped = "no connection takes its event type"
-	skipReplayed     skipped = "already replayed within the last hour"
+	skipReplayed     skipped = api.LeftOutReplayed
 	skipDiscarded    skipped = "discarded"
-)
-
-// The causes of the deliveries that a job discards.
-const (
-	causeDiscarded = "discarded by an operator"
-	causeReplaced  = "replaced by a replay"
+	skipDamaged      skipped = "damaged on disk"
+	skipDelivered    skipped = api.LeftOutDelivered
+	skipPaused       skipped = "waiting for its destination, which is paused"
+	skipUncounted    skipped = "not part of the count that was confirmed"
 )
 
 // apply does what u stands for, or returns why it is skipped.
@@ -93,7 +96,7 @@ func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config) (err error) {
 	case opReplay:
 		err = u.replay(tx, rec, c)
 	case opDiscard:
-		err = u.discard(tx)
+		err = u.discard(tx, rec.ID)
 	default:
 		err = u.release(tx)
 	}
@@ -113,20 +116,17 @@ func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config) 
 	if err := retryable(d, c, tx.Now()); err != nil {
 		return err
 	}
-	if d.State == wal.Discarded {
-		d.Cause = ""
-	}
 	d.Revive(tx.Now(), job)
 	return nil
 }
 
-func (u *unit) discard(tx *wal.Tx) error {
+func (u *unit) discard(tx *wal.Tx, job string) error {
 	err := tx.Change(u.ID, func(d *wal.Delivery) error {
 		// A dead letter that someone has retried since is no longer the one that was chosen.
 		if d.State != wal.Dead && (d.State != wal.Pending || u.State != wal.Pending) {
 			return skipChanged
 		}
-		d.State, d.Cause = wal.Discarded, causeDiscarded
+		d.State, d.Job = wal.Discarded, job
 		return nil
 	})
 	if err != nil {
@@ -211,7 +211,7 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	_, err = tx.Release(request)
 	for _, id := range replaced {
 		err = errors.Join(err, tx.Change(id, func(d *wal.Delivery) error {
-			d.State, d.Cause, d.ReplacedBy = wal.Discarded, causeReplaced, fresh.ID
+			d.State, d.ReplacedBy = wal.Discarded, fresh.ID
 			return nil
 		}))
 	}

@@ -19,6 +19,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
+	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
 	"holdfast/ui"
@@ -96,9 +97,9 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	w.ingest = "http://" + public.Addr().String()
 	w.ops = must(ops.New(ops.Options{
 		Store: w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
-		Recover: func(id wal.ID) (wal.RequestState, error) {
+		Recover: func(id wal.ID) (replay.Recovery, error) {
 			result, err := door.Recover(id)
-			return map[ingest.Outcome]wal.RequestState{ingest.Accepted: wal.Accepted, ingest.Duplicate: wal.Duplicate, ingest.Rejected: wal.Rejected}[result.Outcome], err
+			return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
 		},
 	}))
 	hooks.Ops, hooks.Log, hooks.Token = w.ops, log, func() string { return *w.token.Load() }

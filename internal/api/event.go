@@ -27,13 +27,34 @@ type Request struct {
 	Routes        []Route   `json:"routes"`
 }
 
+// The standings that are not states.
+const (
+	Recovered = "recovered"
+	Paused    = "paused"
+)
+
+// Standing is the one word to show: the state, unless the request is unrouted or has been recovered.
+func (r Request) Standing() string {
+	switch {
+	case r.Unrouted:
+		return Unrouted
+	case r.RecoveredAs != "":
+		return Recovered
+	}
+	return r.State
+}
+
 // Route is one of a request's deliveries, in brief.
 type Route struct {
 	Delivery    string `json:"delivery"`
 	Connection  string `json:"connection"`
 	Destination string `json:"destination"`
 	State       string `json:"state"`
+	Paused      bool   `json:"paused,omitempty"` // pending, at a destination that is paused
 }
+
+// Standing is the one word to show.
+func (r Route) Standing() string { return Delivery{State: r.State, Paused: r.Paused}.Standing() }
 
 // ShownBody is the most bytes of a body that a view holds. The whole is fetched apart.
 const ShownBody = 256 << 10
@@ -84,7 +105,8 @@ func (s Safety) Words() string {
 type Delivery struct {
 	ID          string    `json:"id"`
 	State       string    `json:"state"`
-	Stage       string    `json:"stage,omitempty"` // when pending: queued, scheduled, blocked or held
+	Stage       string    `json:"stage,omitempty"`  // when pending: queued, scheduled, blocked or held
+	Paused      bool      `json:"paused,omitempty"` // pending, at a destination that is paused; there is then no NextAttempt
 	Request     string    `json:"request"`
 	Source      string    `json:"source"`
 	Connection  string    `json:"connection"`
@@ -99,7 +121,7 @@ type Delivery struct {
 	Status       int    `json:"status,omitempty"` // of the latest attempt
 	Cause        string `json:"cause,omitempty"`
 	Detail       string `json:"detail,omitempty"`
-	Safety       Safety `json:"safety,omitempty"` // unless delivered or filtered
+	Safety       Safety `json:"safety,omitempty"` // unless delivered or filtered; over all the event's deliveries to this destination
 
 	Transformed bool   `json:"transformed,omitempty"`
 	OrderKey    string `json:"order_key,omitempty"`
@@ -107,6 +129,17 @@ type Delivery struct {
 	Replaces    string `json:"replaces,omitempty"`
 	ReplacedBy  string `json:"replaced_by,omitempty"`
 	Job         string `json:"job,omitempty"`
+}
+
+// Standing is the one word to show: the state, unless the delivery is held or paused.
+func (d Delivery) Standing() string {
+	switch {
+	case d.Stage == Held:
+		return Held
+	case d.Paused:
+		return Paused
+	}
+	return d.State
 }
 
 // DeliveryDetail is a delivery with its history.
@@ -159,7 +192,7 @@ type Trace struct {
 }
 
 // TracedRequest is a request with each connection's decision and attempts. Of
-// several requests, the first and the one asked for have their Body.
+// several requests, the first, the accepted and the one asked for have their Body.
 type TracedRequest struct {
 	RequestDetail
 	Deliveries []DeliveryDetail `json:"deliveries"`

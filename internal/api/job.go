@@ -1,6 +1,12 @@
 package api
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"holdfast/internal/phrase"
+)
 
 // Kind is what a job does.
 type Kind string
@@ -27,13 +33,21 @@ type Submission struct {
 	Rate   *float64 `json:"rate,omitempty"` // a second; 0 is no limit, nil the default
 	// Duplicates makes a replay by filter take duplicates too.
 	Duplicates bool `json:"duplicates,omitempty"`
-	// Again makes a replay by filter take what was replayed within the last hour too.
+	// Again makes a replay by filter take what it would leave out as LeftOutReplayed or LeftOutDelivered.
 	Again bool `json:"again,omitempty"`
-	// AsOf is a Preview's: relative times count from it, and later arrivals are left alone.
+	// AsOf is a Preview's: relative times count from it, and what that did not count is left alone.
 	AsOf time.Time `json:"as_of,omitzero"`
+	// AtMost, unless 0, refuses a submission that would select more.
+	AtMost int64 `json:"at_most,omitempty"`
 	// IdempotencyKey travels as the header Idempotency-Key.
 	IdempotencyKey string `json:"-"`
 }
+
+// The reasons in Preview.LeftOut that Submission.Again overrides.
+const (
+	LeftOutReplayed  = "already replayed within the last hour"
+	LeftOutDelivered = "already delivered on that connection"
+)
 
 // Preview is what a Submission would do.
 type Preview struct {
@@ -47,6 +61,20 @@ type Preview struct {
 	LeftOut        map[string]int64 `json:"left_out,omitempty"`        // matched but not selected, by reason
 	Rate           float64          `json:"rate"`
 	AsOf           time.Time        `json:"as_of"`
+	ToVerify       int64            `json:"to_verify,omitempty"` // the selected that are rejected requests
+	// ExistingJob is the job that submitting would return in place of a new one.
+	ExistingJob string `json:"existing_job,omitempty"`
+}
+
+// Verifies reports whether all that is selected are rejected requests.
+func (p Preview) Verifies() bool { return p.ToVerify > 0 && p.ToVerify == p.Selected }
+
+// Verb is the kind, or "verify".
+func (p Preview) Verb() string {
+	if p.Verifies() {
+		return "verify"
+	}
+	return string(p.Kind)
 }
 
 // JobState is where a job stands.
@@ -75,14 +103,17 @@ type Job struct {
 	CreatedAt  time.Time `json:"created_at"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 
-	Delivered int64 `json:"delivered"` // of rejected requests: passed, and went on
-	Failed    int64 `json:"failed"`    // dead again; or still rejected
-	Skipped   int64 `json:"skipped"`   // not delivered by this job; Skips says why
-	Open      int64 `json:"open"`      // handed to the destination's lane
+	Delivered int64 `json:"delivered"`
+	Failed    int64 `json:"failed"`  // dead again; or still rejected
+	Skipped   int64 `json:"skipped"` // not delivered by this job; Skips says why
+	Open      int64 `json:"open"`    // handed to the destination's lane
 	Remaining int64 `json:"remaining"`
 
 	Discarded int64            `json:"discarded,omitempty"` // the part of Skipped that a discard did discard
 	Skips     map[string]int64 `json:"skips,omitempty"`
+	// Of rejected requests: how many passed, whatever became of them then; and the reasons for their part of Failed.
+	Verified int64            `json:"verified,omitempty"`
+	Failures map[string]int64 `json:"failures,omitempty"`
 
 	// Existing, in the answer to a Submission, says that this is an earlier job and no new one was made.
 	Existing bool `json:"existing,omitempty"`
@@ -90,6 +121,28 @@ type Job struct {
 
 // Ended is how many of the selected are accounted for.
 func (j Job) Ended() int64 { return j.Delivered + j.Failed + j.Skipped }
+
+// Results accounts for every one of the selected, in parts such as "415 delivered" and "1,585 cancelled".
+func (j Job) Results() (parts []string) {
+	add := func(n int64, what string) {
+		if n > 0 {
+			parts = append(parts, phrase.Number(n)+" "+what)
+		}
+	}
+	add(j.Delivered, "delivered")
+	unexplained := j.Failed
+	for _, why := range slices.Sorted(maps.Keys(j.Failures)) {
+		add(j.Failures[why], why)
+		unexplained -= j.Failures[why]
+	}
+	add(unexplained, "failed")
+	for _, why := range slices.Sorted(maps.Keys(j.Skips)) {
+		add(j.Skips[why], why)
+	}
+	add(j.Open, "under way")
+	add(j.Remaining, "not started")
+	return parts
+}
 
 // Target records what an operator chose.
 type Target struct {
@@ -108,4 +161,5 @@ type Action struct {
 	Target
 	Selected int64  `json:"selected,omitempty"`
 	Error    string `json:"error,omitempty"` // why it was refused
+	Job      *Job   `json:"job,omitempty"`   // that it started, as that stands now
 }

@@ -44,7 +44,7 @@ their arrival, and those that pass go on.` + changeHelp,
   holdfast replay --state rejected --source github`,
 	})
 	cmd.Flags().BoolVar(&c.Duplicates, "duplicates", false, "let a filter take duplicates too")
-	cmd.Flags().BoolVar(&c.Again, "again", false, "let a filter take what was replayed within the last hour too")
+	cmd.Flags().BoolVar(&c.Again, "again", false, "let a filter take what another replay has delivered too")
 	return cmd
 }
 
@@ -170,9 +170,15 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 		show(s, preview, func() { printPreview(s.out, preview) })
 		return false, nil
 	}
+	job, found := c.underWay(s, preview)
+	paused := found && job.State == api.JobPaused
+	if paused && job.ID == preview.ExistingJob && preview.Selected > 0 {
+		show(s, job, func() {})
+		return false, fmt.Errorf("nothing was started: %s", s.pausedTwin(job))
+	}
 	if preview.Selected == 0 {
 		// A job that is under way has taken what the filter matched, and is what the operator wants to see.
-		if job, found := c.underWay(s); found && job.State == api.JobPaused {
+		if paused {
 			s.err.block("", "Note: "+s.pausedTwin(job))
 		} else if found {
 			s.err.linef("%s is under way: %s", job.ID, s.suggest("jobs", "watch", job.ID))
@@ -181,7 +187,7 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 		return false, nil
 	}
 	printPreview(s.err, preview)
-	c.AsOf = preview.AsOf // what arrives from now on was not counted, so it is left alone
+	c.AsOf, c.AtMost = preview.AsOf, preview.Selected // what was not counted is left alone
 	if c.yes {
 		return true, nil
 	}
@@ -196,7 +202,11 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 	return true, nil
 }
 
-func (c *change) underWay(s *session) (api.Job, bool) {
+func (c *change) underWay(s *session, preview api.Preview) (api.Job, bool) {
+	if preview.ExistingJob != "" {
+		job, err := s.client.Job(s.ctx, preview.ExistingJob)
+		return job, err == nil
+	}
 	page, _ := s.client.Jobs(s.ctx, api.Paging{}) // only for a hint
 	for _, job := range page.Items {
 		if job.Kind == c.Kind && job.Filter == c.Filter && !job.State.Finished() {
@@ -221,12 +231,18 @@ func printPreview(p *printer, preview api.Preview) {
 		if requests := preview.Selected - deliveries; requests > 0 {
 			parts = append(parts, phrase.Count(requests, "request"))
 		}
-		p.linef("To %s: %s.", preview.Kind, strings.Join(parts, " and "))
+		p.linef("To %s: %s.", preview.Verb(), strings.Join(parts, " and "))
+	}
+	if preview.ToVerify > 0 {
+		p.linef("%s will be verified again, and delivered only on passing.", phrase.Count(preview.ToVerify, "rejected request"))
+	}
+	if preview.ExistingJob != "" {
+		p.linef("The same %s is unfinished as %s, so no other would start.", preview.Kind, preview.ExistingJob)
 	}
 	if preview.Rate > 0 && float64(preview.Selected) > preview.Rate {
 		p.linef("At %g a second that takes about %s; --rate changes it.", preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
 	}
-	if preview.MaybeProcessed > 0 && preview.Kind != api.Discard {
+	if preview.MaybeProcessed > 0 {
 		p.linef("%s may have been processed already; the destination has to tolerate repeats.", phrase.Number(preview.MaybeProcessed))
 	}
 	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {

@@ -22,7 +22,7 @@ func deliveriesCommand() *cobra.Command {
 	}, listing[api.Delivery]{
 		noun: "delivery", whole: 3, titles: []string{"ID", "AGE", "STATE", "TO", "CAUSE", "TRIES", "EVENT"},
 		row: func(d api.Delivery) []string {
-			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.State, d.Destination, d.Cause, phrase.Number(d.AttemptCount), d.EventType}
+			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.Standing(), d.Destination, d.Cause, phrase.Number(d.AttemptCount), d.EventType}
 		},
 	}, api.DeliveryStates(), func(s *session, list api.List) (api.Page[api.Delivery], error) {
 		return s.client.Deliveries(s.ctx, list)

@@ -56,7 +56,11 @@ func (s *session) printTrace(trace api.Trace) {
 }
 
 func (s *session) printRequest(r api.RequestDetail) {
-	s.out.linef("Request %s: %s", r.ID, joined(", ", requestState(r.Request), r.Reason)+prefixed(" of ", r.DuplicateOf))
+	reason := r.Reason
+	if r.RecoveredAs != "" {
+		reason = "at first " + reason
+	}
+	s.out.linef("Request %s: %s", r.ID, joined(", ", r.Standing(), reason)+prefixed(" of ", r.DuplicateOf))
 	for _, finding := range r.Diagnosis {
 		s.field("Why", finding.Text)
 	}
@@ -90,6 +94,9 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 	if alone {
 		s.field("Event", joined(" ", d.EventType, d.EventID))
 		s.field("Arrived", when(d.ReceivedAt))
+	}
+	if d.Paused {
+		s.field("Paused", "it waits for "+s.suggest("resume", d.Destination))
 	}
 	s.field("Detail", d.Detail)
 	s.field("Safety", d.Safety.Words())

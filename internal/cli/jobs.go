@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,11 +62,14 @@ func actionsCommand() *cobra.Command {
 			return s.client.Actions(s.ctx, paging)
 		},
 		row: func(a api.Action) []string {
-			selected := ""
+			selected, results := "", ""
 			if a.Selected > 0 {
 				selected = phrase.Number(a.Selected) + " selected"
 			}
-			return []string{a.Time.Local().Format(time.DateTime), a.Action, a.Subject, joined("; ", selected, target(a.Target), prefixed("refused: ", a.Error))}
+			if a.Job != nil {
+				results = string(a.Job.State) + ": " + strings.Join(a.Job.Results(), ", ")
+			}
+			return []string{moment(a.Time), a.Action, a.Subject, joined("; ", selected, target(a.Target), results, prefixed("refused: ", a.Error))}
 		},
 	}.command(&cobra.Command{Use: "actions", Short: "List what operators did, newest first", Example: "  holdfast actions\n  holdfast actions --limit 0 --json"})
 }

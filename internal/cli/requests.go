@@ -37,20 +37,13 @@ func requestListing() listing[api.Request] {
 	return listing[api.Request]{
 		noun: "request", whole: 3, titles: []string{"ID", "AGE", "STATE", "SOURCE", "EVENT", "OUTCOME"},
 		row: func(r api.Request) []string {
-			return []string{r.ID, span(time.Since(r.ReceivedAt)), requestState(r), r.Source, r.EventType, outcome(r)}
+			return []string{r.ID, span(time.Since(r.ReceivedAt)), r.Standing(), r.Source, r.EventType, outcome(r)}
 		},
 	}
 }
 
-func requestState(r api.Request) string {
-	if r.Unrouted {
-		return api.Unrouted
-	}
-	return r.State
-}
-
 func outcome(r api.Request) string {
-	routes := mapped(r.Routes, func(route api.Route) string { return route.State + " (" + route.Destination + ")" })
+	routes := mapped(r.Routes, func(route api.Route) string { return route.Standing() + " (" + route.Destination + ")" })
 	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))...)
 }
 

@@ -25,7 +25,7 @@ func (s *session) watch(job api.Job) error {
 	began, endedBefore, reason := time.Now(), job.Ended(), ""
 	for poll := firstPoll; !job.State.Finished() && job.State != api.JobPaused; poll = min(2*poll, slowestPoll) {
 		if job.Reason != reason && job.Reason != "" {
-			s.err.linef("The job is %s. See: %s", job.Reason, s.suggest("deliveries", "list", "--state", api.Pending, "--job", job.ID))
+			s.err.linef("The job is %s. See: %s", job.Reason, s.suggestDeliveries(job, api.Pending))
 		}
 		reason = job.Reason
 		s.err.transient(progress(job, float64(job.Ended()-endedBefore)/time.Since(began).Seconds()))
@@ -72,8 +72,6 @@ func totals(job api.Job) string {
 	parts := []string{phrase.Number(job.Delivered) + " delivered", phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
 	if job.Kind == api.Discard {
 		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Skipped-job.Discarded) + " skipped"}
-	} else if len(job.Destinations) == 0 && job.Selected > 0 {
-		parts[0], parts[1] = phrase.Number(job.Delivered)+" verified and sent on", phrase.Number(job.Failed)+" still rejected"
 	}
 	if !job.State.Finished() {
 		parts = append(parts, phrase.Number(job.Open)+" under way", phrase.Number(job.Remaining)+" not started")
@@ -85,7 +83,11 @@ func (s *session) printJob(job api.Job) {
 	s.out.linef("Job %s: %s, %s", job.ID, job.Kind, job.State)
 	s.field("Why", job.Reason)
 	s.field("Of", target(job.Target))
+	if job.ToVerify > 0 {
+		s.field("Verified", phrase.Number(job.Verified)+" of "+phrase.Count(job.ToVerify, "rejected request"))
+	}
 	s.field("Totals", totals(job))
+	s.field("Failed", tallyAs("%s (%s)", job.Failures))
 	if job.Skipped > job.Discarded {
 		s.field("Skipped", tallyAs("%s (%s)", job.Skips))
 	}
@@ -94,14 +96,21 @@ func (s *session) printJob(job api.Job) {
 	if job.State.Finished() {
 		s.field("Took", span(job.FinishedAt.Sub(job.CreatedAt)))
 	}
-	if job.Failed > 0 && len(job.Destinations) > 0 {
-		s.field("See why", s.suggest("deliveries", "list", "--state", api.Dead, "--job", job.ID))
-	} else if job.Failed > 0 {
+	if job.Failed > 0 && job.Verifies() && job.Verified < job.Ended() {
 		s.field("See why", s.suggest("requests", "list", "--state", api.Rejected))
+	} else if job.Failed > 0 {
+		s.field("See why", s.suggestDeliveries(job, api.Dead))
 	}
 	if job.State == api.JobPaused {
 		s.field("Go on", s.suggest("jobs", "resume", job.ID))
 	}
+}
+
+func (s *session) suggestDeliveries(job api.Job, state string) string {
+	if job.Verifies() { // the deliveries of a verified request are like those of any arrival
+		return s.suggest("deliveries", "list", "--state", state)
+	}
+	return s.suggest("deliveries", "list", "--state", state, "--job", job.ID)
 }
 
 func target(t api.Target) string {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
-	"holdfast/ingest"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
 	"holdfast/internal/listen"
+	"holdfast/replay"
 	"holdfast/ui"
 	"holdfast/ui/ops"
 	"holdfast/wal"
@@ -25,17 +25,9 @@ func (g *Gateway) buildOps() (err error) {
 	return err
 }
 
-func (g *Gateway) recoverRejected(id wal.ID) (wal.RequestState, error) {
+func (g *Gateway) recoverRejected(id wal.ID) (replay.Recovery, error) {
 	result, err := g.Ingest.Recover(id)
-	switch {
-	case err != nil || result.Outcome == ingest.Rejected:
-		return wal.Rejected, err
-	case result.Outcome == ingest.Accepted && !result.AlreadyRecovered:
-		return wal.Accepted, nil
-	case result.Outcome == ingest.Handshake:
-		return wal.Handshake, nil
-	}
-	return wal.Duplicate, nil
+	return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
 }
 
 func (g *Gateway) buildAdmin() (err error) {

@@ -56,16 +56,24 @@ func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
 		if d.State != wal.Dead {
 			continue
 		}
-		worst = max(worst, d.Safety)
-		if group.Checked++; group.Checked > 1 {
-			continue
-		}
 		r, err := store.Request(id.Request)
 		if err != nil {
 			return group, err
 		}
+		safety, err := store.Safety(r, d.Destination, &d)
+		if err != nil {
+			return group, err
+		}
+		worst = max(worst, safety)
+		if group.Checked++; group.Checked > 1 {
+			continue
+		}
 		secrets := s.secrets().With(&r.Request)
-		group.Newest, group.Sample = r.ReceivedAt, api.DeliveryDetail{Delivery: s.deliveryView(r, &d, secrets), Attempts: []api.Attempt{}}
+		view, err := s.deliveryView(r, &d, secrets)
+		if err != nil {
+			return group, err
+		}
+		group.Newest, group.Sample = r.ReceivedAt, api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}}
 		if d.Last.Number > 0 {
 			group.Sample.Attempts, group.Sample.AttemptsOmitted = []api.Attempt{attemptView(&d.Last, secrets)}, d.Last.Number-1
 		}

@@ -125,7 +125,11 @@ func (s *Service) DeliveryBody(ctx context.Context, id string) ([]byte, error) {
 }
 
 func (s *Service) deliveryDetail(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.DeliveryDetail, error) {
-	detail := api.DeliveryDetail{Delivery: s.deliveryView(r, d, secrets), Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
+	view, err := s.deliveryView(r, d, secrets)
+	detail := api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
+	if err != nil {
+		return detail, err
+	}
 	for _, part := range [...]struct{ from, limit int }{{1, 1}, {2 + detail.AttemptsOmitted, shownAttempts - 1}} {
 		attempts, err := s.o.Store.Attempts(d, part.from, part.limit)
 		if err != nil {

@@ -14,6 +14,11 @@ func (s *Service) Preview(ctx context.Context, sub api.Submission) (api.Preview,
 	return s.jobs.Preview(ctx, sub)
 }
 
+// Obstacles says why a job of this kind could do nothing with one request or delivery. It is empty if it could.
+func (s *Service) Obstacles(ctx context.Context, kind api.Kind, id string) ([]string, error) {
+	return s.jobs.Obstacles(ctx, kind, id)
+}
+
 // Submit starts a retry, replay or discard.
 func (s *Service) Submit(ctx context.Context, sub api.Submission) (api.Job, error) {
 	if err := s.checkNames(ctx, sub.Filter, jobDepth); err != nil {

@@ -36,7 +36,7 @@ type Options struct {
 	Config func() *config.Config // the one in force
 	Lanes  Lanes
 	// Recover is as in replay.Options.
-	Recover func(wal.ID) (wal.RequestState, error)
+	Recover func(wal.ID) (replay.Recovery, error)
 	// Reload applies the configuration file. Its error is shown to the operator.
 	Reload func() error
 	// IngestURL is where this process reaches its own ingest listener.
@@ -72,7 +72,9 @@ func (s *Service) Run(ctx context.Context) { s.jobs.Run(ctx) }
 func (s *Service) health() map[string]replay.Health {
 	health := map[string]replay.Health{}
 	for _, l := range s.o.Lanes.Lanes() {
-		health[l.Destination] = replay.Health{Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), Failing: l.Failing, Cause: l.LastCause}
+		health[l.Destination] = replay.Health{
+			Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), InFlight: l.InFlight, Failing: l.Failing, Cause: l.LastCause,
+		}
 	}
 	return health
 }

@@ -38,7 +38,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 		if err := ctx.Err(); err != nil {
 			return trace, err
 		}
-		traced, err := s.traced(r, i == 0 || r.ID == asked)
+		traced, err := s.traced(r, i == 0 || r.ID == asked || r.State == wal.Accepted)
 		if err == nil {
 			trace.Requests = append(trace.Requests, traced)
 		} else if !errors.Is(err, wal.ErrNotFound) {
@@ -46,7 +46,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 		}
 	}
 	if len(trace.Requests) == 0 {
-		return trace, api.Errorf(api.CodeNotFound, "no stored request or delivery has the ID %.128q, and no accepted event does", text)
+		return trace, api.Errorf(api.CodeNotFound, "no stored request or delivery has the ID %.128q, and no event does", text)
 	}
 	return trace, nil
 }

@@ -45,28 +45,36 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 	}
 	for i := range deliveries {
 		d := &deliveries[i]
-		view.Routes = append(view.Routes, api.Route{Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String()})
+		view.Routes = append(view.Routes, api.Route{
+			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(), Paused: s.paused(d),
+		})
 	}
 	view.Unrouted, err = s.o.Store.Unrouted(r)
 	return view, deliveries, err
 }
 
-func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) api.Delivery {
+func (s *Service) paused(d *wal.Delivery) bool {
+	return d.State == wal.Pending && s.health()[d.Destination].Paused
+}
+
+func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.Delivery, error) {
 	view := api.Delivery{
-		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Request: r.ID.String(),
+		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Request: r.ID.String(),
 		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
 		EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt, ChangedAt: d.ChangedAt,
 		AttemptCount: d.Last.Number, Status: d.Last.Status, Cause: d.Cause, Detail: secrets.Excerpt(d.Detail),
 		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey),
 		Replay: d.Replay, Replaces: idText(d.Replaces), ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
 	}
-	if d.Stage == wal.Scheduled {
+	if d.Stage == wal.Scheduled && !view.Paused {
 		view.NextAttempt = s.o.Store.Wall(d.Due)
 	}
-	if d.State != wal.Delivered && d.State != wal.Filtered {
-		view.Safety = safetyOf(d.Safety)
+	if d.State == wal.Delivered || d.State == wal.Filtered {
+		return view, nil
 	}
-	return view
+	safety, err := s.o.Store.Safety(r, d.Destination, d)
+	view.Safety = safetyOf(safety)
+	return view, err
 }
 
 func attemptView(a *wal.Attempt, secrets *mask.Secrets) api.Attempt {
