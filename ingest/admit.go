@@ -36,7 +36,7 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 // plausible reports whether a rejected request looks like the provider's. A scanner sends no signature, and no large body.
 func (src *source) plausible(r *wal.Request, reason Reason) bool {
 	switch reason {
-	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge:
+	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge, LengthRequired, Malformed:
 		return true
 	case SenderNotAllowed:
 		return src.Verifier.Signed() && src.Verifier.Verify(&r.Request, r.ReceivedAt).Outcome == provider.Event

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"bytes"
 	"crypto/tls"
 	"io"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/webhook"
 )
 
 // A refused sender may go on uploading for lingerLimit, with pauses of lingerPause.
@@ -38,15 +38,14 @@ type conn struct {
 	aborting sync.Once
 	aborted  chan struct{}
 
-	// fasthttp forgets a head that overflows its buffer, so one that comes in parts is kept here.
-	inHead bool
-	head   []byte
-	replay []byte // is read again, ahead of the socket
-	long   bool   // has been handed to the server for long heads
+	frame framing
+	long  bool // has been handed to the server for long heads
+	// lengthless is the head of the request before, if it was taken as having no body for want of a length.
+	lengthless *webhook.Request
 }
 
 func newConn(socket net.Conn, conns *connections) *conn {
-	c := &conn{Conn: socket, conns: conns, inHead: true, aborted: make(chan struct{})}
+	c := &conn{Conn: socket, conns: conns, aborted: make(chan struct{})}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
 		c.peer = plain(address.AddrPort().Addr())
 		c.peerText = c.peer.String()
@@ -64,38 +63,32 @@ func (c *conn) extendRead() {
 }
 
 func (c *conn) beginRequest() {
-	c.inHead, c.head = false, nil
+	c.lengthless = nil
 	c.waitingSince.Store(working)
 }
 
 func (c *conn) endRequest() {
-	c.inHead = true
+	c.frame.expectHead()
 	c.awaitSender()
 }
 
-// rewind makes the head that overflowed the usual buffer readable again. That
-// fails only if its start was pipelined behind another request.
-func (c *conn) rewind() bool {
-	if len(c.head) != usualHead {
-		return false
-	}
-	c.inHead, c.replay, c.long = false, c.head, true
-	return true
-}
-
 func (c *conn) Read(p []byte) (int, error) {
-	if len(c.replay) > 0 {
-		n := copy(p, c.replay)
-		c.replay = c.replay[n:]
+	f := &c.frame
+	if unread := f.unread(); len(unread) > 0 && len(p) > 0 {
+		n := copy(p, unread[:f.pass(unread[:min(len(unread), len(p))], len(p))])
+		f.next += n
 		return n, nil
 	}
 	n, err := c.Conn.Read(p)
-	if c.inHead {
-		if c.inHead = len(c.head) < usualHead && !bytes.Contains(p[:n], []byte("\r\n\r\n")); c.inHead {
-			c.head = append(c.head, p[:n]...)
-		}
+	if n == 0 {
+		return 0, err
 	}
-	return n, err
+	passed := f.pass(p[:n], len(p))
+	if passed < n {
+		f.keep(p[passed:n])
+		err = nil // the next read of the socket gives it again
+	}
+	return passed, err
 }
 
 // Close first reads off what a refused sender is still writing. Closing on

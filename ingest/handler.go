@@ -3,6 +3,7 @@ package ingest
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -63,6 +64,7 @@ func (s *Server) begin(x *exchange) {
 	if x.arrival = s.arrive(x.conn.peerText); x.address != x.conn.peer {
 		x.sender = addressText(x.address)
 	}
+	x.path = x.sent.Path
 }
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
@@ -74,6 +76,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	x.sent = readHead(&ctx.Request.Header)
 	x.size, hidden = bodySize(&ctx.Request.Header, x.sent.Headers)
 	x.conn.unread.Store(x.size != 0)
+	x.conn.frame.expectBody(x.size)
 	s.begin(&x)
 	switch {
 	case x.refusal != "":
@@ -82,6 +85,15 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	case hidden: // a reload has come between screen and here
 		s.turnAway(&x, Busy)
 		return
+	case x.source != nil && x.lacksLength():
+		if x.conn.bodyFollows(waitFor(&x.sent), ctx.Request.Header.ConnectionClose()) {
+			x.conn.unread.Store(true)
+			s.turnAway(&x, LengthRequired)
+			return
+		}
+		head := x.sent
+		head.Headers = slices.Clone(head.Headers) // the store gets the original
+		x.conn.lengthless = &head
 	}
 
 	body, refusal := s.budget.receive(x.conn, ctx.RequestBodyStream(), x.size, x.maxBody)

@@ -50,8 +50,8 @@ func TestAnswers(t *testing.T) {
 		{"long body, chunked", head("POST", "/in/github", isChunked) + "3e9\r\n" + big + "\r\n", 413, Rejected, BodyTooLarge, "note"},
 		{"expected nowhere", head("POST", "/in/other", isChunked, "Expect: 100-continue"), 404, UnknownSource, UnknownPath, ""},
 		{"not HTTP", "hello there\r\n\r\n", 400, UnknownSource, Malformed, ""},
-		{"two lengths", post("/in/github", "{}", length(2)), 400, UnknownSource, Malformed, ""},
-		{"NUL in a header", event(secret, "5", "{}", "X-Odd: a\x00b"), 400, UnknownSource, Malformed, ""},
+		{"two lengths", post("/in/github", "{}", length(2)), 400, Rejected, Malformed, "note"},
+		{"NUL in a header", event(secret, "5", "{}", "X-Odd: a\x00b"), 400, Rejected, Malformed, "note"},
 	} {
 		answer := g.do(c.request)
 		report := g.lastReport()

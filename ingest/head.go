@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
 
 	"holdfast/internal/webhook"
 )
@@ -17,16 +19,19 @@ func readHead(h *fasthttp.RequestHeader) webhook.Request {
 	return r
 }
 
-// readPartialHead makes what it can of the start of a head. It leaves out the
-// line that was cut, in which a credential could not be recognised.
+// readPartialHead makes what it can of a head that is cut short or malformed. It leaves
+// out each line that is itself cut or malformed, in which a credential could not be recognised.
 func readPartialHead(text string) webhook.Request {
+	const maxMethod = 16
 	line, rest, whole := strings.Cut(strings.TrimLeft(text, "\r\n"), "\n")
-	method, line, _ := strings.Cut(line, " ")
-	target, _, _ := strings.Cut(line, " ")
-	r := webhook.Request{Method: method, Headers: parseHeaders(rest[:strings.LastIndexByte(rest, '\n')+1])}
-	if r.Path, r.Query = splitTarget(target); !whole {
+	words := append(strings.Fields(line), "", "")
+	r := webhook.Request{Method: words[0][:min(len(words[0]), maxMethod)]}
+	if r.Path, r.Query = splitTarget(words[1]); !whole {
 		r.Query = ""
 	}
+	r.Headers = slices.DeleteFunc(parseHeaders(rest[:strings.LastIndexByte(rest, '\n')+1]), func(h webhook.Header) bool {
+		return !httpguts.ValidHeaderFieldName(h.Name) || !httpguts.ValidHeaderFieldValue(h.Value)
+	})
 	return r
 }
 

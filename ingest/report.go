@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 	"holdfast/wal"
 )
@@ -34,11 +35,12 @@ const (
 	MethodNotAllowed Reason = "method_not_allowed"
 	HeadersTooLarge  Reason = "headers_too_large"
 	BodyTooLarge     Reason = "body_too_large"
-	BodyIncomplete   Reason = "body_incomplete" // never stored
+	LengthRequired   Reason = "length_required"
+	BodyIncomplete   Reason = "body_incomplete"   // never stored
+	Malformed        Reason = "malformed_request" // also with UnknownSource
 
 	// With UnknownSource.
 	UnknownPath Reason = "unknown_path"
-	Malformed   Reason = "malformed_request"
 
 	// With Unavailable.
 	StorageUnavailable Reason = "storage_unavailable"
@@ -87,6 +89,7 @@ type arrival struct {
 	at     time.Time
 	uptime time.Duration
 	sender string
+	path   string // as sent; it may hold a secret
 }
 
 func (s *Server) arrive(sender string) arrival {
@@ -122,10 +125,12 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	if !open {
 		return
 	}
-	// The path stays out: an unknown one may be a mistyped secret.
 	line := []slog.Attr{slog.String("source", name), slog.String("outcome", string(result.Outcome)), slog.String("sender", a.sender)}
 	if result.Reason != "" {
 		line = append(line, slog.String("reason", string(result.Reason)))
+	}
+	if result.Reason == UnknownPath {
+		line = append(line, slog.String("path", mask.UnknownPath(s.sources.Load().config, a.path)))
 	}
 	if !result.ID.IsZero() {
 		line = append(line, slog.String("request", result.ID.String()))

@@ -17,6 +17,7 @@ const (
 
 // sources is one configuration, prepared for requests. It never changes.
 type sources struct {
+	config  *config.Config
 	byName  map[string]*source
 	byPath  map[string]*source // without a trailing slash
 	proxies []netip.Prefix
@@ -38,7 +39,7 @@ func (s *Server) Configure(c *config.Config) {
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
 	previous := s.sources.Load()
-	next := &sources{byName: map[string]*source{}, byPath: map[string]*source{}, proxies: c.TrustedProxies}
+	next := &sources{config: c, byName: map[string]*source{}, byPath: map[string]*source{}, proxies: c.TrustedProxies}
 	for name, settings := range c.Sources {
 		src := newSource(settings, s.store.HashKey(), c.Storage.Quarantine)
 		if old := previous.byName[name]; old != nil {

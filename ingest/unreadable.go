@@ -14,6 +14,10 @@ func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 	_, overflow := errors.AsType[*fasthttp.ErrSmallBuffer](err)
 	_, broken := errors.AsType[net.Error](err)
 	switch {
+	case x.conn.lateBody():
+		x.sent = *x.conn.lengthless
+		s.begin(&x)
+		s.turnAway(&x, LengthRequired)
 	case overflow && !x.conn.long:
 		if s.serveLongHead(x.conn) {
 			return // the connection is closed, so nothing more is written
@@ -21,14 +25,15 @@ func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 		x.arrival = s.arrive(x.conn.peerText)
 		s.turnAway(&x, Busy)
 	case overflow:
-		x.sent = readPartialHead(string(x.conn.head))
+		x.sent = readPartialHead(x.conn.frame.headText())
 		s.begin(&x)
 		s.turnAway(&x, HeadersTooLarge)
 	case broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		refuse(ctx, BodyIncomplete)
 		return
 	default:
-		x.arrival = s.arrive(x.conn.peerText)
+		x.sent = readPartialHead(x.conn.frame.headText())
+		s.begin(&x)
 		s.turnAway(&x, Malformed)
 	}
 	x.conn.unread.Store(true)
@@ -37,9 +42,11 @@ func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 // serveLongHead serves the request whose head overflowed the usual buffer, if it can, and closes c.
 func (s *Server) serveLongHead(c *conn) bool {
 	defer s.longHeadCount.Add(-1)
-	if s.longHeadCount.Add(1) > maxLongHeads || !c.rewind() {
+	if s.longHeadCount.Add(1) > maxLongHeads {
 		return false
 	}
+	c.long, c.lengthless = true, nil
+	c.frame.rewind()
 	_ = s.longHeads.ServeConn(c) // its handlers have reported what went wrong
 	return true
 }

@@ -108,6 +108,7 @@ var requestKinds = [...]struct {
 	{ingest.Rejected, ingest.MethodNotAllowed},
 	{ingest.Rejected, ingest.HeadersTooLarge},
 	{ingest.Rejected, ingest.BodyTooLarge},
+	{ingest.Rejected, ingest.LengthRequired},
 	{ingest.Rejected, ingest.BodyIncomplete},
 	{ingest.Rejected, ingest.Malformed},
 	{ingest.Unavailable, ingest.StorageUnavailable},
