@@ -86,7 +86,7 @@ func (tx *Tx) sweepStagedBodies() error {
 // request before its body is read, and may refuse.
 func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err error) {
 	err = r.get(requestKey(id), func(value []byte) (err error) {
-		if request, err = decodeRequest(id, value); err != nil {
+		if request, err = r.decodeRequest(id, value); err != nil {
 			return err
 		}
 		if reserve != nil {

@@ -30,7 +30,7 @@ func (r reader) Requests(span Span) iter.Seq2[*Request, error] {
 		for row, err := range r.scan(requestKey(span.Low.Request), high, span.NewestFirst) {
 			var request *Request
 			if err == nil {
-				request, err = decodeRequest(lastRequest(row.key), row.value)
+				request, err = r.decodeRequest(lastRequest(row.key), row.value)
 			}
 			if !yield(request, err) || err != nil {
 				return

@@ -15,6 +15,16 @@ var ErrNotFound = errors.New("not found")
 type reader struct {
 	from pebble.Reader
 	gate *gate // nil where something else keeps the engine open
+	// redact is Options.Redact. The writer has none, since it accounts for requests as they are stored.
+	redact func(*Request)
+}
+
+func (r reader) decodeRequest(id ID, value []byte) (*Request, error) {
+	request, err := decodeRequest(id, value)
+	if err == nil && r.redact != nil {
+		r.redact(request)
+	}
+	return request, err
 }
 
 // get lends the value under k to use.
@@ -88,7 +98,7 @@ func (r reader) under(prefix key) iter.Seq2[row, error] { return r.scan(prefix, 
 // Request returns a request without its body.
 func (r reader) Request(id ID) (request *Request, err error) {
 	err = r.get(requestKey(id), func(value []byte) (err error) {
-		request, err = decodeRequest(id, value)
+		request, err = r.decodeRequest(id, value)
 		return err
 	})
 	return request, err

@@ -40,6 +40,8 @@ type Options struct {
 	MaxSize int64
 	// OnSync is told how long each fsynced commit took.
 	OnSync func(time.Duration)
+	// Redact, if set, may take secrets out of the head of each request that is read from the store.
+	Redact func(*Request)
 }
 
 // Store is the open log. Its methods are safe for concurrent use.
@@ -129,6 +131,7 @@ func (s *Store) open(o Options) (err error) {
 	if err := s.openEngine(s.options(o.MaxSize)); err != nil {
 		return errors.Join(err, s.lock.Close())
 	}
+	s.redact = o.Redact
 	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader)); err != nil {
 		return errors.Join(damaged(err), s.db.Close(), s.lock.Close())
 	}
@@ -198,7 +201,7 @@ func (s *Store) openEngine(options *pebble.Options) (err error) {
 	if s.db, err = pebble.Open(s.storeDir(), options); err != nil {
 		return err
 	}
-	s.reader = reader{s.db, new(gate)}
+	s.reader = reader{from: s.db, gate: new(gate)}
 	err = s.checkFormat()
 	if !errors.Is(err, ErrNotFound) {
 		if err != nil {

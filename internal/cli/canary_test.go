@@ -43,6 +43,10 @@ stream = { provider = "github", secret = "${streamed}", pull = { url = "nats://u
 [destinations]
 ok = { url = "http://user:${url_password}@${APP}/ok?k=${url_query}", secret = "${destination}" }
 refuses = { url = "env:DESTINATION_URL", headers = { Authorization = "Bearer ${authorization}", X-Tenant = "env:TENANT" }, secret = "${bare}" }
+slack = { url = "http://${APP}/services/T0/${url_inline_directory}/${url_inline}?thread=${url_inline_query}", forward_headers = ["X-Original-Uri"] }
+telegram = { url = "http://${APP}/bot123:${url_bot}/sendMessage" }
+ntfy = { url = "http://${APP}/${url_topic}" }
+unreachable = { url = "https://${APP}/${url_ping}" }
 proxied = { url = "http://${APP}/x", proxy = "http://user:${proxy}@${APP}" }
 home = { pull = true, token = "${pull_token}" }
 nats = { url = "nats://user:${nats}@${APP}/hooks", timeout = "1s" }
@@ -142,6 +146,7 @@ func (c *canaries) await(what string, done func() bool) {
 func echo(w http.ResponseWriter, r *http.Request) {
 	text, _ := httputil.DumpRequest(r, true)
 	w.Header().Set("Location", r.RequestURI)
+	w.Header().Set("X-Topic", r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:])
 	w.Header().Set("X-Seen", r.Header.Get("Authorization"))
 	if r.URL.Path != "/ok" {
 		w.WriteHeader(http.StatusBadRequest)
@@ -158,7 +163,8 @@ func TestCanarySecretsAppearNowhere(t *testing.T) {
 	c.env = append(os.Environ(), strings.Fields(c.fill(
 		"GORACE=atexit_sleep_ms=0 SOURCE_SECRET=whsec_${env} TENANT=${header_value} DESTINATION_URL=http://${APP}/services/${url_directory}/${url_path}"))...)
 	text := canaryConfig
-	for _, pair := range strings.Fields("inline:ok inline:refuses inline:proxied inline:home inline:nats inline:kafka inline:amqp env:ok file:ok header:refuses query:refuses basic:home") {
+	for _, pair := range strings.Fields("inline:ok inline:refuses inline:proxied inline:home inline:nats inline:kafka inline:amqp env:ok file:ok header:refuses query:refuses basic:home " +
+		"query:slack inline:telegram inline:ntfy inline:unreachable") {
 		source, destination, _ := strings.Cut(pair, ":")
 		text += fmt.Sprintf("%s-%s = { source = %[1]q, destination = %[2]q }\n", source, destination)
 	}
@@ -208,7 +214,18 @@ func (c *canaries) sendTraffic() {
 		return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(c.fill("user:"+password)))
 	}
 	const handshake = "/in/meta?hub.mode=subscribe&hub.challenge=1&hub.verify_token="
-	c.ask(200, "GET", c.ingest+handshake+"${verify_token}")
+	// What proxies say of the request that they pass on.
+	proxied := func(status int, method, target string, more ...string) {
+		target = c.fill(target)
+		c.ask(status, method, c.ingest+target, append(more, "X-Original-Uri: "+target, "Referer: https://hooks.example.com"+target,
+			"X-Envoy-Original-Path: "+target, "X-Next: /login?to="+url.QueryEscape(target))...)
+	}
+	proxied(200, "GET", handshake+"${verify_token}")
+	proxied(200, "POST", "/in/query?a=1&door=${query_token}")
+	proxied(401, "POST", "/in/query?door=${wrong_query}")
+	proxied(405, "TRACE", "/in/query?door=${query_token}")
+	proxied(200, "POST", "/in/basic", basic("${basic}"), "X-Original-"+basic("${basic}"))
+	proxied(401, "POST", "/in/basic", basic("${wrong_basic}"), "X-Original-"+basic("${wrong_basic}"))
 	c.ask(0, "GET", c.ingest+handshake+"${wrong_verify_token}")
 	c.ask(200, "POST", c.ingest+"/in/basic", basic("${basic}"))
 	c.ask(401, "POST", c.ingest+"/in/basic", basic("${wrong_basic}"))
@@ -221,7 +238,7 @@ func (c *canaries) sendTraffic() {
 	c.ask(401, "POST", c.ingest+"/pull/home", "Authorization: Bearer ${wrong_pull}")
 	c.ask(200, "POST", c.ingest+"/pull/home?wait=5", "Authorization: Bearer ${pull_token}")
 	c.ask(401, "GET", c.admin+"/api/v1/status", "Authorization: Bearer ${wrong_admin}")
-	for _, destination := range []string{"ok", "refuses", "proxied", "nats", "kafka", "amqp"} {
+	for _, destination := range []string{"ok", "refuses", "slack", "telegram", "ntfy", "unreachable", "proxied", "nats", "kafka", "amqp"} {
 		c.await("an attempt at "+destination, func() bool {
 			return regexp.MustCompile(`"attempt_count": ?[1-9]`).MatchString(c.api("deliveries?destination=" + destination))
 		})

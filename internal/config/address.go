@@ -98,18 +98,10 @@ func (l *loader) endpoint(s setting[string], schemes ...string) Endpoint {
 	if u == nil {
 		return Endpoint{}
 	}
-	// The user goes too: without a password, it is itself the token.
-	display := u.Scheme + "://" + u.Host
-	if !indirect {
-		if u.User != nil {
-			l.noteSecretFile(l.config.File)
-		}
-		// An @ here may end a password whose / was not encoded.
-		if !strings.Contains(u.Path, "@") {
-			display += u.EscapedPath()
-		}
+	if !indirect && u.User != nil {
+		l.noteSecretFile(l.config.File)
 	}
-	return Endpoint{URL: u, Display: display}
+	return Endpoint{URL: u, Display: display(u, indirect)}
 }
 
 // publicURL keeps the host and path as written, since providers sign them that way.

@@ -103,7 +103,7 @@ type Pull struct {
 // Endpoint is a URL that may hold credentials. It prints as Display.
 type Endpoint struct {
 	URL     *url.URL
-	Display string // no user, password or query, and no path if the URL came from env: or file:
+	Display string // no user, password or query, and of the path only what is known to be no secret
 }
 
 func (e Endpoint) String() string { return e.Display }

@@ -107,9 +107,11 @@ secret = ["env:SECRET", "file:lf", "file: windows", "file:$CREDENTIALS_DIRECTORY
 func TestEndpointsShowNoCredentials(t *testing.T) {
 	t.Setenv("HOOK", "https://example.com/services/canary")
 	for written, want := range map[string]string{
-		"https://u:canary@example.com/a?key=canary": "https://example.com/a",
-		"nats://canary@example.com:4222/a":          "nats://example.com:4222/a",
-		"env:HOOK":                                  "https://example.com",
+		"https://u:canary@example.com/hooks?key=canary":  "https://example.com/hooks",
+		"https://example.com/api/webhooks/canary/github": "https://example.com/api/webhooks/…",
+		"https://example.com/canary":                     "https://example.com/…",
+		"nats://canary@example.com:4222/a":               "nats://example.com:4222/a",
+		"env:HOOK":                                       "https://example.com",
 	} {
 		endpoint := mustLoad(t, t.TempDir(), "destinations.d.url = '"+written+"'").Destinations["d"].URL
 		if got := fmt.Sprint(endpoint); got != want || !strings.Contains(endpoint.URL.String(), "canary") {

@@ -16,6 +16,7 @@ func (g *Gateway) buildStore() (err error) {
 	o := g.options
 	g.Store, err = wal.Open(wal.Options{
 		Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize, OnSync: g.Monitor.Synced,
+		Redact: g.redact,
 	})
 	if err != nil {
 		return err

@@ -19,6 +19,12 @@ const shortest = 6
 // Secrets masks known texts wherever they stand, such as in a response that echoes its request.
 type Secrets struct {
 	texts []string // longest first
+
+	// The rest is from the paths of configured URLs. A sender's request may well have the same
+	// path or words as a destination's URL, so they are masked only in what a delivery left behind.
+	paths    []string
+	segments []string
+	words    []string // segments that could as well be part of a sentence
 }
 
 // Of returns the secrets of a configuration.
@@ -42,7 +48,8 @@ func Of(c *config.Config) *Secrets {
 // OfDestination returns the secrets that a destination is told, or nil if there are none.
 func OfDestination(d *config.Destination) *Secrets {
 	s := &Secrets{}
-	if s.addDestination(d); len(s.texts) == 0 {
+	s.addDestination(d)
+	if s.add(s.paths...); len(s.texts)+len(s.segments)+len(s.words) == 0 {
 		return nil
 	}
 	return s.sorted()
@@ -60,9 +67,11 @@ func (s *Secrets) addDestination(d *config.Destination) {
 	}
 }
 
-// With also masks the credentials of a request, which a delivery may have passed on.
+// With is for the views of a request's deliveries. It also masks the paths that
+// they went to, and the request's credentials, which they may have passed on.
 func (s *Secrets) With(r *webhook.Request) *Secrets {
-	more := &Secrets{slices.Clone(s.texts)}
+	more := &Secrets{texts: slices.Clone(s.texts), segments: s.segments, words: s.words}
+	more.add(s.paths...)
 	for _, h := range r.Headers {
 		if Credential(h.Name) {
 			more.addHeader(h.Value)
@@ -125,9 +134,35 @@ func (s *Secrets) addEndpoint(e config.Endpoint) {
 	}
 	s.addUser(e.URL)
 	s.addQuery(e.URL.RawQuery, func(string) bool { return true })
-	if path := e.URL.EscapedPath(); !strings.Contains(e.Display, path) {
-		s.add(path, e.URL.Path, path[strings.LastIndex(path, "/")+1:])
+	if !strings.Contains(e.Display, e.URL.EscapedPath()) {
+		s.addPath(e.URL)
 	}
+}
+
+func (s *Secrets) addPath(u *url.URL) {
+	opaque := false
+	// Telegram's segment is "bot", an ID, a colon and the secret.
+	for segment := range strings.FieldsFuncSeq(u.Path, func(r rune) bool { return r == '/' || r == ':' }) {
+		switch {
+		case config.IsPublicSegment(segment):
+		case isWord(segment):
+			if len(segment) >= shortest {
+				s.words = append(s.words, segment)
+			}
+		default:
+			if opaque = true; len(segment) >= shortest {
+				s.segments = append(s.segments, segment)
+			}
+		}
+	}
+	if opaque {
+		s.paths = append(s.paths, u.EscapedPath(), u.Path)
+	}
+}
+
+func isWord(text string) bool {
+	const longest = 13 // "subscriptions"
+	return len(text) <= longest && !strings.ContainsFunc(text, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // Text returns text with every secret masked.
@@ -138,10 +173,17 @@ func (s *Secrets) Text(text string) string {
 	return text
 }
 
-// Excerpt is Text for the start of something longer, which may end within a secret.
+// Excerpt is Text for the start of a destination's answer, which may quote part of its URL, and end within a secret.
 func (s *Secrets) Excerpt(text string) string {
 	text = s.Text(text)
-	for _, secret := range s.texts {
+	for _, segment := range s.segments {
+		text = strings.ReplaceAll(text, segment, Masked)
+	}
+	for _, word := range s.words {
+		text = strings.ReplaceAll(text, "/"+word, "/"+Masked)
+		text = strings.ReplaceAll(text, `"`+word+`"`, `"`+Masked+`"`)
+	}
+	for _, secret := range slices.Concat(s.texts, s.segments) {
 		for n := min(len(secret)-1, len(text)); n >= shortest; n-- {
 			if strings.HasSuffix(text, secret[:n]) {
 				return text[:len(text)-n] + Masked

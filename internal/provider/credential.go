@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -19,6 +20,15 @@ type credential struct {
 	header string
 	kind   headerKind
 	query  string
+}
+
+// withoutParam returns query without the parameter that holds the secret.
+func (c *credential) withoutParam(query string) string {
+	if c.query == "" || query == "" {
+		return query
+	}
+	// Meta repeats its token under the name that PHP would give it.
+	return withoutParam(withoutParam(query, c.query), strings.ReplaceAll(c.query, ".", "_"))
 }
 
 type headerKind uint8
@@ -79,15 +89,6 @@ func (c *credential) check(req *webhook.Request, keys []*key) proof {
 	return proof{reason: reason}
 }
 
-func (c *credential) remove(req *webhook.Request) {
-	req.Headers = slices.DeleteFunc(req.Headers, func(h webhook.Header) bool {
-		return c.header != "" && h.Is(c.header) && c.kind.decode(h.Value) != ""
-	})
-	if c.query != "" {
-		req.Query = withoutParam(req.Query, c.query)
-	}
-}
-
 func (c *credential) put(out *webhook.Request, secret string) {
 	switch {
 	case c.header == "":
@@ -101,25 +102,35 @@ func (c *credential) put(out *webhook.Request, secret string) {
 	}
 }
 
-// RemoveCredential strips from req, in place, any secret that this source's
-// provider sends as it is. It returns what the request presented.
+// RemoveCredential strips from req, in place, any secret that this source's provider
+// sends as it is, and whatever repeats it. It returns what the request presented.
 func (v *Verifier) RemoveCredential(req *webhook.Request) (credential string, removed bool) {
-	if v.credential == nil {
+	c := v.credential
+	if c == nil {
 		return "", false
 	}
-	for _, reading := range v.credential.presented(req) {
-		if credential == "" || slices.ContainsFunc(v.keys, func(k *key) bool { return k.isToken(reading) }) {
+	var wrong spellings // it may be another source's, or the next one
+	readings := c.presented(req)
+	for _, reading := range slices.Compact(readings[:]) {
+		switch {
+		case reading == "":
+		case slices.ContainsFunc(v.keys, func(k *key) bool { return k.isToken(reading) }):
 			credential = reading
+		case c.kind == basic:
+			credential, wrong = cmp.Or(credential, reading), append(wrong, spellPair(reading)...)
+		default:
+			credential, wrong = cmp.Or(credential, reading), append(wrong, spell(reading)...)
 		}
 	}
 	credential = strings.Clone(credential)
 	headers, query := len(req.Headers), len(req.Query)
-	v.credential.remove(req)
-	if v.name == providerMeta {
-		// Meta repeats the token under a name that PHP can read.
-		req.Query = withoutParam(req.Query, "hub_verify_token")
-	}
-	return credential, len(req.Headers) != headers || len(req.Query) != query
+	req.Headers = slices.DeleteFunc(req.Headers, func(h webhook.Header) bool {
+		return c.header != "" && h.Is(c.header) && c.kind.decode(h.Value) != ""
+	})
+	req.Query = c.withoutParam(req.Query)
+	removed = len(req.Headers) != headers || len(req.Query) != query
+	v.removeRepeats(req, wrong)
+	return credential, removed
 }
 
 // Fingerprint returns a short keyed hash that recognises secret without revealing it.

@@ -26,9 +26,10 @@ type key struct {
 	kind   keyKind
 	secret string // as configured
 	// material is the HMAC key, the SHA-256 of a bare token, or an Ed25519 public key.
-	material []byte
-	ecdsa    *ecdsa.PublicKey
-	macs     [crypto.SHA512 + 1]sync.Pool // of *mac, by algorithm
+	material  []byte
+	spellings spellings // of a bare token
+	ecdsa     *ecdsa.PublicKey
+	macs      [crypto.SHA512 + 1]sync.Pool // of *mac, by algorithm
 }
 
 // mac is a keyed HMAC state with room for its result.

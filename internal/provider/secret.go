@@ -109,7 +109,7 @@ func sendgridKey(secret string) (*key, error) {
 
 func newToken(secret string) *key {
 	sum := sha256.Sum256([]byte(secret))
-	return &key{kind: bareToken, secret: secret, material: sum[:]}
+	return &key{kind: bareToken, secret: secret, material: sum[:], spellings: spell(secret, bearerOrPlain.decode(secret))}
 }
 
 func tokenKey(secret string) (*key, error) {
@@ -130,5 +130,9 @@ func basicKey(secret string) (*key, error) {
 	if !strings.Contains(secret, ":") || secret == ":" {
 		return nil, errors.New(`must read "user:password"`)
 	}
-	return tokenKey(secret)
+	k, err := tokenKey(secret)
+	if err == nil {
+		k.spellings = spellPair(secret)
+	}
+	return k, err
 }

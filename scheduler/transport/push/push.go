@@ -99,7 +99,7 @@ func (c *client) roundTrip(x *exchange, conn *connection) transport.Result {
 func (c *client) dropEchoes(result *transport.Result) {
 	for i, h := range result.Headers {
 		if !h.Is("Retry-After") {
-			result.Headers[i].Value = c.secrets.Text(h.Value)
+			result.Headers[i].Value = c.secrets.Excerpt(h.Value)
 		}
 	}
 	if len(result.Body) > 0 {
