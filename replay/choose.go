@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -170,14 +171,36 @@ func (s *selection) connections(request *wal.Request, keep func(*config.Connecti
 	return kept
 }
 
+// eventType reads a request's type afresh if a connection's events need it, since event_type may have been mended.
+func (s *selection) eventType(request *wal.Request, connections []*config.Connection) (_ string, err error) {
+	if !slices.ContainsFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches("") }) {
+		return request.EventType, nil
+	}
+	verifier := s.config.Sources[connections[0].Source].Verifier
+	if verifier.TypeInBody() {
+		if request, err = s.runner.o.Store.Load(request.ID, nil); err != nil {
+			return "", err
+		}
+	}
+	eventType, _ := verifier.EventType(&request.Request) // the router gives the reason, if it comes to that
+	return cmp.Or(eventType, request.EventType), nil
+}
+
 // replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.
 func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, deliveries []wal.Delivery, from *wal.Delivery) error {
 	if len(connections) == 0 {
 		return skipNoConnection
 	}
-	// An unrouted request is settled as it would have been on arrival, by filtered deliveries if need be.
+	eventType, err := s.eventType(request, connections)
+	if err != nil {
+		return err
+	}
+	// An unrouted request is settled as it would have been on arrival, by filtered or dead deliveries if need be.
 	if !request.NeedsRoute || len(deliveries) > 0 {
-		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(request.EventType) })
+		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(eventType) })
+		if len(connections) == 0 && eventType == "" {
+			return skipNoEventType
+		}
 		if len(connections) == 0 {
 			return skipEventType
 		}
@@ -186,6 +209,9 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 		u := unit{Op: opReplay, ID: wal.DeliveryID{Request: request.ID}}
 		if from != nil {
 			u = chosen(opReplay, from)
+		}
+		if eventType != request.EventType {
+			u.EventType = eventType
 		}
 		u.Seen, u.Sent, u.Connection, u.Destination = len(deliveries), sent(deliveries, c.Name), c.Name, c.Destination
 		err := s.replayable(u, deliveries, from)

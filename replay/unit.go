@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,6 +38,7 @@ type unit struct {
 	Job        string `json:"j,omitempty"` // that last sent the delivery
 	Connection string `json:"c,omitempty"`
 	Sent       int    `json:"d,omitempty"` // see sent
+	EventType  string `json:"t,omitempty"` // of a replay, if it is no longer the one that is stored
 
 	// For the preview.
 	Destination string    `json:"-"`
@@ -80,6 +82,7 @@ const (
 	skipNoConnection skipped = "no connection for it in the configuration"
 	skipElsewhere    skipped = "its connection leads to another destination now"
 	skipEventType    skipped = "no connection takes its event type"
+	skipNoEventType  skipped = "its event type cannot be read"
 	skipReplayed     skipped = api.LeftOutReplayed
 	skipDiscarded    skipped = "discarded"
 	skipDamaged      skipped = "damaged on disk"
@@ -196,7 +199,8 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 			return skipOnItsWay
 		}
 	}
-	taken := connection.Rule.Matches(request.EventType)
+	eventType := cmp.Or(u.EventType, request.EventType)
+	taken := eventType == "" || connection.Rule.Matches(eventType) // without a type, the router decides
 	if !taken && len(replaced) > 0 {
 		return skipEventType
 	}
