@@ -14,7 +14,7 @@ func (src *source) newRequest(a arrival, sent webhook.Request) *wal.Request {
 func rejection(reason Reason) provider.Verdict { return provider.Verdict{Reason: reason, Secret: -1} }
 
 // admit stores r as its verdict says, and takes it over. What it reports as
-// accepted, a duplicate or a stored handshake is durable.
+// accepted, a duplicate, conflicting or a stored handshake is durable.
 func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (Result, error) {
 	switch verdict.Outcome {
 	case provider.Probe:
@@ -61,7 +61,10 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 	if verdict.Secret >= 0 {
 		r.Secret = src.fingerprints[verdict.Secret]
 	}
-	return wal.Admission{DedupeKeys: verdict.DedupeKeys, DedupeWindow: src.DedupeWindow}
+	if verdict.Identity.Key != "" && src.DedupeWindow > 0 {
+		r.EventDigest = verdict.Identity.Digest()
+	}
+	return wal.Admission{DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity, DedupeWindow: src.DedupeWindow}
 }
 
 // appended returns what became of r, and tells of its deliveries that are dead on arrival.

@@ -43,7 +43,7 @@ func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 	for i := range batch {
 		r, verdict := src.judgeRelayed(a, &batch[i])
 		if verdict.Outcome == provider.Event {
-			events, places = append(events, wal.Entry{Request: r, Admission: batch[i].admission(src.accept(r, &verdict))}), append(places, i)
+			events, places = append(events, wal.Entry{Request: r, Admission: batch[i].admission(r, src.accept(r, &verdict))}), append(places, i)
 		} else if results[i], err = s.admit(src, r, &verdict); err != nil {
 			break
 		}
@@ -87,13 +87,14 @@ func (src *source) judgeRelayed(a arrival, in *Relayed) (*wal.Request, provider.
 	return r, verdict
 }
 
-// admission adds the upstream's delivery ID to a source's own terms.
-func (in *Relayed) admission(own wal.Admission) wal.Admission {
-	keys := []string{"\x00relayed\x00" + in.DeliveryID}
-	if !in.Replay && own.DedupeWindow > 0 {
-		keys = append(keys, own.DedupeKeys...)
+// admission adds the upstream's delivery ID to a source's own terms for r.
+func (in *Relayed) admission(r *wal.Request, terms wal.Admission) wal.Admission {
+	if terms.Again = in.Replay || terms.DedupeWindow == 0; terms.Again {
+		terms.DedupeKeys, r.EventDigest = nil, 0
 	}
-	return wal.Admission{DedupeKeys: keys, DedupeWindow: cmp.Or(own.DedupeWindow, repeatWindow)}
+	terms.DedupeKeys = append([]string{"\x00relayed\x00" + in.DeliveryID}, terms.DedupeKeys...)
+	terms.DedupeWindow = cmp.Or(terms.DedupeWindow, repeatWindow)
+	return terms
 }
 
 func (s *Server) source(name string) (*source, error) {

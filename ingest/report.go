@@ -20,6 +20,7 @@ type Outcome string
 const (
 	Accepted      Outcome = "accepted"
 	Duplicate     Outcome = "duplicate"
+	Conflicting   Outcome = "conflicting"
 	Handshake     Outcome = "handshake"
 	Rejected      Outcome = "rejected"
 	Unavailable   Outcome = "unavailable"

@@ -25,7 +25,7 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
 		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,
-		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: eventType,
+		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: eventType, EventDigest: r.EventDigest,
 		OrderKey: d.OrderKey, Replay: d.Replay, Transformed: d.Transformed,
 		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL), CredentialRemoved: r.CredentialRemoved,
 	}

@@ -66,6 +66,7 @@ type sourceSchema struct {
 	Path            setting[string]        `toml:"path"`
 	MaxBody         setting[size]          `toml:"max_body"`
 	DedupeWindow    setting[time.Duration] `toml:"dedupe_window"`
+	DedupeIgnore    setting[[]string]      `toml:"dedupe_ignore"`
 	ExpectEvery     setting[time.Duration] `toml:"expect_every"`
 	Tolerance       setting[time.Duration] `toml:"tolerance"`
 	EventID         setting[string]        `toml:"event_id"`

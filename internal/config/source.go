@@ -84,6 +84,7 @@ func (l *loader) verifier(s *Source, f *sourceSchema) *provider.Verifier {
 		Provider:        s.Provider,
 		Secrets:         s.Secrets,
 		DedupeWindow:    s.DedupeWindow,
+		DedupeIgnore:    f.DedupeIgnore.value,
 		VerifyToken:     l.optionalSecret(f.VerifyToken),
 		PublicURL:       l.config.PublicURL,
 		EventID:         f.EventID.value,

@@ -49,10 +49,14 @@ func parseField(key, text string) (field, error) {
 	switch {
 	case kind == "header" && httpguts.ValidHeaderFieldName(name):
 		return inHeader(name), nil
-	case kind == "body" && !slices.Contains(strings.Split(name, "."), "") && !strings.HasPrefix(name, "$."):
+	case kind == "body" && isBodyPath(name):
 		return inBody(name), nil
 	}
 	return nil, optionErrorf(key, `must read like "header:X-Name" or "body:data.id", not %q`, text)
+}
+
+func isBodyPath(path string) bool {
+	return !slices.Contains(strings.Split(path, "."), "") && !strings.HasPrefix(path, "$.")
 }
 
 // header returns the usual header that holds the field, or "".

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"holdfast/internal/identity"
 	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
@@ -21,7 +22,7 @@ const (
 
 // handshake takes no dedupe key: a repeated handshake needs its answer again.
 func handshake(verdict Verdict, answer Answer) Verdict {
-	verdict.Outcome, verdict.DedupeKeys, verdict.Answer = Handshake, nil, answer
+	verdict.Outcome, verdict.DedupeKeys, verdict.Identity, verdict.Answer = Handshake, nil, identity.Event{}, answer
 	return verdict
 }
 

@@ -62,7 +62,7 @@ func TestAnswers(t *testing.T) {
 		}
 		got := p.verifier(t, keyC, keyA).Verify(c.req, arrival)
 		if got.Outcome != c.outcome || got.Answer.Status != c.status || got.Answer.ContentType != c.mediaType ||
-			string(got.Answer.Body) != c.body || got.EventType != c.eventType || got.Outcome != Event && got.DedupeKeys != nil {
+			string(got.Answer.Body) != c.body || got.EventType != c.eventType || got.Outcome != Event && got.Identity.Key != "" {
 			t.Errorf("%s, %s: %+v with body %s", c.provider, c.name, got, got.Answer.Body)
 		}
 	}

@@ -87,23 +87,22 @@ func readMailgunParts(req *webhook.Request) message {
 	return m
 }
 
-// mailgunKeys makes a repeated token a duplicate, whatever payload comes
-// with it, and scopes Mailgun's own event ID to the day in which it is unique.
-func (v *Verifier) mailgunKeys(req *webhook.Request, idKeys []string, eventTime string) []string {
-	m := readMailgun(req)
-	keys := make([]string, 0, 2)
-	if m.id != "" {
-		keys = append(keys, hashedKey("token", m.id))
+// mailgunKeys makes a repeated token a duplicate, whatever payload comes with it.
+func mailgunKeys(req *webhook.Request) []string {
+	if token := readMailgun(req).id; token != "" {
+		return []string{hashedKey("token", token)}
 	}
-	if len(idKeys) == 0 || v.eventID[0].path != mailgunIDPath {
-		return append(keys, idKeys...)
-	}
+	return nil
+}
+
+// mailgunDay returns the day within which Mailgun's own event ID is unique.
+func (v *Verifier) mailgunDay(req *webhook.Request, body *scan) uint64 {
 	// The event's own time comes first, as a retry may be signed on the next day.
-	seconds := gjson.Parse(eventTime).Int()
+	seconds := gjson.Parse(body.find(v.eventTime, req)).Int()
 	if seconds <= 0 {
-		seconds, _ = strconv.ParseInt(m.timestamp, 10, 64)
+		seconds, _ = strconv.ParseInt(readMailgun(req).timestamp, 10, 64)
 	}
-	return append(keys, idKeys[0]+"\x00"+strconv.FormatInt(seconds/secondsInDay, 10))
+	return uint64(seconds / secondsInDay)
 }
 
 // signMailgun puts a signature with a new token into a JSON object or a form.

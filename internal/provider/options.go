@@ -17,6 +17,7 @@ type Options struct {
 	Secrets      []string       // for basic, "user:password"
 	Tolerance    *time.Duration // nil takes the provider's default; 0 turns the check off
 	DedupeWindow time.Duration
+	DedupeIgnore []string // paths in the body that change between retries
 	VerifyToken  string
 	PublicURL    string // the request's path and query are appended
 
@@ -50,7 +51,7 @@ func New(o Options) (*Verifier, error) {
 	}
 	v := &Verifier{profile: catalog()[found], publicURL: baseURL(o.PublicURL)}
 	for _, step := range []func(Options) error{
-		checkApplicable, v.setFields, v.setGeneric, v.setSecrets, v.setTolerance, v.checkPublicURL,
+		checkApplicable, v.setFields, v.setRepeats, v.setGeneric, v.setSecrets, v.setTolerance, v.checkPublicURL,
 	} {
 		if err := step(o); err != nil {
 			return nil, err

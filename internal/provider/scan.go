@@ -10,12 +10,13 @@ import (
 )
 
 // maxPaths is the most paths in the body that one source reads.
-const maxPaths = 8
+const maxPaths = 8 + maxCuts
 
 // scan reads the paths of several fields in one pass over a body.
 type scan struct {
 	places [maxPaths]*place
 	values [maxPaths]string
+	spans  [maxPaths]payload.Span
 	body   payload.Body
 }
 
@@ -33,7 +34,7 @@ func (s *scan) read(req *webhook.Request, fields ...field) {
 		}
 	}
 	if needed {
-		s.body = payload.Pick(req, paths[:count], s.values[:count])
+		s.body = payload.Locate(req, paths[:count], s.values[:count], s.spans[:count])
 	}
 }
 

@@ -1,6 +1,9 @@
 package provider
 
-import "holdfast/internal/webhook"
+import (
+	"holdfast/internal/identity"
+	"holdfast/internal/webhook"
+)
 
 // Outcome is what verification makes of a request. The zero value refuses.
 type Outcome uint8
@@ -32,11 +35,11 @@ type Verdict struct {
 	Secret    int
 	EventID   string
 	EventType string
-	// DedupeKeys make the request a duplicate if any was seen before; one-time
-	// tokens come first. A key is the event ID, or that ID followed by a NUL
-	// and the scope in which it is unique, or else starts with a NUL.
+	// DedupeKeys are one-time tokens, which make the request a duplicate if one was seen before.
 	DedupeKeys []string
-	Answer     Answer // unset when Rejected
+	// Identity is what a request with an event ID is compared with earlier ones by.
+	Identity identity.Event
+	Answer   Answer // unset when Rejected
 }
 
 // Answer is the response that a provider needs.

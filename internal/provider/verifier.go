@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/identity"
 	"holdfast/internal/webhook"
 )
 
@@ -24,6 +25,9 @@ type Verifier struct {
 	publicURL   string
 	trusted     bool
 	customType  bool // event_type replaces the provider's own
+	customID    bool // and event_id likewise
+	repeats
+	cuts field // the changing fields that need no parse to be left out
 }
 
 // Trusted returns the verifier of requests that Holdfast writes itself. It
@@ -71,7 +75,7 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 		stamp = v.scheme.bodyTimestamp
 	}
 	var body scan
-	body.read(req, v.eventID, v.eventType, v.eventTime, stamp)
+	v.readEvent(&body, req, stamp)
 	if stamp != nil {
 		// A missing timestamp counts as the oldest there is, so any window refuses it.
 		found.signedAt, _ = v.scheme.timeFormat.parse(body.find(stamp, req))
@@ -121,7 +125,7 @@ func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} 
 
 func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
 	var body scan
-	body.read(req, v.eventID, v.eventType, v.eventTime)
+	v.readEvent(&body, req, nil)
 	return v.describe(req, &proof{secret: secret}, &body)
 }
 
@@ -138,15 +142,14 @@ func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verd
 	if verdict.Answer.Status == 0 {
 		verdict.Answer.Status = http.StatusOK
 	}
-	switch {
-	case id == "":
-	case len(id) > maxLabel || id[0] == 0:
-		verdict.DedupeKeys = []string{hashedKey("id", id)}
-	default:
-		verdict.DedupeKeys = []string{verdict.EventID}
+	if id != "" {
+		verdict.Identity = identity.Event{Key: verdict.EventID, Marks: v.marks(req, body), Judge: v}
+		if len(id) > maxLabel || id[0] == 0 {
+			verdict.Identity.Key = hashedKey("id", id)
+		}
 	}
 	if v.oneTimeTokens {
-		verdict.DedupeKeys = v.mailgunKeys(req, verdict.DedupeKeys, body.find(v.eventTime, req))
+		verdict.DedupeKeys = mailgunKeys(req)
 	}
 	if v.refine != nil {
 		return v.refine(v, req, verdict)

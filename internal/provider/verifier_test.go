@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/identity"
 	"holdfast/internal/webhook"
 )
 
@@ -37,8 +38,8 @@ func TestVerify(t *testing.T) {
 			if got.Outcome != Event || got.Secret != 1 || got.EventID != p.id || got.EventType != p.eventType || got.Answer.Status/100 != 2 {
 				t.Errorf("authentic: %+v", got)
 			}
-			if (len(got.DedupeKeys) > 0) != (p.id != "") || v.YieldsEventType() != (p.eventType != "") {
-				t.Errorf("dedupe keys %q, yields a type: %t", got.DedupeKeys, v.YieldsEventType())
+			if (got.Identity.Key != "") != (p.id != "") || v.YieldsEventType() != (p.eventType != "") {
+				t.Errorf("key %q, yields a type: %t", got.Identity.Key, v.YieldsEventType())
 			}
 
 			tampered := clone(original)
@@ -63,7 +64,7 @@ func TestVerify(t *testing.T) {
 				"late":         {original, late, wantLate},
 			} {
 				got := v.Verify(c.req, arrival.Add(c.after))
-				if got.Reason != c.want || (got.Outcome == Rejected) != (c.want != "") || c.want != "" && got.DedupeKeys != nil {
+				if got.Reason != c.want || (got.Outcome == Rejected) != (c.want != "") || c.want != "" && (got.DedupeKeys != nil || got.Identity.Key != "") {
 					t.Errorf("%s: got %+v, want reason %q", name, got, c.want)
 				}
 			}
@@ -208,7 +209,8 @@ func TestMailgunReplays(t *testing.T) {
 		"digit moved into the token":     {req: mailgunEvent(keyA, "179000000", "0123abc", `{}`), reason: TimestampStale},
 	} {
 		got := v.Verify(c.req, arrival)
-		duplicate := slices.ContainsFunc(got.DedupeKeys, func(k string) bool { return slices.Contains(first.DedupeKeys, k) })
+		duplicate := slices.ContainsFunc(got.DedupeKeys, func(k string) bool { return slices.Contains(first.DedupeKeys, k) }) ||
+			got.Identity.Key == first.Identity.Key && v.Relate(first.Identity.Marks, got.Identity.Marks) == identity.Same
 		if duplicate != c.duplicate || got.Reason != c.reason {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -245,7 +247,7 @@ func TestLongLabelsAreCappedYetStayDistinct(t *testing.T) {
 	v := newVerifier(t, Options{Provider: providerNone, EventID: "body:id", EventType: "body:id"})
 	long := "x" + strings.Repeat("é", 5000)
 	a, b := v.Verify(post(`{"id":"`+long+`a"}`), arrival), v.Verify(post(`{"id":"`+long+`b"}`), arrival)
-	if a.EventType != long[:maxLabel-1] || a.EventID != a.EventType || a.DedupeKeys[0] == b.DedupeKeys[0] || len(a.DedupeKeys[0]) > maxLabel {
+	if a.EventType != long[:maxLabel-1] || a.EventID != a.EventType || a.Identity.Key == b.Identity.Key || len(a.Identity.Key) > maxLabel {
 		t.Errorf("%+v\n%+v", a, b)
 	}
 }
@@ -258,7 +260,7 @@ func TestAtAndIdentify(t *testing.T) {
 		t.Error("only the copy should verify under the edge's URL")
 	}
 	got := source(t, "telegram", keyA).Identify(post(`{"update_id":7,"message":{}}`))
-	if got.Outcome != Event || got.Secret != -1 || got.EventType != "message" || !slices.Equal(got.DedupeKeys, []string{"7"}) {
+	if got.Outcome != Event || got.Secret != -1 || got.EventType != "message" || got.Identity.Key != "7" {
 		t.Errorf("%+v", got)
 	}
 }

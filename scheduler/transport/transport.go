@@ -54,6 +54,8 @@ type Message struct {
 	PublicURL   string // scheme and host under which the request first arrived, or ""
 	// CredentialRemoved says that the source checked a token or password and did not store it.
 	CredentialRemoved bool
+	// EventDigest is the same on every node that takes this event. It is 0 if no other request may pass for this one.
+	EventDigest uint64
 }
 
 // Result is what became of one attempt. Status, Failure or Unsent is set; with

@@ -86,14 +86,15 @@ func TestStreamDropsOnlyRepeatsOfAnEvent(t *testing.T) {
 		{func(m *transport.Message) { m.Connection = "other" }, 2},
 		{func(m *transport.Message) { m.Source = "other" }, 3},
 		{func(m *transport.Message) { m.Replay = true }, 4},
-		{func(m *transport.Message) { m.EventID = "" }, 5},
-		{func(m *transport.Message) { m.EventID = "" }, 6},
+		{func(m *transport.Message) { m.EventDigest = 0 }, 5},
+		{func(m *transport.Message) { m.EventDigest = 0 }, 6},
 		{func(m *transport.Message) { m.EventID = "evt " }, 7},
 		{func(m *transport.Message) { m.EventID = "evt " }, 7},
-		{func(m *transport.Message) { m.EventID = "evt\r\nNats-Rollup: all" }, 8},
+		{func(m *transport.Message) { m.EventID, m.EventDigest = "evt\r\nNats-Rollup: all", 2 }, 8},
+		{func(m *transport.Message) { m.EventDigest = 3 }, 9},
 	} {
 		m := bt.Message(i, 1)
-		m.EventID = "evt"
+		m.EventID, m.EventDigest = "evt", 1
 		step.change(m)
 		bt.Expect(t, to.Send(t.Context(), m), "", false)
 		if n := stored(t, stream); n != step.total {
@@ -188,6 +189,7 @@ func TestTwoNodesOutliveTheirServer(t *testing.T) {
 		for n, node := range nodes {
 			m := bt.Message(i, 2048)
 			m.DeliveryID += string(rune('a' + n))
+			m.EventDigest = 1
 			wg.Go(func() { bt.Deliver(t, node, m) })
 		}
 	}

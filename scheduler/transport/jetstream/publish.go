@@ -3,7 +3,6 @@ package jetstream
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -76,14 +75,14 @@ func obeyed(name string) bool {
 }
 
 // messageID is the same on every node that receives the same event, so the stream keeps one.
-// Names hold no ':' or '#', so no two events share an ID.
+// Only Holdfast can hold back a conflict, so any doubt makes another ID.
 func messageID(m *transport.Message) string {
-	const longestEventID = 256 // the server keeps each ID in memory for the duplicate window
-	switch {
-	case m.Replay || m.EventID == "":
+	if m.Replay || m.EventDigest == 0 {
 		return m.DeliveryID
-	case len(m.EventID) > longestEventID || !envelope.IsPlainValue(m.EventID):
-		return fmt.Sprintf("%s:%s#%x", m.Source, m.Connection, sha256.Sum256([]byte(m.EventID)))
 	}
-	return m.Source + ":" + m.Connection + ":" + m.EventID
+	eventID := m.EventID // at most 256 bytes, and covered by the digest
+	if !envelope.IsPlainValue(eventID) {
+		eventID = ""
+	}
+	return fmt.Sprintf("%s:%s:%s:%016x", m.Source, m.Connection, eventID, m.EventDigest)
 }
