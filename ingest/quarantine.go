@@ -36,6 +36,16 @@ func newThrottle(size int64) *throttle {
 // steady is a time for rate limits, which no step of the wall clock moves.
 func (s *Server) steady() time.Time { return time.Unix(0, 0).Add(s.clock.Uptime()) }
 
+// label notes the event that a rejected request says it is, so that it can be found. It proves and claims nothing.
+func (src *source) label(r *wal.Request) {
+	sent := r.Request
+	if _, compressed := sent.Headers.Lookup("Content-Encoding"); compressed {
+		sent.Body = nil // a stranger must not make Holdfast expand anything
+	}
+	found := src.Verifier.Identify(&sent)
+	r.EventID, r.EventType = found.EventID, found.EventType
+}
+
 // quarantine keeps what it can of a rejected request. dropped says that it, or its body, had no room.
 // Only strangers are throttled; a source without a URL hears from none.
 func (s *Server) quarantine(src *source, r *wal.Request) (id wal.ID, dropped bool, err error) {
@@ -51,6 +61,7 @@ func (s *Server) quarantine(src *source, r *wal.Request) (id wal.ID, dropped boo
 	if size := len(r.Body); int64(size) > t.size/2 || throttled && !t.bytes.AllowN(now, size) {
 		r.Body, r.BodySize, r.BodyDropped, dropped = nil, size, true, true
 	}
+	src.label(r)
 	if err := s.store.Append(r, wal.Admission{Quarantine: t.size}); err != nil {
 		return wal.ID{}, true, err
 	}

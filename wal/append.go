@@ -116,6 +116,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 		}
 	}
 	if r.State == Rejected {
+		tx.indexRejected(r)
 		return tx.quarantine(r, e.Admission.Quarantine)
 	}
 	tx.Sync()
@@ -132,7 +133,7 @@ func (tx *Tx) putRequest(r *Request, inlineBody []byte) {
 // quarantineCost is what a rejected request counts against its source's limit.
 func (r *Request) quarantineCost() int64 {
 	const keysAndEnvelope = 256
-	cost := keysAndEnvelope + r.HeadSize()
+	cost := keysAndEnvelope + r.HeadSize() + len(r.EventID) + len(r.EventType)
 	if !r.BodyDropped {
 		cost += r.BodySize
 	}

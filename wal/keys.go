@@ -11,6 +11,7 @@
 //	e hash(key) source      the requests that claimed an event ID or token, newest first
 //	e hash(key) source 0 mark           a claim for which that list had no more room
 //	h hash(order key)       the earliest pending delivery of an order key
+//	j hash(event ID) request            a rejected request that names the event ID
 //	k class name 0 cause    a bucket's count, and a floor under its index
 //	l request request       from a request to its duplicates, conflicts and recoveries
 //	m name                  format version, hash key, head, bodies being staged
@@ -44,6 +45,7 @@ const (
 	spaceDelivery  = 'd'
 	spaceEvent     = 'e'
 	spaceOrderHead = 'h'
+	spaceRejected  = 'j'
 	spaceCount     = 'k'
 	spaceLink      = 'l'
 	spaceMeta      = 'm'

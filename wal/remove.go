@@ -20,6 +20,7 @@ func (tx *Tx) removeDependents(r *Request, deliveries []Delivery) {
 	tx.leave(r.bucket(), DeliveryID{Request: r.ID})
 	if r.State == Rejected {
 		tx.Add(Bucket{Class: QuarantineBytes, Name: r.Source}, -r.quarantineCost())
+		tx.unindexRejected(r)
 	}
 	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
 		if !from.IsZero() {

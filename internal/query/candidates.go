@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/wal"
 )
 
@@ -20,7 +19,7 @@ func (w *scan) candidates() iter.Seq2[*wal.Request, error] {
 	if span.High.IsZero() || !times.High.IsZero() && times.High.Compare(span.High) < 0 {
 		span.High = times.High
 	}
-	if f.EventID != "" && f.State != api.Rejected {
+	if f.EventID != "" {
 		return w.load(w.byEventID(span))
 	}
 	if f.State != "" {
@@ -72,7 +71,7 @@ func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[wal.ID, er
 	}
 }
 
-// byEventID yields the requests accepted under the filter's event ID, and their duplicates.
+// byEventID yields the requests that have the filter's event ID: accepted, duplicate or rejected.
 func (w *scan) byEventID(span wal.Span) iter.Seq2[wal.ID, error] {
 	return func(yield func(wal.ID, error) bool) {
 		ids, err := w.store.ByEventID(w.Filter.EventID)
@@ -80,7 +79,8 @@ func (w *scan) byEventID(span wal.Span) iter.Seq2[wal.ID, error] {
 			duplicates, linkErr := w.store.Linked(original, wal.ID{}, math.MaxInt)
 			ids, err = append(ids, duplicates...), errors.Join(err, linkErr)
 		}
-		if err != nil {
+		rejected, rejectedErr := w.store.RejectedByEventID(w.Filter.EventID)
+		if ids, err = append(ids, rejected...), errors.Join(err, rejectedErr); err != nil {
 			yield(wal.ID{}, err)
 			return
 		}
