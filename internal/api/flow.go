@@ -47,37 +47,6 @@ type Destination struct {
 	MaxAttempts int     `json:"max_attempts,omitempty"`
 }
 
-// Try asks what a connection would do with a request, stored or supplied. Nothing is sent or stored.
-type Try struct {
-	Connection string `json:"connection,omitempty"` // may be left out when expressions are given
-	// These replace the connection's own for this try; "" takes one away.
-	Filter    *string `json:"filter,omitempty"`
-	Transform *string `json:"transform,omitempty"`
-	OrderBy   *string `json:"order_by,omitempty"`
-
-	RequestID string           `json:"request_id,omitempty"` // or the ID of one of its deliveries
-	Request   *SuppliedRequest `json:"request,omitempty"`
-}
-
-// SuppliedRequest is a request that is not in the store. It is not verified.
-type SuppliedRequest struct {
-	Headers   []Header `json:"headers,omitempty"`
-	Query     string   `json:"query,omitempty"`
-	Body      Bytes    `json:"body"`
-	EventID   string   `json:"event_id,omitempty"`
-	EventType string   `json:"event_type,omitempty"`
-}
-
-// Tried is the answer to a Try.
-type Tried struct {
-	State       string  `json:"state"`             // of the delivery: pending (it would be sent), filtered or dead
-	Setting     string  `json:"setting,omitempty"` // that filtered it or failed: events, filter, transform or order_by
-	Message     string  `json:"message,omitempty"`
-	Destination string  `json:"destination,omitempty"`
-	OrderKey    string  `json:"order_key,omitempty"`
-	Output      *Output `json:"output,omitempty"` // nil when the body would go as it came
-}
-
 // Sent is what a source answered to a test event.
 type Sent struct {
 	Status    int    `json:"status"`

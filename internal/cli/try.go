@@ -62,7 +62,7 @@ A transform's output goes to standard output. It fails if the delivery would be 
 			return err
 		}
 		show(s, tried, func() { s.printTried(tried) })
-		if tried.State == api.Dead {
+		if tried.RuleState == api.Dead {
 			return errReported
 		}
 		return nil
@@ -183,16 +183,21 @@ func (s *session) newestFor(connection string) (string, error) {
 }
 
 func (s *session) printTried(tried api.Tried) {
-	if tried.State != api.Pending {
-		s.out.linef("It would be %s, by %s: %s", tried.State, tried.Setting, tried.Message)
-		return
+	verdict, key := tried.Withheld(), prefixed(", in order by the key ", tried.OrderKey)
+	switch {
+	case verdict != "":
+	case tried.State != api.Pending:
+		verdict = fmt.Sprintf("It would be %s, by %s: %s", tried.State, tried.Setting, tried.Message)
+	case tried.Output == nil:
+		verdict = fmt.Sprintf("It would be sent to %s as it came%s.", tried.Destination, key)
+	default:
+		verdict = fmt.Sprintf("It would be sent to %s as %s%s:", tried.Destination, tried.Output.ContentType, key)
 	}
-	key := prefixed(", in order by the key ", tried.OrderKey)
 	if tried.Output == nil {
-		s.out.linef("It would be sent to %s as it came%s.", tried.Destination, key)
+		s.out.linef("%s", verdict)
 		return
 	}
-	s.err.linef("It would be sent to %s as %s%s:", tried.Destination, tried.Output.ContentType, key)
+	s.err.linef("%s", verdict)
 	if s.out.terminal() {
 		s.out.block("", string(tried.Output.Body))
 	} else {

@@ -16,14 +16,14 @@ var (
 	// credentialWords do so only as whole words.
 	credentialWords = []string{"auth", "key", "jwt", "pass", "pwd", "sid", "oidc"}
 	// identifiers look like credentials, and are not.
-	identifiers = []string{"idempotency-key", "x-idempotency-key", "sec-websocket-key"}
+	identifiers = []string{"x-event-key", "sec-websocket-key"}
 )
 
 // Credential reports whether a header or parameter of this name may hold a credential.
 // A signature is not one: it is good for its own request alone.
 func Credential(name string) bool {
 	name = strings.ToLower(name)
-	if slices.Contains(identifiers, name) {
+	if slices.Contains(identifiers, name) || strings.Contains(name, "idempotency") {
 		return false
 	}
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r < 'a' || r > 'z' }) {

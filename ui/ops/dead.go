@@ -68,7 +68,7 @@ func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
 		if group.Checked++; group.Checked > 1 {
 			continue
 		}
-		secrets := s.secrets().With(&r.Request)
+		secrets := s.deliverySecrets(r)
 		view, err := s.deliveryView(r, &d, secrets)
 		if err != nil {
 			return group, err

@@ -51,7 +51,7 @@ func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail,
 	view, deliveries, err := s.requestView(r)
 	secrets := s.secrets()
 	detail := api.RequestDetail{
-		Request: view, Path: secrets.Text(r.Path), Query: secrets.Query(r.Query), Headers: headersView(r.Headers, secrets),
+		Request: view, Path: secrets.Text(r.Path), Query: secrets.Query(r.Query), Headers: requestHeaders(r, secrets),
 		BodyDropped: r.BodyDropped, FirstArrival: r.FirstArrival, BodyTruncated: r.BodySize > 0 && !r.BodyDropped,
 	}
 	if loaded {
@@ -108,7 +108,7 @@ func (s *Service) Delivery(_ context.Context, id string) (api.DeliveryDetail, er
 	if err != nil {
 		return api.DeliveryDetail{}, err
 	}
-	return s.deliveryDetail(r, d, s.secrets().With(&r.Request))
+	return s.deliveryDetail(r, d, s.deliverySecrets(r))
 }
 
 // DeliveryBody returns the body that a delivery sends: its transform's output, or else its request's.

@@ -67,7 +67,7 @@ func exported(r *wal.Request, secrets *mask.Secrets) api.Exported {
 	}
 	line.Path, line.Query = field(r.Path, secrets.Text), field(r.Query, secrets.Query)
 	for i, h := range r.Headers {
-		line.Headers[i] = api.ExportedHeader{Name: api.Bytes(h.Name), Value: field(h.Value, func(v string) string { return secrets.Header(h.Name, v) })}
+		line.Headers[i] = api.ExportedHeader{Name: api.Bytes(h.Name), Value: field(h.Value, func(string) string { return requestHeader(r, h, secrets) })}
 	}
 	return line
 }

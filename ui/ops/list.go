@@ -63,7 +63,7 @@ func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Deli
 	}
 	search.Deliveries = true
 	return nextPage(ctx, s, search, l.Paging, func(row query.Row) (api.Delivery, error) {
-		return s.deliveryView(row.Request, row.Delivery, s.secrets().With(&row.Request.Request))
+		return s.deliveryView(row.Request, row.Delivery, s.deliverySecrets(row.Request))
 	})
 }
 

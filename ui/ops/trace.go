@@ -23,7 +23,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 	var ids []wal.ID
 	if id, _, parseErr := query.ParseID(text); parseErr == nil {
 		asked, ids = id.Request, []wal.ID{id.Request}
-	} else if ids, err = s.o.Store.ByEventID(text); err != nil {
+	} else if ids, err = s.byEventID(text); err != nil {
 		return trace, err
 	}
 	requests, err := s.related(ids)
@@ -49,6 +49,16 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 		return trace, api.Errorf(api.CodeNotFound, "no stored request or delivery has the ID %.128q, and no event does", text)
 	}
 	return trace, nil
+}
+
+// byEventID puts the rejected last, so that a flood of them cannot push the event itself out of a trace.
+func (s *Service) byEventID(eventID string) ([]wal.ID, error) {
+	claimed, err := s.o.Store.ByEventID(eventID)
+	if err != nil {
+		return nil, err
+	}
+	rejected, err := s.o.Store.RejectedByEventID(eventID)
+	return append(claimed, rejected...), err
 }
 
 // related follows links in both directions, until it has more than a trace holds.
@@ -83,7 +93,7 @@ func (s *Service) traced(r *wal.Request, withBody bool) (traced api.TracedReques
 	}
 	detail, deliveries, err := s.requestDetail(r, withBody)
 	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
-	secrets := s.secrets().With(&r.Request)
+	secrets := s.deliverySecrets(r)
 	for i := 0; err == nil && i < len(deliveries); i++ {
 		traced.Deliveries[i], err = s.deliveryDetail(r, &deliveries[i], secrets)
 	}

@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"holdfast/internal/api"
+	"holdfast/internal/mask"
+	"holdfast/internal/provider"
 	"holdfast/internal/route"
 	"holdfast/internal/webhook"
+	"holdfast/wal"
 )
 
 // Try runs a connection's rules on a request, and neither sends nor stores anything.
@@ -23,62 +28,113 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 		spec, source, tried.Destination = c.Rule.Spec(), c.Source, c.Destination
 	}
 	for setting, unsaved := range map[*string]*string{&spec.Filter: t.Filter, &spec.Transform: t.Transform, &spec.OrderBy: t.OrderBy} {
-		if unsaved != nil {
-			*setting = *unsaved
+		if err := s.replaceExpression(setting, unsaved); err != nil {
+			return tried, err
 		}
 	}
 	rule, err := route.Compile(spec)
 	if err != nil {
 		return tried, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	in, err := s.tryInput(t, source)
+	r, err := s.tryRequest(t, source)
 	if err != nil {
 		return tried, err
 	}
-	if !rule.Matches(in.EventType) {
-		tried.State, tried.Setting, tried.Message = api.Filtered, "events", "no pattern takes the event's type"
-		return tried, nil
-	}
-	decision, err := rule.Decide(ctx, in)
-	secrets := s.secrets().With(in.Request)
-	switch failure, failed := errors.AsType[*route.Error](err); {
-	case failed:
-		tried.State, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
-	case err != nil:
+	if err := s.runRules(ctx, rule, r, &tried); err != nil {
 		return tried, err
-	case decision.Filtered:
-		tried.State, tried.Setting, tried.Message = api.Filtered, "filter", "the filter gave no result that is true"
-	default:
-		tried.State, tried.OrderKey = api.Pending, secrets.Text(decision.OrderKey)
-		if out := decision.Output; out != nil {
-			tried.Output = outputView(out.ContentType, out.Body, secrets)
-		}
+	}
+	tried.State = tried.RuleState
+	if source != "" && source != r.Source {
+		tried.State = api.OtherSource
+		tried.Reason = fmt.Sprintf("it came to %s, and %s takes the requests of %s", r.Source, t.Connection, source)
+	} else if r.State != wal.Accepted {
+		tried.State, tried.Reason = r.State.String(), whyNotRouted(r)
 	}
 	return tried, nil
 }
 
-func (s *Service) tryInput(t api.Try, source string) (route.Input, error) {
+// replaceExpression takes a saved expression as it is shown, with its secrets masked, for the saved one itself.
+// An edited one cannot have them back: it could spell them out.
+func (s *Service) replaceExpression(saved, unsaved *string) error {
+	switch shown := s.secrets().Text(*saved); {
+	case unsaved == nil || strings.TrimSpace(*unsaved) == strings.TrimSpace(shown):
+	case shown != *saved && strings.Contains(*unsaved, mask.Masked):
+		return api.Errorf(api.CodeInvalid, "%s stands for a secret in the saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
+	default:
+		*saved = *unsaved
+	}
+	return nil
+}
+
+func whyNotRouted(r *wal.Request) string {
+	switch r.State {
+	case wal.Rejected:
+		return "it was rejected (" + strings.ReplaceAll(r.Reason, "_", " ") + ")"
+	case wal.Handshake:
+		return "it is a handshake, which is only answered"
+	case wal.Duplicate:
+		return "it is a duplicate of " + r.Original.String()
+	}
+	return "it is " + r.State.String() + ", and waits for a person"
+}
+
+func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request, tried *api.Tried) error {
+	var whyNoType error
+	if c := s.o.Config().Sources[r.Source]; c != nil && r.EventType == "" {
+		_, whyNoType = c.Verifier.EventType(&r.Request)
+	}
+	secrets := s.deliverySecrets(r)
+	if taken, failure := rule.Takes(r.EventType, whyNoType); failure != nil {
+		tried.RuleState, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
+		return nil
+	} else if !taken {
+		tried.RuleState, tried.Setting, tried.Message = api.Filtered, "events", "no pattern takes the event's type"
+		return nil
+	}
+	decision, err := rule.Decide(ctx, route.Input{
+		Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt(),
+	})
+	switch failure, failed := errors.AsType[*route.Error](err); {
+	case failed:
+		tried.RuleState, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
+	case err != nil:
+		return err
+	case decision.Filtered:
+		tried.RuleState, tried.Setting, tried.Message = api.Filtered, "filter", "the filter gave no result that is true"
+	default:
+		tried.RuleState, tried.OrderKey = api.Pending, secrets.Text(decision.OrderKey)
+		if out := decision.Output; out != nil {
+			tried.Output = outputView(out.ContentType, out.Body, secrets)
+		}
+	}
+	return nil
+}
+
+// tryRequest returns the stored request, or the supplied one as source would store it.
+func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 	if (t.RequestID == "") == (t.Request == nil) {
-		return route.Input{}, api.Errorf(api.CodeInvalid, "give one of request_id and request")
+		return nil, api.Errorf(api.CodeInvalid, "give one of request_id and request")
 	}
 	if t.Request == nil {
 		r, err := s.load(t.RequestID)
-		if err != nil {
-			return route.Input{}, err
+		if err == nil && r.BodyDropped {
+			return nil, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
 		}
-		if r.BodyDropped {
-			return route.Input{}, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
-		}
-		return route.Input{Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt()}, nil
+		return r, err
 	}
-	r := &webhook.Request{Method: "POST", Query: t.Request.Query, Body: t.Request.Body}
+	r := &wal.Request{
+		Request: webhook.Request{Method: "POST", Query: t.Request.Query, Body: t.Request.Body},
+		State:   wal.Accepted, Source: source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now(),
+	}
 	for _, h := range t.Request.Headers {
 		r.Headers = append(r.Headers, webhook.Header(h))
 	}
-	in := route.Input{Request: r, Source: source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now()}
 	if c := s.o.Config().Sources[source]; c != nil {
-		found := c.Verifier.Identify(r)
-		in.EventID, in.EventType = cmp.Or(in.EventID, found.EventID), cmp.Or(in.EventType, found.EventType)
+		found := c.Verifier.Identify(&r.Request)
+		r.EventID, r.EventType = cmp.Or(r.EventID, found.EventID), cmp.Or(r.EventType, found.EventType)
+		if found.Outcome == provider.Handshake {
+			r.State = wal.Handshake
+		}
 	}
-	return in, nil
+	return r, nil
 }

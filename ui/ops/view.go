@@ -94,6 +94,33 @@ func headersView(headers webhook.Headers, secrets *mask.Secrets) []api.Header {
 	return view
 }
 
+// isLabel reports whether h holds r's event ID or type. Every list shows those, so it is no credential, whatever its name.
+func isLabel(r *wal.Request, h webhook.Header) bool {
+	return h.Value == r.EventID || h.Value == r.EventType
+}
+
+func requestHeader(r *wal.Request, h webhook.Header, secrets *mask.Secrets) string {
+	if isLabel(r, h) {
+		return secrets.Text(h.Value)
+	}
+	return secrets.Header(h.Name, h.Value)
+}
+
+func requestHeaders(r *wal.Request, secrets *mask.Secrets) []api.Header {
+	view := make([]api.Header, len(r.Headers))
+	for i, h := range r.Headers {
+		view[i] = api.Header{Name: h.Name, Value: requestHeader(r, h, secrets)}
+	}
+	return view
+}
+
+// deliverySecrets is what to mask in the views of r's deliveries.
+func (s *Service) deliverySecrets(r *wal.Request) *mask.Secrets {
+	sent := r.Request
+	sent.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h webhook.Header) bool { return isLabel(r, h) })
+	return s.secrets().With(&sent)
+}
+
 // shown returns the start of a body, cut so that text stays text.
 func shown(body []byte) (start api.Bytes, truncated bool) {
 	if len(body) <= api.ShownBody {
