@@ -110,8 +110,10 @@ func (s *selection) request(request *wal.Request) error {
 	switch {
 	case err != nil:
 		return err
-	case unrouted && s.Kind == api.Discard:
+	case (unrouted || request.State == wal.Conflicting) && s.Kind == api.Discard:
 		return s.add(unit{Op: opRelease, ID: whole})
+	case request.State == wal.Conflicting:
+		return skipped("conflicting, so only a replay can send it")
 	case unrouted:
 		return skipped("unrouted, so only a replay can send it")
 	}
@@ -137,6 +139,10 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 	case wal.Duplicate:
 		if !explicit && !s.Duplicates && s.filter.State != api.Duplicate {
 			return skipped("a duplicate")
+		}
+	case wal.Conflicting:
+		if !explicit && s.filter.State != api.Conflicting {
+			return skipped("conflicting")
 		}
 	case wal.Rejected:
 		switch {
@@ -195,8 +201,8 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 	if err != nil {
 		return err
 	}
-	// An unrouted request is settled as it would have been on arrival, by filtered or dead deliveries if need be.
-	if !request.NeedsRoute || len(deliveries) > 0 {
+	// An unrouted or conflicting request is routed as it would have been on arrival, by filtered or dead deliveries if need be.
+	if !request.NeedsRoute && request.State != wal.Conflicting || len(deliveries) > 0 {
 		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(eventType) })
 		if len(connections) == 0 && eventType == "" {
 			return skipNoEventType

@@ -122,7 +122,7 @@ func (s *selection) settleState() error {
 		}
 		return nil
 	case api.Discard:
-		allowed = append(allowed, api.Held, api.Unrouted)
+		allowed = append(allowed, api.Held, api.Unrouted, api.Conflicting)
 	}
 	if *state = cmp.Or(*state, api.Dead); !slices.Contains(allowed, *state) {
 		return invalid("state: a %s by filter takes %s, and not %s", s.Kind, strings.Join(allowed, " or "), *state)

@@ -23,7 +23,7 @@ const (
 	opRetry   op = iota + 1 // a delivery
 	opReplay                // a request, on a connection
 	opDiscard               // a delivery
-	opRelease               // an unrouted request, which is discarded
+	opRelease               // an unrouted or conflicting request, which is discarded
 	opRecover               // a rejected request
 )
 
