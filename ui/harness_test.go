@@ -96,7 +96,8 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	public, admin := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 	w.ingest = "http://" + public.Addr().String()
 	w.ops = must(ops.New(ops.Options{
-		Store: w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
+		AdminToken: func() string { return "" },
+		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
 		Recover: func(id wal.ID) (replay.Recovery, error) {
 			result, err := door.Recover(id)
 			return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err

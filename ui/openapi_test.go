@@ -24,7 +24,7 @@ var operations = map[string]struct {
 	method  any
 	summary string
 }{
-	"GET /status":                      {(*api.Client).Status, "Health, counts, lanes and unfinished jobs"},
+	"GET /status":                      {(*api.Client).Status, "Troubles, health, counts, lanes and unfinished jobs"},
 	"GET /stats":                       {(*api.Client).Stats, "The traffic of a period"},
 	"GET /flow":                        {(*api.Client).Flow, "The sources, connections and destinations in force"},
 	"GET /requests":                    {(*api.Client).Requests, "A page of requests"},
@@ -49,6 +49,7 @@ var operations = map[string]struct {
 	"POST /destinations/{name}/resume": {(*api.Client).Resume, "Resume a destination"},
 	"POST /pause":                      {(*api.Client).PauseAll, "Pause every destination"},
 	"POST /resume":                     {(*api.Client).ResumeAll, "Resume every destination"},
+	"POST /troubles/{name}/dismiss":    {(*api.Client).Dismiss, "Take a trouble that has passed off the list, by TYPE or TYPE:SUBJECT"},
 	"POST /reload":                     {(*api.Client).Reload, "Apply the configuration file"},
 	"POST /try":                        {(*api.Client).Try, "Run a connection's rules without sending"},
 	"POST /sources/{name}/test":        {(*api.Client).SendTest, "Send a source a signed sample event"},
@@ -59,6 +60,7 @@ var operations = map[string]struct {
 
 var enums = map[reflect.Type]any{
 	reflect.TypeFor[api.Kind]():      []api.Kind{api.Retry, api.Replay, api.Discard},
+	reflect.TypeFor[api.Severity]():  []api.Severity{api.Critical, api.Warning},
 	reflect.TypeFor[api.Safety]():    []api.Safety{api.NeverReached, api.Refused, api.MaybeProcessed},
 	reflect.TypeFor[api.JobState]():  []api.JobState{api.JobRunning, api.JobPaused, api.JobCancelling, api.JobCancelled, api.JobDone},
 	reflect.TypeFor[api.LaneState](): []api.LaneState{api.LaneRemoved, api.LanePaused, api.LaneDown, api.LaneThrottled, api.LaneFailing, api.LaneRecovering, api.LaneOK},

@@ -44,6 +44,7 @@ func (s *Server) apiRoutes() []route {
 		{"POST", "/destinations/{name}/resume", nil, with(variable, o.Resume)},
 		{"POST", "/pause", nil, plain(o.PauseAll)},
 		{"POST", "/resume", nil, plain(o.ResumeAll)},
+		{"POST", "/troubles/{name}/dismiss", nil, with(variable, o.Dismiss)},
 		{"POST", "/reload", nil, plain(o.Reload)},
 		{"POST", "/try", nil, with(body[api.Try], o.Try)},
 		{"POST", "/sources/{name}/test", nil, with(variable, o.SendTest)},

@@ -38,6 +38,11 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return get[Status](ctx, c, "/status", nil)
 }
 
+// Dismiss takes troubles that have passed off the list. name is a Trouble's Name, or a type alone.
+func (c *Client) Dismiss(ctx context.Context, name string) (Dismissed, error) {
+	return post[Dismissed](ctx, c, "/troubles/"+url.PathEscape(name)+"/dismiss", nil)
+}
+
 // Flow returns the sources, connections and destinations.
 func (c *Client) Flow(ctx context.Context) (Flow, error) { return get[Flow](ctx, c, "/flow", nil) }
 

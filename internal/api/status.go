@@ -18,6 +18,7 @@ type Status struct {
 	Sources      []SourceStatus      `json:"sources"`      // by name
 	Destinations []DestinationStatus `json:"destinations"` // by name
 	Jobs         []Job               `json:"jobs"`         // unfinished
+	Certificates []Certificate       `json:"certificates,omitempty"`
 
 	Troubles []Trouble `json:"troubles"` // the most pressing first
 	Alerts   []Alert   `json:"alerts"`   // of those troubles that have raised one

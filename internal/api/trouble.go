@@ -30,6 +30,14 @@ type Trouble struct {
 	Dismissible bool `json:"dismissible,omitempty"`
 }
 
+// Name is how a trouble is named to dismiss it.
+func (t Trouble) Name() string { return t.Type + ":" + t.Subject }
+
+// Dismissed is the troubles that were taken off the list.
+type Dismissed struct {
+	Troubles []Trouble `json:"troubles"`
+}
+
 // Troubled reports whether there is a trouble of a type about a subject.
 func (s *Status) Troubled(troubleType, subject string) bool {
 	return slices.ContainsFunc(s.Troubles, func(t Trouble) bool { return t.Type == troubleType && t.Subject == subject })

@@ -37,6 +37,9 @@ The exit status is 1 if a check fails.`,
 		if cfg.File != "" && cfg.Lacks("listen") == "" && !strings.HasSuffix(cfg.Listen, ":0") {
 			options.IngestURL = localURL(cfg.Listen, cfg.TLS)
 		}
+		if s.connect() == nil {
+			options.Status = s.client.Status
+		}
 		s.err.transient("Checking, for up to " + span(limit) + "…")
 		report := doctor.Run(s.ctx, options)
 		s.err.clear()

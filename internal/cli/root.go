@@ -61,7 +61,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Run", serveCommand(), initCommand(), checkCommand(), reloadCommand(), install.Command())
 	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand(), doctorCommand())
-	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), actionsCommand())
+	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), dismissCommand(), actionsCommand())
 	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand())
 	root.AddCommand(versionCommand())

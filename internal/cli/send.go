@@ -138,8 +138,17 @@ func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType st
 	if err != nil {
 		return sent, err
 	}
+	signed.MarkAsTest(source.TestKey(0, s.adminToken))
 	if sent, err = api.Send(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
 		return sent, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
 	}
 	return sent, nil
+}
+
+// adminToken is "" if this user cannot read it. Its event then counts as any stranger's would.
+func (s *session) adminToken() string {
+	if s.connect() != nil {
+		return ""
+	}
+	return s.client.Token
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"github.com/spf13/cobra"
+
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
 )
@@ -17,5 +19,30 @@ func (s *session) printTroubles(status api.Status) {
 				s.out.linef("    %s", s.suggest(command...))
 			}
 		}
+		if t.Dismissible {
+			s.out.linef("    %s", s.suggest("dismiss", t.Name()))
+		}
 	}
+}
+
+func dismissCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "dismiss TYPE[:SUBJECT]",
+		Short: "Take a trouble that has passed off the list",
+		Long: `Take a trouble that has passed, such as a request answered 503, off the list in status.
+It would otherwise stay for a day. No event is changed, and if it happens again it is listed again.`,
+		Example: "  holdfast dismiss history.removed\n  holdfast dismiss request.rejected:github",
+		Args:    cobra.ExactArgs(1),
+	}, func(s *session, args []string) error {
+		dismissed, err := s.client.Dismiss(s.ctx, args[0])
+		if err != nil {
+			return err
+		}
+		show(s, dismissed, func() {
+			for _, t := range dismissed.Troubles {
+				s.out.linef("Dismissed: %s.", t.Title)
+			}
+		})
+		return nil
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/internal/api"
 	"holdfast/internal/config"
 )
 
@@ -46,6 +47,8 @@ type Options struct {
 	// IngestURL is where this machine reaches the ingest listener, or "" if the configuration does not say.
 	IngestURL string
 	Limit     time.Duration // for all the checks, which run side by side
+	// Status asks the running server. It is nil if that cannot be done from here.
+	Status func(context.Context) (api.Status, error)
 }
 
 // world is what tests replace.
@@ -81,6 +84,7 @@ func (e *exam) checks() []check {
 	return slices.Concat([]check{
 		{"config", "", e.configuration},
 		{"server", "", e.server},
+		{"troubles", "", e.troubles},
 		{"public_url", "", e.public},
 	}, e.outbound(), []check{
 		{"clock", "", e.clock},

@@ -13,11 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/internal/config"
 	"holdfast/internal/dial"
 )
-
-// expiryNotice is less for a short-lived certificate, which is always near its end.
-const expiryNotice = 14 * 24 * time.Hour
 
 // public follows a provider's way in. It tries every address, since one stale record loses a share of the events.
 func (e *exam) public(ctx context.Context) []Finding {
@@ -97,7 +95,7 @@ func (e *exam) certificate(host string, chain []*x509.Certificate) Finding {
 	case err != nil:
 		return fail("is not trusted: %v", err).
 			fix("Use a public authority, not its staging service, and serve the intermediates too (fullchain.pem, not cert.pem).")
-	case leaf.NotAfter.Sub(now) < min(expiryNotice, leaf.NotAfter.Sub(leaf.NotBefore)/6):
+	case leaf.NotAfter.Sub(now) < config.ExpiryNotice(leaf.NotAfter.Sub(leaf.NotBefore)):
 		return warn("expires soon, at %s", end).fix(renew)
 	}
 	return ok("valid for %s until %s", host, end)

@@ -36,6 +36,7 @@ func (g *Gateway) describe(status *api.Status) {
 	for i := range status.Sources {
 		status.Sources[i].Pull = g.relay.Status(status.Sources[i].Name)
 	}
+	status.Certificates = g.certificates()
 	g.Monitor.Judge(status)
 }
 

@@ -31,6 +31,7 @@ type Listener struct {
 	tcp         *net.TCPListener
 	role        string
 	tls         *tls.Config                     // nil serves plain text
+	issuer      *issuer                         // nil unless ACME is in use
 	certificate atomic.Pointer[tls.Certificate] // served unless ACME is in use
 }
 
@@ -54,9 +55,9 @@ func Open(role, address string, settings config.ListenerTLS, dataDir string) (*L
 	l := &Listener{tcp: tcp, role: role}
 	switch {
 	case settings.ACME != nil:
-		issuer := newIssuer(role, settings.ACME, dataDir)
-		l.tls = issuer.tlsConfig()
-		go issuer.obtainAll()
+		l.issuer = newIssuer(role, settings.ACME, dataDir)
+		l.tls = l.issuer.tlsConfig()
+		go l.issuer.obtainAll()
 	case settings.Certificate != nil:
 		l.certificate.Store(settings.Certificate)
 		l.tls = &tls.Config{

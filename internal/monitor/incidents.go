@@ -17,7 +17,9 @@ type incident struct {
 	Since  time.Time `json:"since"`
 	Last   time.Time `json:"last"`
 	Detail string    `json:"detail,omitempty"` // of the last
-	ID     string    `json:"id,omitempty"`     // of the last request that it concerns, if that is stored
+	// Of rejections: the first and the last that the quarantine took.
+	FirstID string `json:"first_id,omitempty"`
+	LastID  string `json:"last_id,omitempty"`
 }
 
 // happened adds to an incident. The caller holds mu.

@@ -1,10 +1,13 @@
 package monitor
 
 import (
+	"cmp"
+	"errors"
 	"time"
 
 	"holdfast/ingest"
 	"holdfast/internal/provider"
+	"holdfast/wal"
 )
 
 const (
@@ -67,7 +70,8 @@ func (m *Monitor) rejected(s *source, r ingest.Report) {
 		return // a stranger. Until a request has passed, though, it may be a provider with no secret set.
 	}
 	if i := m.happened(requestRejected, r.Source, 1, r.At, string(r.Reason)); !r.ID.IsZero() {
-		i.ID = r.ID.String()
+		i.LastID = r.ID.String()
+		i.FirstID = cmp.Or(i.FirstID, i.LastID)
 	}
 	if r.Dropped && r.Plausible {
 		m.happened(quarantineDropped, r.Source, 1, r.At, "")
@@ -78,8 +82,26 @@ func (m *Monitor) rejected(s *source, r ingest.Report) {
 func (m *Monitor) unreject(r ingest.Report) {
 	k := key{requestRejected.name, r.Source}
 	if i := m.incidents[k]; i != nil && !r.At.Before(i.Since.Truncate(time.Millisecond)) {
-		if i.Count, i.ID = i.Count-1, ""; i.Count == 0 {
+		if i.Count, i.FirstID, i.LastID = i.Count-1, "", ""; i.Count == 0 {
 			delete(m.incidents, k)
+		}
+	}
+}
+
+// surveyQuarantines finds rejected requests that later ones have pushed out. A quarantine lets go of its oldest first.
+func (l *look) surveyQuarantines() {
+	for k, i := range l.recall().incidents {
+		id, err := wal.ParseID(i.FirstID)
+		if err != nil || l.gateway.Store.Now().Sub(id.Time()) >= l.config.Storage.Retention {
+			continue
+		}
+		if _, err := l.gateway.Store.Request(id); errors.Is(err, wal.ErrNotFound) {
+			l.mu.Lock()
+			if current := l.incidents[k]; current != nil {
+				current.FirstID = ""
+			}
+			l.happened(quarantineDropped, k.Subject, 1, l.clock.Now(), "")
+			l.mu.Unlock()
 		}
 	}
 }

@@ -74,8 +74,8 @@ func (j *judgement) judgeRejections(name string, s *source) {
 	look := listRequests(api.Rejected, name)
 	verifyAgain := []string{"replay", "--state", api.Rejected, "--source", name}
 	rejected := j.incidents[key{requestRejected.name, name}]
-	if rejected.ID != "" {
-		look = []string{"requests", "show", rejected.ID}
+	if rejected.LastID != "" {
+		look = []string{"requests", "show", rejected.LastID}
 	}
 	if s.Rejections.alarming(j.now) {
 		j.add(sourceRejecting, name, api.Trouble{
@@ -91,7 +91,7 @@ func (j *judgement) judgeRejections(name string, s *source) {
 	}
 	j.addIncident(quarantineDropped, name, func(i incident) api.Trouble {
 		return api.Trouble{Title: "The quarantine of " + name + " dropped requests", Look: listRequests(api.Rejected, name), Text: fmt.Sprintf(
-			"The quarantine of source %s had no room to keep %s, %s. Redeliver from the provider's side, and consider raising storage.quarantine.",
+			"The quarantine of source %s had no room to keep at least %s, %s. Redeliver from the provider's side, and consider raising storage.quarantine.",
 			name, phrase.Count(i.Count, "rejected request"), i.period())}
 	})
 }

@@ -80,6 +80,9 @@ func (m *Monitor) judge(status *api.Status) *judgement {
 	for i := range status.Sources {
 		j.judgeSource(&status.Sources[i])
 	}
+	for i := range status.Certificates {
+		j.judgeCertificate(&status.Certificates[i])
+	}
 	j.judgeJobs()
 	slices.SortStableFunc(j.found, func(a, b *trouble) int { return cmp.Compare(a.Severity, b.Severity) }) // critical, then warning
 	return j

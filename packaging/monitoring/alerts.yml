@@ -33,18 +33,19 @@ groups:
           summary: "Source {{ $labels.source }} has received no event for {{ $value | humanizeDuration }}."
 
       - alert: HoldfastSourceRejecting
-        expr: holdfast_active_alerts{type="source.rejecting"} > 0
+        expr: holdfast_troubles{type="source.rejecting"} > 0
         labels:
           severity: critical
         annotations:
-          summary: "A source is rejecting requests; holdfast status names it."
+          summary: "Source {{ $labels.subject }} is rejecting requests."
 
       - alert: HoldfastDestinationDown
-        expr: holdfast_active_alerts{type="destination.down"} > 0
+        expr: holdfast_troubles{type="destination.down"} > 0
+        for: 1m
         labels:
           severity: warning
         annotations:
-          summary: "A destination is down; holdfast status names it."
+          summary: "Destination {{ $labels.subject }} is down."
 
       - alert: HoldfastDeadLetters
         expr: holdfast_stored_deliveries{state="dead"} > 0
@@ -93,6 +94,14 @@ groups:
           severity: critical
         annotations:
           summary: "The data folder is running out of room."
+
+      # Every other trouble, with its own severity. The types left out have a rule above, or pass by themselves.
+      - alert: HoldfastTrouble
+        expr: >-
+          holdfast_troubles{type!~"ingest.unavailable|request.(turned_away|unrouted)|source.rejecting|destination..*|delivery.(dead|held|retrying)|backlog.old|disk.low"} > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.type }}: {{ $labels.subject }}. holdfast status says more."
 
       - alert: HoldfastFsyncSlow
         expr: histogram_quantile(0.99, rate(holdfast_fsync_duration_seconds_bucket[10m])) > 1

@@ -24,6 +24,7 @@ func (s *Service) SendTest(_ context.Context, name string) (api.Sent, error) {
 	if err != nil {
 		return api.Sent{}, api.Errorf(api.CodeConflict, "cannot make a test event for %s: %v", name, err)
 	}
+	sample.MarkAsTest(source.TestKey(0, s.o.AdminToken))
 	// The peer is this very process, whose certificate names its public host and not this address.
 	clientTLS := &tls.Config{InsecureSkipVerify: true}
 	if acme := c.TLS.ACME; acme != nil {

@@ -28,7 +28,7 @@ type Lanes interface {
 	Resume(destination string) error
 }
 
-// Options are a Service's parts. All but Monitor are required.
+// Options are a Service's parts. All but Monitor and Dismiss are required.
 type Options struct {
 	Store  *wal.Store
 	Clock  clock.Clock
@@ -41,8 +41,12 @@ type Options struct {
 	Reload func() error
 	// IngestURL is where this process reaches its own ingest listener.
 	IngestURL string
-	// Monitor fills in a status's alerts and disk, and its sources' last requests and secrets.
+	// AdminToken marks test events for sources that have no secret.
+	AdminToken func() string
+	// Monitor fills in a status's troubles, alerts and disk, and its sources' last requests and secrets.
 	Monitor func(*api.Status)
+	// Dismiss ends a trouble that Monitor called dismissible.
+	Dismiss func(troubleType, subject string) error
 }
 
 // Service is safe for concurrent use.

@@ -1,0 +1,29 @@
+package gateway
+
+import (
+	"slices"
+
+	"holdfast/internal/api"
+	"holdfast/internal/listen"
+)
+
+// certificates describes every certificate that the gateway serves or presents.
+func (g *Gateway) certificates() (all []api.Certificate) {
+	for _, l := range []*listen.Listener{g.ingestListener, g.adminListener} {
+		for _, ordered := range l.Ordered() {
+			c := api.Certificate{Name: ordered.Domain, ACME: true}
+			if ordered.Err != nil {
+				c.Error = ordered.Err.Error()
+			} else if ordered.Leaf != nil {
+				c.NotBefore, c.NotAfter = ordered.Leaf.NotBefore, ordered.Leaf.NotAfter
+			}
+			// The listeners may share a domain, and then the one whose certificate is worse speaks for it.
+			if i := slices.IndexFunc(all, func(other api.Certificate) bool { return other.Name == c.Name }); i < 0 {
+				all = append(all, c)
+			} else if c.NotAfter.Before(all[i].NotAfter) {
+				all[i] = c
+			}
+		}
+	}
+	return all
+}
