@@ -44,7 +44,7 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 	id := must(w.Submit(ctx, api.Submission{Kind: api.Retry, Filter: group.Filter(), Rate: new(0.0)})).ID
 	status := must(w.Status(ctx))
 	if lane := status.Destinations[0]; lane.State != api.LanePaused || lane.OldestPending <= 0 || len(status.Jobs) != 1 ||
-		fmt.Sprint(status.Requests, status.Deliveries) != "map[accepted:2 duplicate:1 handshake:0 rejected:0] map[dead:0 delivered:0 discarded:0 filtered:0 pending:2]" {
+		fmt.Sprint(status.Requests, status.Deliveries) != "map[accepted:2 conflicting:0 duplicate:1 handshake:0 rejected:0] map[dead:0 delivered:0 discarded:0 filtered:0 pending:2]" {
 		t.Errorf("%+v", status)
 	}
 	must(w.ResumeAll(ctx))

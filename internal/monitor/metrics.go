@@ -70,7 +70,7 @@ func (m *Monitor) writeSources(g gauges, status *api.Status) {
 	sources := slices.DeleteFunc(status.Sources, func(s api.SourceStatus) bool { return s.Removed })
 	set := g.family("holdfast_stored_requests", "Requests in the store, by state.")
 	for _, s := range sources {
-		for _, state := range [...]string{api.Accepted, api.Duplicate, api.Handshake, api.Rejected} {
+		for _, state := range [...]string{api.Accepted, api.Duplicate, api.Conflicting, api.Handshake, api.Rejected} {
 			set(labels("source", s.Name, "state", state), float64(s.Requests[state]))
 		}
 	}

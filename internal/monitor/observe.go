@@ -68,7 +68,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 	case ingest.Accepted:
 		m.tally().Accepted++
 		fallthrough
-	case ingest.Duplicate:
+	case ingest.Duplicate, ingest.Conflicting:
 		m.metrics.ingest.Update(r.Duration.Seconds())
 		s.LastRequest = r.At
 		s.Rejections.verified()

@@ -99,6 +99,7 @@ var requestKinds = [...]struct {
 }{
 	{ingest.Accepted, ""},
 	{ingest.Duplicate, ""},
+	{ingest.Conflicting, ""},
 	{ingest.Handshake, ""},
 	{ingest.Rejected, provider.SignatureMissing},
 	{ingest.Rejected, provider.SignatureMalformed},

@@ -13,11 +13,12 @@ import (
 const pullGrace = 2 * time.Minute
 
 var (
-	sourceSilent      = define(kind{api.SourceSilent, api.Warning, "Source NAME is no longer overdue.", 0})
-	sourceRejecting   = define(kind{api.SourceRejecting, api.Critical, "Source NAME is no longer rejecting requests.", 0})
-	requestRejected   = define(kind{name: "request.rejected", severity: api.Warning})
-	quarantineDropped = define(kind{"quarantine.dropped", api.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
-	requestUnrouted   = define(kind{"request.unrouted", api.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
+	sourceSilent       = define(kind{api.SourceSilent, api.Warning, "Source NAME is no longer overdue.", 0})
+	sourceRejecting    = define(kind{api.SourceRejecting, api.Critical, "Source NAME is no longer rejecting requests.", 0})
+	requestRejected    = define(kind{name: "request.rejected", severity: api.Warning})
+	quarantineDropped  = define(kind{"quarantine.dropped", api.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
+	requestUnrouted    = define(kind{"request.unrouted", api.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
+	requestConflicting = define(kind{"request.conflicting", api.Warning, "Source NAME has no conflicting requests any more.", 0})
 )
 
 func (j *judgement) judgeSource(s *api.SourceStatus) {
@@ -26,6 +27,15 @@ func (j *judgement) judgeSource(s *api.SourceStatus) {
 			j.judgeSilence(s.Name, &known)
 		}
 		j.judgeRejections(s.Name, &known)
+	}
+	if n := s.Requests[api.Conflicting]; n > 0 {
+		many := phrase.Count(n, "conflicting request")
+		j.add(requestConflicting, s.Name, api.Trouble{
+			Title: s.Name + " is holding back " + many,
+			Text: fmt.Sprintf("Source %s is holding back %s: the ID and type of an earlier event, with other content. "+
+				"Replay what is an event of its own, and discard the rest.", s.Name, many),
+			Look: listRequests(api.Conflicting, s.Name), Fix: []string{"replay", "--state", api.Conflicting, "--source", s.Name},
+		})
 	}
 	if s.Unrouted > 0 {
 		j.add(requestUnrouted, s.Name, api.Trouble{
