@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"holdfast/internal/api"
 )
@@ -27,7 +28,7 @@ func roundUp(n int64) int64 {
 	}
 }
 
-func chartOf(stats api.Stats) (c chart) {
+func chartOf(stats api.Stats, zone *time.Location) (c chart) {
 	var top int64
 	for _, s := range stats.Steps {
 		top = max(top, s.Accepted, s.Delivered+s.Retried+s.Dead)
@@ -51,8 +52,8 @@ func chartOf(stats api.Stats) (c chart) {
 		if x < len(stats.Steps)-1 || s.Accepted > stats.Steps[x-1].Accepted { // a step that is still filling is no drop
 			fmt.Fprintf(&accepted, " %d.5,%.1f", x, 100-height(s.Accepted))
 		}
-		c.Tips = append(c.Tips, fmt.Sprintf("%s UTC: %d accepted, %d delivered, %d retried, %d dead",
-			s.Start.UTC().Format("Mon 15:04"), s.Accepted, s.Delivered, s.Retried, s.Dead))
+		c.Tips = append(c.Tips, fmt.Sprintf("%s: %d accepted, %d delivered, %d retried, %d dead",
+			s.Start.In(zone).Format("Mon 15:04 MST"), s.Accepted, s.Delivered, s.Retried, s.Dead))
 	}
 	c.Delivered, c.Retried, c.Dead, c.Accepted = delivered.String(), retried.String(), dead.String(), accepted.String()
 	layout := "15:04"
@@ -61,7 +62,7 @@ func chartOf(stats api.Stats) (c chart) {
 	}
 	const labels = 4
 	for i := range labels {
-		c.X = append(c.X, stats.Steps[i*len(stats.Steps)/labels].Start.UTC().Format(layout))
+		c.X = append(c.X, stats.Steps[i*len(stats.Steps)/labels].Start.In(zone).Format(layout+" MST"))
 	}
 	c.X = append(c.X, "now")
 	return c

@@ -6,12 +6,10 @@
 package console
 
 import (
-	"html/template"
 	"log/slog"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -43,21 +41,18 @@ type Options struct {
 type Console struct {
 	Options
 	sessions  sessions
-	templates func() *template.Template
+	templates templates
 }
 
 // New returns a console, which takes next to no memory until it is first visited.
-func New(o Options) *Console {
-	c := &Console{Options: o}
-	c.templates = sync.OnceValue(c.parseTemplates)
-	return c
-}
+func New(o Options) *Console { return &Console{Options: o} }
 
 // visit is one request to the console.
 type visit struct {
 	*fasthttp.RequestCtx
 	session *session // nil until logged in
 	subject string   // the path's second segment: an ID or a name
+	now     time.Time
 }
 
 func (v *visit) arg(name string) string { return string(v.args().Peek(name)) }
@@ -69,13 +64,6 @@ func (v *visit) args() *fasthttp.Args {
 	return v.QueryArgs()
 }
 
-func (v *visit) filter() (f api.Filter) {
-	for _, field := range f.Fields() {
-		*field.Value = v.arg(field.Name)
-	}
-	return f
-}
-
 // isPoll reports whether the script is asking, and not a person.
 func (v *visit) isPoll() bool { return len(v.Request.Header.Peek("Holdfast-Poll")) > 0 }
 
@@ -84,6 +72,17 @@ func (v *visit) redirect(location string) error {
 	v.Response.Header.Set("Location", location)
 	v.SetStatusCode(fasthttp.StatusSeeOther)
 	return nil
+}
+
+func (v *visit) redirected() bool { return v.Response.StatusCode() == fasthttp.StatusSeeOther }
+
+// cameFrom returns the page whose form or link led here.
+func (v *visit) cameFrom() string {
+	from, err := url.Parse(string(v.Referer()))
+	if err != nil {
+		return "/"
+	}
+	return localPath(from.RequestURI())
 }
 
 // localPath returns target if it can only lead to this console, and otherwise the overview.
@@ -103,7 +102,7 @@ func (c *Console) Handle(ctx *fasthttp.RequestCtx) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
-	v := &visit{RequestCtx: ctx}
+	v := &visit{RequestCtx: ctx, now: c.Clock.Now()}
 	if err := c.dispatch(v); err != nil {
 		c.refuse(v, err)
 	}
@@ -132,13 +131,24 @@ func (c *Console) dispatch(v *visit) error {
 		return c.login(v)
 	case v.session == nil:
 		return c.askToLogIn(v)
-	case method != fasthttp.MethodGet && !same(v.arg("csrf"), v.session.csrf):
-		return c.problem(v, fasthttp.StatusForbidden, "That form is out of date", "Nothing was changed. Go back, reload the page and try again.")
 	}
-	if handler := c.handler(route); handler != nil {
+	v.learnZone()
+	nameParameters(v.args())
+	switch handler := c.handler(route); {
+	case method != fasthttp.MethodGet && !isSearch(route) && !same(v.arg("csrf"), v.session.csrf):
+		return c.problem(v, fasthttp.StatusForbidden, "That form is out of date", "Nothing was changed. Go back and try again.")
+	case handler == nil:
+		return api.Errorf(api.CodeNotFound, "the console has no such page")
+	case v.IsPost() && v.arg("once") != "":
+		return v.session.last.once(v, handler)
+	default:
 		return handler(v)
 	}
-	return api.Errorf(api.CodeNotFound, "the console has no such page")
+}
+
+// isSearch reports whether a POST does no more than a link could.
+func isSearch(route string) bool {
+	return route == "POST /find" || route == "POST /requests" || route == "POST /deliveries"
 }
 
 // handler returns what answers a route for someone who is logged in. Only a POST changes anything.
@@ -146,8 +156,10 @@ func (c *Console) handler(route string) func(*visit) error {
 	switch route {
 	case "GET /":
 		return c.overview
-	case "GET /find":
+	case "GET /find", "POST /find":
 		return c.find
+	case "POST /requests", "POST /deliveries":
+		return c.applyFilter
 	case "GET /requests":
 		return c.requestList
 	case "GET /tail":
@@ -171,23 +183,29 @@ func (c *Console) handler(route string) func(*visit) error {
 	case "GET /jobs/*":
 		return c.jobShow
 	case "POST /jobs/*/pause":
-		return act(c.Ops.PauseJob, "The job is paused.")
+		return act(c.Ops.PauseJob, "You paused the job.")
 	case "POST /jobs/*/resume":
-		return act(c.Ops.ResumeJob, "The job goes on.")
+		return act(c.Ops.ResumeJob, "You resumed the job.")
 	case "POST /jobs/*/cancel":
-		return act(c.Ops.CancelJob, "The job is cancelled. What it had not started is left as it was.")
+		return act(c.Ops.CancelJob, "You cancelled the job. What it had not started is left as it was.")
 	case "GET /activity":
 		return c.activity
 	case "GET /flow":
 		return c.flow
+	case "GET /sources/*":
+		return c.sourcePage
+	case "GET /destinations/*":
+		return c.destinationPage
 	case "POST /destinations/*/pause":
-		return act(c.Ops.Pause, "Paused. Requests are still taken, and their deliveries wait without ageing.")
+		return act(c.Ops.Pause, "You paused the destination. Requests are still taken, and their deliveries wait without ageing.")
 	case "POST /destinations/*/resume":
-		return act(c.Ops.Resume, "Resumed. Waiting deliveries are going out.")
+		return act(c.Ops.Resume, "You resumed the destination.")
 	case "POST /sources/*/test":
 		return c.sendTest
 	case "GET /try", "POST /try":
 		return c.try
+	case "POST /zone/*":
+		return chooseZone
 	case "POST /logout":
 		return c.logout
 	}

@@ -18,7 +18,7 @@ func (c *Console) deliveryList(v *visit) error {
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err
 	}
-	f := frame{Title: "Deliveries", Section: "requests", Status: status}
+	f := frame{Title: "Deliveries", Section: "requests", Status: status, Here: filtered("/deliveries", list.Form.Filter, "cursor", list.Cursor)}
 	if list.Form.State == api.Dead {
 		f.Title, f.Section = "Dead letters", "dead"
 	}

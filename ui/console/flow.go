@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"holdfast/internal/api"
 )
-
-// nodePitch is a node's height and the gap below it, in pixels, as the style sheet has them.
-const nodePitch = 72
 
 type sourceView struct {
 	api.Source
@@ -33,8 +31,23 @@ type flowView struct {
 	Sources      []sourceView
 	Wires        []wire
 	Destinations []destinationView
-	Height       int
+	Search       string
 }
+
+// Rows is the height of the picture, in nodes.
+func (f flowView) Rows() int { return max(len(f.Sources), len(f.Wires), len(f.Destinations), 1) }
+
+// Above is the empty rows above a column of n nodes. A picture that must be scrolled starts each column at the top.
+func (f flowView) Above(n int) int {
+	const inSight = 7
+	if f.Rows() > inSight {
+		return 0
+	}
+	return (f.Rows() - n) / 2
+}
+
+// Below is the empty rows below a column of n nodes.
+func (f flowView) Below(n int) int { return f.Rows() - n - f.Above(n) }
 
 func named[T any](items []T, name string, nameOf func(T) string) (item T, index int) {
 	if index = slices.IndexFunc(items, func(each T) bool { return nameOf(each) == name }); index >= 0 {
@@ -60,7 +73,7 @@ func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
 			view.Health = badge{"Silent", warn}
 		case connection < 0:
 			view.Health = badge{"Not connected", warn}
-		case view.Status.Requests[api.Accepted] == 0:
+		case view.Status.LastRequest.IsZero() && (!source.BuiltIn || view.Status.Requests[api.Accepted] == 0):
 			view.Health = badge{"Nothing yet", neutral}
 		}
 		views = append(views, view)
@@ -69,15 +82,42 @@ func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
 }
 
 func (c *Console) flow(v *visit) error {
+	search := strings.TrimSpace(v.arg("q"))
+	terms := strings.Fields(strings.ToLower(search))
+	view, status, err := c.flowAround(v, func(_, name string) bool {
+		return !slices.ContainsFunc(terms, func(term string) bool { return !strings.Contains(strings.ToLower(name), term) })
+	})
+	if err != nil {
+		return err
+	}
+	view.Search = search
+	return show(c, v, "flow", frame{Title: "Flow", Section: "flow", Status: status, Live: true}, view)
+}
+
+// flowAround returns the sources, connections and destinations that are wanted, with the whole of each path through one.
+func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (view flowView, status api.Status, err error) {
 	flow, err := c.Ops.Flow(v)
 	if err != nil {
-		return err
+		return view, status, err
 	}
-	status, err := c.Ops.Status(v)
-	if err != nil {
-		return err
+	if status, err = c.Ops.Status(v); err != nil {
+		return view, status, err
 	}
-	view := flowView{Sources: sourceViews(flow, status)}
+	sources := sourceViews(flow, status) // before any connection is left out, since their health depends on those
+	flow.Connections = slices.DeleteFunc(flow.Connections, func(c api.Connection) bool {
+		return !wanted("connection", c.Name) && !wanted("source", c.Source) && !wanted("destination", c.Destination)
+	})
+	sources = slices.DeleteFunc(sources, func(s sourceView) bool {
+		return !wanted("source", s.Name) && !slices.ContainsFunc(flow.Connections, func(c api.Connection) bool { return c.Source == s.Name })
+	})
+	flow.Destinations = slices.DeleteFunc(flow.Destinations, func(d api.Destination) bool {
+		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c api.Connection) bool { return c.Destination == d.Name })
+	})
+	return layOut(sources, flow, status), status, nil
+}
+
+func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
+	view := flowView{Sources: sources, Wires: make([]wire, len(flow.Connections))}
 	// Connections follow their sources, and destinations their connections, so that few wires cross.
 	slices.SortStableFunc(flow.Connections, func(a, b api.Connection) int { return cmp.Compare(a.Source, b.Source) })
 	place := map[string]float64{}
@@ -94,18 +134,17 @@ func (c *Console) flow(v *visit) error {
 	}
 	slices.SortStableFunc(view.Destinations, func(a, b destinationView) int { return cmp.Compare(place[a.Name], place[b.Name]) })
 
-	view.Height = nodePitch * max(len(view.Sources), len(flow.Connections), len(view.Destinations))
-	middle := func(index, of int) int { return (view.Height-of*nodePitch)/2 + index*nodePitch + nodePitch/2 }
-	curve := func(from, to int) string { return fmt.Sprintf("M0 %dC50 %[1]d 50 %d 100 %[2]d", from, to) }
+	middle := func(index, of int) float64 { return float64(view.Above(of)+index) + 0.5 }
+	curve := func(from, to float64) string { return fmt.Sprintf("M0 %gC50 %[1]g 50 %g 100 %[2]g", from, to) }
 	for i, connection := range flow.Connections {
 		_, from := named(view.Sources, connection.Source, func(s sourceView) string { return s.Name })
 		destination, to := named(view.Destinations, connection.Destination, func(d destinationView) string { return d.Name })
 		y := middle(i, len(flow.Connections))
-		view.Wires = append(view.Wires, wire{
-			connection, curve(middle(from, len(view.Sources)), y), curve(y, middle(to, len(view.Destinations))), badgeOf(destination.Status.State).Tone,
-		})
+		view.Wires[i] = wire{
+			connection, curve(middle(from, len(view.Sources)), y), curve(y, middle(to, len(view.Destinations))), badgeOf(destination.Status.Condition()).Tone,
+		}
 	}
-	return show(c, v, "flow", frame{Title: "Flow", Section: "flow", Status: status, Live: true}, view)
+	return view
 }
 
 func (c *Console) sendTest(v *visit) error {

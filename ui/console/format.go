@@ -17,7 +17,7 @@ func (c *Console) formats() template.FuncMap {
 		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": badgeOf[api.JobState], "safetyBadge": safetyBadge,
 		"number": phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int], "size": phrase.Size[int], "size64": phrase.Size[int64],
 		"seconds": func(s api.Seconds) string { return span(s.Duration()) },
-		"ago":     c.ago, "clock": c.timeOfDay,
+		"ago":     c.ago,
 		"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 		"capital": capital, "sentence": sentence, "words": words, "clip": clip,
 		"link": link, "filtered": filtered, "progress": progress, "fields": setFields,
@@ -59,14 +59,6 @@ func (c *Console) ago(t time.Time) string {
 		return "in " + span(-d)
 	}
 	return "just now"
-}
-
-// timeOfDay is in UTC, with the date unless it is today's.
-func (c *Console) timeOfDay(t time.Time) string {
-	if t = t.UTC(); t.Format(time.DateOnly) == c.Clock.Now().UTC().Format(time.DateOnly) {
-		return t.Format(time.TimeOnly)
-	}
-	return t.Format("Jan 2 15:04:05")
 }
 
 func capital(text string) string {

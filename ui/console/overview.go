@@ -38,7 +38,7 @@ func (c *Console) overview(v *visit) error {
 		return err
 	}
 	view.Troubles = troubleViews(status)
-	view.Chart = chartOf(view.Stats)
+	view.Chart = chartOf(view.Stats, v.zones().Shown)
 	view.Fresh = view.Stats.Total == api.Traffic{}
 	for _, source := range view.Sources {
 		view.Fresh = view.Fresh && (source.BuiltIn || source.Status.Requests[api.Accepted] == 0)

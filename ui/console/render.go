@@ -1,22 +1,20 @@
 package console
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"embed"
-	"fmt"
+	"crypto/rand"
 	"html/template"
 	"mime"
-	"path"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/api"
 	"holdfast/ui/ops"
 )
-
-//go:embed templates assets
-var files embed.FS
 
 // frame is what the layout shows around a page.
 type frame struct {
@@ -25,7 +23,13 @@ type frame struct {
 	Live    bool   // the script keeps it fresh
 	Status  api.Status
 
-	Here, CSRF, Flash string
+	Here string // the address that shows this page again, if it is not the one asked for
+	Find string // in the search box
+
+	Moved          bool // Here is not how the browser came by this page
+	Zones          zones
+	CSRF, Once     string
+	Flash, Refusal string
 }
 
 type page[T any] struct {
@@ -36,37 +40,37 @@ type page[T any] struct {
 // button is a form that posts nothing but the session's token.
 type button struct {
 	Label, Icon, Action string
-	CSRF, Back          string
+	CSRF, Once, Back    string
 }
 
 // Button returns a button that comes back to this page.
 func (f frame) Button(label, icon, action string) button {
-	return button{label, icon, action, f.CSRF, f.Here}
+	return button{label, icon, action, f.CSRF, f.Once, f.Here}
 }
 
-func (c *Console) parseTemplates() *template.Template {
-	assets := map[string]string{}
-	entries, _ := files.ReadDir("assets") // embedded, so it is there
-	for _, entry := range entries {
-		content, _ := files.ReadFile("assets/" + entry.Name())
-		assets[entry.Name()] = fmt.Sprintf("/assets/%s?v=%.6x", entry.Name(), sha256.Sum256(content))
+// templates are parsed for each zone that they are read in, of which only a few are kept.
+type templates struct {
+	mu     sync.Mutex
+	byZone map[string]*template.Template
+}
+
+func (c *Console) templatesIn(zone *time.Location) *template.Template {
+	const kept = 4
+	t := &c.templates
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if parsed := t.byZone[zone.String()]; parsed != nil {
+		return parsed
 	}
-	return template.Must(template.New("").Funcs(c.formats()).Funcs(template.FuncMap{
-		"asset": func(name string) string { return assets[name] },
+	if t.byZone == nil || len(t.byZone) == kept {
+		t.byZone = map[string]*template.Template{}
+	}
+	assets := assetURLs()
+	parsed := template.Must(template.New("").Funcs(c.formats()).Funcs(c.timeFormats(zone)).Funcs(template.FuncMap{
+		"asset": func(name string) string { return assets[name] }, "fieldName": fieldName,
 	}).ParseFS(files, "templates/*.html"))
-}
-
-func serveAsset(v *visit) error {
-	content, err := files.ReadFile("assets/" + v.subject)
-	if err != nil {
-		return api.Errorf(api.CodeNotFound, "the console has no such file")
-	}
-	v.SetContentType(map[string]string{
-		".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
-	}[path.Ext(v.subject)])
-	v.Response.Header.Set("Cache-Control", "max-age=31536000, immutable") // its URL holds its checksum
-	v.Response.SetBodyRaw(content)
-	return nil
+	t.byZone[zone.String()] = parsed
+	return parsed
 }
 
 // show renders a page inside the layout.
@@ -80,18 +84,29 @@ func show[T any](c *Console, v *visit, name string, f frame, data T) (err error)
 }
 
 func render[T any](c *Console, v *visit, name string, f frame, data T) error {
-	f.Here = string(v.RequestURI())
+	if v.IsPost() {
+		f.Here = cmp.Or(f.Here, v.cameFrom())
+	}
+	f.Here, f.Zones = localPath(cmp.Or(f.Here, string(v.RequestURI()))), v.zones()
+	f.Moved = v.IsPost() || f.Here != string(v.RequestURI())
 	if v.session != nil {
-		f.CSRF = v.session.csrf
+		f.CSRF, f.Once = v.session.csrf, rand.Text()
 		if !v.isPoll() {
-			if flash := v.session.flash.Swap(nil); flash != nil {
-				f.Flash = *flash
-			}
+			f.Flash, f.Refusal = take(&v.session.flash), take(&v.session.refusal)
 		}
 	}
 	v.SetContentType("text/html; charset=utf-8")
-	return c.templates().ExecuteTemplate(v, name, page[T]{f, data})
+	return c.templatesIn(f.Zones.Shown).ExecuteTemplate(v, name, page[T]{f, data})
 }
+
+func take(message *atomic.Pointer[string]) string {
+	if text := message.Swap(nil); text != nil {
+		return *text
+	}
+	return ""
+}
+
+type problem struct{ Text, Back string }
 
 func (c *Console) problem(v *visit, status int, title, text string) error {
 	v.ResetBody()
@@ -100,7 +115,7 @@ func (c *Console) problem(v *visit, status int, title, text string) error {
 	if v.session != nil {
 		f.Status, _ = c.Ops.Status(v) // its failure may be the very problem
 	}
-	return render(c, v, "problem", f, text)
+	return render(c, v, "problem", f, problem{text, v.cameFrom()})
 }
 
 func (c *Console) refuse(v *visit, err error) {
@@ -131,13 +146,21 @@ func correctable(v *visit, err error) (string, error) {
 	return sentence(refusal.Message), nil
 }
 
-// act runs an operation on the path's subject, and goes back to where its button was.
+// act runs an operation on the path's subject, and goes back to where its button was, also with a refusal.
 func act[T any](operation func(context.Context, string) (T, error), done string) func(*visit) error {
 	return func(v *visit) error {
-		if _, err := operation(v, v.subject); err != nil {
+		_, err := operation(v, v.subject)
+		if err != nil && v.arg("back") == "" {
 			return err
 		}
-		v.session.flash.Store(&done)
+		switch refusal, err := correctable(v, err); {
+		case err != nil:
+			return err
+		case refusal != "":
+			v.session.refusal.Store(&refusal)
+		default:
+			v.session.flash.Store(&done)
+		}
 		return v.redirect(localPath(v.arg("back")))
 	}
 }

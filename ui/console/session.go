@@ -29,7 +29,10 @@ type session struct {
 	token   string // it ends when the admin token changes
 	expires time.Time
 	csrf    string
-	flash   atomic.Pointer[string] // shown once, on the next page
+	zones   atomic.Pointer[zones]
+	last    lastForm
+
+	flash, refusal atomic.Pointer[string] // shown once, on the next page
 }
 
 // sessions are kept in memory alone, so a restart logs everyone out.
@@ -66,6 +69,16 @@ func (c *Console) lookUp(list *[]*session, secret string, end bool) *session {
 	return s
 }
 
+// TokenChanged ends the sessions and links of other tokens for good, so that none returns if its token does.
+func (c *Console) TokenChanged() {
+	token := c.Token()
+	c.sessions.mu.Lock()
+	defer c.sessions.mu.Unlock()
+	for _, list := range []*[]*session{&c.sessions.browsers, &c.sessions.links} {
+		*list = slices.DeleteFunc(*list, func(s *session) bool { return s.token != token })
+	}
+}
+
 // LoginLink makes a link that logs one browser in.
 func (c *Console) LoginLink() api.LoginLink {
 	link := c.issue(&c.sessions.links, linkLife)
@@ -98,13 +111,13 @@ type loginForm struct{ Next, Problem string }
 
 func (c *Console) showLogin(v *visit, status int, form loginForm) error {
 	v.SetStatusCode(status)
-	return render(c, v, "login", frame{Title: "Log in"}, form)
+	return render(c, v, "login", frame{Title: "Log in", Here: link("/login", "next", form.Next)}, form)
 }
 
 func (c *Console) askToLogIn(v *visit) error {
 	switch {
 	case v.isPoll() || !v.IsGet():
-		return c.showLogin(v, fasthttp.StatusUnauthorized, loginForm{Problem: "Your session has ended, and nothing was changed."})
+		return c.showLogin(v, fasthttp.StatusUnauthorized, loginForm{v.cameFrom(), "Your session has ended, and nothing was changed."})
 	case string(v.RequestURI()) == "/":
 		return v.redirect("/login")
 	}
@@ -130,7 +143,11 @@ func (c *Console) login(v *visit) error {
 	return c.admit(v)
 }
 
+// admit ends the session that the browser had, whose cookie it replaces.
 func (c *Console) admit(v *visit) error {
+	if v.session != nil {
+		c.lookUp(&c.sessions.browsers, v.session.secret, true)
+	}
 	v.setCookie(c.issue(&c.sessions.browsers, sessionLife).secret, sessionLife)
 	return v.redirect(localPath(v.arg("next")))
 }

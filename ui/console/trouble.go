@@ -40,7 +40,7 @@ func troubleViews(status api.Status) (views []trouble) {
 			view.Tone = bad
 		}
 		if t.Look == nil && group == "source" {
-			view.Look = action{Label: "See the source", URL: "/flow#source-" + t.Subject}
+			view.Look = action{Label: "See the source", URL: "/sources/" + t.Subject}
 		}
 		if t.Type == api.DeliveryDead {
 			lane, _ := named(status.Destinations, t.Subject, laneName)

@@ -2,19 +2,22 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"holdfast/internal/api"
 )
 
 type tryView struct {
-	api.Connection
-	Connections []api.Connection
-	Request     string
-	From        string // the request's source
-	Input       *bodyView
-	Tried       *api.Tried
-	Problem     string
+	api.Connection // with what was typed
+	Saved          api.Connection
+	Connections    []api.Connection
+	Request        string
+	From           string // the request's source
+	Input          *bodyView
+	Tried          *api.Tried
+	ContentType    string // of what would be sent
+	Problem        string
 }
 
 // try runs expressions only for a POST, so that a link cannot.
@@ -25,10 +28,15 @@ func (c *Console) try(v *visit) error {
 	}
 	view := tryView{Connections: flow.Connections, Request: strings.TrimSpace(v.arg("request"))}
 	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c api.Connection) string { return c.Name })
+	view.Saved = view.Connection
+	here := link("/try", "connection", view.Name)
 	if view.Problem, err = correctable(v, c.fillTry(v, &view)); err != nil {
 		return err
 	}
-	return show(c, v, "try", frame{Title: "Try a rule", Section: "flow"}, view)
+	if view.Input != nil && v.arg("request") != "" {
+		here = link("/try", "connection", view.Name, "request", view.Request)
+	}
+	return show(c, v, "try", frame{Title: "Try a rule", Section: "flow", Here: here}, view)
 }
 
 func (c *Console) fillTry(v *visit, view *tryView) error {
@@ -62,8 +70,14 @@ func (c *Console) fillTry(v *visit, view *tryView) error {
 	}
 	attempt.RequestID = view.Request
 	tried, err := c.Ops.Try(v, attempt)
-	if err == nil {
-		view.Tried = &tried
+	if err != nil {
+		return err
 	}
-	return err
+	view.Tried = &tried
+	if tried.Output != nil {
+		view.ContentType = tried.Output.ContentType
+	} else if i := slices.IndexFunc(request.Headers, func(h api.Header) bool { return strings.EqualFold(h.Name, "Content-Type") }); i >= 0 {
+		view.ContentType = request.Headers[i].Value
+	}
+	return nil
 }

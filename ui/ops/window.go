@@ -2,22 +2,21 @@ package ops
 
 import (
 	"context"
-	"slices"
-	"time"
+	"errors"
 
 	"holdfast/internal/api"
 	"holdfast/internal/query"
 	"holdfast/wal"
 )
 
-// settling is how long a request with a pending delivery is looked at again by one who follows the log.
-const settling = 15 * time.Second
-
 // Window is the newest requests of a stretch of the log. Its Next is the before of the stretch that is left.
 type Window struct {
 	api.Page[api.Request]
-	// Resume is the from that brings later arrivals, and those of Items whose outcome is about to be known.
+	// Resume is the from that brings later arrivals.
 	Resume string
+	// Arrived counts the requests since from, Items included. Unless Exact, there are more.
+	Arrived int
+	Exact   bool
 }
 
 // Window returns a page of requests, newest first, between two request IDs of which either may be "".
@@ -42,17 +41,38 @@ func (s *Service) Window(ctx context.Context, f api.Filter, from, before string)
 	}
 	w.Resume = end.Request.String()
 	if search.Rest.Low.Compare(search.Rest.High) >= 0 {
-		w.Complete = true
+		w.Complete, w.Exact = true, true
 		return w, nil
 	}
 	if w.Page, err = nextPage(ctx, s, search, api.Paging{}, s.requestRow); !w.Complete {
 		w.Next = search.Rest.High.Request.String()
 	}
-	recent := s.o.Clock.Now().Add(-settling)
-	for _, r := range w.Items {
-		if r.ReceivedAt.After(recent) && slices.ContainsFunc(r.Routes, func(route api.Route) bool { return route.State == api.Pending }) {
-			w.Resume = r.ID
+	w.Arrived, w.Exact = len(w.Items), w.Complete
+	if err != nil || w.Complete || from == "" {
+		return w, err
+	}
+	rest, err := search.Next(ctx, s.o.Store, api.MaxLimit)
+	w.Arrived, w.Exact = w.Arrived+len(rest.Rows), rest.Complete
+	return w, err
+}
+
+// Rows returns requests as a list would show them now. It leaves out those that are no longer stored.
+func (s *Service) Rows(_ context.Context, ids []string) (rows []api.Request, err error) {
+	for _, text := range ids {
+		id, _, err := query.ParseID(text)
+		if err != nil {
+			return nil, err
+		}
+		var row api.Request
+		r, err := s.o.Store.Request(id.Request)
+		if err == nil {
+			row, err = s.requestRow(query.Row{Request: r})
+		}
+		if err == nil {
+			rows = append(rows, row)
+		} else if !errors.Is(err, wal.ErrNotFound) {
+			return nil, err
 		}
 	}
-	return w, err
+	return rows, nil
 }

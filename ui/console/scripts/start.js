@@ -1,0 +1,18 @@
+// Starts the rest. Every page works without any of it.
+
+// A page that the browser kept in memory has stale rows, banner and fields.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+async function start() {
+  document.documentElement.classList.add("script");
+  restoreDrafts();
+  if (byId("zone") && byId("zone").dataset.browser !== zone) await loadPage().then(showPage, () => {}); // its times name their zone
+  // This makes the answer to a POST safe to reload or come back to, and a filter's times the same for every reader.
+  const address = document.querySelector("[data-address]")?.dataset.address;
+  if (address) history.replaceState(history.state, "", address + location.hash);
+  const tail = byId("live") && byId("rows") ? new Tail() : null;
+  const searched = Promise.resolve(tail?.findPlace()).then(searchOn).catch(() => {}); // the link to search further remains
+  if (byId("live")) stayLive(byId("live"), tail ? () => searched.then(() => tail.refresh()) : refreshPage);
+}
+
+start();
