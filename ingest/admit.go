@@ -28,8 +28,11 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 		id, dropped, err := s.quarantine(src, r)
 		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped, Plausible: plausible}, err
 	default:
+		test := r.IsTest(func() string { return src.TestKey(verdict.Secret, s.adminToken) })
 		err := s.store.Append(r, src.accept(r, verdict))
-		return s.appended(src, r, err), err
+		result := s.appended(src, r, err)
+		result.Test = test
+		return result, err
 	}
 }
 

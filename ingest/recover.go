@@ -79,7 +79,9 @@ func (s *Server) recoverLocked(id wal.ID) (Result, error) {
 	r.CredentialRemoved = r.CredentialRemoved && src.Verifier.Signed()
 	result, err := s.admit(src, r, &verdict)
 	if err == nil && s.observer != nil {
-		s.observer.Answered(Report{Source: src.Name, Outcome: result.Outcome, Secret: result.Secret, At: old.ReceivedAt, Recovered: true})
+		s.observer.Answered(Report{
+			Source: src.Name, Outcome: result.Outcome, Test: result.Test, Secret: result.Secret, At: old.ReceivedAt, Recovered: true,
+		})
 	}
 	return result, err
 }

@@ -58,6 +58,8 @@ type Result struct {
 	Dropped bool   // rejected, and the quarantine had no room for it or for its body
 	// Plausible says that a rejected request may well have been the provider's, and not a stranger's.
 	Plausible bool
+	// Test says that an operator made the request up, so it proves nothing about the provider.
+	Test bool
 	// AlreadyRecovered says that Recover stored nothing, since an earlier call made the request ID.
 	AlreadyRecovered bool
 }
@@ -70,6 +72,7 @@ type Report struct {
 	ID        wal.ID
 	Dropped   bool
 	Plausible bool
+	Test      bool
 	Secret    string
 	At        time.Time
 	Duration  time.Duration // from the head's arrival until the answer was ready
@@ -106,7 +109,7 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	if s.observer != nil {
 		s.observer.Answered(Report{
 			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, Plausible: result.Plausible,
-			Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
+			Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
 		})
 	}
 

@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/config"
 	"holdfast/wal"
 )
 
@@ -46,6 +47,8 @@ type Options struct {
 	Clock    clock.Clock
 	Log      *slog.Logger
 	Observer Observer
+	// AdminToken is what marks test events for sources that have no secret. Without it, none are known as such.
+	AdminToken func() string
 	// Pull returns the handler of /pull/<destination>/<rest>, or nil for a 404.
 	// The handler finds the body read, and ctx.Done() closed once the server shuts down.
 	Pull func(destination string) func(ctx *fasthttp.RequestCtx, rest string)
@@ -53,11 +56,12 @@ type Options struct {
 
 // Server takes requests in. Configure it before any other use.
 type Server struct {
-	store    *wal.Store
-	clock    clock.Clock
-	log      *slog.Logger
-	observer Observer
-	pull     func(destination string) func(ctx *fasthttp.RequestCtx, rest string)
+	store      *wal.Store
+	clock      clock.Clock
+	log        *slog.Logger
+	observer   Observer
+	adminToken func() string
+	pull       func(destination string) func(ctx *fasthttp.RequestCtx, rest string)
 
 	configuring sync.Mutex
 	sources     atomic.Pointer[sources]
@@ -91,6 +95,9 @@ func New(o Options) *Server {
 
 	s.http, s.longHeads = s.newHTTP(usualHead), s.newHTTP(maxHead)
 	s.longHeads.DisableKeepalive = true
+	if s.adminToken = o.AdminToken; s.adminToken == nil {
+		s.adminToken = config.NewSecret
+	}
 	return s
 }
 

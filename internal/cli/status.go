@@ -52,7 +52,11 @@ func (s *session) printStatus(status api.Status) {
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
 		mapped(status.Sources, func(source api.SourceStatus) []string {
 			last := "" // alerts are not timed
-			if source.Name != config.AlertSource {
+			switch {
+			case source.Name == config.AlertSource:
+			case source.LastRequest.IsZero() && source.Requests[api.Accepted] > 0 && !source.Removed:
+				last = "only tests"
+			default:
 				last = ago(source.LastRequest, status.Time)
 			}
 			return []string{source.Name, phrase.Number(source.Requests[api.Accepted]), phrase.Number(source.Requests[api.Duplicate]),

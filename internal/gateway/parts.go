@@ -39,7 +39,9 @@ func (g *Gateway) buildStore() (err error) {
 
 func (g *Gateway) buildIngest() (err error) {
 	o := g.options
-	g.Ingest = ingest.New(ingest.Options{Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler, Observer: g.Monitor})
+	g.Ingest = ingest.New(ingest.Options{
+		Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler, Observer: g.Monitor, AdminToken: g.AdminToken,
+	})
 	g.ingestListener, err = g.serve(listen.Ingest, o.Config.Listen, g.Ingest, func(cfg *config.Config) config.ListenerTLS { return cfg.TLS })
 	g.onConfigure(g.Ingest.Configure)
 	return err

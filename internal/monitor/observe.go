@@ -60,7 +60,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 		s.series.dropped.Inc()
 	}
 	for i := range s.Secrets {
-		if s.Secrets[i].Fingerprint == r.Secret {
+		if s.Secrets[i].Fingerprint == r.Secret && !r.Test {
 			s.Secrets[i].LastMatched = r.At
 		}
 	}
@@ -70,8 +70,10 @@ func (m *Monitor) Answered(r ingest.Report) {
 		fallthrough
 	case ingest.Duplicate, ingest.Conflicting:
 		m.metrics.ingest.Update(r.Duration.Seconds())
-		s.LastRequest = r.At
-		s.Rejections.verified()
+		if !r.Test {
+			s.LastRequest = r.At
+			s.Rejections.verified()
+		}
 	case ingest.Rejected:
 		m.rejected(s, r)
 		if !s.Rejections.add(r.Reason, r.At) {
@@ -86,6 +88,9 @@ func (m *Monitor) Answered(r ingest.Report) {
 
 // recovered counts no traffic, since the arrival was counted, and turns no time back.
 func (s *source) recovered(r ingest.Report) {
+	if r.Test {
+		return
+	}
 	for i := range s.Secrets {
 		if use := &s.Secrets[i]; use.Fingerprint == r.Secret && r.At.After(use.LastMatched) {
 			use.LastMatched = r.At
