@@ -26,16 +26,15 @@ type claim struct {
 	conflicting bool // on arrival
 }
 
-func encodeClaims(claims []claim) []byte {
-	e := append(make(encoder, 0, 1+40*len(claims)), markedClaims)
+func (e *encoder) claims(claims []claim) {
+	*e = append(*e, markedClaims)
 	for _, c := range claims {
-		e = encoder(key(e).request(c.id))
+		*e = encoder(key(*e).request(c.id))
 		e.flags(c.conflicting)
 		for _, mark := range [...]uint64{uint64(c.Type), uint64(c.Copy), c.Bytes, c.Content} {
 			e.uint(mark)
 		}
 	}
-	return e
 }
 
 // decodeClaims returns at least one claim, newest first.
@@ -152,7 +151,9 @@ func (tx *Tx) addClaim(list claimList, c claim) {
 func (tx *Tx) writeClaims() {
 	l := &tx.events
 	for k, claims := range l.claimed {
-		tx.set(key(k), encodeClaims(claims))
+		e := tx.encoder()
+		e.claims(claims)
+		tx.set(key(k), *e)
 	}
 	if l.it != nil {
 		_ = l.it.Close() // its errors went to the look-ups

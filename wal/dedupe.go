@@ -110,7 +110,8 @@ func (tx *Tx) withOverflow(list claimList, e *pendingEntry) ([]claim, error) {
 func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
 	r, event := e.Request, &e.Admission.Event
 	var rival ID
-	undecided, newest := false, true
+	// The newest claim is read only at first, or concurrent conflicts would keep sending each other back.
+	undecided, newest := false, e.compared == nil
 	e.toCompare = e.toCompare[:0]
 	for _, c := range earlier {
 		if !inWindow(c) {

@@ -35,7 +35,9 @@ func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundD
 				}
 				if slices.Equal(claims, k.claims) { // otherwise claimed again just now
 					tx.delete(k.key)
-					size += int64(len(k.key) + len(encodeClaims(claims)))
+					e := tx.encoder()
+					e.claims(claims)
+					size += int64(len(k.key) + len(*e))
 				}
 			}
 			return nil

@@ -84,7 +84,7 @@ func digestJSON(v gjson.Result, ignore Paths, depth int) uint64 {
 	case v.Type == gjson.String && !strings.ContainsRune(v.Str, utf8.RuneError):
 		return Texts("string", v.Str)
 	case v.Type == gjson.Number:
-		return Texts("number", plainNumber(v.Raw))
+		return digestNumber(v.Raw)
 	case v.Type != gjson.JSON || depth == maxDepth:
 		return Texts(strings.TrimSpace(v.Raw))
 	}
@@ -106,24 +106,21 @@ func memberName(key gjson.Result) string {
 	return key.Str
 }
 
-// plainNumber writes 1.50 and 15e-1 alike, and loses no digit as a float would.
-func plainNumber(raw string) string {
+// digestNumber takes 1.50 and 15e-1 alike, and loses no digit as a float would.
+func digestNumber(raw string) uint64 {
 	mantissa, exponent, _ := strings.Cut(strings.ToLower(raw), "e")
 	power, err := strconv.ParseInt(cmp.Or(exponent, "0"), 10, 32)
 	if err != nil {
-		return raw
+		return Texts(raw)
 	}
 	mantissa, negative := strings.CutPrefix(mantissa, "-")
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	digits := strings.TrimRight(whole+fraction, "0")
 	power += int64(len(whole) - len(digits))
 	if digits = strings.TrimLeft(digits, "0"); digits == "" {
-		return "0"
+		power, negative = 0, false
 	}
-	if negative {
-		digits = "-" + digits
-	}
-	return digits + "e" + strconv.FormatInt(power, 10)
+	return Mix(Texts("number", strconv.FormatBool(negative), digits), uint64(power))
 }
 
 // Paths lead to fields of a body. A key of "*" stands for any key or index.
