@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 
@@ -8,8 +9,7 @@ import (
 	"holdfast/internal/webhook"
 )
 
-// describeBody lists the headers that a transform makes untrue.
-var describeBody = [...]string{"Content-Encoding", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest"}
+const idempotencyKey = "Idempotency-Key"
 
 // guardedPrefixes start the names by which proxies tell an application who is calling.
 var guardedPrefixes = [...]string{
@@ -26,16 +26,40 @@ const (
 	forwardNever
 )
 
+// fold spells a header's name as CGI and its heirs see it, to which X_Forwarded_For is X-Forwarded-For.
+func fold(c byte) byte {
+	switch {
+	case 'A' <= c && c <= 'Z':
+		return c + 'a' - 'A'
+	case c == '_' || c == '.':
+		return '-'
+	}
+	return c
+}
+
+func foldsAlike(a, b string) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range len(a) {
+		if fold(a[i]) != fold(b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// setConfigured sets one of the destination's own headers, in place of any that the destination could take for it.
+func setConfigured(headers *webhook.Headers, own webhook.Header) {
+	*headers = slices.DeleteFunc(*headers, func(h webhook.Header) bool { return foldsAlike(h.Name, own.Name) && !h.Is(own.Name) })
+	headers.Set(own.Name, own.Value)
+}
+
 func forwardingOf(name string) forwarding {
-	// CGI and its heirs read X_Forwarded_For as X-Forwarded-For.
 	var buffer [32]byte
 	folded := buffer[:copy(buffer[:], name)]
 	for i, c := range folded {
-		if 'A' <= c && c <= 'Z' {
-			folded[i] = c + 'a' - 'A'
-		} else if c == '_' || c == '.' {
-			folded[i] = '-'
-		}
+		folded[i] = fold(c)
 	}
 	switch string(folded) {
 	case "host", "content-length", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect",
@@ -90,4 +114,18 @@ func appendForwarded(out, inbound webhook.Headers, listed []string, signer *prov
 	}
 	kept := slices.DeleteFunc(out[start:], func(h webhook.Header) bool { return hop[strings.ToLower(h.Name)] })
 	return out[:start+len(kept)]
+}
+
+// reshape makes m, which holds the sender's request, the operator's own: a POST of a transform's output.
+// signs says that signer is going to sign it.
+func reshape(m *webhook.Request, contentType string, body []byte, listed []string, signer *provider.Signer, signs bool) {
+	m.Method, m.Query, m.Body = http.MethodPost, "", body
+	m.Headers = slices.DeleteFunc(m.Headers, func(h webhook.Header) bool {
+		// The sender's key stands for its own body. With another, an API would refuse it, or drop it as a repeat.
+		namesEvent := signer.NamesEvent(h.Name) && !h.Is(idempotencyKey)
+		return !namesEvent && !slices.ContainsFunc(listed, h.Is) && (!signs || !signer.Rewrites(h.Name))
+	})
+	m.Headers.DeleteDigests()
+	m.Headers.Delete("Content-Encoding")
+	m.Headers.Set("Content-Type", contentType)
 }

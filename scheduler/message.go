@@ -7,6 +7,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
+	"holdfast/internal/version"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/push"
@@ -30,19 +31,15 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL), CredentialRemoved: r.CredentialRemoved,
 	}
 	m.Headers = appendForwarded(m.Headers, r.Headers, p.ForwardHeaders, s.Signer)
+	// A request stored while its source took unsigned ones stays unsigned, whatever the source is now.
+	verified := r.Secret != "" || r.CredentialRemoved || r.Source == config.AlertSource
 	if d.Transformed {
 		contentType, body, err := l.store.Output(d.ID)
 		if err != nil {
 			return err
 		}
-		m.Body = body
-		for _, name := range describeBody {
-			m.Headers.Delete(name)
-		}
-		m.Headers.Set("Content-Type", contentType)
+		reshape(&m.Request, contentType, body, p.ForwardHeaders, s.Signer, verified)
 	}
-	// A request stored while its source took unsigned ones stays unsigned, whatever the source is now.
-	verified := r.Secret != "" || r.CredentialRemoved || r.Source == config.AlertSource
 	keepsOriginal := p.relays() && p.Sign == config.SignProvider && p.Secret == "" && !d.Transformed
 	if verified && !keepsOriginal {
 		s.sign(m, p, secret, secret != r.Secret, now)
@@ -57,11 +54,14 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 	if d.Replay {
 		m.Headers = append(m.Headers, webhook.Header{Name: "Holdfast-Replay", Value: "true"})
 	}
-	if _, sent := m.Headers.Lookup("Idempotency-Key"); !sent {
-		m.Headers = append(m.Headers, webhook.Header{Name: "Idempotency-Key", Value: m.DeliveryID})
+	if _, sent := m.Headers.Lookup(idempotencyKey); !sent {
+		m.Headers = append(m.Headers, webhook.Header{Name: idempotencyKey, Value: m.DeliveryID})
+	}
+	if p.pushesHTTP() && m.Headers.Get("User-Agent") == "" {
+		m.Headers.Set("User-Agent", version.UserAgent())
 	}
 	for _, h := range p.Headers {
-		m.Headers.Set(h.Name, h.Value)
+		setConfigured(&m.Headers, h)
 	}
 	return nil
 }
@@ -71,7 +71,11 @@ func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, substit
 	if i, listed := s.secrets[fingerprint]; listed {
 		signing.Secret = i
 	}
-	if s.NeedsURL() && p.pushesHTTP() {
+	switch {
+	case !s.NeedsURL():
+	case p.SignURL != "":
+		signing.URL = push.URLSeenAs(p.SignURL, p.URL.URL, m.Query)
+	default:
 		signing.URL = push.URL(p.URL.URL, m.Query)
 	}
 	s.Sign(&m.Request, signing)

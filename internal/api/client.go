@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"holdfast/internal/version"
 )
 
 // Prefix starts every path of the API.
@@ -88,6 +90,7 @@ func (c *Client) write(conn net.Conn, base *url.URL, request call) error {
 	r.Header.SetHost(base.Host)
 	r.Header.SetRequestURI(target)
 	r.Header.Set("Authorization", "Bearer "+c.Token)
+	r.Header.SetUserAgent(version.UserAgent())
 	r.SetConnectionClose()
 	if request.idempotencyKey != "" {
 		r.Header.Set("Idempotency-Key", request.idempotencyKey)

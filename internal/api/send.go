@@ -8,6 +8,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/version"
 	"holdfast/internal/webhook"
 )
 
@@ -25,7 +26,7 @@ func Send(base string, clientTLS *tls.Config, signed *webhook.Request, timeout t
 	request.SetBodyRaw(signed.Body)
 	dialer := net.Dialer{Timeout: timeout}
 	client := fasthttp.HostClient{
-		Name: "holdfast", Addr: string(request.URI().Host()), IsTLS: strings.HasPrefix(base, "https:"), TLSConfig: clientTLS,
+		Name: version.UserAgent(), Addr: string(request.URI().Host()), IsTLS: strings.HasPrefix(base, "https:"), TLSConfig: clientTLS,
 		DisablePathNormalizing: true, MaxIdemponentCallAttempts: 1, WriteTimeout: timeout,
 		Dial: func(address string) (net.Conn, error) { return dialer.Dial("tcp", address) },
 	}

@@ -130,6 +130,7 @@ type Destination struct {
 	Breaker        bool
 	Sign           Sign
 	Secret         string
+	SignURL        string // as written; "" signs for URL
 	Headers        webhook.Headers
 	ForwardHeaders []string
 	// ClientTLS holds the CA and client certificate. For nats:// and kafka:// it

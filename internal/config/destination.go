@@ -51,8 +51,27 @@ func (l *loader) destination(name string, f *destinationSchema) *Destination {
 	case d.Sign == SignStandardWebhooks && !f.Secret.present:
 		l.fail(f.Secret.place, `is required with sign = "standard-webhooks"`)
 	}
+	d.SignURL = l.signURL(d, f.SignURL)
 	l.checkName(f.place, name)
 	return d
+}
+
+// signURL keeps the URL as written, since an application checks a signature against its own spelling.
+func (l *loader) signURL(d *Destination, s setting[string]) string {
+	switch {
+	case !s.present:
+		return ""
+	case d.Pull || d.URL.URL != nil && !isHTTP(d.URL.URL.Scheme):
+		l.fail(s.place, "is only for an http:// or https:// destination; others get the signature for the source's public URL")
+	case d.Sign != SignProvider:
+		l.fail(s.place, `has no effect unless sign = "provider"`)
+	}
+	text, _ := l.dereference(s.place, s.value)
+	text = strings.TrimSpace(text)
+	if u := l.parseURL(s.place, text, "https", "http"); u != nil && u.User != nil {
+		l.fail(s.place, "cannot hold a user or password, which providers leave out of what they sign")
+	}
+	return strings.TrimSuffix(text, "?")
 }
 
 func (l *loader) pushDestination(d *Destination, f *destinationSchema) dialing {

@@ -120,6 +120,7 @@ type destinationSchema struct {
 	Breaker        setting[bool]               `toml:"breaker"`
 	Sign           setting[string]             `toml:"sign"`
 	Secret         setting[string]             `toml:"secret"`
+	SignURL        setting[string]             `toml:"sign_url"`
 	Headers        map[string]*setting[string] `toml:"headers"`
 	ForwardHeaders setting[[]string]           `toml:"forward_headers"`
 	SASL           setting[string]             `toml:"sasl"`

@@ -15,6 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/proxy"
 
+	"holdfast/internal/version"
 	"holdfast/scheduler/transport"
 )
 
@@ -54,7 +55,7 @@ func (d *Dialer) tunnel(ctx context.Context) (net.Conn, error) {
 }
 
 func (d *Dialer) askCONNECT(conn net.Conn) error {
-	request := "CONNECT " + d.address + " HTTP/1.1\r\nHost: " + d.address + "\r\n"
+	request := "CONNECT " + d.address + " HTTP/1.1\r\nHost: " + d.address + "\r\nUser-Agent: " + version.UserAgent() + "\r\n"
 	if d.proxy.User != nil {
 		request += "Proxy-Authorization: " + BasicAuth(d.proxy.User) + "\r\n"
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/dial"
+	"holdfast/internal/version"
 )
 
 const maxAnswer = 64 << 10
@@ -55,7 +56,7 @@ func (e *exam) ask(ctx context.Context, r route, body []byte) (got answer, err e
 	var request fasthttp.Request
 	request.Header.SetHost(r.url.Host)
 	request.Header.SetRequestURI(r.url.EscapedPath() + "/healthz")
-	request.Header.SetUserAgent("holdfast-doctor")
+	request.Header.SetUserAgent(version.UserAgent())
 	request.SetConnectionClose()
 	if body != nil {
 		request.Header.SetMethod(fasthttp.MethodPost)

@@ -31,6 +31,7 @@ type profile struct {
 	methods    []string    // besides POST
 
 	tolerance     time.Duration // 0 leaves the timestamp unchecked
+	lateRetries   time.Duration // how long after its timestamp the provider may send the same bytes again
 	allowsFuture  bool          // only an old timestamp is refused
 	oneTimeTokens bool          // replays are stopped by deduplication, not by the signature
 	publicOnly    bool          // its keys cannot sign
@@ -44,8 +45,10 @@ type profile struct {
 	// isProbe recognises an unsigned request that needs a 200.
 	isProbe func(req *webhook.Request) bool
 
-	// sample is the JSON that a sample's ID and type are added to.
-	sample string
+	// sample is the JSON that a sample's ID and type are added to, and sampleHeaders
+	// are the further lines that the provider's SDKs need. Both go through fillSample.
+	sample        string
+	sampleHeaders []string
 }
 
 // Names lists the providers in alphabetical order.
@@ -86,7 +89,7 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("id"), eventType: inBody("type"),
-		sample: `{"object":"event","livemode":false,"data":{"object":{}}}`,
+		sample: `{"object":"event","api_version":"` + stripeSampleVersion + `","created":{seconds},"livemode":false,"data":{"object":{}}}`,
 	}, {
 		name: "github", parseKey: textKey,
 		scheme: &scheme{
@@ -117,6 +120,10 @@ var catalog = sync.OnceValue(func() []profile {
 		name: "shopify", parseKey: textKeyExcept("the app's client secret", "shpat_"),
 		scheme:  &scheme{template: body, signature: names{"X-Shopify-Hmac-Sha256", "Shopify-Hmac-Sha256"}, encoding: inBase64},
 		eventID: inHeader("X-Shopify-Webhook-Id", "Shopify-Webhook-Id"), eventType: inHeader("X-Shopify-Topic", "Shopify-Topic"),
+		sampleHeaders: []string{
+			"X-Shopify-Shop-Domain: holdfast-test.myshopify.com", "X-Shopify-Api-Version: 2026-10",
+			"X-Shopify-Event-Id: {id}", "X-Shopify-Triggered-At: {time}", "X-Shopify-Test: true",
+		},
 	}, {
 		name: "slack", parseKey: textKeyExcept("the app's signing secret", "xoxb-", "xoxp-", "xapp-"),
 		scheme: &scheme{
@@ -126,12 +133,16 @@ var catalog = sync.OnceValue(func() []profile {
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("event_id"), eventType: append(inBody("event.type", "type"), place{find: slackFormType}),
 		refine: refineSlack, isProbe: isSlackSSLCheck,
-		sample: `{"type":"event_callback"}`,
+		sample: `{"type":"event_callback","team_id":"T00000000","api_app_id":"A00000000","event_time":{seconds}}`,
 	}, {
 		name: providerStandard, parseKey: standardKey,
 		scheme: standardScheme("webhook-", "svix-"), tolerance: usualTolerance,
 		eventID: inHeader("webhook-id", "svix-id"), eventType: inBody("type"),
-		sample: `{"data":{}}`,
+		sample: `{"timestamp":"{time}","data":{}}`,
+		// Some senders' SDKs read only one of the spellings.
+		sampleHeaders: []string{
+			"webhook-timestamp: {seconds}", "webhook-signature: ", "svix-id: {id}", "svix-timestamp: {seconds}", "svix-signature: ",
+		},
 	}, {
 		name: providerTwilio, parseKey: textKey, methods: get,
 		scheme: &scheme{
@@ -149,15 +160,17 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("event_id"), eventType: inBody("event_type"),
-		sample: `{"data":{}}`,
+		sample: `{"notification_id":"{id}","occurred_at":"{time}","data":{}}`,
 	}, {
 		name: "linear", parseKey: textKeyExcept("the webhook's signing secret", "lin_api_"),
 		scheme: &scheme{
 			template: body, signature: names{"Linear-Signature"},
-			bodyTimestamp: inBody("webhookTimestamp"), timeFormat: unixMillis, passThrough: true,
+			bodyTimestamp: inBody("webhookTimestamp"), timeFormat: unixMillis,
 		},
-		tolerance: time.Minute,
-		eventID:   inHeader("Linear-Delivery"), eventType: inBody("type"),
+		tolerance: time.Minute, lateRetries: linearRetries,
+		eventID: inHeader("Linear-Delivery"), eventType: inBody("type"),
+		sample:        `{"action":"create","createdAt":"{time}","data":{}}`,
+		sampleHeaders: []string{"Linear-Event: {type}", linearTimestampHeader + ": "},
 	}, {
 		name: "discord", parseKey: discordKey, publicOnly: true,
 		scheme: &scheme{
@@ -173,7 +186,7 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 	}, {
 		name: "mailgun", parseKey: textKey, oneTimeTokens: true,
-		scheme:  &scheme{template: parseTemplate("{timestamp}{id}"), separator: " ", readBody: readMailgun, passThrough: true},
+		scheme:  &scheme{template: parseTemplate("{timestamp}{id}"), separator: " ", readBody: readMailgun},
 		eventID: inBody(mailgunIDPath), eventType: inBody("event-data.event"), eventTime: inBody("event-data.timestamp"),
 	}, {
 		name: "square", parseKey: textKey,
@@ -187,10 +200,10 @@ var catalog = sync.OnceValue(func() []profile {
 		scheme: &scheme{
 			template: parseTemplate("{method}{url}{body}{timestamp}"), signature: names{"X-HubSpot-Signature-v3"}, encoding: inBase64,
 			timestamp: names{"X-HubSpot-Request-Timestamp"}, timeFormat: unixMillis, cover: coverHubSpot,
-			legacy: names{"X-HubSpot-Signature", "X-HubSpot-Signature-Version"},
+			legacy: names{hubSpotOldSignature, hubSpotOldVersion}, renewLegacy: renewHubSpot,
 		},
 		tolerance: usualTolerance, allowsFuture: true,
-		sample: `[{"subscriptionType":"` + sampleType + `"}]`,
+		sample: `[{"subscriptionType":"` + sampleType + `","occurredAt":{millis}}]`, sampleHeaders: []string{hubSpotOldVersion + ": v1"},
 	}, {
 		name: "zoom", parseKey: textKey,
 		scheme: &scheme{
@@ -198,7 +211,7 @@ var catalog = sync.OnceValue(func() []profile {
 			timestamp: names{"x-zm-request-timestamp"}, timeFormat: anyTime,
 		},
 		eventType: inBody("event"), refine: refineZoom,
-		sample: `{"payload":{}}`,
+		sample: `{"event_ts":{millis},"payload":{}}`,
 	}, {
 		name: providerMeta, parseKey: textKey, methods: get,
 		scheme:     &scheme{template: body, signature: names{"X-Hub-Signature-256"}, prefix: "sha256=", legacy: names{"X-Hub-Signature"}},
@@ -220,6 +233,7 @@ var catalog = sync.OnceValue(func() []profile {
 		name: "pagerduty", parseKey: textKey,
 		scheme:  &scheme{template: body, signature: names{"X-PagerDuty-Signature"}, separator: ",", prefix: "v1="},
 		eventID: inBody("event.id"), eventType: inBody("event.event_type"),
+		sample: `{"event":{"occurred_at":"{time}","data":{}}}`,
 	}, {
 		name: "sentry", parseKey: textKey,
 		scheme:    &scheme{template: body, signature: names{"Sentry-Hook-Signature"}},
@@ -232,15 +246,17 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 		tolerance: 10 * time.Minute, allowsFuture: true,
 		eventID: inHeader("Twitch-Eventsub-Message-Id"), eventType: inHeader("Twitch-Eventsub-Subscription-Type"),
-		refine: refineTwitch,
-		sample: `{"subscription":{},"event":{}}`,
+		refine:        refineTwitch,
+		sample:        `{"subscription":{},"event":{}}`,
+		sampleHeaders: []string{twitchMessageType + ": notification", "Twitch-Eventsub-Subscription-Version: 1"},
 	}, {
 		name: "adyen", parseKey: hexKey,
 		scheme:    &scheme{template: body, signature: names{"HmacSignature"}, encoding: inBase64, itemized: true},
 		eventType: inBody(adyenItems+".0."+adyenItem+".eventCode", "type"),
 		answer:    Answer{Status: http.StatusOK, ContentType: plainText, Body: []byte("[accepted]")},
 		sample: `{"live":"false","notificationItems":[{"NotificationRequestItem":` +
-			`{"amount":{"currency":"EUR","value":0},"merchantReference":"` + sampleType + `","success":"false"}}]}`,
+			`{"amount":{"currency":"EUR","value":0},"eventDate":"{time}","pspReference":"{id}","merchantAccountCode":"HoldfastTest",` +
+			`"merchantReference":"` + sampleType + `","success":"false"}}]}`,
 	}, {
 		name: providerHMAC, parseKey: textKey, methods: generic, tolerance: usualTolerance,
 	}, {

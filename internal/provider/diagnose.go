@@ -116,7 +116,7 @@ func (q *inquiry) clock() Diagnosis {
 	}
 	return diagnosisf(CauseClock, "The signature is right, but its timestamp is %s (%d s) %s the request arrived, and at most %s is allowed. "+
 		"Check this machine's clock. If the clock is right, the request was held up or replayed; a longer %s would accept it.",
-		age.Abs().Round(time.Second), age.Abs().Round(time.Second)/time.Second, direction, v.tolerance, remedy)
+		age.Abs().Round(time.Second), age.Abs().Round(time.Second)/time.Second, direction, v.window(age), remedy)
 }
 
 // withSecrets returns the source with other secrets, leaving out those of the wrong form.

@@ -199,6 +199,8 @@ func (v *Verifier) setTolerance(o Options) error {
 	timed := !v.bare && v.scheme.isTimed()
 	switch {
 	case o.Tolerance == nil && timed:
+		// A request may arrive ahead of its timestamp, and is remembered from its arrival.
+		v.lateWindow = min(v.lateRetries, o.DedupeWindow-v.tolerance)
 	case o.Tolerance == nil:
 		v.tolerance = 0
 	case !timed:

@@ -213,7 +213,7 @@ func senders() []sender {
 			b := s.body(`"event_id":"I","event_type":"T"`)
 			return post(b, "Paddle-Signature", "ts="+s.unix()+";h1="+hexMAC(s.key, s.unix()+":"+b))
 		}},
-		{provider: "linear", id: "I", eventType: "T", window: time.Minute, notResigned: true, send: func(s sending) *webhook.Request {
+		{provider: "linear", id: "I", eventType: "T", window: time.Minute, send: func(s sending) *webhook.Request {
 			return overBody(`"type":"T","webhookTimestamp":`+s.unix()+"000", "Linear-Signature", "", hexMAC, "Linear-Delivery", "I")(s)
 		}},
 		{provider: "discord", eventType: "T", notResigned: true,
@@ -227,7 +227,7 @@ func senders() []sender {
 				return post(b, "X-Twilio-Email-Event-Webhook-Timestamp", s.unix(),
 					"X-Twilio-Email-Event-Webhook-Signature", b64(must(ecdsa.SignASN1(rand.Reader, ecKey(s.key), sum[:]))))
 			}},
-		{provider: "mailgun", id: "I", eventType: "T", bodyUnsigned: true, notResigned: true, send: func(s sending) *webhook.Request {
+		{provider: "mailgun", id: "I", eventType: "T", bodyUnsigned: true, send: func(s sending) *webhook.Request {
 			return mailgunEvent(s.key, s.unix(), "token", s.body(`"id":"I","event":"T","timestamp":1790000000.5`))
 		}},
 		{provider: "square", id: "I", eventType: "T", send: func(s sending) *webhook.Request {

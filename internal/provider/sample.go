@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,11 @@ import (
 	"holdfast/internal/webhook"
 )
 
-const sampleType = "holdfast.test"
+const (
+	sampleType = "holdfast.test"
+	// stripeSampleVersion is for the SDKs that refuse an event of another release than their own. It is stripe-go v85's.
+	stripeSampleVersion = "2026-03-25.dahlia"
+)
 
 // Sample returns a request to path, signed with the source's first secret. A nil
 // body makes up an event with a fresh ID. An empty eventType means one that is
@@ -33,18 +38,22 @@ func (v *Verifier) Sample(path string, body []byte, eventType string, now time.T
 	req := &webhook.Request{Method: http.MethodPost, Body: body}
 	req.Path, req.Query, _ = strings.Cut(path, "?")
 	id, kind := "holdfast_test_"+rand.Text(), cmp.Or(eventType, sampleType)
+	fill := fillSample(id, kind, now)
 	if body == nil {
-		req.Body = v.sampleBody(id, kind)
+		req.Body = v.sampleBody(fill.Replace(v.sample), id, kind)
 	}
 	req.Headers.Set(contentType, guessContentType(req.Body))
-	if header := v.eventID.header(); header != "" {
-		req.Headers.Set(header, id)
+	for _, p := range v.sampleProfiles() {
+		if header := p.eventID.header(); header != "" {
+			req.Headers.Set(header, id)
+		}
+		if header := p.eventType.header(); header != "" {
+			req.Headers.Set(header, kind)
+		}
 	}
-	if header := v.eventType.header(); header != "" {
-		req.Headers.Set(header, kind)
-	}
-	if v.name == providerTwitch {
-		req.Headers.Set(twitchMessageType, "notification")
+	for _, line := range v.sampleHeaders {
+		name, value, _ := strings.Cut(line, ": ")
+		req.Headers.Set(name, fill.Replace(value))
 	}
 	if body != nil && eventType != "" && v.YieldsEventType() && v.eventType.find(req) != eventType {
 		return nil, fmt.Errorf("this source reads the event type from the body, and the body's is not %q", eventType)
@@ -72,8 +81,21 @@ func (v *Verifier) sampleKey() (*key, error) {
 	return nil, nil
 }
 
-func (v *Verifier) sampleBody(id, eventType string) []byte {
-	body := cmp.Or(v.sample, "{}")
+// fillSample fills in a profile's sample. Only a header may hold {type}, which is not quoted.
+func fillSample(id, eventType string, now time.Time) *strings.Replacer {
+	return strings.NewReplacer("{id}", id, "{type}", eventType,
+		"{time}", now.UTC().Format(time.RFC3339), "{seconds}", unixSeconds.format(now), "{millis}", unixMillis.format(now))
+}
+
+// sampleProfiles says where a sample's ID and type go: where the provider's SDKs
+// look for them, and where the source's own event_id and event_type do.
+func (v *Verifier) sampleProfiles() []*profile {
+	builtIn := slices.IndexFunc(catalog(), func(p profile) bool { return p.name == v.name })
+	return []*profile{&catalog()[builtIn], &v.profile}
+}
+
+func (v *Verifier) sampleBody(body, id, eventType string) []byte {
+	body = cmp.Or(body, "{}")
 	id = quoteJSON(id)
 	if body[0] == '{' {
 		body = setJSON(body, id, "holdfast_test")
@@ -90,11 +112,13 @@ func (v *Verifier) sampleBody(id, eventType string) []byte {
 		// Real updates count up from below 2³¹, so these numbers make none of them a duplicate.
 		id, body = strconv.FormatInt(1<<40+mathrand.Int64N(1<<50), 10), setJSON("", "{}", eventType)
 	}
-	if len(v.eventType) > 0 && v.eventType[0].keys != nil {
-		body = setJSON(body, quoteJSON(eventType), v.eventType[0].keys...)
-	}
-	if len(v.eventID) > 0 && v.eventID[0].keys != nil {
-		body = setJSON(body, id, v.eventID[0].keys...)
+	for _, p := range v.sampleProfiles() {
+		if len(p.eventType) > 0 && p.eventType[0].keys != nil {
+			body = setJSON(body, quoteJSON(eventType), p.eventType[0].keys...)
+		}
+		if len(p.eventID) > 0 && p.eventID[0].keys != nil {
+			body = setJSON(body, id, p.eventID[0].keys...)
+		}
 	}
 	return []byte(body)
 }

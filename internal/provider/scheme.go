@@ -37,9 +37,6 @@ type scheme struct {
 	mirrors []mirror // further headers that carry the same signature
 	legacy  names    // signatures of older schemes: never trusted, dropped once stale
 
-	// passThrough keeps the original signature on delivery, since a new one would be no fresher.
-	passThrough bool
-
 	// The rest is for the odd ones.
 
 	// readBody finds a signature that is in the body and in no header.
@@ -48,6 +45,8 @@ type scheme struct {
 	cover func(req *webhook.Request, m message) (message, Reason)
 	// otherURLs lists further spellings of the URL that the sender may have signed.
 	otherURLs func(url string) []string
+	// renewLegacy writes the legacy signatures afresh, and reports whether it could.
+	renewLegacy func(out *webhook.Request, k *key, url string) bool
 	// bodyHashParam is a query parameter that ties the body to a signed URL.
 	bodyHashParam string
 	// itemized schemes sign the items inside the body when there is no signature header.
@@ -223,6 +222,9 @@ func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.
 	if s.bodyHashParam != "" {
 		url = s.bindBody(out, url)
 	}
+	if s.bodyTimestamp != nil {
+		s.restamp(out, now)
+	}
 	m := s.read(out, url)
 	m.id = cmp.Or(m.id, newID)
 	if s.template.has(partTimestamp) {
@@ -243,7 +245,9 @@ func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.
 	s.id.set(&out.Headers, m.id)
 	s.timestamp.set(&out.Headers, m.timestamp)
 	s.signature.set(&out.Headers, value)
-	s.legacy.delete(&out.Headers)
+	if s.renewLegacy == nil || !s.renewLegacy(out, k, url) {
+		s.legacy.delete(&out.Headers)
+	}
 	for _, also := range s.mirrors {
 		if _, present := out.Headers.Lookup(also.header); present {
 			out.Headers.Set(also.header, also.prefix+signature)

@@ -88,7 +88,7 @@ func (s *Signer) NeedsURL() bool {
 // signature of only one, and the destination may hold any of them. Otherwise it is empty.
 func (s *Signer) Choices() (indexes []int) {
 	format := s.source.scheme
-	if s.mode != modeProvider || s.own != nil || format == nil || format.anyEntry || format.passThrough {
+	if s.mode != modeProvider || s.own != nil || format == nil || format.anyEntry {
 		return nil
 	}
 	for i, k := range s.source.keys {
@@ -123,14 +123,19 @@ func (s *Signer) Sign(out *webhook.Request, attempt Signing) {
 	}
 }
 
+// signsAsProvider reports whether the source's format can be written for this destination at all.
+func (s *Signer) signsAsProvider() bool {
+	format := s.source.scheme
+	return s.mode == modeProvider && format != nil && (s.hasURL || !format.signsURL()) && (s.own == nil || s.own.signs())
+}
+
 // signAsProvider reports whether it wrote a new signature.
 func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 	format := s.source.scheme
 	if s.own != nil && s.own.kind == bareToken {
 		s.source.credential.put(out, s.own.secret)
-		return false
 	}
-	if format == nil || format.readBody != nil || format.signsURL() && !s.hasURL {
+	if !s.signsAsProvider() || format.readBody != nil && attempt.Transformed {
 		return false
 	}
 	k := s.own
@@ -139,6 +144,10 @@ func (s *Signer) signAsProvider(out *webhook.Request, attempt Signing) bool {
 	}
 	if k == nil {
 		return false
+	}
+	if format.readBody != nil {
+		format.replaceInBody(out, k)
+		return true
 	}
 	if format.itemized && format.signature.get(out.Headers) == "" {
 		// Most of such a body was never signed, so only a transform's output may be signed as a whole.
@@ -166,7 +175,7 @@ func (s *Signer) keyForOriginal(out *webhook.Request, attempt Signing) *key {
 		secret = max(0, slices.IndexFunc(keys, func(k *key) bool { return k.kind != bareToken }))
 	}
 	k := keys[secret]
-	if format.passThrough || k.kind == publicKey {
+	if k.kind == publicKey {
 		return nil
 	}
 	if s.own != nil && s.own.secret != k.secret {
@@ -174,7 +183,9 @@ func (s *Signer) keyForOriginal(out *webhook.Request, attempt Signing) *key {
 	}
 	// The signature's header is gone if it is one that is never forwarded, such as Authorization.
 	present := format.itemized || format.signature.get(out.Headers) != ""
-	if k.kind == bareToken || listed && !attempt.Substitute && present && !format.isTimed() && !format.signsURL() {
+	// Mailgun's SDKs have no window, so its time is left as it is.
+	lasts := format.readBody != nil || present && !format.isTimed() && !format.signsURL()
+	if k.kind == bareToken || listed && !attempt.Substitute && lasts {
 		return nil
 	}
 	return k

@@ -71,7 +71,9 @@ func TestSignAsTheProviderWould(t *testing.T) {
 				c.own = p.secretFor(c.own)
 			}
 			s := usual(c.want)
-			s.url, s.at = appURL, nextDay
+			if s.url = appURL; p.provider != "mailgun" { // which keeps its time and token
+				s.at = nextDay
+			}
 			want := p.send(s)
 			if p.notResigned && (!v.bare || c.own == "") {
 				want = clone(req)

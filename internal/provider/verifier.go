@@ -22,6 +22,7 @@ type Verifier struct {
 	keys        []*key // one for each secret, in order
 	bare        bool   // the secrets are sent as they are and sign nothing
 	verifyToken *key
+	lateWindow  time.Duration // the part of lateRetries in which deduplication would stop a replay
 	publicURL   string
 	trusted     bool
 	customType  bool // event_type replaces the provider's own
@@ -118,7 +119,15 @@ func (v *Verifier) isFresh(signedAt, at time.Time) bool {
 		return true
 	}
 	age := at.Sub(signedAt)
-	return age <= v.tolerance && (v.allowsFuture || age >= -v.tolerance)
+	return age.Abs() <= v.window(age) || age < 0 && v.allowsFuture
+}
+
+// window returns how far a timestamp of the given age may be from the arrival.
+func (v *Verifier) window(age time.Duration) time.Duration {
+	if age > 0 {
+		return max(v.tolerance, v.lateWindow)
+	}
+	return v.tolerance
 }
 
 func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} }
@@ -150,6 +159,9 @@ func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verd
 	}
 	if v.oneTimeTokens {
 		verdict.DedupeKeys = mailgunKeys(req)
+	}
+	if v.lateRetries > 0 { // the event's ID is not signed, so a replay could come with another
+		verdict.DedupeKeys = []string{hashedKey("body", asString(req.Body))}
 	}
 	if v.refine != nil {
 		return v.refine(v, req, verdict)

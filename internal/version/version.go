@@ -4,6 +4,7 @@ package version
 import (
 	"runtime/debug"
 	"strings"
+	"sync"
 )
 
 // stamp is set by packaging/build, with the linker's -X flag.
@@ -19,3 +20,8 @@ func String() string {
 	}
 	return "devel"
 }
+
+// UserAgent names Holdfast in the requests that it makes. Firewalls refuse those that have no name.
+func UserAgent() string { return userAgent() }
+
+var userAgent = sync.OnceValue(func() string { return "holdfast/" + String() })

@@ -52,3 +52,10 @@ func (hs *Headers) Set(name, value string) {
 	rest.Delete(name)
 	*hs = (*hs)[:first+1+len(rest)]
 }
+
+// DeleteDigests removes the headers that hold a hash of the body, for when that has changed.
+func (hs *Headers) DeleteDigests() {
+	for _, name := range [...]string{"Content-MD5", "Content-Digest", "Repr-Digest", "Digest"} {
+		hs.Delete(name)
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/dial"
 	"holdfast/internal/envelope"
+	"holdfast/internal/version"
 )
 
 const (
@@ -131,7 +132,7 @@ func (c *Client) post(ctx context.Context, target string, given []envelope.Answe
 	req.Header.SetMethod(fasthttp.MethodPost)
 	req.Header.SetRequestURI(target)
 	req.Header.SetHost(c.host)
-	req.Header.SetUserAgent("holdfast")
+	req.Header.SetUserAgent(version.UserAgent())
 	req.Header.SetContentType("application/json")
 	req.Header.Set("Authorization", c.authorization)
 	if err := encodeAnswers(req.BodyWriter(), given); err != nil {

@@ -91,6 +91,8 @@ func TestURL(t *testing.T) {
 		{"https://u:p@app.test", "", "https://app.test/"},
 		{"http://app.test:80/h#part", "z=1&a=%7e+&&", "http://app.test:80/h?z=1&a=%7e+&&"},
 		{"http://app.test/h?token=t&flag", "a=1&token=x&%74oken=y&flag=1&tokens=2&a=1", "http://app.test/h?token=t&flag&a=1&tokens=2&a=1"},
+		{"http://app.test/h?to_id=1", "TO_ID=2&to.id=2&to+id=2&to[id=2&+to_id=2&to_id%00%zz=2&a=1;to_id=2&b=;", "http://app.test/h?to_id=1&b=;"},
+		{"http://app.test/h?to=1;f[a]=1", "to[]=2&to%5Bx%5D=2&[to]=2&f=2&f[b]=2&tos[to]=2", "http://app.test/h?to=1;f[a]=1&tos[to]=2"},
 		{"http://app.test/h?token=t", "token", "http://app.test/h?token=t"},
 		{"http://app.test/a%2Fb c/é?x=a b", "y=#", "http://app.test/a%2Fb%20c/%C3%A9?x=a%20b&y=%23"},
 		{"http://[fe80::1%25eth0]:81/", "", "http://[fe80::1]:81/"},

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/dial"
 )
@@ -13,6 +17,12 @@ import (
 // The raw inbound query follows the destination's, whose own parameters win.
 func URL(destination *url.URL, inboundQuery string) string {
 	return destination.Scheme + "://" + hostHeader(destination) + newTarget(destination).with(inboundQuery)
+}
+
+// URLSeenAs is URL for an application that believes the destination's URL to be seen, which is kept as written.
+func URLSeenAs(seen string, destination *url.URL, inboundQuery string) string {
+	_, query, _ := strings.Cut(seen, "?")
+	return target{seen, namesIn(query)}.with(newTarget(destination).spared(inboundQuery))
 }
 
 func hostHeader(u *url.URL) string {
@@ -27,44 +37,69 @@ func hostHeader(u *url.URL) string {
 // target is the path and query of a destination, as its URL spells them.
 type target struct {
 	text  string
-	names map[string]bool // of its own parameters, decoded
+	names map[string]bool // of its own parameters, folded; nil without a query
 }
 
 func newTarget(u *url.URL) target {
 	t := target{text: escapeUnsendable(cmp.Or(u.RawPath, u.EscapedPath(), "/"))}
 	if u.RawQuery != "" {
 		t.text += "?" + escapeUnsendable(u.RawQuery)
-		t.names = map[string]bool{}
-		for parameter := range strings.SplitSeq(u.RawQuery, "&") {
-			t.names[parameterName(parameter)] = true
-		}
+		t.names = namesIn(u.RawQuery)
 	}
 	return t
 }
 
 func (t target) with(inboundQuery string) string {
-	if inboundQuery == "" {
+	switch inboundQuery = t.spared(inboundQuery); {
+	case inboundQuery == "":
 		return t.text
-	}
-	inboundQuery = escapeUnsendable(inboundQuery)
-	if t.names == nil {
+	case t.names == nil:
 		return t.text + "?" + inboundQuery
 	}
-	parts := []string{t.text}
-	for parameter := range strings.SplitSeq(inboundQuery, "&") {
-		if !t.names[parameterName(parameter)] {
-			parts = append(parts, parameter)
-		}
-	}
-	return strings.Join(parts, "&")
+	return t.text + "&" + inboundQuery
 }
 
-func parameterName(parameter string) string {
-	name, _, _ := strings.Cut(parameter, "=")
-	if decoded, err := url.QueryUnescape(name); err == nil {
-		return decoded
+// spared returns an inbound query without the parameters that a server could take for the target's own.
+func (t target) spared(inboundQuery string) string {
+	if inboundQuery = escapeUnsendable(inboundQuery); t.names == nil || inboundQuery == "" {
+		return inboundQuery
 	}
-	return name
+	return strings.Join(slices.DeleteFunc(strings.Split(inboundQuery, "&"), func(parameter string) bool {
+		for part := range strings.SplitSeq(parameter, ";") { // some servers split there too
+			if t.names[foldedName(part)] {
+				return true
+			}
+		}
+		return false
+	}), "&")
+}
+
+func namesIn(query string) map[string]bool {
+	if query == "" {
+		return nil
+	}
+	names := map[string]bool{}
+	for parameter := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		names[foldedName(parameter)] = true
+	}
+	return names
+}
+
+// foldedName returns one name for all that some common server reads as the same parameter.
+// ASP.NET ignores case. PHP, Rack and Express read a[] and a[b] as a, and the last two [a] as well.
+// PHP also stops at a NUL, skips leading spaces, and reads a space, a dot or a lone [ as _.
+func foldedName(parameter string) string {
+	raw, _, _ := strings.Cut(parameter, "=")
+	name, _, _ := strings.Cut(string(fasthttp.AppendUnquotedArg(nil, []byte(raw))), "\x00")
+	if name = strings.TrimLeft(name, " []"); strings.Contains(name, "]") {
+		name = name[:strings.IndexAny(name, "[]")]
+	}
+	return strings.Map(func(r rune) rune {
+		if r == ' ' || r == '.' || r == '[' {
+			return '_'
+		}
+		return unicode.ToUpper(r)
+	}, name)
 }
 
 // escapeUnsendable escapes only the bytes that cannot stand in a request line.
