@@ -68,6 +68,7 @@ type RequestDetail struct {
 	Body          Bytes     `json:"body"`
 	BodyTruncated bool      `json:"body_truncated,omitempty"`
 	BodyDropped   bool      `json:"body_dropped,omitempty"` // it was never stored
+	Decoded       *Decoded  `json:"decoded,omitempty"`
 	FirstArrival  time.Time `json:"first_arrival,omitzero"` // of a relayed or recovered request
 	Diagnosis     []Finding `json:"diagnosis,omitempty"`    // of a rejected request, under today's configuration
 }

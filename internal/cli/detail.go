@@ -82,9 +82,23 @@ func (s *session) printRequest(r api.RequestDetail) {
 	}
 	if r.BodyDropped {
 		s.out.linef("  (the body was not kept)")
-	} else if s.printExcerpt("  ", r.Body) || len(r.Body) < r.BodySize {
+	} else if s.printReading(&r) {
 		s.out.linef("  All %s: %s", phrase.Size(r.BodySize), s.suggest("requests", "show", r.ID, "--body"))
 	}
+}
+
+// printReading shows a request's body as it is read, and reports whether that is less than its bytes.
+func (s *session) printReading(r *api.RequestDetail) (partial bool) {
+	text, _ := r.Text()
+	if d := r.Decoded; d != nil {
+		if d.Error != "" {
+			s.out.linef("  (%s)", d.Error)
+		}
+		if partial = d.Text != nil || d.Fields != nil; d.Fields != nil {
+			text = api.Bytes(strings.Join(mapped(d.Fields, func(f api.FormField) string { return f.Name + "=" + f.Words() }), "\n"))
+		}
+	}
+	return s.printExcerpt("  ", text) || partial || len(r.Body) < r.BodySize
 }
 
 // printDelivery leaves out response headers unless it is the view's one subject.

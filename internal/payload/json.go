@@ -143,6 +143,9 @@ func unescape(text string) string {
 	}
 }
 
+// shortEscaped are the characters that have an escape of two bytes.
+const shortEscaped = "\"\\/\b\f\n\r\t"
+
 // cutEscape cuts text around its first escape. A backslash that starts none stands for itself.
 func cutEscape(text string) (before string, char rune, after string, found bool) {
 	i := strings.IndexByte(text, '\\')
@@ -154,7 +157,7 @@ func cutEscape(text string) (before string, char rune, after string, found bool)
 	case end == broken:
 		return text[:i], '\\', text[i+1:], true
 	case text[i+1] != 'u':
-		return text[:i], rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[i+1])]), text[end:], true
+		return text[:i], rune(shortEscaped[strings.IndexByte(`"\/bfnrt`, text[i+1])]), text[end:], true
 	}
 	char = hexRune(text[i+2 : end])
 	if strings.HasPrefix(text[end:], `\u`) && skipEscape(text, end) != broken {

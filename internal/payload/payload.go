@@ -32,11 +32,12 @@ type Body struct {
 // a form whose payload field holds JSON; a form. Decoding makes at most limit bytes.
 func Read(r *webhook.Request, limit int64) Body { return read(r, limit, &picker{}) }
 
-// Undecoded reports whether Text is still in an encoding or charset that could not be undone.
-func (b *Body) Undecoded() bool {
-	_, failed := errors.AsType[decodeError](b.Err)
-	_, tooLarge := errors.AsType[TooLargeError](b.Err)
-	return failed || tooLarge
+// Fault returns Err, unless the body is merely neither JSON nor a form, and never claimed to be.
+func (b *Body) Fault() error {
+	if broken, is := errors.AsType[*jsonError](b.Err); is && !startsLikeJSON(broken.text) {
+		return nil
+	}
+	return b.Err
 }
 
 // read has p check whatever JSON there is, so that picking values costs no second pass.

@@ -36,6 +36,9 @@ func textContains(text, wanted string) bool {
 // mayHide reports whether one of JSON's escapes in text stands for a character of wanted.
 // Few do, which spares most bodies a copy.
 func mayHide(text, wanted string) bool {
+	if !strings.ContainsAny(wanted, shortEscaped) && !strings.Contains(text, `\u`) {
+		return false
+	}
 	for {
 		_, char, rest, found := cutEscape(text)
 		if !found || strings.ContainsRune(wanted, char) {

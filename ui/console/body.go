@@ -2,11 +2,9 @@ package console
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
-	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -19,7 +17,6 @@ const (
 	bodySize    = 64 << 10
 	excerptSize = 8 << 10
 	maxIndent   = 24
-	maxFields   = 500
 )
 
 // piece is a run of text in one colour.
@@ -35,23 +32,21 @@ type bodyText struct {
 type bodyView struct {
 	bodyText
 	Fields []field
+	Fault  string // why it cannot be read as what it declares
 	View   string
 	Views  []string
 }
 
 func viewBody(r *api.RequestDetail, view string) (b bodyView) {
-	content, partial := []byte(r.Body), r.BodyTruncated
-	if strings.EqualFold(headerValue(r.Headers, "Content-Encoding"), "gzip") {
-		if reader, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
-			content, err = io.ReadAll(io.LimitReader(reader, api.ShownBody))
-			partial = err != nil || len(content) == api.ShownBody
-		}
-	}
-	switch {
-	case isJSON(content, partial):
-		b.Views = []string{"pretty", "raw", "hex"}
-	case strings.HasPrefix(strings.ToLower(headerValue(r.Headers, "Content-Type")), "application/x-www-form-urlencoded"):
+	content, partial := r.Text()
+	decoded := cmp.Or(r.Decoded, &api.Decoded{})
+	switch b.Fault = decoded.Error; {
+	case decoded.Payload != nil:
+		b.Views = []string{"form", "pretty", "raw", "hex"}
+	case decoded.Fields != nil:
 		b.Views = []string{"form", "raw", "hex"}
+	case b.Fault == "" && isJSON(content, partial):
+		b.Views = []string{"pretty", "raw", "hex"}
 	case isText(content):
 		b.Views = []string{"raw", "hex"}
 	default:
@@ -62,13 +57,17 @@ func viewBody(r *api.RequestDetail, view string) (b bodyView) {
 	}
 	switch b.View {
 	case "pretty":
+		if decoded.Payload != nil {
+			content, partial = decoded.Payload, false
+		}
 		b.bodyText = prettyJSON(content, bodySize)
 	case "form":
-		b.Fields, b.Cut = formFields(content)
+		b.Fields, b.Cut = formFields(decoded.Fields)
+		partial = decoded.Truncated
 	case "raw":
 		b.bodyText = plain(content, bodySize)
 	default:
-		b.bodyText = hexDump(r.Body, bodySize)
+		b.bodyText, partial = hexDump(r.Body, bodySize), false
 	}
 	b.Cut = b.Cut || partial
 	return b
@@ -111,22 +110,17 @@ func hexDump(body []byte, limit int) bodyText {
 	return bodyText{[]piece{{Class: "hex", Text: hex.Dump(body[:min(len(body), limit)])}}, len(body) > limit}
 }
 
-// formFields keeps order and repeats, and shows as it came what does not decode.
-func formFields(body []byte) (fields []field, cut bool) {
-	decode := func(raw string) string {
-		if text, err := url.QueryUnescape(raw); err == nil {
-			raw = text
-		}
-		return strings.ToValidUTF8(raw, "\ufffd")
-	}
-	for pair := range strings.FieldsFuncSeq(string(body[:min(len(body), bodySize)]), func(r rune) bool { return r == '&' }) {
-		if len(fields) == maxFields {
+func formFields(all []api.FormField) (fields []field, cut bool) {
+	room := bodySize
+	for _, f := range all {
+		if room <= 0 {
 			return fields, true
 		}
-		name, value, _ := strings.Cut(pair, "=")
-		fields = append(fields, field{decode(name), decode(value)})
+		name, value := plain([]byte(f.Name), room), plain([]byte(f.Words()), room)
+		fields, cut = append(fields, field{name.Pieces[0].Text, value.Pieces[0].Text}), name.Cut || value.Cut
+		room -= len(f.Name) + len(f.Words())
 	}
-	return fields, len(body) > bodySize
+	return fields, cut
 }
 
 // prettyJSON changes only the white space between tokens. Unlike json.Indent it

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -38,23 +36,6 @@ func FuzzPrettyJSONChangesOnlyWhiteSpace(f *testing.F) {
 			t.Errorf("%s became %s: %v", body, pretty, err)
 		}
 	})
-}
-
-func TestBodyViews(t *testing.T) {
-	form := viewBody(&api.RequestDetail{
-		Headers: []api.Header{{Name: "content-type", Value: "application/x-www-form-urlencoded; charset=utf-8"}}, Body: []byte("b=1+2&a=%zz&b=%C3%A9"),
-	}, "")
-	if want := []field{{"b", "1 2"}, {"a", "%zz"}, {"b", "é"}}; !slices.Equal(form.Fields, want) {
-		t.Errorf("fields %v, want %v", form.Fields, want)
-	}
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = w.Write([]byte(`{"a":[1]}`))
-	_ = w.Close()
-	got := viewBody(&api.RequestDetail{Headers: []api.Header{{Name: "Content-Encoding", Value: "gzip"}}, Body: packed.Bytes()}, "")
-	if want := "{\n  \"a\": [\n    1\n  ]\n}"; got.String() != want || got.Cut {
-		t.Errorf("a gzipped body reads %q", got)
-	}
 }
 
 func TestCurlCommandSendsTheSameAndRunsNothing(t *testing.T) {

@@ -56,6 +56,7 @@ func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail,
 	}
 	if loaded {
 		detail.Body, detail.BodyTruncated = shown(r.Body)
+		detail.Decoded = decodedView(&r.Request, secrets)
 	}
 	if loaded && view.RecoveredAs == "" {
 		detail.Diagnosis = s.diagnose(r)
@@ -70,6 +71,12 @@ func (s *Service) diagnose(r *wal.Request) []api.Finding {
 		return nil
 	case r.Reason == string(ingest.SenderNotAllowed):
 		return []api.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
+	case r.Reason == string(ingest.LengthRequired):
+		return []api.Finding{{Code: r.Reason, Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
+			"so the body had no known end and was not kept. The sender has to give one of them."}}
+	case r.Reason == string(ingest.Malformed):
+		return []api.Finding{{Code: r.Reason, Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
+			"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}}
 	case r.BodyDropped:
 		return []api.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
 	case sources[r.Source] == nil:

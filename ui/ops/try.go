@@ -117,10 +117,17 @@ func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 	}
 	if t.Request == nil {
 		r, err := s.load(t.RequestID)
-		if err == nil && r.BodyDropped {
+		if err != nil {
+			return nil, err
+		}
+		if r.BodyDropped {
 			return nil, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
 		}
-		return r, err
+		if c := s.o.Config().Sources[r.Source]; c != nil { // as a replay would
+			afresh, _ := c.Verifier.EventType(&r.Request)
+			r.EventType = cmp.Or(afresh, r.EventType)
+		}
+		return r, nil
 	}
 	r := &wal.Request{
 		Request: webhook.Request{Method: "POST", Query: t.Request.Query, Body: t.Request.Body},

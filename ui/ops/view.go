@@ -126,11 +126,7 @@ func shown(body []byte) (start api.Bytes, truncated bool) {
 	if len(body) <= api.ShownBody {
 		return body, false
 	}
-	end := api.ShownBody
-	for end > api.ShownBody-3 && body[end]&0xc0 == 0x80 {
-		end--
-	}
-	return slices.Clone(body[:end]), true
+	return slices.Clone(body[:characterStart(body, api.ShownBody)]), true
 }
 
 func outputView(contentType string, body []byte, secrets *mask.Secrets) *api.Output {

@@ -1,0 +1,57 @@
+package ops
+
+import (
+	"holdfast/internal/api"
+	"holdfast/internal/mask"
+	"holdfast/internal/payload"
+	"holdfast/internal/webhook"
+)
+
+// shownFields is the most fields of a form in a view.
+const shownFields = 500
+
+// decodedView returns nil for a body that reads as its bytes do.
+func decodedView(r *webhook.Request, secrets *mask.Secrets) *api.Decoded {
+	body, view := payload.Read(r, payload.Limit), &api.Decoded{}
+	// start masks beyond the cut, so that no secret is cut in two.
+	start := func(text string, limit int) string {
+		const longestSecret = 8 << 10
+		view.Truncated = view.Truncated || len(text) > limit+longestSecret
+		text = secrets.Text(text[:min(len(text), limit+longestSecret)])
+		if len(text) > limit {
+			view.Truncated, text = true, text[:characterStart(text, limit)]
+		}
+		return text
+	}
+	if fault := body.Fault(); fault != nil {
+		view.Error = secrets.Text(fault.Error())
+	}
+	if body.Text != string(r.Body) {
+		view.Text = api.Bytes(start(body.Text, api.ShownBody))
+	}
+	if body.Fields != nil && body.JSON != "" {
+		view.Payload = api.Bytes(start(body.JSON, api.ShownBody))
+	}
+	room := api.ShownBody
+	for i, f := range body.Fields {
+		if i == shownFields || room <= 0 {
+			view.Truncated = true
+			break
+		}
+		field := api.FormField{Name: start(f.Name, room), Value: start(f.Value, room), Filename: start(f.Filename, room), Size: f.Size}
+		view.Fields = append(view.Fields, field)
+		room -= len(field.Name) + len(field.Value) + len(field.Filename)
+	}
+	if view.Text == nil && view.Fields == nil && view.Error == "" {
+		return nil
+	}
+	return view
+}
+
+// characterStart moves an index into text back to the start of a character.
+func characterStart[T string | []byte](text T, i int) int {
+	for least := max(i-3, 0); i > least && text[i]&0xc0 == 0x80; {
+		i--
+	}
+	return i
+}
