@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"html"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
@@ -23,7 +25,7 @@ type Secrets struct {
 	// The rest is from the paths of configured URLs. A sender's request may well have the same
 	// path or words as a destination's URL, so they are masked only in what a delivery left behind.
 	paths    []string
-	segments []string
+	segments []string // and plain values of headers and parameters
 	words    []string // segments that could as well be part of a sentence
 }
 
@@ -61,7 +63,7 @@ func (s *Secrets) addDestination(d *config.Destination) {
 	s.addUser(d.Proxy)
 	for _, h := range d.Headers {
 		// Whatever its name, a configured header may be a credential.
-		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") {
+		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") && !s.addIfPlain(h.Name, h.Value) {
 			s.addHeader(h.Value)
 		}
 	}
@@ -77,7 +79,7 @@ func (s *Secrets) With(r *webhook.Request) *Secrets {
 			more.addHeader(h.Value)
 		}
 	}
-	more.addQuery(r.Query, credentialParameter)
+	more.addQuery(r.Query, func(name, _ string) bool { return credentialParameter(name) })
 	return more.sorted()
 }
 
@@ -99,18 +101,35 @@ func (s *Secrets) add(secrets ...string) {
 	}
 }
 
+// plainValue matches up to three words and short numbers, such as production, eu-west-1 or 2024-06-20.
+var plainValue = sync.OnceValue(func() *regexp.Regexp {
+	const part = `([A-Za-z][a-z]{0,12}|[A-Z]{2,13}|v?\d{1,4})`
+	return regexp.MustCompile(`^` + part + `([ ./_-]` + part + `){0,2}$`)
+})
+
+// addIfPlain takes a configured value that neither its name nor its form marks as a credential. Rules and
+// events use such words too, so it is masked only where the destination quotes it.
+func (s *Secrets) addIfPlain(name, value string) bool {
+	const longest = 20
+	plain := len(value) <= longest && plainValue().MatchString(value) && !credentialParameter(name) && !Credential(value)
+	if plain && len(value) >= shortest {
+		s.segments = append(s.segments, value)
+	}
+	return plain
+}
+
 func (s *Secrets) addHeader(value string) {
 	_, afterScheme, _ := strings.Cut(value, " ")
 	s.add(value, afterScheme)
 }
 
-func (s *Secrets) addQuery(query string, secret func(name string) bool) {
+func (s *Secrets) addQuery(query string, secret func(name, value string) bool) {
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, named := strings.Cut(pair, "=")
 		if !named {
 			value = name
 		}
-		if secret(name) {
+		if secret(name, value) {
 			plain, _ := url.QueryUnescape(value)
 			s.add(value, plain)
 		}
@@ -133,7 +152,7 @@ func (s *Secrets) addEndpoint(e config.Endpoint) {
 		return
 	}
 	s.addUser(e.URL)
-	s.addQuery(e.URL.RawQuery, func(string) bool { return true })
+	s.addQuery(e.URL.RawQuery, func(name, value string) bool { return !s.addIfPlain(name, value) })
 	if !strings.Contains(e.Display, e.URL.EscapedPath()) {
 		s.addPath(e.URL)
 	}
