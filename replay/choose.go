@@ -41,7 +41,7 @@ func (s *selection) send(u unit, request *wal.Request, from *wal.Delivery) error
 		return err
 	}
 	u.Risky = safety == wal.MaybeProcessed || from != nil && s.mayBeInFlight(from)
-	return s.add(u)
+	return s.add(request, u)
 }
 
 func (s *selection) mayBeInFlight(d *wal.Delivery) bool {
@@ -71,7 +71,7 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 		if d.State != wal.Dead && d.State != wal.Pending {
 			return skipped("already " + d.State.String())
 		}
-		return s.add(chosen(opDiscard, d))
+		return s.add(request, chosen(opDiscard, d))
 	}
 	if d.State == wal.Pending && d.Job != "" && d.Stage != wal.Held && d.Budget.Attempts == 0 {
 		return s.onItsWay(d)
@@ -111,7 +111,7 @@ func (s *selection) request(request *wal.Request) error {
 	case err != nil:
 		return err
 	case (unrouted || request.State == wal.Conflicting) && s.Kind == api.Discard:
-		return s.add(unit{Op: opRelease, ID: whole})
+		return s.add(request, unit{Op: opRelease, ID: whole})
 	case request.State == wal.Conflicting:
 		return skipped("conflicting, so only a replay can send it")
 	case unrouted:
@@ -154,7 +154,7 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 		if err := s.runner.recoverable(request, s.config); err != nil {
 			return err
 		}
-		return s.add(unit{Op: opRecover, ID: wal.DeliveryID{Request: request.ID}})
+		return s.add(request, unit{Op: opRecover, ID: wal.DeliveryID{Request: request.ID}})
 	}
 	connections := s.connections(request, func(c *config.Connection) bool {
 		return (s.filter.Destination == "" || s.filter.Destination == c.Destination) &&

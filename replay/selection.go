@@ -30,9 +30,10 @@ type selection struct {
 
 	confirmed *count // that AsOf names, if it is remembered
 
-	preview api.Preview
-	current []unit // of the latest request
-	keep    func(unit) error
+	preview    api.Preview
+	namedLimit int64
+	current    []unit // of the latest request
+	keep       func(unit) error
 }
 
 type givenID struct {
@@ -212,7 +213,7 @@ func (s *selection) note(err error) error {
 	return err
 }
 
-func (s *selection) add(u unit) error {
+func (s *selection) add(request *wal.Request, u unit) error {
 	if !s.counted(&u) {
 		return skipUncounted
 	}
@@ -238,5 +239,21 @@ func (s *selection) add(u unit) error {
 	if u.Risky {
 		s.preview.MaybeProcessed++
 	}
+	s.name(request, &u)
 	return s.keep(u)
+}
+
+// name adds u, which has just been counted, to the requests that a preview names.
+func (s *selection) name(r *wal.Request, u *unit) {
+	if s.preview.Requests > s.namedLimit {
+		return
+	}
+	if len(s.current) == 1 {
+		s.preview.Named = append(s.preview.Named, api.Named{
+			ID: r.ID.String(), Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt,
+		})
+	}
+	if last := &s.preview.Named[len(s.preview.Named)-1]; u.Destination != "" {
+		last.Destinations = append(last.Destinations, u.Destination)
+	}
 }

@@ -17,6 +17,10 @@ import (
 const (
 	shownIDs   = 20
 	maxKeySize = 255
+
+	// How many requests a preview names.
+	namedByID     = 100
+	namedByFilter = 5
 )
 
 // Preview counts what Submit would select, and changes nothing. It remembers what it counted under its AsOf.
@@ -24,6 +28,9 @@ func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, 
 	s, err := r.newSelection(sub)
 	if err != nil {
 		return api.Preview{}, err
+	}
+	if s.namedLimit = namedByFilter; len(sub.IDs) > 0 {
+		s.namedLimit = namedByID
 	}
 	c := &count{digest: s.digest(), asOf: s.preview.AsOf}
 	r.mu.Lock()

@@ -64,6 +64,18 @@ type Preview struct {
 	ToVerify       int64            `json:"to_verify,omitempty"` // the selected that are rejected requests
 	// ExistingJob is the job that submitting would return in place of a new one.
 	ExistingJob string `json:"existing_job,omitempty"`
+	// Named are the first of the selected requests: up to 100 of those given by ID, or 5 of a filter's. A Job has none.
+	Named []Named `json:"named,omitempty"`
+}
+
+// Named is a selected request, as a person would know it.
+type Named struct {
+	ID           string    `json:"id"`
+	Source       string    `json:"source"`
+	EventID      string    `json:"event_id,omitempty"`
+	EventType    string    `json:"event_type,omitempty"`
+	ReceivedAt   time.Time `json:"received_at"`
+	Destinations []string  `json:"destinations,omitempty"`
 }
 
 // Verifies reports whether all that is selected are rejected requests.
@@ -121,6 +133,9 @@ type Job struct {
 
 // Ended is how many of the selected are accounted for.
 func (j Job) Ended() int64 { return j.Delivered + j.Failed + j.Skipped }
+
+// Untouched is how many of the selected a discard passed over.
+func (j Job) Untouched() int64 { return j.Skipped - j.Discarded }
 
 // Results accounts for every one of the selected, in parts such as "415 delivered" and "1,585 cancelled".
 func (j Job) Results() (parts []string) {

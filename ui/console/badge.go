@@ -22,7 +22,7 @@ type badge struct {
 func badgeOf[S ~string](state S) badge {
 	b := badge{capital(string(state)), neutral}
 	switch string(state) {
-	case api.Accepted, api.Delivered, string(api.JobDone):
+	case api.Accepted, api.Recovered, api.Delivered, string(api.JobDone):
 		b.Tone = good
 	case string(api.LaneOK):
 		b = badge{"Healthy", good}
@@ -30,7 +30,7 @@ func badgeOf[S ~string](state S) badge {
 		b.Tone = busy
 	case api.Unrouted, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
 		b.Tone = warn
-	case api.Rejected, api.Dead, string(api.LaneDown):
+	case api.Rejected, "refused", api.Dead, string(api.LaneDown):
 		b.Tone = bad
 	}
 	return b

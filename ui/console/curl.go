@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,23 +24,39 @@ func pastes(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' })
 }
 
+// typedWord is one shell word for a line of any bytes. The shell's printf makes those that cannot be pasted.
+func typedWord(line string) string {
+	if pastes(line) {
+		return phrase.ShellWord(line)
+	}
+	var format strings.Builder
+	for i, b := range []byte(line) {
+		if b < ' ' || b > '~' || strings.IndexByte(`%\'"`, b) >= 0 || i == 0 && b == '-' {
+			fmt.Fprintf(&format, `\%03o`, b)
+		} else {
+			format.WriteByte(b)
+		}
+	}
+	return `"$(printf '` + format.String() + `')"`
+}
+
 func curl(r *api.RequestDetail, url string) (command curlCommand) {
-	if r.Query != "" && pastes(r.Query) {
+	if r.Query != "" {
 		url += "?" + r.Query
 	}
 	lines := []string{"curl --globoff"}
 	if httpguts.ValidHeaderFieldName(r.Method) { // both are tokens
 		lines[0] += " -X " + phrase.ShellWord(r.Method)
 	}
-	lines[0] += " " + phrase.ShellWord(url)
+	lines[0] += " " + typedWord(url)
 	for _, h := range r.Headers {
 		switch {
-		case !httpguts.ValidHeaderFieldName(h.Name) || !pastes(h.Value): // a name such as @file would make curl read that file
+		case !httpguts.ValidHeaderFieldName(h.Name): // a name such as @file would make curl read that file
 		case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect"}, strings.ToLower(h.Name)):
 		case h.Value == "":
 			lines = append(lines, "-H "+phrase.ShellWord(h.Name+";"))
 		default:
-			lines = append(lines, "-H "+phrase.ShellWord(h.Name+": "+h.Value))
+			lines = append(lines, "-H "+typedWord(h.Name+": "+h.Value))
 		}
 	}
 	if headerValue(r.Headers, "Content-Type") == "" {

@@ -2,92 +2,9 @@ package console
 
 import (
 	"cmp"
-	"crypto/rand"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"holdfast/internal/api"
 )
-
-// choice is one of the things that can be done with a selection.
-type choice struct {
-	Kind, Link, Text string
-}
-
-type confirmation struct {
-	api.Submission
-	Preview api.Preview
-	Problem string
-	Choices []choice
-}
-
-func (v *visit) submission() (sub api.Submission, err error) {
-	sub = api.Submission{Kind: api.Kind(v.arg("kind")), Filter: v.filter(), IdempotencyKey: v.arg("key")}
-	for _, id := range v.args().PeekMulti("id") {
-		sub.IDs = append(sub.IDs, string(id))
-	}
-	if text := strings.TrimSpace(v.arg("rate")); text != "" {
-		rate, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return sub, api.Errorf(api.CodeInvalid, "rate: %.32q is not a number", text)
-		}
-		sub.Rate = &rate
-	}
-	if text := v.arg("as_of"); text != "" {
-		if sub.AsOf, err = time.Parse(time.RFC3339Nano, text); err != nil {
-			return sub, api.Errorf(api.CodeInvalid, "as_of: %.64q is not a time", text)
-		}
-	}
-	return sub, nil
-}
-
-// jobConfirm shows the count before anything is done.
-func (c *Console) jobConfirm(v *visit) error {
-	sub, err := v.submission()
-	if err != nil {
-		return err
-	}
-	view := confirmation{Submission: sub, Choices: []choice{
-		{Kind: string(api.Retry), Text: "Send the same delivery again, with the same ID and the same bytes. Use it once the destination is fixed."},
-		{Kind: string(api.Replay), Text: "Route the request again under today's filter and transform, with a new ID. Use it once the configuration is fixed."},
-		{Kind: string(api.Discard), Text: "Give up, and send nothing. The request stays until its retention ends."},
-	}}
-	if !slices.ContainsFunc(view.Choices, func(each choice) bool { return each.Kind == string(sub.Kind) }) {
-		return api.Errorf(api.CodeInvalid, "choose retry, replay or discard")
-	}
-	for i := range view.Choices {
-		values := sub.Filter.Values()
-		values["kind"], values["id"] = []string{view.Choices[i].Kind}, sub.IDs
-		view.Choices[i].Link = "/confirm?" + values.Encode()
-	}
-	if len(sub.IDs) == 0 && sub.Filter == (api.Filter{}) {
-		view.Problem = "Nothing is selected. Go back and tick some rows, or set a filter."
-	} else {
-		view.Preview, err = c.Ops.Preview(v, sub)
-		if view.Problem, err = correctable(v, err); err != nil {
-			return err
-		}
-	}
-	view.IdempotencyKey = rand.Text() // so that a second click makes no second job
-	return show(c, v, "confirm", frame{Title: capital(string(sub.Kind)), Section: "jobs"}, view)
-}
-
-func (c *Console) jobSubmit(v *visit) error {
-	sub, err := v.submission()
-	if err != nil {
-		return err
-	}
-	job, err := c.Ops.Submit(v, sub)
-	if err != nil {
-		return err
-	}
-	if job.Existing {
-		v.session.flash.Store(new("This job was started already, so no second one was made."))
-	}
-	return v.redirect("/jobs/" + job.ID)
-}
 
 func (c *Console) jobList(v *visit) error {
 	jobs, err := c.Ops.Jobs(v, api.Paging{Cursor: v.arg("cursor")})
@@ -102,7 +19,7 @@ func (c *Console) jobShow(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(c, v, "job", frame{Title: capital(string(job.Kind)) + " job", Section: "jobs", Live: !job.State.Finished()}, job)
+	return show(c, v, "job", frame{Title: capital(job.Verb()) + " job", Section: "jobs", Live: !job.State.Finished()}, job)
 }
 
 func (c *Console) activity(v *visit) error {
@@ -113,12 +30,21 @@ func (c *Console) activity(v *visit) error {
 	return show(c, v, "activity", frame{Title: "Activity", Section: "jobs"}, actions)
 }
 
-func actionWords(action string) string {
+// actionWords claims no more than that a job was started: the job tells how it went.
+func actionWords(a api.Action) string {
+	if a.Error != "" {
+		return cmp.Or(map[string]string{
+			"reload": "A reload was refused", "send": "A test event was refused by",
+		}[a.Action], "Refused: "+a.Action)
+	}
+	if a.Job != nil && a.Job.Verifies() {
+		return "Started verifying"
+	}
 	return cmp.Or(map[string]string{
-		"retry": "Retried", "replay": "Replayed", "discard": "Discarded", "pause": "Paused", "resume": "Resumed",
+		"retry": "Started a retry of", "replay": "Started a replay of", "discard": "Started a discard of", "pause": "Paused", "resume": "Resumed",
 		"job.pause": "Paused the job", "job.resume": "Resumed the job", "job.cancel": "Cancelled the job",
 		"reload": "Reloaded the configuration", "send": "Sent a test event to", "export": "Exported requests",
-	}[action], capital(action))
+	}[a.Action], capital(a.Action))
 }
 
 // segment is a stretch of a progress bar, in percent.

@@ -24,20 +24,44 @@ type moment struct {
 	Output  *api.DeliveryDetail // whose transform's output to show
 }
 
+type deliveryRow struct {
+	api.Delivery
+	Offer offer
+}
+
 type traceView struct {
 	*api.TracedRequest
 	Timeline   []moment
 	Truncated  bool
-	Deliveries []api.DeliveryDetail // of the whole trace
+	Offer      offer
+	Deliveries []deliveryRow // of the whole trace
 	Shown      bodyView
 	Curl       curlCommand
 }
 
-// focusOf returns the request that an ID names, or for an event ID the first.
+// focusOf returns the request that an ID names. For an event ID that is the first accepted, or else the first.
 func focusOf(trace api.Trace, id string) *api.TracedRequest {
-	return &trace.Requests[max(0, slices.IndexFunc(trace.Requests, func(r api.TracedRequest) bool {
+	i := slices.IndexFunc(trace.Requests, func(r api.TracedRequest) bool {
 		return r.ID == id || slices.ContainsFunc(r.Routes, func(route api.Route) bool { return route.Delivery == id })
-	}))]
+	})
+	if i < 0 {
+		i = slices.IndexFunc(trace.Requests, func(r api.TracedRequest) bool { return r.State == api.Accepted })
+	}
+	return &trace.Requests[max(0, i)]
+}
+
+// sharedBySources reports whether id is an event ID under more than one source. Those are different events.
+func sharedBySources(trace api.Trace, id string) bool {
+	focus := focusOf(trace, id)
+	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r api.TracedRequest) bool { return r.Source != focus.Source })
+}
+
+// traceAddress is the page that shows all that has an ID.
+func traceAddress(trace api.Trace, id string) string {
+	if sharedBySources(trace, id) {
+		return link("/requests", "event_id", id)
+	}
+	return "/requests/" + focusOf(trace, id).ID
 }
 
 func (c *Console) requestTrace(v *visit) error {
@@ -45,24 +69,34 @@ func (c *Console) requestTrace(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if sharedBySources(trace, v.subject) {
+		return v.redirect(traceAddress(trace, v.subject))
+	}
 	flow, err := c.Ops.Flow(v)
 	if err != nil {
 		return err
 	}
 	r := focusOf(trace, v.subject)
 	view := traceView{TracedRequest: r, Truncated: trace.Truncated, Shown: viewBody(&r.RequestDetail, v.arg("view"))}
+	if view.Offer, err = c.requestOffer(v, &r.Request); err != nil {
+		return err
+	}
 	source, _ := named(flow.Sources, r.Source, func(s api.Source) string { return s.Name })
 	view.Curl = curl(&r.RequestDetail, cmp.Or(source.URL, "http://localhost:3000/"))
 	for i := range trace.Requests {
 		each := &trace.Requests[i]
 		view.Timeline = append(view.Timeline, arrival(each, r.ID, source)...)
-		view.Deliveries = append(view.Deliveries, each.Deliveries...)
 		for j := range each.Deliveries {
+			row := deliveryRow{Delivery: each.Deliveries[j].Delivery}
+			if row.Offer, err = c.deliveryOffer(v, &row.Delivery); err != nil {
+				return err
+			}
+			view.Deliveries = append(view.Deliveries, row)
 			view.Timeline = append(view.Timeline, c.history(&each.Deliveries[j])...)
 		}
 	}
 	slices.SortStableFunc(view.Timeline, func(a, b moment) int { return a.At.Compare(b.At) })
-	live := slices.ContainsFunc(view.Deliveries, func(d api.DeliveryDetail) bool { return d.State == api.Pending })
+	live := slices.ContainsFunc(view.Deliveries, func(d deliveryRow) bool { return d.State == api.Pending })
 	return show(c, v, "trace", frame{Title: clip(cmp.Or(r.EventType, r.ID)), Section: "requests", Live: live}, view)
 }
 
@@ -90,6 +124,7 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 			verdict.Notes = append(verdict.Notes, finding.Text)
 		}
 		if r.RecoveredAs != "" {
+			verdict.Tone, verdict.Title = neutral, "At first refused: "+words(r.Reason)
 			verdict.Notes = append(verdict.Notes, "Recovered as "+r.RecoveredAs+".")
 		}
 	case r.State == api.Handshake:
@@ -138,10 +173,13 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 	switch {
 	case d.State == api.Dead && len(d.Attempts) == 0:
 		end.Tone, end.Icon, end.Title, end.Notes = bad, "x", "Dead before it was sent to "+d.Destination+": "+d.Cause, []string{d.Detail}
-	case d.ReplacedBy != "":
-		end.Icon, end.Title = "replay", "The dead letter for "+d.Destination+" was replaced by a replay"
+	case d.State == api.Discarded && d.ReplacedBy != "":
+		end.Icon, end.Title = "replay", "The delivery to "+d.Destination+" was replaced by a replay"
 	case d.State == api.Discarded:
 		end.Icon, end.Title = "trash", "Discarded for "+d.Destination
+		if d.Cause != "" {
+			end.Notes = []string{"It had failed: " + sentence(words(d.Cause))}
+		}
 	case d.State == api.Pending:
 		end = moment{At: c.Clock.Now(), Tone: busy, Icon: "clock", Title: "Waiting for " + d.Destination, Notes: []string{c.waiting(&d.Delivery)}}
 	default:
@@ -152,6 +190,8 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 
 func (c *Console) waiting(d *api.Delivery) string {
 	switch {
+	case d.Paused:
+		return d.Destination + " is paused. It goes once that is resumed, and does not age meanwhile."
 	case d.NextAttempt.After(c.Clock.Now().Add(time.Second)):
 		return "The next try is " + c.ago(d.NextAttempt) + "."
 	case d.Stage == api.Held:
