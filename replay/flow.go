@@ -16,6 +16,8 @@ const (
 	maxWindow = 2048
 	// failingStreak is how many failures without a success make a job pause itself.
 	failingStreak = 25
+	// failingGrace lets the breaker's first probes show that the fault was a blip, or a few events'.
+	failingGrace = 5 * time.Second
 	// catchUp is how much lost time a job makes up for, and tick the least between two of its writes.
 	catchUp = 250 * time.Millisecond
 	tick    = 10 * time.Millisecond
@@ -35,12 +37,13 @@ type flow struct {
 	recent    float64        // successes, fading over a second
 	streak    int64          // deliveries that died since the last success
 	failing   map[string]int // each lane's failures that came before the job
+	wellAt    time.Duration  // when it last saw a success, or no lane failing
 
 	leftovers *query.Search // of a cancelled job
 }
 
 func newFlow(now time.Duration, ended endings, health map[string]Health) *flow {
-	f := &flow{began: now, at: now, tokens: 1, ended: ended, failing: map[string]int{}}
+	f := &flow{began: now, at: now, wellAt: now, tokens: 1, ended: ended, failing: map[string]int{}}
 	for name, h := range health {
 		f.failing[name] = h.Failing
 	}
@@ -53,7 +56,7 @@ func (f *flow) observe(now time.Duration, ended endings, rate float64) {
 	f.recent = f.recent*math.Exp(-elapsed) + float64(ended.delivered-f.ended.delivered+ended.skipped-f.ended.skipped)
 	f.streak += ended.failed - f.ended.failed
 	if ended.delivered > f.ended.delivered {
-		f.streak = 0
+		f.streak, f.wellAt = 0, now
 	}
 	f.at, f.ended = now, ended
 }
@@ -79,20 +82,22 @@ func (f *flow) allow(n int64, rate float64) (allowed int64, wait time.Duration) 
 
 func (j *job) destinations() []string { return slices.Sorted(maps.Keys(j.Destinations)) }
 
-// trouble says why j should stop sending, if it should.
-func (f *flow) trouble(j *job, health map[string]Health) string {
-	if j.Handed == 0 {
-		return ""
+// trouble says why j should stop sending, if it should, and whether it should pause for a person too.
+func (f *flow) trouble(j *job, health map[string]Health) (why string, lasting bool) {
+	if f.streak >= failingStreak && j.Done < j.Selected {
+		return fmt.Sprintf("its last %d deliveries all died", f.streak), true
 	}
+	failing := ""
 	for _, name := range j.destinations() {
 		h := health[name]
 		f.failing[name] = min(f.failing[name], h.Failing)
 		if since := h.Failing - f.failing[name]; h.Down && since > 0 || since >= failingStreak && j.Done < j.Selected {
-			return fmt.Sprintf("%s is failing again: %s", name, h.Cause)
+			failing = fmt.Sprintf("%s is failing again: %s", name, h.Cause)
 		}
 	}
-	if f.streak >= failingStreak && j.Done < j.Selected {
-		return fmt.Sprintf("its last %d deliveries all died", f.streak)
+	if failing == "" || j.Handed == 0 {
+		f.wellAt = f.at
+		return "", false
 	}
-	return ""
+	return failing, f.at-f.wellAt >= failingGrace
 }

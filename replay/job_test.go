@@ -119,7 +119,10 @@ func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
 		w.bury(0, 600, "a")
 		w.app.status.Store(status)
 		id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.0)}).ID
-		j := w.await(id, "it pauses", func(j api.Job) bool { return j.State == api.JobPaused })
+		j := w.await(id, "it pauses", func(j api.Job) bool {
+			w.clock.Advance(100 * time.Millisecond)
+			return j.State == api.JobPaused
+		})
 		if j.Remaining < 400 || !strings.Contains(j.Reason, fmt.Sprint(status)) && !strings.Contains(j.Reason, "died") {
 			t.Errorf("%+v", j)
 		}

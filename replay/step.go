@@ -47,8 +47,10 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 
 	health := r.o.Health()
 	j.flow.observe(now, ended, j.Rate)
-	if trouble := j.flow.trouble(j, health); trouble != "" {
+	if trouble, lasting := j.flow.trouble(j, health); lasting {
 		return pace{}, r.pauseItself(j, trouble)
+	} else if trouble != "" {
+		return pace{}, nil
 	}
 	if err := r.countLingering(j, open); err != nil {
 		return pace{}, err

@@ -30,6 +30,7 @@ type backlog struct {
 	unrouted fifo[item] // for the router
 	fresh    fifo[item] // ready for a first attempt
 	due      fifo[item] // ready, from the due index
+	probes   fifo[item] // go before all others, and even while the breaker is open
 	wheel    wheel[item]
 	dueTurn  bool
 
@@ -84,7 +85,7 @@ func handOverCost(r *wal.Request) int64 {
 
 // admit puts an item that is due now on the list where it belongs.
 func (l *lane) admit(it item) {
-	if !l.started { // it will be read again
+	if !l.started || it.drawn { // it will be read again, or is here already
 		return
 	}
 	if it.request != nil {
@@ -146,15 +147,13 @@ func (l *lane) tick() {
 func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.following || t.ID.Compare(l.nextQueued) < 0 {
-		return
+	l.breaker.noNewest = false
+	if l.following && t.ID.Compare(l.nextQueued) >= 0 {
+		if l.following = l.fresh.len()+l.unrouted.len() < window; l.following {
+			l.nextQueued = t.ID.Next()
+			l.admit(item{id: t.ID, ticket: t, request: r})
+		}
 	}
-	if l.fresh.len()+l.unrouted.len() >= window {
-		l.following = false
-		return
-	}
-	l.nextQueued = t.ID.Next()
-	l.admit(item{id: t.ID, ticket: t, request: r})
 	l.advance()
 }
 
@@ -162,6 +161,7 @@ func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
 func (l *lane) scheduled(e wal.DueEntry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.breaker.noNewest = l.breaker.noNewest && !e.Untried
 	if e.Compare(l.nextDue) < 0 && !l.takeDue(e, l.store.Now()) {
 		l.nextDue = e
 		l.epoch++

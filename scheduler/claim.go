@@ -28,7 +28,7 @@ func (l *lane) activate(it item) bool {
 // claimKey keeps two deliveries of one order key from being in flight together,
 // which the store alone cannot when an earlier one is retried. It parks the item if the key is busy.
 func (l *lane) claimKey(it item, d *wal.Delivery) bool {
-	key := d.Connection + "\x00" + d.OrderKey
+	key := orderKey(d)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, busy := l.busyKeys[key]; busy {
@@ -39,6 +39,17 @@ func (l *lane) claimKey(it item, d *wal.Delivery) bool {
 	}
 	l.busyKeys[key], l.active[it.id] = struct{}{}, claim{key: key, generation: l.active[it.id].generation}
 	return true
+}
+
+func orderKey(d *wal.Delivery) string { return d.Connection + "\x00" + d.OrderKey }
+
+// claimed reports whether a delivery, or another of its order key, has its turn.
+func (l *lane) claimed(d *wal.Delivery) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, active := l.active[d.ID]
+	_, busy := l.busyKeys[orderKey(d)]
+	return active || busy
 }
 
 // release gives up the claim on a delivery.

@@ -1,8 +1,9 @@
 package scheduler
 
 import (
-	"errors"
+	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,9 @@ type health uint8
 const (
 	healthUnknown health = iota // the fault was the message's
 	healthUp
-	healthDown
+	healthUnreachable // it was not reached, so no message is to blame
+	healthFailing     // it failed on this message, and perhaps would on any
+	healthRefusing    // it has no such endpoint or denies access, for this message or for any
 )
 
 // verdict is the judgement on one attempt.
@@ -53,7 +56,9 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 		case transport.LeaseExpired:
 			v.retriable, v.safety = true, wal.MaybeProcessed
 		default:
-			v.retriable, v.health = true, healthDown
+			if v.retriable, v.health = true, healthUnreachable; r.Reached {
+				v.health = healthFailing
+			}
 		}
 	case status == 0 || status/100 == 2:
 		return verdict{delivered: true, health: healthUp}
@@ -65,8 +70,11 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 		default:
 			v.retriable = status/100 == 5 || slices.Contains(policy.RetryOn, status)
 		}
+		if refusesAll(status) {
+			v.health = healthRefusing
+		}
 		if status/100 == 5 {
-			v.health = healthDown
+			v.health = healthFailing
 			// A handler may crash, or a proxy give up, after the side effect.
 			if status != http.StatusServiceUnavailable && status != http.StatusNotImplemented {
 				v.safety = wal.MaybeProcessed
@@ -83,12 +91,37 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 	return v
 }
 
+// refusesAll reports whether a status is one that a bad deploy gives to every request.
+func refusesAll(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+}
+
+// statusOriginTimeout is Cloudflare's own 504.
+const statusOriginTimeout = 524
+
+// timedOut reports whether Holdfast, or a proxy before the application, gave up waiting for an answer.
+func timedOut(r *transport.Result, took time.Duration) bool {
+	if r.Status == http.StatusGatewayTimeout || r.Status == statusOriginTimeout {
+		return took >= immediate
+	}
+	return r.Failure == transport.Timeout && r.Reached
+}
+
+// seconds is wider than RFC 9110's digits: servers that print a float or a duration mean it too.
+var seconds = regexp.MustCompile(`^(\d+(?:\.\d*)?|\.\d+) ?s?$`)
+
+// parseRetryAfter reads seconds or a date. Of a header that a proxy has joined to a second, the first counts.
 func parseRetryAfter(value string, now time.Time) (time.Duration, bool) {
 	value = strings.TrimSpace(value)
-	// Out of range, ParseUint returns the largest number, which is what was meant.
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second, true
+	first, _, _ := strings.Cut(value, ",")
+	if match := seconds.FindStringSubmatch(first); match != nil {
+		n, _ := strconv.ParseFloat(match[1], 64) // out of range it is infinite, which is what was meant
+		return time.Duration(min(n, math.MaxUint32) * float64(time.Second)), true
 	}
-	date, err := http.ParseTime(value)
-	return date.Sub(now), err == nil
+	for _, layout := range [...]string{time.RFC1123, time.RFC1123Z, time.RFC850, time.ANSIC, time.RFC3339} {
+		if date, err := time.Parse(layout, value); err == nil {
+			return date.Sub(now), true
+		}
+	}
+	return 0, false
 }

@@ -17,6 +17,7 @@ type item struct {
 	scheduled bool  // it came from the due index, and not from the queue of first attempts
 	dueMicros int64 // if scheduled
 	routed    bool  // it need not pass the router
+	drawn     bool  // as a probe, past the router; its own entry keeps its place
 	ticket    *wal.Ticket
 	request   *wal.Request // handed over by ingest, to save reading it back
 }
@@ -60,6 +61,7 @@ type lane struct {
 	inFlight int
 	awaiting int // of inFlight, those waiting for a consumer to ask
 	routing  bool
+	drawing  bool // a probe
 	idle     []chan turn
 
 	timer   clock.Timer
@@ -80,11 +82,13 @@ func (l *lane) adopt(next *plan) {
 	defer l.mu.Unlock()
 	if old := l.plan.Swap(next); old != nil && (next == nil || next.carrier != old.carrier) {
 		l.retire(old.carrier)
-		l.breaker.nextProbe, l.pace.nextStart = 0, 0 // the change may be the fix
+		l.breaker.hurry(l.clock.Uptime()) // the change may be the fix
+		l.pace.nextStart = 0
 	}
 	if next == nil || !next.Breaker {
-		l.breaker.reset()
+		l.breaker = breaker{}
 	}
+	l.breaker.noNewest = false // a search under way is void
 	l.started = false
 	l.forget()
 	for _, worker := range l.idle {
@@ -106,6 +110,7 @@ func (l *lane) advance() {
 		return
 	}
 	p, now := l.plan.Load(), l.clock.Uptime()
+	l.drawProbes(now)
 	l.dispatch(p, now)
 	l.refill()
 	if !l.routing && l.canRoute() {
@@ -116,23 +121,20 @@ func (l *lane) advance() {
 
 func (l *lane) dispatch(p *plan, now time.Duration) {
 	for !l.pause.active() && l.inFlight < l.pace.concurrency(p.Concurrency) {
-		probe := l.breaker.open()
-		if !probe && !l.hasReady() {
+		open := l.breaker.open()
+		if l.probes.len() == 0 && (open || !l.hasReady()) {
 			return
 		}
-		at := l.pace.readyAt()
-		if probe && (!l.breaker.idle || !l.hasReady()) {
-			at = max(at, l.breaker.nextProbe)
-		}
-		if at > now {
+		if at := l.pace.readyAt(); at > now {
 			l.wakeAt(at, now)
 			return
 		}
-		if probe {
-			l.probe(p, now)
-		} else {
+		if l.probes.len() == 0 {
 			l.begin(p, l.takeReady(), false, now)
+			continue
 		}
+		l.begin(p, l.probes.pop(), open, now)
+		l.drawProbes(now)
 	}
 }
 

@@ -6,12 +6,10 @@ import (
 	"holdfast/wal"
 )
 
-// probeChoices is how many of the soonest due deliveries a probe is drawn from.
-const probeChoices = 64
-
-// learn updates the breaker and the pace from an attempt. The caller holds mu.
+// learn updates the breaker and the pace from an attempt, and may change its verdict. The caller holds mu.
 func (l *lane) learn(p *plan, a *attempt) {
-	v, wall := &a.verdict, a.record.Start.Add(a.record.Duration)
+	v, wall, now := &a.verdict, a.record.Start.Add(a.record.Duration), l.clock.Uptime()
+	deliveredBefore := l.lastDelivered
 	if v.delivered {
 		l.recent.LastSuccess, l.recent.Failing, l.lastDelivered = wall, 0, l.pause.running(a.ended)
 	} else {
@@ -19,89 +17,106 @@ func (l *lane) learn(p *plan, a *attempt) {
 		l.recent.Failing++
 	}
 	if v.holdsLane {
-		l.pace.hold(l.clock.Uptime(), v.retryAfter)
+		l.pace.hold(now, v.retryAfter)
 	}
-	if current := l.plan.Load(); current == nil || current.carrier != p.carrier || !current.Breaker {
+	if !p.Breaker {
 		return
 	}
-	// A delivery that keeps getting a 5xx while others succeed says nothing of the destination.
-	poison := a.record.Status != 0 && a.before.Budget.Attempts > 0 && l.lastDelivered.After(a.before.Budget.Since)
+	if current := l.plan.Load(); current == nil || current.carrier != p.carrier {
+		// What a destination said under settings that have been replaced is no evidence of it now.
+		v.retriable = v.retriable || v.health == healthRefusing && l.breaker.doubted()
+		return
+	}
 	switch {
-	case v.health == healthUp:
+	case v.health == healthUnknown:
+	case v.health != healthUp:
+		l.learnFailure(p, a, wall, now)
+	case v.delivered || !l.breaker.refusing: // only a success ends a run of refusals
 		l.pace.answered()
-		if l.breaker.reset() {
+		if l.breaker.answered(now) {
 			l.log.Info("destination is back", "destination", l.name)
-			l.pace.startSlowly(l.clock.Uptime())
-			l.store.Post(true, func(tx *wal.Tx) { l.expedite(tx, wal.DueEntry{Micros: tx.Now().UnixMicro() + 1}, wall) })
+			l.pace.startSlowly(now)
+			ended := outage{deliveredBefore, wall}
+			l.store.Post(true, func(tx *wal.Tx) { l.expedite(tx, wal.DueEntry{Micros: tx.Now().UnixMicro() + 1}, ended) })
 		}
-	case v.health == healthDown && !poison && l.breaker.fail(a.id, wall, l.clock.Uptime()):
-		l.log.Warn("destination is down; deliveries wait while it is probed", "destination", l.name, "cause", v.cause, "detail", a.record.Error)
 	}
 }
 
-// expedite makes due now what failed in the outage that ended at the given
-// time, a slice of the index at a time. A Retry-After still stands.
-func (l *lane) expedite(tx *wal.Tx, from wal.DueEntry, recovered time.Time) {
+func (l *lane) learnFailure(p *plan, a *attempt, wall time.Time, now time.Duration) {
+	v, b, d := &a.verdict, &l.breaker, &a.before.Delivery
+	// A delivery that keeps failing while others succeed says nothing of the destination.
+	poison := v.health != healthUnreachable && d.Budget.Delay > 0 && l.lastDelivered.After(d.Budget.Since)
+	if !poison && b.fail(a.id, v.health, wall, now) {
+		l.log.Warn("destination is down; deliveries wait while it is probed", "destination", l.name, "cause", v.cause, "detail", a.record.Error)
+	}
+	if v.health == healthRefusing && !v.retriable {
+		// A restart forgets the run, but a delivery that was spared in it stays so until another succeeds.
+		spared := d.Budget.Delay > 0 && refusesAll(d.Last.Status) && !poison
+		if v.retriable = b.doubted() || spared; !v.retriable && !poison {
+			b.killed = append(b.killed, death{a.id, d.Last.Number + 1, now})
+		}
+	}
+	if b.doubted() {
+		for _, killed := range b.killed {
+			if now-killed.at <= recent {
+				l.store.Post(true, func(tx *wal.Tx) { revive(tx, killed, p.Retry.MaxAttempts) })
+			}
+		}
+		b.killed = nil
+	}
+}
+
+// revive takes back a death by refusal, now that the destination has turned out to refuse everything.
+// It leaves what an operator has touched since, and what a job has already counted as failed.
+func revive(tx *wal.Tx, killed death, maxAttempts int) {
+	_ = tx.Change(killed.id, func(d *wal.Delivery) error { // one that fails stays a dead letter
+		if d.State != wal.Dead || d.Last.Number != killed.attempt || d.Job != "" || d.Budget.Attempts == maxAttempts {
+			return wal.ErrUnchanged
+		}
+		d.State, d.Stage, d.Due, d.Budget.Delay = wal.Pending, wal.Scheduled, tx.Now(), firstProbeAfter
+		d.Last.Decision, d.Last.Why = wal.Pending, whyRefusalIsRetried(d.Cause)
+		d.Detail = d.Last.Why
+		return nil
+	})
+}
+
+// outage is the time between two successes, in which the breaker opened.
+type outage struct {
+	after     time.Time // on the running clock; see pause.running
+	recovered time.Time // on the wall clock
+}
+
+// explains reports whether the outage is the likely reason why d waits. One that
+// was failing while others succeeded keeps its backoff, unless it could not even be sent.
+func (o outage) explains(d *wal.Delivery) bool {
+	last := &d.Last
+	switch {
+	case last.Start.After(o.recovered):
+		return false
+	case last.Status == 0:
+		return true
+	}
+	return (last.Status/100 == 5 || refusesAll(last.Status)) && (last.Probe || !o.after.After(d.Budget.Since))
+}
+
+// expedite brings forward what failed in an outage, a slice of the index at a time.
+func (l *lane) expedite(tx *wal.Tx, from wal.DueEntry, ended outage) {
 	entries, err := tx.Due(l.name, from, readSize)
 	for _, e := range entries {
 		_ = tx.Change(e.ID, func(d *wal.Delivery) error { // one that fails just waits out its backoff
-			if last := &d.Last; last.RetryAfter || last.Start.After(recovered) || last.Status != 0 && last.Status/100 != 5 || !d.Due.After(tx.Now()) {
+			due := earliestRetry(d)
+			if due.Before(tx.Now()) {
+				due = tx.Now()
+			}
+			if !ended.explains(d) || !d.Due.After(due) {
 				return wal.ErrUnchanged
 			}
-			d.Due = tx.Now()
+			d.Last.NextDelay -= d.Due.Sub(due)
+			d.Due = due
 			return nil
 		})
 	}
 	if err == nil && len(entries) == readSize {
-		l.store.Post(true, func(tx *wal.Tx) { l.expedite(tx, entries[readSize-1].Next(), recovered) })
+		l.store.Post(true, func(tx *wal.Tx) { l.expedite(tx, entries[readSize-1].Next(), ended) })
 	}
-}
-
-// probe tries an open breaker's destination, with an untried delivery if there is one. The caller holds mu.
-func (l *lane) probe(p *plan, now time.Duration) {
-	l.breaker.takeTurn(now)
-	if l.fresh.len() > 0 {
-		l.begin(p, l.take(&l.fresh), true, now)
-		return
-	}
-	last := l.breaker.lastProbe
-	l.store.Post(true, func(tx *wal.Tx) {
-		entries, err := tx.Due(l.name, wal.DueEntry{}, probeChoices)
-		if err != nil {
-			return // the next probe tries again
-		}
-		e, found := l.drawProbe(tx, entries, last)
-		tx.After(func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			p := l.plan.Load()
-			if !l.started || !l.breaker.open() || l.pause.active() || l.inFlight >= p.Concurrency {
-				return
-			}
-			if found {
-				l.breaker.lastProbe = e.ID
-				l.begin(p, dueItem(e), true, l.clock.Uptime())
-				return
-			}
-			for len(entries) == 0 && l.due.len() > 0 { // all stale
-				l.take(&l.due)
-			}
-			l.breaker.idle = l.due.len() == 0
-			l.advance()
-		})
-	})
-}
-
-// drawProbe picks a waiting delivery at random, and the previous one only for want of another.
-func (l *lane) drawProbe(tx *wal.Tx, entries []wal.DueEntry, previous wal.DeliveryID) (choice wal.DueEntry, found bool) {
-	for _, i := range l.random.Perm(len(entries)) {
-		d, err := tx.Delivery(entries[i].ID)
-		if err != nil || d.Last.RetryAfter && d.Due.After(tx.Now()) {
-			continue
-		}
-		if choice, found = entries[i], true; d.ID != previous {
-			break
-		}
-	}
-	return choice, found
 }

@@ -87,7 +87,8 @@ func (s *Scheduler) setPaused(destination string, paused bool) error {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			if l.pause = p; !paused {
-				l.pace.heldUntil, l.breaker.nextProbe = 0, 0
+				l.pace.heldUntil = 0
+				l.breaker.hurry(l.clock.Uptime())
 			}
 			l.advance()
 		})

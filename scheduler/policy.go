@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"holdfast/internal/config"
@@ -12,6 +13,9 @@ import (
 
 // jitter spreads each delay by this share either way, so that deliveries that failed together part.
 const jitter = 0.2
+
+// immediate is the length under which a delay is meant for a blip.
+const immediate = time.Second
 
 // backoff returns the delay after a failure, with that failure already counted in budget.
 func backoff(policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Duration {
@@ -50,5 +54,36 @@ func decide(a *wal.Attempt, v *verdict, policy *config.Retry, budget wal.Budget,
 	default:
 		a.Decision, a.NextDelay = wal.Pending, backoff(policy, budget, random)
 		a.Why = v.cause + " is retried"
+		if a.TimedOut {
+			a.NextDelay = afterTimeout(a, policy, budget, random)
+		} else if v.health == healthRefusing && !slices.Contains(policy.RetryOn, a.Status) {
+			a.Why = whyRefusalIsRetried(v.cause)
+		}
 	}
+}
+
+func whyRefusalIsRetried(cause string) string {
+	return cause + " is retried, since the destination refuses every delivery"
+}
+
+// afterTimeout returns a delay in which the destination can finish: it skips a
+// schedule's immediate steps, and is no shorter than the attempt was.
+func afterTimeout(a *wal.Attempt, policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Duration {
+	later := slices.IndexFunc(policy.Schedule, func(delay time.Duration) bool { return delay >= immediate })
+	budget.Attempts = max(budget.Attempts, later+1)
+	return max(backoff(policy, budget, random), a.Duration)
+}
+
+// timeToFinish is the least that a probe, or the end of an outage, leaves of the delay after a timeout.
+const timeToFinish = time.Minute
+
+// earliestRetry returns how far a waiting delivery's due time may be brought forward.
+func earliestRetry(d *wal.Delivery) time.Time {
+	switch last := &d.Last; {
+	case last.RetryAfter:
+		return d.Due
+	case last.TimedOut:
+		return d.Due.Add(-max(last.NextDelay-max(timeToFinish, last.Duration), 0))
+	}
+	return time.Time{}
 }

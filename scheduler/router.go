@@ -94,6 +94,8 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool 
 		l.end(it, wal.Filtered, CauseFilter, "")
 	case decision.Output == nil && decision.OrderKey == "":
 		return true
+	case it.drawn && decision.OrderKey != "": // only the router joins keys, as it keeps to the order of arrival
+		l.release(it.id)
 	default:
 		l.storeDecision(it, decision)
 	}

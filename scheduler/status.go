@@ -38,7 +38,11 @@ func (l *lane) status() LaneStatus {
 	s.Destination, s.InFlight, s.PausedAt = l.name, l.inFlight-l.awaiting, l.store.Wall(l.pause.Since)
 	s.SlowStart = l.pace.slowUntil > now
 	if l.breaker.open() {
-		s.DownSince, s.NextProbe = l.breaker.downSince, wall.Add(max(l.breaker.nextProbe, l.pace.heldUntil, now)-now)
+		next := l.breaker.nextProbe
+		if !l.breaker.noNewest {
+			next = min(next, l.breaker.nextNewest)
+		}
+		s.DownSince, s.NextProbe = l.breaker.downSince, wall.Add(max(next, l.pace.heldUntil, now)-now)
 	}
 	if l.pace.heldUntil > now {
 		s.HeldUntil = wall.Add(l.pace.heldUntil - now)

@@ -21,18 +21,17 @@ func (l *lane) work(turns chan turn) {
 	for t := range turns {
 		a := l.try(t, &message)
 		message = transport.Message{Request: emptied(message.Request)}
-		if a != nil {
-			l.store.Post(!a.verdict.delivered || a.before.OrderKey != "", func(tx *wal.Tx) { l.record(tx, a) })
-		}
-		t.plan.carrier.users.Done()
 
 		l.mu.Lock()
 		l.inFlight--
 		if a != nil {
+			// Under one lock, so that the store hears of a death before the breaker can take it back.
 			l.learn(t.plan, a)
+			l.store.Post(!a.verdict.delivered || a.before.OrderKey != "", func(tx *wal.Tx) { l.record(tx, a) })
 		} else if l.pace.refund(t.cost); t.probe {
-			l.breaker.nextProbe = 0
+			l.breaker.nextProbe = l.clock.Uptime() + probeAgainAfter
 		}
+		t.plan.carrier.users.Done()
 		if l.started {
 			l.idle = append(l.idle, turns)
 		} else {
@@ -57,12 +56,11 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 	}
 	defer unreserve()
 	signer, connection := t.plan.signer(d.Source, l.store.HashKey()), t.plan.config.Connections[d.Connection]
-	drawn := t.probe && t.scheduled // from the index, past the router
 	switch {
 	case signer == nil || connection == nil:
 		l.hold(t.plan, t.item)
 		return nil
-	case !t.routed && !d.Routed && !drawn && connection.Rule.HasExpressions():
+	case !t.routed && !d.Routed && !t.drawn && connection.Rule.HasExpressions():
 		l.sendToRouter(t.item)
 		return nil
 	case !t.routed && !l.routeOne(t.plan, t.item, &d.Delivery, r):
@@ -91,6 +89,7 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		},
 	}
 	a.request = nil
+	a.record.TimedOut = t.plan.pushesHTTP() && timedOut(&result, a.record.Duration)
 	a.verdict = classify(&result, &t.plan.Retry, start.Add(a.record.Duration))
 	signer.learn(a, r, secret)
 	return a

@@ -30,17 +30,19 @@ func TestBreakerSparesTheBacklogAndReleasesItSlowly(t *testing.T) {
 	app.Answer(http.StatusBadGateway)
 	flood(t, g, 20, toApp)
 	g.Await("the breaker", func() bool { return isDown(g) })
-	for probes := range 30 {
+	pass(t, g, 2*time.Minute)
+	early := len(app.Received())
+	for probes := range 10 {
 		gap := g.Scheduler.Lanes()[0].NextProbe.Sub(g.Clock.Now())
 		if gap > 30*time.Second {
 			t.Fatalf("the next probe is %v away", gap)
 		}
 		g.Clock.Advance(gap)
-		g.Await("a probe", func() bool { return len(app.Received()) == 6+probes && g.Scheduler.Lanes()[0].InFlight == 0 })
+		g.Await("a probe", func() bool { return len(app.Received()) == early+1+probes && g.Scheduler.Lanes()[0].InFlight == 0 })
 		g.Settle()
 	}
 	bodies := app.Bodies()
-	if len(slices.Compact(slices.Clone(bodies))) != len(bodies) || g.Count(wal.Pending) != 20 {
+	if late := bodies[early:]; len(slices.Compact(slices.Clone(late))) != len(late) || g.Count(wal.Pending) != 20 {
 		t.Fatalf("%d deliveries are left, after probing with %v", g.Count(wal.Pending), bodies)
 	}
 
