@@ -153,6 +153,9 @@ func (s *Server) take(x *exchange) {
 	default:
 		answer(x.ctx, &verdict.Answer)
 	}
+	if result.Outcome == Duplicate || result.Outcome == Conflicting {
+		x.ctx.Response.Header.Set(webhook.RepeatHeader, string(result.Outcome))
+	}
 	nameRequest(x.ctx, result.ID)
 }
 

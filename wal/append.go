@@ -59,16 +59,8 @@ func (s *Store) AppendAll(entries []Entry) error {
 			return err
 		}
 	}
-	for rest := pending; ; s.compare(&rest[0]) {
-		unstored := rest
-		err := s.Apply(func(tx *Tx) error { return tx.appendAll(&unstored) })
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, errCompare) {
-			return err // a failed writer may still hold the buffers
-		}
-		rest = unstored
+	if err := s.appendPending(pending); err != nil {
+		return err // a failed writer may still hold the buffers
 	}
 	for i := range pending {
 		compressBuffers.Put(pending[i].lastChunk)
@@ -76,15 +68,28 @@ func (s *Store) AppendAll(entries []Entry) error {
 	return nil
 }
 
-// appendAll takes the entries that it has stored off the list.
-func (tx *Tx) appendAll(entries *[]pendingEntry) error {
-	for ; len(*entries) > 0; *entries = (*entries)[1:] {
-		err := tx.append(&(*entries)[0])
-		if err == nil {
+func (s *Store) appendPending(entries []pendingEntry) error {
+	for {
+		rest := entries // a copy for the closure, which would otherwise move entries to the heap
+		err := s.Apply(func(tx *Tx) error { return tx.appendAll(rest) })
+		if !errors.Is(err, errCompare) {
+			return err
+		}
+		for entries[0].stored {
+			entries = entries[1:]
+		}
+		s.compare(&entries[0])
+	}
+}
+
+func (tx *Tx) appendAll(entries []pendingEntry) error {
+	for i := range entries {
+		err := tx.append(&entries[i])
+		if entries[i].stored = err == nil; err == nil {
 			continue
 		}
-		for i := 1; i < len(*entries) && !errors.Is(err, errCompare); i++ {
-			tx.dropStaged((*entries)[i].Request.bodyKey)
+		for j := i + 1; j < len(entries) && !errors.Is(err, errCompare); j++ {
+			tx.dropStaged(entries[j].Request.bodyKey)
 		}
 		return err
 	}

@@ -18,6 +18,7 @@ var errCompare = errors.New("the request must be compared with earlier ones")
 type pendingEntry struct {
 	Entry
 	lastChunk *[]byte
+	stored    bool
 	toCompare []claim
 	compared  map[ID]identity.Comparison
 }

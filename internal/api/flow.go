@@ -51,4 +51,5 @@ type Destination struct {
 type Sent struct {
 	Status    int    `json:"status"`
 	RequestID string `json:"request_id,omitempty"`
+	Repeat    string `json:"repeat,omitempty"` // Duplicate or Conflicting, if it was stored as one
 }

@@ -33,5 +33,8 @@ func Send(base string, clientTLS *tls.Config, signed *webhook.Request, timeout t
 	if err := client.DoTimeout(&request, &response, timeout); err != nil {
 		return Sent{}, err
 	}
-	return Sent{Status: response.StatusCode(), RequestID: string(response.Header.Peek(webhook.RequestIDHeader))}, nil
+	return Sent{
+		Status: response.StatusCode(), RequestID: string(response.Header.Peek(webhook.RequestIDHeader)),
+		Repeat: string(response.Header.Peek(webhook.RepeatHeader)),
+	}, nil
 }

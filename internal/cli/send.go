@@ -42,6 +42,12 @@ signs the sample itself.`,
 			if accepted {
 				s.out.linef("%s answered %d.", args[0], sent.Status)
 			}
+			switch sent.Repeat {
+			case api.Duplicate:
+				s.out.linef("It is a duplicate of an earlier event, and is not delivered. Give it another event ID, or: %s", s.suggest("replay", sent.RequestID))
+			case api.Conflicting:
+				s.out.linef("It is conflicting: it has the ID and type of an earlier event, and other content. It is held back until: %s", s.suggest("replay", sent.RequestID))
+			}
 			if sent.RequestID != "" {
 				s.out.linef("See what became of it: %s", s.suggest("requests", "show", sent.RequestID))
 			}

@@ -4,6 +4,8 @@ package webhook
 const (
 	// RequestIDHeader names the stored request, in its answer and in its deliveries.
 	RequestIDHeader = "Holdfast-Request-Id"
+	// RepeatHeader says "duplicate" or "conflicting" in the answer to a request that is not delivered for that reason.
+	RepeatHeader = "Holdfast-Repeat"
 	// AlertSource is the built-in source under which Holdfast's own alerts enter the log.
 	AlertSource = "holdfast"
 )
