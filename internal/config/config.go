@@ -18,9 +18,10 @@ const AlertSource = webhook.AlertSource
 
 // Config is one configuration file.
 type Config struct {
-	File           string   // absolute; "" when running without one
-	SecretFiles    []string // every file that a secret or key was read from; File too, if it holds one
-	DataDir        string   // absolute
+	File           string            // absolute; "" when running without one
+	SecretFiles    []string          // every file that a secret or key was read from; File too, if it holds one
+	Certificates   []CertificateFile // whose keys were read too
+	DataDir        string            // absolute
 	Listen         string
 	PublicURL      string // no trailing slash; may end in a path prefix
 	TrustedProxies []netip.Prefix

@@ -109,7 +109,7 @@ func (l *loader) certificate(certFile, keyFile setting[string], withKey bool) *t
 		l.fail(keyFile.place, "is required with cert_file")
 		return nil
 	}
-	certPEM, _ := l.file(certFile.place, certFile.value)
+	certPEM, certPath := l.file(certFile.place, certFile.value)
 	leaf := firstCertificate(certPEM)
 	if leaf == nil {
 		l.fail(certFile.place, "the file holds no certificate in PEM form")
@@ -126,6 +126,9 @@ func (l *loader) certificate(certFile, keyFile setting[string], withKey bool) *t
 		return nil
 	}
 	pair.Leaf = leaf
+	l.config.Certificates = append(l.config.Certificates, CertificateFile{
+		Table: strings.TrimSuffix(certFile.key, ".cert_file"), Leaf: leaf, certPath: certPath, keyPath: keyPath, digest: digestPair(certPEM, keyPEM),
+	})
 	return &pair
 }
 

@@ -9,6 +9,14 @@ import (
 
 // certificates describes every certificate that the gateway serves or presents.
 func (g *Gateway) certificates() (all []api.Certificate) {
+	for _, file := range g.Config().Certificates {
+		c := api.Certificate{Name: file.Table, NotBefore: file.Leaf.NotBefore, NotAfter: file.Leaf.NotAfter}
+		var err error
+		if c.Replaced, err = file.Replaced(); err != nil {
+			c.Error = err.Error()
+		}
+		all = append(all, c)
+	}
 	for _, l := range []*listen.Listener{g.ingestListener, g.adminListener} {
 		for _, ordered := range l.Ordered() {
 			c := api.Certificate{Name: ordered.Domain, ACME: true}

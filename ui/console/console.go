@@ -200,6 +200,8 @@ func (c *Console) handler(route string) func(*visit) error {
 		return act(c.Ops.Pause, "You paused the destination. Requests are still taken, and their deliveries wait without ageing.")
 	case "POST /destinations/*/resume":
 		return act(c.Ops.Resume, "You resumed the destination.")
+	case "POST /troubles/*/dismiss":
+		return act(c.Ops.Dismiss, "Dismissed. If it happens again, it will be listed again.")
 	case "POST /sources/*/test":
 		return c.sendTest
 	case "GET /try", "POST /try":
