@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Header is one header line. Credentials are masked.
 type Header struct {
@@ -22,6 +25,7 @@ type Request struct {
 	BodySize      int       `json:"body_size"`
 	Reason        string    `json:"reason,omitempty"` // why it was rejected
 	DuplicateOf   string    `json:"duplicate_of,omitempty"`
+	Conflict      *Conflict `json:"conflict,omitempty"`
 	RecoveredFrom string    `json:"recovered_from,omitempty"`
 	RecoveredAs   string    `json:"recovered_as,omitempty"` // of a rejected request that has since passed
 	Routes        []Route   `json:"routes"`
@@ -42,6 +46,21 @@ func (r Request) Standing() string {
 		return Recovered
 	}
 	return r.State
+}
+
+// Conflict says why a request was held back as conflicting. It stays once the request is replayed or discarded.
+type Conflict struct {
+	With string `json:"with"` // the earlier request
+	// Differences are the first few fields that differ. There are none if the earlier request had been removed.
+	Differences []string `json:"differences"`
+}
+
+// Words returns the conflict as a sentence.
+func (c *Conflict) Words() string {
+	if len(c.Differences) == 0 {
+		return "It repeats the event ID of " + c.With + ", which was no longer stored, with another body."
+	}
+	return "It repeats the event ID of " + c.With + ", and differs in " + strings.Join(c.Differences, ", ") + "."
 }
 
 // Route is one of a request's deliveries, in brief.
@@ -241,6 +260,7 @@ type Exported struct {
 	EventType     Bytes            `json:"event_type,omitempty"`
 	Reason        string           `json:"reason,omitempty"`
 	DuplicateOf   string           `json:"duplicate_of,omitempty"`
+	ConflictsWith string           `json:"conflicts_with,omitempty"`
 	RecoveredFrom string           `json:"recovered_from,omitempty"`
 	Method        string           `json:"method"`
 	Path          Bytes            `json:"path"`

@@ -33,7 +33,7 @@ func retryCommand() *cobra.Command {
 
 func replayCommand() *cobra.Command {
 	c := &change{Submission: api.Submission{Kind: api.Replay}}
-	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Rejected, api.Unrouted}, api.DeliveryStates())
+	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Conflicting, api.Rejected, api.Unrouted}, api.DeliveryStates())
 	cmd := changeCommand(c, states, &cobra.Command{
 		Short: "Route stored requests again under today's configuration",
 		Long: `Route stored requests again under today's configuration, as new deliveries. Chosen by
@@ -41,7 +41,8 @@ delivery or --destination, they go only there. Rejected requests are verified ag
 their arrival, and those that pass go on.` + changeHelp,
 		Example: `  holdfast replay req_…
   holdfast replay --state dead --destination app
-  holdfast replay --state rejected --source github`,
+  holdfast replay --state rejected --source github
+  holdfast replay --state conflicting`,
 	})
 	cmd.Flags().BoolVar(&c.Duplicates, "duplicates", false, "let a filter take duplicates too")
 	cmd.Flags().BoolVar(&c.Again, "again", false, "let a filter take what another replay has delivered too")
@@ -49,9 +50,9 @@ their arrival, and those that pass go on.` + changeHelp,
 }
 
 func discardCommand() *cobra.Command {
-	return changeCommand(&change{Submission: api.Submission{Kind: api.Discard}}, []string{api.Dead, api.Pending, api.Held, api.Unrouted}, &cobra.Command{
-		Short: "Give up on deliveries or unrouted requests",
-		Long:  "Give up on deliveries or unrouted requests, which retention then removes.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
+	return changeCommand(&change{Submission: api.Submission{Kind: api.Discard}}, []string{api.Dead, api.Pending, api.Held, api.Unrouted, api.Conflicting}, &cobra.Command{
+		Short: "Give up on deliveries, or on unrouted or conflicting requests",
+		Long:  "Give up on deliveries, or on unrouted or conflicting requests. Retention then removes them.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
 		Example: `  holdfast discard dlv_…
   holdfast discard --state dead --destination old-app --until 30d`,
 	})

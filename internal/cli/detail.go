@@ -64,6 +64,13 @@ func (s *session) printRequest(r api.RequestDetail) {
 	for _, finding := range r.Diagnosis {
 		s.field("Why", finding.Text)
 	}
+	if r.Conflict != nil {
+		s.field("Held back", r.Conflict.Words())
+	}
+	if r.State == api.Conflicting {
+		s.field("To deliver", s.suggest("replay", r.ID))
+		s.field("To let go", s.suggest("discard", r.ID))
+	}
 	s.field("Recovered as", r.RecoveredAs)
 	if r.State == api.Rejected && !r.BodyDropped && r.RecoveredAs == "" {
 		s.field("Once fixed", s.suggest("replay", r.ID))

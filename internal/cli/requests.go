@@ -44,6 +44,9 @@ func requestListing() listing[api.Request] {
 
 func outcome(r api.Request) string {
 	routes := mapped(r.Routes, func(route api.Route) string { return route.Standing() + " (" + route.Destination + ")" })
+	if r.State == api.Conflicting {
+		return "with " + r.Conflict.With + prefixed(": ", joined(", ", r.Conflict.Differences...))
+	}
 	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))...)
 }
 

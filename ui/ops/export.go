@@ -54,8 +54,11 @@ func exported(r *wal.Request, secrets *mask.Secrets) api.Exported {
 	line := api.Exported{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
 		EventID: api.Bytes(r.EventID), EventType: api.Bytes(r.EventType), Reason: r.Reason,
-		DuplicateOf: idText(r.Original), RecoveredFrom: idText(r.RecoveredFrom),
+		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom),
 		Method: r.Method, Headers: make([]api.ExportedHeader, len(r.Headers)), Body: r.Body, BodyDropped: r.BodyDropped,
+	}
+	if r.Conflicted {
+		line.ConflictsWith = r.Original.String()
 	}
 	field := func(value string, masked func(string) string) api.Bytes {
 		if secrets == nil {

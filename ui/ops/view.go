@@ -20,6 +20,13 @@ func idText[ID interface {
 	return id.String()
 }
 
+func duplicateOf(r *wal.Request) string {
+	if r.State != wal.Duplicate {
+		return ""
+	}
+	return idText(r.Original)
+}
+
 func safetyOf(s wal.Safety) api.Safety {
 	return [...]api.Safety{wal.NeverReached: api.NeverReached, wal.RefusedByDestination: api.Refused, wal.MaybeProcessed: api.MaybeProcessed}[s]
 }
@@ -28,7 +35,14 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 	view := api.Request{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, Sender: r.Sender,
 		Method: r.Method, EventID: r.EventID, EventType: r.EventType, BodySize: r.BodySize, Reason: r.Reason,
-		DuplicateOf: idText(r.Original), RecoveredFrom: idText(r.RecoveredFrom), Routes: []api.Route{},
+		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom), Routes: []api.Route{},
+	}
+	if r.Conflicted {
+		view.Conflict = &api.Conflict{With: r.Original.String(), Differences: []string{}}
+		secrets := s.secrets().With(&r.Request)
+		for _, field := range r.Differences {
+			view.Conflict.Differences = append(view.Conflict.Differences, secrets.Text(field))
+		}
 	}
 	if r.State == wal.Rejected {
 		recovered, err := s.o.Store.Linked(r.ID, wal.ID{}, 1)
