@@ -47,7 +47,7 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 		if err != nil {
 			return err
 		}
-		if r.State != Duplicate {
+		if r.State != Duplicate && !a.Event.Tentative {
 			lists = append(lists, list)
 		}
 	}

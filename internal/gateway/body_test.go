@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,9 +145,7 @@ func TestRetryAndReplayReadTheTypeAfresh(t *testing.T) {
 			}
 			sendAgain := func() {
 				job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: kind, Filter: api.Filter{State: api.Dead}, Rate: new(float64)})
-				if err != nil {
-					return // nothing was selected
-				}
+				check(t, err)
 				g.Run(time.Millisecond, "the job", func() bool {
 					job, err = g.Ops.Job(t.Context(), job.ID)
 					check(t, err)
@@ -177,5 +176,29 @@ func TestReplayTakesWhatAWrongEventTypeFiltered(t *testing.T) {
 	replayAndWait(t, g, api.Submission{IDs: []string{id.String()}})
 	if len(paid.Bodies()) != 1 {
 		t.Errorf("%q were sent", paid.Bodies())
+	}
+}
+
+func TestAFalseEncodingMakesNoNewEventOfASignedOne(t *testing.T) {
+	g, _ := startShop(t, "provider = 'typeform'\nsecret = 'source-secret'")
+	event := g.Event("shop", nil)
+	disguised := func(name, value string) *webhook.Request {
+		r := *event
+		r.Headers = slices.Clone(r.Headers)
+		r.Headers.Set(name, value)
+		return &r
+	}
+	for i, c := range []struct {
+		r    *webhook.Request
+		want wal.RequestState
+	}{
+		{disguised("Content-Encoding", "gzip"), wal.Accepted},
+		{event, wal.Accepted}, // the unreadable one has not taken its ID
+		{disguised("Content-Encoding", "gzip"), wal.Duplicate},
+		{disguised("Content-Type", "application/json; charset=utf-16"), wal.Duplicate},
+	} {
+		if state, _ := requestState(t, g, g.Post(c.r)); state != c.want {
+			t.Errorf("request %d is %s, want %s", i+1, state, c.want)
+		}
 	}
 }

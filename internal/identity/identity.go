@@ -9,6 +9,8 @@ type Event struct {
 	Key string // stands for the whole event ID; "" if there is none
 	Marks
 	Judge Judge
+	// Tentative says that the request may repeat an earlier one, but that no later one repeats it.
+	Tentative bool
 }
 
 // Marks are digests of a request. They are stored with its claim to an event

@@ -152,10 +152,9 @@ func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verd
 		verdict.Answer.Status = http.StatusOK
 	}
 	if id != "" {
-		verdict.Identity = identity.Event{Key: verdict.EventID, Marks: v.marks(req, body), Judge: v}
-		if len(id) > maxLabel || id[0] == 0 {
-			verdict.Identity.Key = hashedKey("id", id)
-		}
+		verdict.Identity = v.identityOf(id, verdict.EventID, req, body)
+	} else if body.body.Err != nil && v.scheme != nil && !v.bare {
+		verdict.Identity = v.identityAsSigned(req)
 	}
 	if v.oneTimeTokens {
 		verdict.DedupeKeys = mailgunKeys(req)
@@ -167,6 +166,30 @@ func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verd
 		return v.refine(v, req, verdict)
 	}
 	return verdict
+}
+
+func (v *Verifier) identityOf(id, labelled string, req *webhook.Request, body *scan) identity.Event {
+	event := identity.Event{Key: labelled, Marks: v.marks(req, body), Judge: v}
+	if len(id) > maxLabel || id[0] == 0 {
+		event.Key = hashedKey("id", id)
+	}
+	return event
+}
+
+// identityAsSigned reads an unreadable body without the headers that describe it. No signature
+// covers those, so a captured request could otherwise pass for a new one under a false encoding.
+func (v *Verifier) identityAsSigned(req *webhook.Request) (event identity.Event) {
+	bare := *req
+	bare.Headers = slices.DeleteFunc(slices.Clone(req.Headers), func(h webhook.Header) bool {
+		return h.Is(contentType) || h.Is("Content-Encoding")
+	})
+	var body scan
+	v.readEvent(&body, &bare, nil)
+	if id := body.find(v.eventID, &bare); id != "" {
+		event = v.identityOf(id, label(id), &bare, &body)
+		event.Tentative = true
+	}
+	return event
 }
 
 // baseURL returns a public URL as providers sign it, ready for a path to be appended.
