@@ -52,7 +52,7 @@ var operations = map[string]struct {
 	"POST /troubles/{name}/dismiss":    {(*api.Client).Dismiss, "Take a trouble that has passed off the list, by TYPE or TYPE:SUBJECT"},
 	"POST /reload":                     {(*api.Client).Reload, "Apply the configuration file"},
 	"POST /try":                        {(*api.Client).Try, "Run a connection's rules without sending"},
-	"POST /sources/{name}/test":        {(*api.Client).SendTest, "Send a source a signed sample event"},
+	"POST /sources/{name}/test":        {(*api.Client).SendTest, "Send a source a signed event: a sample, or one of a given type and body"},
 	"GET /backup":                      {(*api.Client).Backup, "A backup of the store"},
 	"POST /login-links":                {(*api.Client).LoginLink, "Make a one-time link to the console"},
 	"GET /openapi.json":                {nil, "This description"},

@@ -98,7 +98,7 @@ func TestTailSendAndTry(t *testing.T) {
 	var sent api.Sent
 	for range 2 { // from an empty log, and then from its end
 		start := must(w.Tail(ctx, api.Filter{}, api.Paging{}))
-		sent = must(w.SendTest(ctx, "github"))
+		sent = must(w.SendTest(ctx, "github", api.TestEvent{}))
 		page := must(w.Tail(ctx, api.Filter{}, api.Paging{Cursor: start.Next}))
 		if idle := must(w.Tail(ctx, api.Filter{}, api.Paging{Cursor: page.Next})); len(start.Items)+len(idle.Items) != 0 || idle.Next != page.Next ||
 			sent.Status != 200 || len(page.Items) != 1 || page.Items[0].ID != sent.RequestID {

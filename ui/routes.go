@@ -47,7 +47,7 @@ func (s *Server) apiRoutes() []route {
 		{"POST", "/troubles/{name}/dismiss", nil, with(variable, o.Dismiss)},
 		{"POST", "/reload", nil, plain(o.Reload)},
 		{"POST", "/try", nil, with(body[api.Try], o.Try)},
-		{"POST", "/sources/{name}/test", nil, with(variable, o.SendTest)},
+		{"POST", "/sources/{name}/test", nil, with((*call).testEvent, s.sendTest)},
 		{"GET", "/backup", nil, s.backup},
 		{"POST", "/login-links", nil, plain(s.loginLink)},
 		{"GET", "/openapi.json", nil, describe},
@@ -90,6 +90,24 @@ func (c *call) period() (api.Period, error) { return api.Period(c.query.Get("per
 
 func (s *Server) tail(ctx context.Context, l api.List) (api.Page[api.Request], error) {
 	return s.o.Ops.Tail(ctx, l.Filter, l.Paging)
+}
+
+// sourceTest is a test event with the source that it is for.
+type sourceTest struct {
+	source string
+	event  api.TestEvent
+}
+
+// testEvent takes no body for the sample.
+func (c *call) testEvent() (t sourceTest, err error) {
+	if t.source = c.variable; c.noBody() != nil {
+		t.event, err = body[api.TestEvent](c)
+	}
+	return t, err
+}
+
+func (s *Server) sendTest(ctx context.Context, t sourceTest) (api.Sent, error) {
+	return s.o.Ops.SendTest(ctx, t.source, t.event)
 }
 
 func (s *Server) export(c *call) error {

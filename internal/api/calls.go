@@ -171,9 +171,9 @@ func (c *Client) Try(ctx context.Context, t Try) (Tried, error) {
 	return post[Tried](ctx, c, "/try", t)
 }
 
-// SendTest sends a source a signed sample event, which is delivered like any other.
-func (c *Client) SendTest(ctx context.Context, source string) (Sent, error) {
-	return post[Sent](ctx, c, "/sources/"+url.PathEscape(source)+"/test", nil)
+// SendTest sends a source a signed event, which is delivered like any other.
+func (c *Client) SendTest(ctx context.Context, source string, event TestEvent) (Sent, error) {
+	return post[Sent](ctx, c, "/sources/"+url.PathEscape(source)+"/test", event)
 }
 
 // Backup writes a backup to w. After an error, what was written is not one.

@@ -27,8 +27,8 @@ func sendCommand() *cobra.Command {
 		Long: `Post FILE (- for standard input), signed as the source's provider would, or else a
 sample with a fresh ID that is plainly a test. It is delivered like any other event.
 
-FILE and --event-type need the source's secret in this shell. Without it, the server
-signs the sample itself.`,
+If this shell lacks the source's secret, the server signs the event, and FILE has to fit
+in a request to its API.`,
 		Example:           "  holdfast send github\n  holdfast send github push.json --event-type push",
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: firstArgument(sourceNames, cobra.ShellCompDirectiveDefault),
@@ -77,17 +77,12 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 	_, lacksSecret := errors.AsType[*config.Error](err)
 	portUnknown := cfg == nil || strings.HasSuffix(cfg.Listen, ":0")
 	switch sample := file == "" && eventType == ""; {
-	case lacksSecret && !sample:
-		return api.Sent{}, fmt.Errorf("%w\nWithout FILE and --event-type, the server signs a sample itself", err)
 	case err != nil && !lacksSecret:
 		return api.Sent{}, err
 	case !portUnknown:
 		return s.signAndPost(cfg, name, localURL(cfg.Listen, cfg.TLS), file, eventType)
-	case sample:
-		if err := s.connect(); err != nil {
-			return api.Sent{}, err
-		}
-		return s.client.SendTest(s.ctx, name)
+	case sample || lacksSecret:
+		return s.sendThroughServer(name, file, eventType)
 	}
 	running, base, err := s.runningSource(name)
 	if err != nil {
@@ -99,6 +94,19 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 		}
 	}
 	return s.signAndPost(cfg, name, base, file, eventType)
+}
+
+func (s *session) sendThroughServer(name, file, eventType string) (sent api.Sent, err error) {
+	event := api.TestEvent{EventType: eventType}
+	if file != "" {
+		if event.Body, err = s.read(file, api.MaxRequestBody); err != nil {
+			return sent, err
+		}
+	}
+	if err := s.connect(); err != nil {
+		return sent, err
+	}
+	return s.client.SendTest(s.ctx, name, event)
 }
 
 // runningSource also says where this machine reaches the source. Its own URL is under public_url, which may lead elsewhere.

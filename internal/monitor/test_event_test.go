@@ -18,7 +18,7 @@ func (r *rig) source() api.SourceStatus {
 func (r *rig) sendTest() {
 	r.t.Helper()
 	before := r.Count(wal.Delivered)
-	_, err := r.Ops.SendTest(r.t.Context(), "src")
+	_, err := r.Ops.SendTest(r.t.Context(), "src", api.TestEvent{})
 	check(r.t, err)
 	r.Await("the test event", func() bool { return r.Count(wal.Delivered) > before })
 }

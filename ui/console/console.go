@@ -202,6 +202,8 @@ func (c *Console) handler(route string) func(*visit) error {
 		return act(c.Ops.Resume, "You resumed the destination.")
 	case "POST /troubles/*/dismiss":
 		return act(c.Ops.Dismiss, "Dismissed. If it happens again, it will be listed again.")
+	case "GET /sources/*/test":
+		return c.testPage
 	case "POST /sources/*/test":
 		return c.sendTest
 	case "GET /try", "POST /try":

@@ -107,7 +107,7 @@ func (c *Console) find(v *visit) error {
 	if text != "" {
 		trace, err := c.Ops.Trace(v, text)
 		if err == nil {
-			return v.redirect("/requests/" + focusOf(trace, text).ID)
+			return v.redirect(traceAddress(trace, text))
 		}
 		if code := ops.Explain(err).Code; code != api.CodeNotFound && code != api.CodeInvalid {
 			return err

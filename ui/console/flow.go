@@ -146,15 +146,3 @@ func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
 	}
 	return view
 }
-
-func (c *Console) sendTest(v *visit) error {
-	sent, err := c.Ops.SendTest(v, v.subject)
-	if err != nil {
-		return err
-	}
-	if sent.RequestID == "" {
-		return api.Errorf(api.CodeConflict, "the source %s answered the test event with %d", v.subject, sent.Status)
-	}
-	v.session.flash.Store(new(fmt.Sprintf("The test event was answered with %d. This is what became of it.", sent.Status)))
-	return v.redirect("/requests/" + sent.RequestID)
-}

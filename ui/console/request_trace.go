@@ -110,7 +110,7 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 		arrived.Request = r.ID
 	}
 	if !r.FirstArrival.IsZero() {
-		arrived.Notes = append(arrived.Notes, "It first arrived at "+r.FirstArrival.UTC().Format(time.DateTime)+" UTC.")
+		arrived.Notes = append(arrived.Notes, "It first arrived at "+phrase.Moment(r.FirstArrival)+".")
 	}
 	verdict := moment{At: r.ReceivedAt, Tone: good, Icon: "shield", Title: "Verified and stored"}
 	switch {

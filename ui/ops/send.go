@@ -3,15 +3,17 @@ package ops
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 const sendTimeout = 10 * time.Second
 
-// SendTest posts a signed sample event to a source, through the ingest listener. It is delivered like any other.
-func (s *Service) SendTest(_ context.Context, name string) (api.Sent, error) {
+// SendTest posts a signed event to a source, through the ingest listener. It is delivered like any other.
+func (s *Service) SendTest(_ context.Context, name string, event api.TestEvent) (api.Sent, error) {
 	c := s.o.Config()
 	source := c.Sources[name]
 	if source == nil {
@@ -20,7 +22,12 @@ func (s *Service) SendTest(_ context.Context, name string) (api.Sent, error) {
 	if source.Path == "" {
 		return api.Sent{}, api.Errorf(api.CodeConflict, "the source %s has no URL to send to", name)
 	}
-	sample, err := source.Verifier.Sample(source.Path, nil, "", s.o.Clock.Now())
+	if size := int64(len(event.Body)); size > source.MaxBody {
+		return api.Sent{}, api.Errorf(api.CodeTooLarge, "a body of %s is over the max_body of %s, %s", phrase.Size(size), name, phrase.Size(source.MaxBody))
+	} else if size == 0 {
+		event.Body = nil
+	}
+	sample, err := source.Verifier.Sample(source.Path, event.Body, event.EventType, s.o.Clock.Now())
 	if err != nil {
 		return api.Sent{}, api.Errorf(api.CodeConflict, "cannot make a test event for %s: %v", name, err)
 	}
@@ -34,5 +41,9 @@ func (s *Service) SendTest(_ context.Context, name string) (api.Sent, error) {
 	if err != nil {
 		return sent, api.Errorf(api.CodeUnavailable, "the ingest listener at %s did not answer: %v", s.o.IngestURL, err)
 	}
-	return sent, s.jobs.Record(api.Action{Action: "send", Subject: name})
+	action := api.Action{Action: "send", Subject: name}
+	if sent.Status/100 != 2 {
+		action.Error = fmt.Sprintf("it was answered with %d", sent.Status)
+	}
+	return sent, s.jobs.Record(action)
 }

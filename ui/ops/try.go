@@ -58,12 +58,23 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 func (s *Service) replaceExpression(saved, unsaved *string) error {
 	switch shown := s.secrets().Text(*saved); {
 	case unsaved == nil || strings.TrimSpace(*unsaved) == strings.TrimSpace(shown):
-	case shown != *saved && strings.Contains(*unsaved, mask.Masked):
-		return api.Errorf(api.CodeInvalid, "%s stands for a secret in the saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
+	case strings.Contains(*unsaved, mask.Masked) && s.rulesHoldSecrets():
+		return api.Errorf(api.CodeInvalid, "%s stands for a secret in a saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
 	default:
 		*saved = *unsaved
 	}
 	return nil
+}
+
+// rulesHoldSecrets looks at every connection, since a draft may have been begun on another.
+func (s *Service) rulesHoldSecrets() bool {
+	for _, c := range s.o.Config().Connections {
+		spec := c.Rule.Spec()
+		if text := spec.Filter + "\n" + spec.Transform; s.secrets().Text(text) != text {
+			return true
+		}
+	}
+	return false
 }
 
 func whyNotRouted(r *wal.Request) string {
