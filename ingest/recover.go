@@ -48,7 +48,11 @@ func (s *Server) recoverLocked(id wal.ID) (Result, error) {
 	if earlier, err := s.earlierRecovery(id); err != nil || earlier.AlreadyRecovered {
 		return earlier, err
 	}
-	src, err := s.source(old.Source)
+	name := old.Source
+	if now := s.sources.Load().config.SourceOf(name, id.Time()); now != nil {
+		name = now.Name
+	}
+	src, err := s.source(name)
 	if err != nil {
 		return Result{}, err
 	}

@@ -25,6 +25,7 @@ type sources struct {
 
 type source struct {
 	*config.Source
+	formerNames  []string    // under which its event IDs may have been claimed
 	fingerprints []string    // of Secrets
 	routes       []wal.Route // shared by the requests that no connection filters
 	allow        string      // the methods, for a 405
@@ -42,6 +43,7 @@ func (s *Server) Configure(c *config.Config) {
 	next := &sources{config: c, byName: map[string]*source{}, byPath: map[string]*source{}, proxies: c.TrustedProxies}
 	for name, settings := range c.Sources {
 		src := newSource(settings, s.store.HashKey(), c.Storage.Quarantine)
+		src.formerNames = c.FormerNames(name)
 		if old := previous.byName[name]; old != nil {
 			src.logLimit = old.logLimit
 			if old.throttle.size == src.throttle.size {

@@ -10,7 +10,7 @@ func TestA404LogsItsPathWithoutSecrets(t *testing.T) {
 	g := start(t, githubSource+"[sources.door]\nprovider = 'none'\npath = '/hooks/plumtreeowl'\n")
 	for sent, logged := range map[string]string{
 		"/in/githb?token=unheard-of":               "/in/githb",
-		"http://h/webhooks/github":   "/webhooks/github",
+		"http://h/webhooks/github":                 "/webhooks/github",
 		"/in/github&token=unheard-of":              "/in/github…",
 		"/in/github%3Ftoken=unheard-of":            "/in/github…",
 		"/in/\xff\u202e":                           "/in/…",

@@ -8,6 +8,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
@@ -17,11 +18,11 @@ const repeatWindow = time.Hour
 
 // retryable says why a retry would do nothing for d.
 func retryable(d *wal.Delivery, c *config.Config, now time.Time) error {
-	switch {
+	switch _, hold := lineage.CourseOf(c, d); {
 	case d.State == wal.Filtered:
 		return skipped("filtered, so only a replay can send it")
-	case c.Destinations[d.Destination] == nil || c.Connections[d.Connection] == nil:
-		return skipNoConnection
+	case hold != nil:
+		return skipped(hold.Reason)
 	case d.State == wal.Pending && (d.Stage != wal.Scheduled || !d.Due.After(now)):
 		return skipOnItsWay
 	}
@@ -83,17 +84,17 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 	if err != nil {
 		return err
 	}
-	if c := s.config.Connections[d.Connection]; c != nil && c.Source == request.Source {
-		if only := s.filter.Destination; only != "" && only != c.Destination {
-			return skipElsewhere
-		}
-		return s.replayOn([]*config.Connection{c}, request, deliveries, d)
+	heirs := lineage.Heirs(s.config, request, d)
+	if len(heirs) > 0 && leadsElsewhere(s.config, heirs[0], s.filter.Destination) {
+		return skipElsewhere
 	}
-	// Its connection is gone, or renamed: those to the same destination that are new to this request stand in.
-	return s.replayOn(s.connections(request, func(c *config.Connection) bool {
-		return c.Destination == d.Destination &&
-			!slices.ContainsFunc(request.Routes, func(r wal.Route) bool { return r.Connection == c.Name })
-	}), request, deliveries, d)
+	return s.replayOn(heirs, request, deliveries, d)
+}
+
+// leadsElsewhere reports whether a replay on c would miss the destination that a filter names.
+// One that has left the configuration only selects, since nothing can be sent there.
+func leadsElsewhere(cfg *config.Config, c *config.Connection, destination string) bool {
+	return cfg.Destinations[destination] != nil && destination != c.Destination
 }
 
 // request selects what the submission means for a whole request.
@@ -167,7 +168,7 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 }
 
 func (s *selection) connections(request *wal.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
-	if source := s.config.Sources[request.Source]; source != nil {
+	if source := lineage.Source(s.config, request); source != nil {
 		for _, c := range source.Connections {
 			if keep(c) {
 				kept = append(kept, c)
@@ -194,6 +195,9 @@ func (s *selection) eventType(request *wal.Request, connections []*config.Connec
 
 // replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.
 func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, deliveries []wal.Delivery, from *wal.Delivery) error {
+	if lineage.Source(s.config, request) == nil {
+		return skipNoSource
+	}
 	if len(connections) == 0 {
 		return skipNoConnection
 	}

@@ -10,6 +10,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
@@ -80,6 +81,7 @@ const (
 	skipChanged      skipped = "dealt with since it was selected"
 	skipOnItsWay     skipped = "already on its way"
 	skipNoConnection skipped = "no connection for it in the configuration"
+	skipNoSource     skipped = "its source is not in the configuration"
 	skipElsewhere    skipped = "its connection leads to another destination now"
 	skipEventType    skipped = "no connection takes its event type"
 	skipNoEventType  skipped = "its event type cannot be read"
@@ -175,10 +177,10 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 		return err
 	}
 	connection := c.Connections[u.Connection]
-	if connection == nil || connection.Source != request.Source {
+	if source := lineage.Source(c, request); connection == nil || source == nil || connection.Source != source.Name {
 		return skipNoConnection
 	}
-	if only := strings.TrimSpace(rec.Filter.Destination); only != "" && only != connection.Destination {
+	if leadsElsewhere(c, connection, strings.TrimSpace(rec.Filter.Destination)) {
 		return skipElsewhere
 	}
 	if sent(deliveries, u.Connection) > u.Sent {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
@@ -28,8 +29,8 @@ func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
 		return skipped("already recovered")
 	case request.BodyDropped:
 		return skipped("its body was not kept")
-	case c.Sources[request.Source] == nil:
-		return skipped("its source is not in the configuration")
+	case lineage.Source(c, request) == nil:
+		return skipNoSource
 	}
 	return err
 }

@@ -1,7 +1,11 @@
 package scheduler
 
 import (
+	"cmp"
+	"errors"
+
 	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
@@ -35,9 +39,18 @@ func (s *Scheduler) holdAbandoned(cfg *config.Config) error {
 	})
 }
 
-// releaseHeld returns to their lanes the held deliveries whose connection and destination are configured.
+// releaseHeld returns to their lanes the held deliveries that can go on under cfg.
 func (s *Scheduler) releaseHeld(cfg *config.Config) error {
-	return s.restage(unhold, func(b wal.Bucket) bool {
+	release := func(d *wal.Delivery) error {
+		if _, hold := lineage.CourseOf(cfg, d); hold != nil {
+			return wal.ErrUnchanged
+		}
+		if d.Stage = wal.Scheduled; d.Due.IsZero() {
+			d.Stage = wal.Queued
+		}
+		return nil
+	}
+	return s.restage(release, func(b wal.Bucket) bool {
 		return b.Class == wal.DeliveriesHeld && cfg.Connections[b.Cause] != nil && cfg.Destinations[b.Name] != nil
 	})
 }
@@ -54,8 +67,8 @@ func (s *Scheduler) restage(edit func(*wal.Delivery) error, chosen func(wal.Buck
 			err := s.store.Apply(func(tx *wal.Tx) error {
 				ids, err := tx.Members(b, rest, readSize)
 				for _, id := range ids {
-					if err == nil {
-						err = tx.Change(id, edit)
+					if changeErr := tx.Change(id, edit); !errors.Is(changeErr, wal.ErrUnchanged) {
+						err = cmp.Or(err, changeErr)
 					}
 					rest.Low = id.Next()
 				}
@@ -75,13 +88,5 @@ func setHeld(d *wal.Delivery) error {
 		return wal.ErrUnchanged
 	}
 	d.Stage = wal.Held
-	return nil
-}
-
-func unhold(d *wal.Delivery) error {
-	d.Stage = wal.Scheduled
-	if d.Due.IsZero() {
-		d.Stage = wal.Queued
-	}
 	return nil
 }

@@ -22,7 +22,7 @@ func emptied(r webhook.Request) webhook.Request {
 
 // compose makes m the next attempt at d, signed as of now. secret is the fingerprint that s has chosen.
 func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *wal.Delivery, r *wal.Request, now time.Time) error {
-	eventType, _ := p.eventType(d, r)
+	eventType, _ := eventTypeOf(s.source, d, r)
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
 		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 
+	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/internal/route"
 	"holdfast/wal"
 )
@@ -36,7 +38,7 @@ func (l *lane) canRoute() bool {
 	return l.unrouted.len() > 0 && !l.active[l.unrouted.all()[0].id].undecided
 }
 
-// sendToRouter puts back a claimed delivery whose connection has expressions, and
+// sendToRouter puts back a claimed delivery whose connection had expressions, and
 // now leads elsewhere. The lane starts over, with everything passing the router.
 func (l *lane) sendToRouter(it item) {
 	l.mu.Lock()
@@ -52,7 +54,9 @@ func (l *lane) loadAndRoute(p *plan, it item) {
 	defer l.contain(it)
 	if d, r, unreserve, ok := l.load(p, it); ok {
 		defer unreserve()
-		if l.routeOne(p, it, &d.Delivery, r) {
+		if course, hold := lineage.CourseOf(p.config, &d.Delivery); hold != nil {
+			l.hold(p, it)
+		} else if l.routeOne(p, it, course, &d.Delivery, r) {
 			it.routed, it.request = true, r
 			l.putBack(it, 0)
 		}
@@ -61,15 +65,10 @@ func (l *lane) loadAndRoute(p *plan, it item) {
 
 // routeOne decides a claimed delivery, and reports whether it may be sent as it
 // is, with nothing to store first. Otherwise it has seen to the claim.
-func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool {
-	connection := p.config.Connections[d.Connection]
-	if connection == nil {
-		l.hold(p, it)
-		return false
-	}
-	eventType, whyNone := p.eventType(d, r)
+func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *wal.Delivery, r *wal.Request) bool {
+	eventType, whyNone := eventTypeOf(course.Source, d, r)
 	if !d.Routed && d.Job != "" { // a new delivery has passed its connection's events on arrival
-		if taken, failure := connection.Rule.Takes(eventType, whyNone); failure != nil {
+		if taken, failure := course.Rule.Takes(eventType, whyNone); failure != nil {
 			l.end(it, wal.Dead, failure.Cause(), failure.Message)
 			return false
 		} else if !taken {
@@ -79,9 +78,9 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool 
 	}
 	var decision route.Decision
 	var err error
-	if !d.Routed && connection.Rule.HasExpressions() {
-		decision, err = connection.Rule.Decide(p.carrier.ctx, route.Input{
-			Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt(),
+	if !d.Routed && course.Rule.HasExpressions() {
+		decision, err = course.Rule.Decide(p.carrier.ctx, route.Input{
+			Request: &r.Request, Source: course.Source.Name, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt(),
 		})
 	}
 	var failure *route.Error
@@ -102,10 +101,10 @@ func (l *lane) routeOne(p *plan, it item, d *wal.Delivery, r *wal.Request) bool 
 	return false
 }
 
-// eventType reads the type of a retry or a replay afresh, since event_type may have been mended.
-func (p *plan) eventType(d *wal.Delivery, r *wal.Request) (eventType string, whyNone error) {
-	if c := p.config.Connections[d.Connection]; d.Job != "" && c != nil {
-		eventType, whyNone = p.config.Sources[c.Source].Verifier.EventType(&r.Request)
+// eventTypeOf reads the type of a retry or a replay afresh, since event_type may have been mended.
+func eventTypeOf(source *config.Source, d *wal.Delivery, r *wal.Request) (eventType string, whyNone error) {
+	if d.Job != "" {
+		eventType, whyNone = source.Verifier.EventType(&r.Request)
 	}
 	return cmp.Or(eventType, r.EventType), whyNone
 }

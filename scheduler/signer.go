@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"holdfast/internal/config"
 	"holdfast/internal/provider"
 	"holdfast/wal"
 )
@@ -13,6 +14,7 @@ import (
 // signer signs one source's requests for one destination. It knows secrets by their fingerprints.
 type signer struct {
 	*provider.Signer
+	source  *config.Source
 	secrets map[string]int // their indexes
 	// choices are the secrets among which the destination's must be found by trying, as during a rotation.
 	choices []string
@@ -21,26 +23,16 @@ type signer struct {
 	accepted map[string]string // by the secret that verified a request, the one that the destination last took
 }
 
-// signer returns nil when the source is gone, or may not be signed for this
-// destination. A delivery keeps its destination when its connection is pointed
-// elsewhere, so signers go by source and not by connection.
-func (p *plan) signer(sourceName string, hashKey []byte) *signer {
-	if known, ok := p.signers.Load(sourceName); ok {
+// signer returns the signer for the source of a delivery's course, which has shown that there can be one.
+func (p *plan) signer(source *config.Source, hashKey []byte) *signer {
+	if known, ok := p.signers.Load(source.Name); ok {
 		return known.(*signer)
 	}
-	source := p.config.Sources[sourceName]
-	if source == nil {
-		return nil
-	}
-	options := provider.SignOptions{Mode: string(p.Sign), Secret: p.Secret}
-	if p.pushesHTTP() {
-		options.URL = p.URL.URL
-	}
-	made, err := provider.NewSigner(source.Verifier, options)
+	made, err := p.SignerFor(source)
 	if err != nil {
-		return nil
+		panic(err)
 	}
-	s := &signer{Signer: made, secrets: map[string]int{}, accepted: map[string]string{}}
+	s := &signer{Signer: made, source: source, secrets: map[string]int{}, accepted: map[string]string{}}
 	choices := made.Choices()
 	for i, secret := range source.Secrets {
 		fingerprint := provider.Fingerprint(hashKey, secret)
@@ -49,7 +41,7 @@ func (p *plan) signer(sourceName string, hashKey []byte) *signer {
 			s.choices = append(s.choices, fingerprint)
 		}
 	}
-	known, _ := p.signers.LoadOrStore(sourceName, s)
+	known, _ := p.signers.LoadOrStore(source.Name, s)
 	return known.(*signer)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"holdfast/internal/lineage"
 	"holdfast/internal/panics"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
@@ -55,20 +56,21 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		return nil
 	}
 	defer unreserve()
-	signer, connection := t.plan.signer(d.Source, l.store.HashKey()), t.plan.config.Connections[d.Connection]
+	course, hold := lineage.CourseOf(t.plan.config, &d.Delivery)
 	switch {
-	case signer == nil || connection == nil:
+	case hold != nil:
 		l.hold(t.plan, t.item)
 		return nil
-	case !t.routed && !d.Routed && !t.drawn && connection.Rule.HasExpressions():
+	case !t.routed && !d.Routed && !t.drawn && course.Rule.HasExpressions():
 		l.sendToRouter(t.item)
 		return nil
-	case !t.routed && !l.routeOne(t.plan, t.item, &d.Delivery, r):
+	case !t.routed && !l.routeOne(t.plan, t.item, course, &d.Delivery, r):
 		return nil
 	case d.OrderKey != "" && !l.claimKey(t.item, &d.Delivery):
 		return nil
 	}
 
+	signer := t.plan.signer(course.Source, l.store.HashKey())
 	start, secret := l.clock.Now(), signer.choose(&d.Delivery, r)
 	if err := l.compose(m, t.plan, signer, secret, &d.Delivery, r, start); err != nil {
 		l.unreadable(t.item, err)

@@ -75,11 +75,7 @@ func (l *loader) signer(source *Source, d *Destination, f *connectionSchema, wri
 	if l.failed(written.Sign.place) || l.failed(written.Secret.place) {
 		return nil
 	}
-	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret}
-	if u := d.URL.URL; u != nil && isHTTP(u.Scheme) {
-		options.URL = u
-	}
-	signer, err := provider.NewSigner(source.Verifier, options)
+	signer, err := d.SignerFor(source)
 	if wrong, ok := errors.AsType[*provider.OptionError](err); !ok && err != nil {
 		l.fail(f.place, "%v", err)
 	} else if ok && wrong.Key == "secret" {
@@ -88,4 +84,13 @@ func (l *loader) signer(source *Source, d *Destination, f *connectionSchema, wri
 		l.fail(f.Destination.place, "destination %q %s", d.Name, wrong.Message)
 	}
 	return signer
+}
+
+// SignerFor returns what signs a source's deliveries to d, or why d may not sign them.
+func (d *Destination) SignerFor(source *Source) (*provider.Signer, error) {
+	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret}
+	if u := d.URL.URL; u != nil && isHTTP(u.Scheme) {
+		options.URL = u
+	}
+	return provider.NewSigner(source.Verifier, options)
 }

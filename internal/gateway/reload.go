@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
+	"holdfast/internal/lineage"
 	"holdfast/internal/systemd"
 )
 
@@ -46,6 +47,11 @@ func (g *Gateway) reload() error {
 
 // apply can fail only with the store, which ends the process anyway: Load has checked all else.
 func (g *Gateway) apply(cfg *config.Config) error {
+	cfg, err := lineage.Follow(g.Store, cfg, g.options.Log)
+	if err != nil {
+		g.fail(err)
+		return err
+	}
 	g.config.Store(cfg)
 	for _, configure := range g.configurers {
 		if err := configure(cfg); err != nil {

@@ -26,7 +26,8 @@ func TestOrderHoldsForTheBacklogOfAConnectionPointedElsewhere(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	const slowAtFirst = `order_by = '[range(if .body.n < 50 then 30000 else 0 end)] | "one"'` + "\njq_timeout = '1m'"
 	text := strings.Replace(pipeline(app, "concurrency = 256", slowAtFirst), `destination = "app"`, `destination = "other"`, 1)
-	g := gatewaytest.Start(t, text+fmt.Sprintf("[destinations.other]\nurl = %q\n", app.URL))
+	g := gatewaytest.Start(t, pipeline(app, "concurrency = 256", slowAtFirst))
+	g.Reconfigure(text + fmt.Sprintf("[destinations.other]\nurl = %q\n", app.URL))
 	check(t, g.Scheduler.Pause("app"))
 	flood(t, g, 300, toApp)
 	check(t, g.Scheduler.Resume("app"))

@@ -5,6 +5,7 @@ import (
 
 	"holdfast/ingest"
 	"holdfast/internal/api"
+	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 	"holdfast/internal/query"
@@ -65,7 +66,8 @@ func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail,
 }
 
 func (s *Service) diagnose(r *wal.Request) []api.Finding {
-	sources := s.o.Config().Sources
+	cfg := s.o.Config()
+	source := lineage.Source(cfg, r)
 	switch {
 	case r.State != wal.Rejected:
 		return nil
@@ -79,16 +81,16 @@ func (s *Service) diagnose(r *wal.Request) []api.Finding {
 			"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}}
 	case r.BodyDropped:
 		return []api.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
-	case sources[r.Source] == nil:
+	case source == nil:
 		return []api.Finding{{Code: r.Reason, Text: "Its source is no longer in the configuration."}}
 	}
 	options := provider.DiagnoseOptions{Others: map[string]*provider.Verifier{}, Key: s.o.Store.HashKey(), CredentialHash: r.Credential}
-	for name, other := range sources {
-		if name != r.Source && other.Verifier.Signed() {
+	for name, other := range cfg.Sources {
+		if other != source && other.Verifier.Signed() {
 			options.Others[name] = other.Verifier
 		}
 	}
-	verifier := sources[r.Source].Verifier
+	verifier := source.Verifier
 	if r.PublicURL != "" {
 		verifier = verifier.At(r.PublicURL)
 	}

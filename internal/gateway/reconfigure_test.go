@@ -1,0 +1,140 @@
+package gateway_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+// changes are the ways in which a new configuration takes effect.
+var changes = map[string]func(g *gatewaytest.Gateway, text string){
+	"reload":  (*gatewaytest.Gateway).Reconfigure,
+	"restart": func(g *gatewaytest.Gateway, text string) { g.Write(text); g.Restart() },
+	"reload, then a power cut": func(g *gatewaytest.Gateway, text string) {
+		g.Reconfigure(text)
+		g.PowerCut()
+	},
+}
+
+func sendNumbered(g *gatewaytest.Gateway, source string, from, to int) (bodies []string) {
+	for n := from; n < to; n++ {
+		bodies = append(bodies, fmt.Sprintf(`{"n":%d}`, n))
+		g.Send(source, bodies[len(bodies)-1])
+	}
+	return bodies
+}
+
+func sorted(texts []string) []string { return slices.Sorted(slices.Values(texts)) }
+
+func TestBacklogKeepsItsRulesWhenItsConnectionIsPointedElsewhere(t *testing.T) {
+	const newRules = "filter = '.body.n % 2 == 0'\ntransform = '{new: .body.n}'"
+	for name, change := range changes {
+		for oldRules, passing := range map[string]int{"": 40, "filter = '.body.n < 30'": 30} {
+			t.Run(name+"/"+oldRules, func(t *testing.T) {
+				old, other := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
+				g := gatewaytest.Start(t, pipeline(old, "", oldRules))
+				check(t, g.Scheduler.Pause("app"))
+				bodies := sendNumbered(g, "src", 0, 40)
+				change(g, strings.Replace(pipeline(old, "", newRules), `destination = "app"`, `destination = "other"`, 1)+
+					fmt.Sprintf("[destinations.other]\nurl = %q\n", other.URL))
+				sendNumbered(g, "src", 40, 42)
+				check(t, g.Scheduler.Resume("app"))
+				g.Await("the backlog", func() bool { return g.Count(wal.Pending) == 0 })
+				if got := sorted(old.Bodies()); !slices.Equal(got, sorted(bodies[:passing])) {
+					t.Errorf("the old destination got %v", got)
+				}
+				if got := slices.Compact(other.Bodies()); !slices.Equal(got, []string{`{"new":40}`}) {
+					t.Errorf("the new destination got %v", got)
+				}
+			})
+		}
+	}
+}
+
+func TestBacklogKeepsItsRulesWhenItsConnectionGetsAnotherSource(t *testing.T) {
+	g, app := start(t, "", "")
+	check(t, g.Scheduler.Pause("app"))
+	bodies := sendNumbered(g, "src", 0, 5)
+	g.Reconfigure(strings.Replace(pipeline(app, "", "filter = '.body.livemode'"), `source = "src"`, `source = "pay"`, 1) +
+		"[sources.pay]\nprovider = 'stripe'\nsecret = 'whsec_other'")
+	checkGitHubSignature(app, "source-secret", 400)
+	check(t, g.Scheduler.Resume("app"))
+	g.Await("the backlog", func() bool { return g.Count(wal.Pending) == 0 })
+	if g.Count(wal.Delivered) != len(bodies) {
+		t.Fatalf("the counts are %v", g.Store.Counts())
+	}
+}
+
+// renamed is pipeline with its source under another name, and with further settings for it.
+func renamed(text, name, settings string) string {
+	text = strings.Replace(text, "[sources.src]", "[sources."+name+"]\n"+settings, 1)
+	return strings.Replace(text, `source = "src"`, `source = "`+name+`"`, 1)
+}
+
+func TestBacklogFollowsARenamedSource(t *testing.T) {
+	for name, change := range changes {
+		for _, settings := range []string{`path = "/in/src"`, ""} {
+			t.Run(name+"/"+settings, func(t *testing.T) {
+				g, app := start(t, "", oneKey)
+				checkGitHubSignature(app, "source-secret", 400)
+				check(t, g.Scheduler.Pause("app"))
+				bodies := sendNumbered(g, "src", 0, 5)
+				change(g, renamed(pipeline(app, "", oneKey), "second", settings))
+				bodies = append(bodies, sendNumbered(g, "second", 5, 10)...)
+				change(g, renamed(pipeline(app, "", oneKey), "third", settings))
+				bodies = append(bodies, sendNumbered(g, "third", 10, 15)...)
+				check(t, g.Scheduler.Resume("app"))
+				g.Await("the backlog", func() bool { return g.Count(wal.Delivered) == 15 })
+				if !slices.Equal(app.Bodies(), bodies) {
+					t.Fatalf("the destination got %v", app.Bodies())
+				}
+			})
+		}
+	}
+}
+
+func TestHistoryFollowsARenamedSource(t *testing.T) {
+	g, app := start(t, "", "")
+	event := g.Event("src", nil)
+	delivered := g.AwaitState(g.Post(event), wal.Delivered).ID
+	app.Answer(400)
+	dead := g.AwaitState(g.Send("src", ""), wal.Dead).ID
+	g.Clock.Advance(time.Hour)
+	g.Reconfigure(strings.Replace(renamed(pipeline(app, "", ""), "other", `path = "/in/src"`), "source-secret", "rotated", 1))
+	g.Clock.Advance(time.Hour)
+	checkGitHubSignature(app, "rotated", 400)
+
+	repeat := g.Event("other", event.Body)
+	repeat.Headers.Set("X-GitHub-Delivery", event.Headers.Get("X-GitHub-Delivery"))
+	if state, _ := requestState(t, g, g.Post(repeat)); state != wal.Duplicate {
+		t.Errorf("the provider's repeat is %s", state)
+	}
+	replayOne(t, g, delivered.Request.String())
+	_, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, IDs: []string{dead.String()}})
+	check(t, err)
+	g.AwaitState(dead, wal.Delivered)
+}
+
+func TestSourcesMaySwapTheirNames(t *testing.T) {
+	app := gatewaytest.NewApp(t)
+	text := func(first, second string) string {
+		return renamed(pipeline(app, "", ""), first, `path = "/first"`) +
+			"[sources." + second + "]\nprovider = 'github'\nsecret = 'second-secret'\npath = '/second'"
+	}
+	g := gatewaytest.Start(t, text("a", "b"))
+	checkGitHubSignature(app, "source-secret", 400)
+	check(t, g.Scheduler.Pause("app"))
+	g.Send("a", "")
+	g.Clock.Advance(time.Second)
+	g.Reconfigure(text("b", "a"))
+	g.Clock.Advance(time.Second)
+	g.Send("b", "")
+	check(t, g.Scheduler.Resume("app"))
+	g.Await("both", func() bool { return g.Count(wal.Delivered) == 2 })
+}

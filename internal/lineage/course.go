@@ -1,0 +1,97 @@
+package lineage
+
+import (
+	"slices"
+
+	"holdfast/internal/config"
+	"holdfast/internal/route"
+	"holdfast/wal"
+)
+
+// Source returns the source of a stored request, under whatever name it has now, or nil if it has left.
+func Source(cfg *config.Config, r *wal.Request) *config.Source {
+	return cfg.SourceOf(r.Source, r.ID.Time())
+}
+
+// Course is how a delivery goes on under a configuration.
+type Course struct {
+	Source *config.Source
+	Rule   *route.Rule
+}
+
+// Hold is why a delivery cannot go on.
+type Hold struct {
+	Reason string // a clause, such as "destination app has left the configuration"
+	Remedy string // an imperative: the change after which it goes on as it would have
+}
+
+// CourseOf returns how d goes on, or else why it cannot. A delivery keeps its
+// destination when its connection is pointed elsewhere, and the rule that went with it.
+func CourseOf(cfg *config.Config, d *wal.Delivery) (Course, *Hold) {
+	source, connection := cfg.SourceOf(d.Source, d.ID.Request.Time()), cfg.Connections[d.Connection]
+	destination := cfg.Destinations[d.Destination]
+	if source == nil || connection == nil || destination == nil {
+		return Course{}, missing(d, source == nil, connection == nil, destination == nil)
+	}
+	leg := config.Leg{Connection: d.Connection, Source: source.Name, Destination: d.Destination}
+	if connection.Leg() == leg {
+		return Course{source, connection.Rule}, nil
+	}
+	if _, err := destination.SignerFor(source); err != nil {
+		return Course{}, &Hold{
+			"destination " + d.Destination + " cannot sign for source " + source.Name + " (" + err.Error() + ")",
+			"change the destination's sign or secret",
+		}
+	}
+	rule, recorded := cfg.Past.Rules[leg]
+	switch {
+	case rule != nil:
+		return Course{source, rule}, nil
+	case d.Routed || !recorded && !connection.Rule.HasExpressions(): // no expression is left to run
+		return Course{source, connection.Rule}, nil
+	}
+	return Course{}, &Hold{
+		"connection " + d.Connection + " was pointed elsewhere, and the rules that it had for " + d.Destination + " are not known",
+		"point it from " + source.Name + " to " + d.Destination + " again",
+	}
+}
+
+func missing(d *wal.Delivery, source, connection, destination bool) *Hold {
+	var parts []string
+	if source {
+		parts = append(parts, "source "+d.Source)
+	}
+	if connection {
+		parts = append(parts, "connection "+d.Connection)
+	}
+	if destination {
+		parts = append(parts, "destination "+d.Destination)
+	}
+	switch len(parts) {
+	case 1:
+		return &Hold{parts[0] + " has left the configuration", "put it back"}
+	case 2:
+		return &Hold{parts[0] + " and " + parts[1] + " have left the configuration", "put them back"}
+	}
+	return &Hold{parts[0] + ", " + parts[1] + " and " + parts[2] + " have left the configuration", "put them back"}
+}
+
+// Heirs returns the connections on which a replay of d goes: its own, if that still
+// has its source. Otherwise those of its source that are new to the request stand in,
+// if they lead to the same destination, or if d is held and that too has gone.
+func Heirs(cfg *config.Config, r *wal.Request, d *wal.Delivery) (heirs []*config.Connection) {
+	source := Source(cfg, r)
+	if source == nil {
+		return nil
+	}
+	if c := cfg.Connections[d.Connection]; c != nil && c.Source == source.Name {
+		return []*config.Connection{c}
+	}
+	for _, c := range source.Connections {
+		known := slices.ContainsFunc(r.Routes, func(route wal.Route) bool { return route.Connection == c.Name })
+		if !known && (c.Destination == d.Destination || d.Stage == wal.Held && cfg.Destinations[d.Destination] == nil) {
+			heirs = append(heirs, c)
+		}
+	}
+	return heirs
+}
