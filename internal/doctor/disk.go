@@ -135,7 +135,7 @@ func (e *exam) space(dir string) Finding {
 		if room.Full {
 			finding.Result = Fail
 		}
-		finding = finding.fix("%s Or deliver or discard what `holdfast status` shows as pending, dead or unrouted. With no room, requests get 503.", remedy)
+		finding = finding.fix("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. With no room, requests get 503.", remedy)
 	}
 	return finding
 }
