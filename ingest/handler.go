@@ -167,7 +167,7 @@ func (s *Server) turnAway(x *exchange, reason Reason) {
 	case reason == Busy:
 		result.Outcome = Unavailable
 	case x.source == nil:
-		result.Outcome = UnknownSource
+		result.Outcome, result.Plausible = UnknownSource, reason == UnknownPath && s.sources.Load().signedForAny(&x.sent, x.at)
 	case reason != BodyIncomplete:
 		r, verdict := x.source.newRequest(x.arrival, x.sent), rejection(reason)
 		r.BodySize, r.BodyDropped = max(x.size, 0), true

@@ -56,7 +56,7 @@ type Result struct {
 	ID      wal.ID // under which it was stored, or zero
 	Secret  string // the fingerprint of the secret that matched, if any
 	Dropped bool   // rejected, and the quarantine had no room for it or for its body
-	// Plausible says that a rejected request may well have been the provider's, and not a stranger's.
+	// Plausible says that a refused request may well have been the provider's, and not a stranger's.
 	Plausible bool
 	// Test says that an operator made the request up, so it proves nothing about the provider.
 	Test bool
@@ -72,6 +72,7 @@ type Report struct {
 	ID        wal.ID
 	Dropped   bool
 	Plausible bool
+	Path      string // of a plausible request for no source, with what may be secret masked
 	Test      bool
 	Secret    string
 	At        time.Time
@@ -107,9 +108,13 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 		name, limit = src.Name, src.logLimit
 	}
 	if s.observer != nil {
+		path := ""
+		if src == nil && result.Plausible {
+			path = mask.UnknownPath(s.sources.Load().config, a.path)
+		}
 		s.observer.Answered(Report{
 			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, Plausible: result.Plausible,
-			Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
+			Path: path, Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
 		})
 	}
 

@@ -111,6 +111,7 @@ func (p *puller) take(batch []envelope.Delivery) ([]envelope.Answer, error) {
 	}
 	if len(unreadable) > 0 {
 		p.Log.Warn("refused messages that no Holdfast wrote", "source", p.source.Name, "count", len(unreadable), "error", unreadable[0])
+		p.Unreadable(p.source.Name, len(unreadable))
 	}
 	return answers, err
 }

@@ -22,8 +22,10 @@ type Options struct {
 	Healthy func() error
 	// Upstream returns a pull source's upstream, not yet connected.
 	Upstream func(*config.Source) envelope.Upstream
-	Clock    clock.Clock
-	Log      *slog.Logger
+	// Unreadable is told of messages that were refused, since no Holdfast wrote them.
+	Unreadable func(source string, messages int)
+	Clock      clock.Clock
+	Log        *slog.Logger
 }
 
 // Relay runs one puller for each pull source.

@@ -14,7 +14,10 @@ import (
 )
 
 func (g *Gateway) buildRelay() error {
-	g.relay = relay.New(relay.Options{Ingest: g.Ingest, Healthy: g.Store.Healthy, Upstream: g.newUpstream, Clock: g.options.Clock, Log: g.options.Log})
+	g.relay = relay.New(relay.Options{
+		Ingest: g.Ingest, Healthy: g.Store.Healthy, Upstream: g.newUpstream, Unreadable: g.Monitor.Unreadable,
+		Clock: g.options.Clock, Log: g.options.Log,
+	})
 	g.onConfigure(g.relay.Configure)
 	g.onStop(func(context.Context) error {
 		g.relay.Stop()

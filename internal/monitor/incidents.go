@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/phrase"
 )
 
 // incidentLife is how long something that has passed stays a trouble, unless it is dismissed.
@@ -20,6 +21,13 @@ type incident struct {
 	// Of rejections: the first and the last that the quarantine took.
 	FirstID string `json:"first_id,omitempty"`
 	LastID  string `json:"last_id,omitempty"`
+}
+
+// record adds what has just happened to an incident.
+func (m *Monitor) record(k *kind, subject string, count int, detail string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.happened(k, subject, int64(count), m.clock.Now(), detail)
 }
 
 // happened adds to an incident. The caller holds mu.
@@ -42,6 +50,14 @@ func (j *judgement) addIncident(k *kind, subject string, describe func(incident)
 		t.Since, t.Dismissible = i.Since, true
 		j.add(k, subject, t)
 	}
+}
+
+// period says when an incident happened.
+func (i incident) period() string {
+	if first, last := phrase.Moment(i.Since), phrase.Moment(i.Last); first != last {
+		return "from " + first + " to " + last
+	}
+	return "on " + phrase.Moment(i.Last)
 }
 
 func (l *look) forgetIncidents(j *judgement) {

@@ -41,6 +41,9 @@ func (m *Monitor) Synced(took time.Duration) { m.metrics.fsync.Update(took.Secon
 func (m *Monitor) Answered(r ingest.Report) {
 	if r.Source == "" {
 		m.metrics.strays.Inc()
+		if r.Plausible {
+			m.record(requestMisaddressed, ingestSubject, 1, r.Path)
+		}
 		return
 	}
 	m.mu.Lock()

@@ -1,12 +1,15 @@
 package monitor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/wal"
 )
 
 const (
@@ -21,12 +24,13 @@ const (
 )
 
 var (
-	ingestUnavailable = define(kind{api.IngestUnavailable, api.Critical, "Holdfast is no longer answering 503.", 0})
-	requestTurnedAway = define(kind{name: "request.turned_away", severity: api.Warning})
-	diskLow           = define(kind{api.DiskLow, api.Warning, "The data folder has room again.", 0})
-	historyRemoved    = define(kind{"history.removed", api.Warning, "No more history has been removed early.", 0})
-	storageFailing    = define(kind{"storage.failing", api.Critical, "The store has reported no more errors.", 0})
-	storageDamaged    = define(kind{api.StorageDamaged, api.Critical,
+	ingestUnavailable   = define(kind{api.IngestUnavailable, api.Critical, "Holdfast is no longer answering 503.", 0})
+	requestTurnedAway   = define(kind{name: "request.turned_away", severity: api.Warning})
+	requestMisaddressed = define(kind{"request.misaddressed", api.Warning, "No more signed requests have been answered 404.", 0})
+	diskLow             = define(kind{api.DiskLow, api.Warning, "The data folder has room again.", 0})
+	historyRemoved      = define(kind{"history.removed", api.Warning, "No more history has been removed early.", 0})
+	storageFailing      = define(kind{"storage.failing", api.Critical, "The store has reported no more errors.", 0})
+	storageDamaged      = define(kind{api.StorageDamaged, api.Critical,
 		"No damage has been met since Holdfast restarted. Unless the data folder was replaced, it may still be there.", 0})
 	reloadRefused = define(kind{"reload.refused", api.Warning, "The configuration file is in effect.", operatorGrace})
 	jobPaused     = define(kind{"job.paused", api.Warning, "The job NAME is no longer paused.", operatorGrace})
@@ -34,6 +38,7 @@ var (
 
 func (j *judgement) judgeServer() {
 	j.judgeIntake()
+	j.judgeStrays()
 	j.judgeDisk()
 	j.judgeStorage()
 	j.judgeReload()
@@ -63,12 +68,15 @@ func (j *judgement) judgeIntake() {
 	}
 }
 
-// period says when an incident happened.
-func (i incident) period() string {
-	if first, last := phrase.Moment(i.Since), phrase.Moment(i.Last); first != last {
-		return "from " + first + " to " + last
+func (j *judgement) judgeStrays() {
+	j.addIncident(requestMisaddressed, ingestSubject, func(i incident) api.Trouble {
+		return api.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
+			"Holdfast answered 404 to %s with a provider's signature, %s. The last was for %s. "+
+				"Correct the URL at the provider, then redeliver from its side.", phrase.Count(i.Count, "request"), i.period(), i.Detail)}
+	})
+	if t := j.find(key{requestMisaddressed.name, ingestSubject}); t != nil {
+		t.early = j.incidents[t.key()].Count < badSignaturesInARow
 	}
-	return "on " + phrase.Moment(i.Last)
 }
 
 func (j *judgement) judgeDisk() {
@@ -109,17 +117,13 @@ func (j *judgement) judgeStorage() {
 }
 
 // RemovedEarly is for upkeep.Options.OnEarlyRemoval.
-func (m *Monitor) RemovedEarly(requests int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.happened(historyRemoved, diskSubject, int64(requests), m.clock.Now(), "")
-}
+func (m *Monitor) RemovedEarly(requests int) { m.record(historyRemoved, diskSubject, requests, "") }
 
 // StorageFailed is told of work on the store that failed and is tried again.
 func (m *Monitor) StorageFailed(doing string, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.happened(storageFailing, diskSubject, 1, m.clock.Now(), doing+": "+err.Error())
+	if !errors.Is(err, wal.ErrUnavailable) && !errors.Is(err, syscall.ENOSPC) { // those have troubles of their own
+		m.record(storageFailing, diskSubject, 1, doing+": "+err.Error())
+	}
 }
 
 // refusal is the reloads that were refused since the configuration last took effect.
@@ -145,7 +149,7 @@ func (m *Monitor) Reloaded(err error) {
 func (j *judgement) judgeReload() {
 	if r := j.refusal; !r.since.IsZero() {
 		j.add(reloadRefused, configSubject, api.Trouble{
-			Title: "A reload was refused", Since: r.since, Look: []string{"check"}, Fix: []string{"reload"},
+			Title: "A reload was refused", Since: r.since, Fix: []string{"reload"},
 			Text: "A reload was refused, so the old configuration is still in effect: " + strings.Join(strings.Fields(r.reason), " "),
 		})
 	}

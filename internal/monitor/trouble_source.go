@@ -15,6 +15,7 @@ const pullGrace = 2 * time.Minute
 var (
 	sourceSilent       = define(kind{api.SourceSilent, api.Warning, "Source NAME is no longer overdue.", 0})
 	sourceRejecting    = define(kind{api.SourceRejecting, api.Critical, "Source NAME is no longer rejecting requests.", 0})
+	sourceUnreadable   = define(kind{"source.unreadable", api.Warning, "Source NAME has refused no more messages.", 0})
 	requestRejected    = define(kind{name: "request.rejected", severity: api.Warning})
 	quarantineDropped  = define(kind{"quarantine.dropped", api.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
 	requestUnrouted    = define(kind{"request.unrouted", api.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
@@ -27,6 +28,7 @@ func (j *judgement) judgeSource(s *api.SourceStatus) {
 			j.judgeSilence(s.Name, &known)
 		}
 		j.judgeRejections(s.Name, &known)
+		j.judgeUnreadable(s.Name)
 	}
 	if n := s.Requests[api.Conflicting]; n > 0 {
 		many := phrase.Count(n, "conflicting request")
@@ -64,6 +66,18 @@ func (j *judgement) judgePull(s *api.SourceStatus) bool {
 		return false
 	}
 	return true
+}
+
+// Unreadable is for relay.Options.
+func (m *Monitor) Unreadable(source string, messages int) {
+	m.record(sourceUnreadable, source, messages, "")
+}
+
+func (j *judgement) judgeUnreadable(name string) {
+	j.addIncident(sourceUnreadable, name, func(i incident) api.Trouble {
+		return api.Trouble{Title: name + " refused what it pulled", Text: fmt.Sprintf(
+			"Source %s refused %s that no Holdfast wrote, %s. Check what else publishes to its upstream.", name, phrase.Count(i.Count, "message"), i.period())}
+	})
 }
 
 func (j *judgement) judgeSilence(name string, s *source) {

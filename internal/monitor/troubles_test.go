@@ -356,3 +356,49 @@ func TestOnlyWhatHasPassedCanBeDismissed(t *testing.T) {
 	r.refused(wrongSignature)
 	r.says(r.troubled("destination.paused app", "request.rejected src"), "rejected 1 request")
 }
+
+func TestProviderThatHasTheWrongURL(t *testing.T) {
+	r := start(t, "", "[sources.plain]\nprovider = 'token'\nsecret = 'a-long-enough-token'\n[sources.old]\nprovider = 'basic'\nsecret = 'user:password'"+
+		"\n[sources.mail]\nprovider = 'mailgun'\nsecret = 'key'")
+	for _, credential := range []string{"Basic YWRtaW46YWRtaW4=", "Bearer guess"} {
+		r.answered([]byte("POST /admin HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\nAuthorization: "+credential+"\r\n\r\n"), 404)
+	}
+	r.troubled()
+	event := r.Event("src", nil)
+	event.Path = "/in/scr"
+	r.answered(gatewaytest.Wire(event), 404)
+	r.says(r.troubled("request.misaddressed ingest"), "/in/scr")
+	r.expect(0)
+	r.answered(gatewaytest.Wire(event), 404)
+	r.answered(gatewaytest.Wire(event), 404)
+	r.expect(0, "request.misaddressed ingest")
+}
+
+func TestDeadAlertHasAWayOut(t *testing.T) {
+	r := start(t, "", alertsTo("app"))
+	r.app.Answer(400)
+	r.Reconfigure(pipeline(r.app, "", "[alerts]\nheartbeat = '1h'"+alertsTo("app")))
+	r.after(0)
+	r.Await("the death", func() bool { return r.Count(wal.Dead) == 1 })
+	r.after(0)
+	r.troubled("alert.undelivered app")
+	r.app.Answer(200)
+	_, err := r.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead, Destination: "app"}})
+	check(t, err)
+	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Count(wal.Delivered) == 1 })
+	r.troubled()
+}
+
+func TestUpstreamThatHandsOverWhatNoHoldfastWrote(t *testing.T) {
+	upstream := gatewaytest.NewApp(t)
+	upstream.Handle(func(w http.ResponseWriter, _ gatewaytest.Received) {
+		if len(upstream.Received()) > 1 {
+			<-upstream.Ended
+		}
+		fmt.Fprint(w, `{"deliveries": [{"lease": "1"}], "expired": []}`)
+	})
+	r := &rig{t: t, Gateway: gatewaytest.Start(t, fmt.Sprintf(
+		"sources.src = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', token = 'a-long-enough-token-for-the-consumer'}}", upstream.URL))}
+	r.Await("the answer", func() bool { return len(upstream.Received()) > 1 })
+	r.says(r.troubled("source.unreadable src"), "1 message")
+}
