@@ -240,7 +240,10 @@ func (m *Monitor) Describe(status *api.Status) {
 	for i := range status.Destinations {
 		described := &status.Destinations[i]
 		if d := m.destinations[described.Name]; d != nil {
-			d.Contact.describe(described)
+			wasUp := d.Contact.DownSince.IsZero()
+			if d.Contact.describe(described); wasUp && !d.Contact.DownSince.IsZero() {
+				m.lookWithin(0) // so that a start of an outage that has been shown is stored
+			}
 			d.lastContact = cmp.Or(consumers[described.Name], d.lastContact)
 		}
 	}

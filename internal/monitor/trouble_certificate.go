@@ -18,8 +18,12 @@ var (
 const acmeAdvice = " The authority must reach this Holdfast on the domain's port 443, and Holdfast must reach the authority."
 
 func (j *judgement) judgeCertificate(c *api.Certificate) {
+	of := "The certificate under [" + c.Name + "] "
+	if c.ACME {
+		of = "The certificate of " + c.Name + " "
+	}
 	add := func(k *kind, since time.Time, state, more string) *trouble {
-		headline := "The certificate of " + c.Name + " " + state
+		headline := of + state
 		t := api.Trouble{Title: headline, Text: headline + more, Since: since, Fix: []string{"reload"}}
 		if c.ACME {
 			t.Look, t.Fix = doctor(), nil
@@ -52,7 +56,7 @@ func (j *judgement) judgeCertificate(c *api.Certificate) {
 	case j.lasted(notice, 0):
 		add(certificateExpiring, notice, "expires soon", ","+end)
 	case c.Replaced:
-		add(certificateReplaced, time.Time{}, "was replaced, but not reloaded", ". The one in use expires"+end)
+		add(certificateReplaced, time.Time{}, "was replaced, but not reloaded", ". The one in use expires on "+phrase.Moment(c.NotAfter)+".")
 	}
 	switch {
 	case c.Error != "":

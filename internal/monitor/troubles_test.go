@@ -391,14 +391,14 @@ func TestDeadAlertHasAWayOut(t *testing.T) {
 
 func TestUpstreamThatHandsOverWhatNoHoldfastWrote(t *testing.T) {
 	upstream := gatewaytest.NewApp(t)
-	upstream.Handle(func(w http.ResponseWriter, _ gatewaytest.Received) {
-		if len(upstream.Received()) > 1 {
+	upstream.Handle(func(w http.ResponseWriter, got gatewaytest.Received) {
+		if strings.Contains(string(got.Body), "refuse") {
 			<-upstream.Ended
 		}
 		fmt.Fprint(w, `{"deliveries": [{"lease": "1"}], "expired": []}`)
 	})
 	r := &rig{t: t, Gateway: gatewaytest.Start(t, fmt.Sprintf(
 		"sources.src = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', token = 'a-long-enough-token-for-the-consumer'}}", upstream.URL))}
-	r.Await("the answer", func() bool { return len(upstream.Received()) > 1 })
+	r.Await("the answer", func() bool { return strings.Contains(strings.Join(upstream.Bodies(), ""), "refuse") })
 	r.says(r.troubled("source.unreadable src"), "1 message")
 }
