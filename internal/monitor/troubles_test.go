@@ -402,3 +402,19 @@ func TestUpstreamThatHandsOverWhatNoHoldfastWrote(t *testing.T) {
 	r.Await("the answer", func() bool { return strings.Contains(strings.Join(upstream.Bodies(), ""), "refuse") })
 	r.says(r.troubled("source.unreadable src"), "1 message")
 }
+
+func TestWhatAnOperatorMayBeMendingAlertsOnlyLater(t *testing.T) {
+	r := start(t, "", "[sources.spare]\nprovider = 'none'")
+	r.Send("spare", "{}")
+	r.troubled("request.unrouted spare")
+	r.expect(0)
+	r.expect(4 * time.Minute)
+	r.expect(time.Minute, "request.unrouted spare")
+}
+
+func TestDestinationThatAsksForAPause(t *testing.T) {
+	r := start(t, "", "")
+	r.app.Answer(429, "Retry-After", "120")
+	r.AwaitAttempt(r.Send("src", ""), 1)
+	r.says(r.troubled("destination.throttled app"), "until 4 Jan 03:02 UTC")
+}
