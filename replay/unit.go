@@ -35,16 +35,16 @@ type unit struct {
 	ID    wal.DeliveryID    `json:"i"`
 	State wal.DeliveryState `json:"s,omitempty"` // of the delivery that was chosen, if one was
 	// Seen is how many attempts the delivery had or, for a replay, how many deliveries the request had.
-	Seen       int    `json:"n,omitempty"`
-	Job        string `json:"j,omitempty"` // that last sent the delivery
-	Connection string `json:"c,omitempty"`
-	Sent       int    `json:"d,omitempty"` // see sent
-	EventType  string `json:"t,omitempty"` // of a replay, if it is no longer the one that is stored
+	Seen        int    `json:"n,omitempty"`
+	Job         string `json:"j,omitempty"` // that last sent the delivery
+	Connection  string `json:"c,omitempty"`
+	Sent        int    `json:"d,omitempty"`  // see sent
+	Destination string `json:"to,omitempty"` // that was counted
+	EventType   string `json:"t,omitempty"`  // of a replay, if it is no longer the one that is stored
 
 	// For the preview.
-	Destination string    `json:"-"`
-	Risky       bool      `json:"-"`
-	ChangedAt   time.Time `json:"-"` // of the delivery that was chosen
+	Risky     bool      `json:"-"`
+	ChangedAt time.Time `json:"-"` // of the delivery that was chosen
 }
 
 func batchName(job string, n int64) string { return fmt.Sprintf("%s/%012d", job, n) }
@@ -180,7 +180,8 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	if source := lineage.Source(c, request); connection == nil || source == nil || connection.Source != source.Name {
 		return skipNoConnection
 	}
-	if leadsElsewhere(c, connection, strings.TrimSpace(rec.Filter.Destination)) {
+	repointed := u.Destination != "" && u.Destination != connection.Destination
+	if repointed || leadsElsewhere(c, connection, strings.TrimSpace(rec.Filter.Destination)) {
 		return skipElsewhere
 	}
 	if sent(deliveries, u.Connection) > u.Sent {

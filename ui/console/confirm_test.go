@@ -112,6 +112,18 @@ func TestSlowJobTakesOnlyWhatWasCounted(t *testing.T) {
 	}
 }
 
+func TestSlowReplayGoesOnlyWhereItWasCounted(t *testing.T) {
+	s := loggedIn(t)
+	s.deadLetters(3)
+	job := s.post("/jobs", "kind", "replay", "state", "dead", "rate", "0.01").location()
+	other := gatewaytest.NewApp(t)
+	s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) + "destinations.other.url = '" + other.URL + "'")
+	s.Run(time.Minute, "the job", func() bool { return s.job(job).State.Finished() })
+	if len(other.Received()) != 0 || s.Count(wal.Dead) != 2 {
+		t.Errorf("%+v", s.job(job))
+	}
+}
+
 func TestCountOfPendingTakesThoseAndNoOthers(t *testing.T) {
 	s := loggedIn(t)
 	revived := s.deadLetters(1)[0]

@@ -154,6 +154,7 @@ func TestTraceOffersOnlyWhatCanBeDone(t *testing.T) {
 	s.Reconfigure(`sources.github = { provider = "github", secret = "the-source-secret" }`)
 	offers(dead, "discard")
 	offers(waiting, "discard")
+	s.get("/dead").says("No retry").lacks("Retry 1")
 }
 
 func TestTrySaysWhatNeverReachesTheRules(t *testing.T) {
