@@ -18,6 +18,32 @@ func (l *lane) hold(p *plan, it item) {
 		}
 		l.settle(tx, it, nil, setHeld)
 	})
+	l.holdAll(p)
+}
+
+var errReplanned = errors.New("the plan has been replaced")
+
+// holdAll holds, in the background and once for each plan, every delivery that p
+// has no way to send. Those behind an order key or a pause would otherwise pass for waiting.
+func (l *lane) holdAll(p *plan) {
+	edit := func(d *wal.Delivery) error {
+		if l.plan.Load() != p {
+			return errReplanned
+		}
+		if _, hold := lineage.CourseOf(p.config, d); hold == nil {
+			return wal.ErrUnchanged
+		}
+		return setHeld(d)
+	}
+	p.holding.Do(func() {
+		l.running.Go(func() {
+			_ = l.restage(edit, func(b wal.Bucket) bool { return b.Name == l.name && isWaiting(b) }) // the rest are held in their turn
+		})
+	})
+}
+
+func isWaiting(b wal.Bucket) bool {
+	return b.Class == wal.DeliveriesQueued || b.Class == wal.DeliveriesWaiting
 }
 
 // holdIfLeft holds a delivery that reaches a lane, by an attempt or a request in flight, after its destination has left.
@@ -35,7 +61,7 @@ func (l *lane) holdIfLeft(id wal.DeliveryID) {
 // holdAbandoned holds the deliveries whose destination is not configured, since no lane will.
 func (s *Scheduler) holdAbandoned(cfg *config.Config) error {
 	return s.restage(setHeld, func(b wal.Bucket) bool {
-		return (b.Class == wal.DeliveriesQueued || b.Class == wal.DeliveriesWaiting) && cfg.Destinations[b.Name] == nil
+		return isWaiting(b) && cfg.Destinations[b.Name] == nil
 	})
 }
 

@@ -16,7 +16,8 @@ type plan struct {
 	carrier *carrier
 	// usesRouter says that some of the lane's deliveries run jq. The lane's mu guards it.
 	usesRouter bool
-	signers    sync.Map // source name to *signer, made on first use
+	signers    sync.Map  // source name to *signer, made on first use
+	holding    sync.Once // see holdAll
 }
 
 // carrier is a transport with the attempts that are using it.

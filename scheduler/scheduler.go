@@ -109,6 +109,12 @@ func (s *Scheduler) Configure(cfg *config.Config) error {
 	for _, l := range lanes {
 		l.start()
 	}
+	for leg := range cfg.Past.Rules {
+		if cfg.Destinations[leg.Destination] != nil && (cfg.Connections[leg.Connection] == nil || cfg.Sources[leg.Source] == nil) {
+			l := lanes[leg.Destination]
+			l.holdAll(l.plan.Load())
+		}
+	}
 	return cmp.Or(err, s.holdAbandoned(cfg))
 }
 

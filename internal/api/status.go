@@ -29,7 +29,8 @@ type Status struct {
 type SourceStatus struct {
 	Name        string           `json:"name"`
 	Provider    string           `json:"provider,omitempty"`
-	Removed     bool             `json:"removed,omitempty"` // from the configuration, with requests still stored
+	Removed     bool             `json:"removed,omitempty"`    // from the configuration, with requests still stored
+	RenamedTo   string           `json:"renamed_to,omitempty"` // of one that was removed
 	Requests    map[string]int64 `json:"requests"`
 	Unrouted    int64            `json:"unrouted"`
 	LastRequest time.Time        `json:"last_request,omitzero"`
@@ -65,6 +66,7 @@ type DestinationStatus struct {
 	Deliveries map[string]int64 `json:"deliveries"`
 	Held       int64            `json:"held"`
 	DeadCauses []CauseCount     `json:"dead_causes,omitempty"` // the commonest first
+	HeldGroups []HeldGroup      `json:"held_groups,omitempty"` // by connection
 	InFlight   int              `json:"in_flight"`
 	// OldestPending is the time since the oldest pending delivery's request arrived.
 	OldestPending  Seconds   `json:"oldest_pending_seconds"`

@@ -116,6 +116,9 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 		s.field("Event", joined(" ", d.EventType, d.EventID))
 		s.field("Arrived", when(d.ReceivedAt))
 	}
+	if d.Hold != nil {
+		s.field("Held", d.Hold.Reason+". "+d.Hold.Advice("it"))
+	}
 	if d.Paused {
 		s.field("Paused", "it waits for "+s.suggest("resume", d.Destination))
 	}

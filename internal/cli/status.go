@@ -59,8 +59,12 @@ func (s *session) printStatus(status api.Status) {
 			default:
 				last = ago(source.LastRequest, status.Time)
 			}
+			kind := source.Provider
+			if source.RenamedTo != "" {
+				kind = "(renamed " + source.RenamedTo + ")"
+			}
 			return []string{source.Name, phrase.Number(source.Requests[api.Accepted]), phrase.Number(source.Requests[api.Duplicate]),
-				phrase.Number(source.Requests[api.Rejected]), last, source.Provider}
+				phrase.Number(source.Requests[api.Rejected]), last, kind}
 		}))
 	s.printSecrets(status)
 	s.out.linef("")

@@ -138,3 +138,67 @@ func TestSourcesMaySwapTheirNames(t *testing.T) {
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("both", func() bool { return g.Count(wal.Delivered) == 2 })
 }
+
+func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit       []string // pairs of old and new text
+		reason     string
+		replayable bool
+	}{
+		"connection renamed": {[]string{"connections.conn", "connections.other"}, "connection conn has left", true},
+		"destination renamed": {
+			[]string{"destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`}, "destination app has left", true,
+		},
+		"both renamed": {
+			[]string{"connections.conn", "connections.other", "destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`},
+			"connection conn and destination app have left", true,
+		},
+		"source and connection renamed": {
+			[]string{"connections.conn", "connections.other", "[sources.src]", "[sources.new]\npath = '/in/src'", `source = "src"`, `source = "new"`},
+			"connection conn has left", true,
+		},
+		"source replaced by a stranger": {
+			[]string{"sources.src", "sources.new", "source-secret", "another", `source = "src"`, `source = "new"`}, "source src has left", false,
+		},
+	} {
+		hold := func(t *testing.T) (*gatewaytest.Gateway, *gatewaytest.App, api.Trouble) {
+			g, app := start(t, "", oneKey)
+			check(t, g.Scheduler.Pause("app"))
+			id := g.Send("src", `{}`)
+			sendNumbered(g, "src", 1, 4)
+			g.Reconfigure(strings.NewReplacer(c.edit...).Replace(pipeline(app, "", oneKey)))
+			_ = g.Scheduler.Resume("app") // refused if it has left
+			var status api.Status
+			g.Await("the hold", func() bool {
+				status, _ = g.Ops.Status(t.Context())
+				return status.Held == 4
+			})
+			i := slices.IndexFunc(status.Troubles, func(t api.Trouble) bool { return t.Type == "delivery.held" })
+			if i < 0 || !strings.Contains(status.Troubles[i].Text, c.reason) || (status.Troubles[i].Fix != nil) != c.replayable {
+				t.Fatalf("the troubles are %+v", status.Troubles)
+			}
+			if d, err := g.Ops.Delivery(t.Context(), id.String()); err != nil || d.Hold == nil || !strings.Contains(d.Hold.Reason, c.reason) {
+				t.Fatalf("the delivery is %+v, %v", d, err)
+			}
+			return g, app, status.Troubles[i]
+		}
+		t.Run(name+"/put back", func(t *testing.T) {
+			g, app, _ := hold(t)
+			g.Reconfigure(pipeline(app, "", oneKey))
+			check(t, g.Scheduler.Resume("app"))
+			wantArrivalOrder(t, g, app, 4)
+		})
+		if c.replayable {
+			t.Run(name+"/replay", func(t *testing.T) {
+				g, _, trouble := hold(t)
+				if got := strings.Join(trouble.Fix, " "); got != "replay --state held --destination app" {
+					t.Fatalf("the fix is %q", got)
+				}
+				job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held, Destination: "app"}})
+				if job.Delivered != 4 || g.Count(wal.Pending) != 0 {
+					t.Fatalf("the job is %+v, and the counts are %v", job, g.Store.Counts())
+				}
+			})
+		}
+	}
+}

@@ -2,6 +2,7 @@ package lineage
 
 import (
 	"slices"
+	"strings"
 
 	"holdfast/internal/config"
 	"holdfast/internal/route"
@@ -67,13 +68,11 @@ func missing(d *wal.Delivery, source, connection, destination bool) *Hold {
 	if destination {
 		parts = append(parts, "destination "+d.Destination)
 	}
-	switch len(parts) {
-	case 1:
-		return &Hold{parts[0] + " has left the configuration", "put it back"}
-	case 2:
-		return &Hold{parts[0] + " and " + parts[1] + " have left the configuration", "put them back"}
+	last := len(parts) - 1
+	if last == 0 {
+		return &Hold{parts[0] + " has left the configuration", "put " + parts[0] + " back"}
 	}
-	return &Hold{parts[0] + ", " + parts[1] + " and " + parts[2] + " have left the configuration", "put them back"}
+	return &Hold{strings.Join(parts[:last], ", ") + " and " + parts[last] + " have left the configuration", "restore the configuration"}
 }
 
 // Heirs returns the connections on which a replay of d goes: its own, if that still

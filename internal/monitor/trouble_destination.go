@@ -219,11 +219,21 @@ func (j *judgement) judgeHeld(d *api.DestinationStatus) {
 	if d.Held == 0 {
 		return
 	}
-	j.add(deliveryHeld, d.Name, api.Trouble{
+	t := api.Trouble{
 		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name, Look: listDeliveries(api.Held, d.Name),
-		Text: fmt.Sprintf("Destination %s has %s whose connection or destination left the configuration. Put it back, or replay or discard them.",
-			d.Name, phrase.Count(d.Held, "held delivery")),
-	})
+		Text: fmt.Sprintf("Destination %s has %s.", d.Name, phrase.Count(d.Held, "held delivery")),
+	}
+	for _, g := range d.HeldGroups[:min(len(d.HeldGroups), causesTold)] {
+		them := "them"
+		if g.Count == 1 {
+			them = "it"
+		}
+		t.Text += fmt.Sprintf(" %s on connection %s because %s. %s", phrase.Count(g.Count, "waits", "wait"), g.Connection, g.Reason, g.Advice(them))
+		if g.ReplayTo != "" {
+			t.Fix = []string{"replay", "--state", api.Held, "--destination", d.Name}
+		}
+	}
+	j.add(deliveryHeld, d.Name, t)
 }
 
 func (j *judgement) judgeBacklog(d *api.DestinationStatus) {

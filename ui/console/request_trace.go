@@ -190,12 +190,12 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 
 func (c *Console) waiting(d *api.Delivery) string {
 	switch {
+	case d.Hold != nil:
+		return "Held, because " + d.Hold.Reason + ". " + d.Hold.Advice("it")
 	case d.Paused:
 		return d.Destination + " is paused. It goes once that is resumed, and does not age meanwhile."
 	case d.NextAttempt.After(c.Clock.Now().Add(time.Second)):
 		return "The next try is " + c.ago(d.NextAttempt) + "."
-	case d.Stage == api.Held:
-		return "Held: its connection or destination has left the configuration."
 	case d.Stage == "blocked":
 		return "Behind an earlier delivery with the same order key."
 	}

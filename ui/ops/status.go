@@ -43,9 +43,12 @@ func (s *Service) Status(context.Context) (status api.Status, err error) {
 }
 
 func (s *Service) addSources(status *api.Status, counts map[wal.Bucket]int64) {
-	sources := map[string]*api.SourceStatus{}
+	sources, renamed := map[string]*api.SourceStatus{}, map[string]string{}
 	for name, c := range s.o.Config().Sources {
 		sources[name] = &api.SourceStatus{Name: name, Provider: c.Provider, Requests: requestCounts()}
+		for _, former := range s.o.Config().FormerNames(name) {
+			renamed[former] = name
+		}
 	}
 	for b, n := range counts {
 		state := b.Class.RequestState()
@@ -53,7 +56,7 @@ func (s *Service) addSources(status *api.Status, counts map[wal.Bucket]int64) {
 			continue
 		}
 		if sources[b.Name] == nil {
-			sources[b.Name] = &api.SourceStatus{Name: b.Name, Removed: true, Requests: requestCounts()}
+			sources[b.Name] = &api.SourceStatus{Name: b.Name, Removed: true, RenamedTo: renamed[b.Name], Requests: requestCounts()}
 		}
 		if state == 0 {
 			sources[b.Name].Unrouted += n
@@ -101,6 +104,9 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 	heads := s.heads(open)
 	for _, b := range open {
 		d, h := destinations[b.Name], heads[b]
+		if h.hold != nil {
+			d.HeldGroups = append(d.HeldGroups, api.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
+		}
 		if b.Class == wal.DeliveriesDead {
 			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died})
 		} else if !h.request.IsZero() {
@@ -112,6 +118,7 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 		slices.SortFunc(destinations[name].DeadCauses, func(a, b api.CauseCount) int {
 			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
 		})
+		slices.SortFunc(destinations[name].HeldGroups, func(a, b api.HeldGroup) int { return cmp.Compare(a.Connection, b.Connection) })
 		status.Destinations = append(status.Destinations, *destinations[name])
 	}
 }
@@ -140,6 +147,7 @@ func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Tim
 type head struct {
 	request wal.ID    // the earliest
 	died    time.Time // of dead letters: the first death among the earliest few
+	hold    *api.Hold // of held deliveries
 }
 
 // headSize is enough that retrying one dead letter by hand does not move its cause's start.
@@ -156,7 +164,7 @@ func (s *Service) heads(buckets []wal.Bucket) map[wal.Bucket]head {
 		heads := map[wal.Bucket]head{}
 		for _, b := range buckets {
 			if id, err := tx.Oldest(b); err == nil && !id.IsZero() {
-				heads[b] = head{id.Request, firstDeath(tx, b)}
+				heads[b] = head{id.Request, firstDeath(tx, b), s.firstHold(tx, b, id)}
 			}
 		}
 		result <- heads

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
+	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 	"holdfast/internal/route"
@@ -44,6 +45,9 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 		return tried, err
 	}
 	tried.State = tried.RuleState
+	if now := lineage.Source(s.o.Config(), r); now != nil && t.Request == nil {
+		r.Source = now.Name // as the router would see it
+	}
 	if source != "" && source != r.Source {
 		tried.State = api.OtherSource
 		tried.Reason = fmt.Sprintf("it came to %s, and %s takes the requests of %s", r.Source, t.Connection, source)
@@ -91,7 +95,7 @@ func whyNotRouted(r *wal.Request) string {
 
 func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request, tried *api.Tried) error {
 	var whyNoType error
-	if c := s.o.Config().Sources[r.Source]; c != nil && r.EventType == "" {
+	if c := lineage.Source(s.o.Config(), r); c != nil && r.EventType == "" {
 		_, whyNoType = c.Verifier.EventType(&r.Request)
 	}
 	secrets := s.deliverySecrets(r)
@@ -134,7 +138,7 @@ func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 		if r.BodyDropped {
 			return nil, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
 		}
-		if c := s.o.Config().Sources[r.Source]; c != nil { // as a replay would
+		if c := lineage.Source(s.o.Config(), r); c != nil { // as a replay would
 			afresh, _ := c.Verifier.EventType(&r.Request)
 			r.EventType = cmp.Or(afresh, r.EventType)
 		}

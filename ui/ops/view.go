@@ -73,14 +73,14 @@ func (s *Service) paused(d *wal.Delivery) bool {
 
 func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.Delivery, error) {
 	view := api.Delivery{
-		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Request: r.ID.String(),
+		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d), Request: r.ID.String(),
 		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
 		EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt, ChangedAt: d.ChangedAt,
 		AttemptCount: d.Last.Number, Status: d.Last.Status, Cause: d.Cause, Detail: secrets.Excerpt(d.Detail),
 		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey),
 		Replay: d.Replay, Replaces: idText(d.Replaces), ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
 	}
-	if d.Stage == wal.Scheduled && !view.Paused {
+	if d.Stage == wal.Scheduled && !view.Paused && view.Hold == nil {
 		view.NextAttempt = s.o.Store.Wall(d.Due)
 	}
 	if d.State == wal.Delivered || d.State == wal.Filtered {

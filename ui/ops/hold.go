@@ -1,0 +1,42 @@
+package ops
+
+import (
+	"holdfast/internal/api"
+	"holdfast/internal/lineage"
+	"holdfast/wal"
+)
+
+// holdOf returns why a pending delivery cannot go on under the configuration, or nil.
+func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
+	if d.State != wal.Pending {
+		return nil
+	}
+	cfg := s.o.Config()
+	_, hold := lineage.CourseOf(cfg, d)
+	if hold == nil {
+		return nil
+	}
+	view := &api.Hold{Reason: hold.Reason, Remedy: hold.Remedy}
+	for _, heir := range lineage.Heirs(cfg, r, d) {
+		if heir.Rule.Matches(r.EventType) {
+			view.ReplayTo = heir.Destination
+		}
+	}
+	return view
+}
+
+// firstHold is holdOf for the earliest of a bucket of held deliveries.
+func (s *Service) firstHold(tx *wal.Tx, b wal.Bucket, id wal.DeliveryID) *api.Hold {
+	if b.Class != wal.DeliveriesHeld {
+		return nil
+	}
+	r, err := tx.Request(id.Request)
+	if err != nil {
+		return nil // the monitor reports what cannot be read
+	}
+	d, err := tx.Delivery(id)
+	if err != nil {
+		return nil
+	}
+	return s.holdOf(r, &d)
+}
