@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,14 +26,12 @@ type tab struct {
 }
 
 func newTab(t *testing.T) tab {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("CI needs chromium on the PATH")
-		}
-		t.Skip("the browser tests need chromium on the PATH")
-	}
-	s := newSite(t)
+	return tab{newSite(t), newChromium(t)}
+}
+
+// newChromium lets complaints pass that start with one of the expected texts.
+func newChromium(t *testing.T, expected ...string) context.Context {
+	path := browserPath(t, "chromium")
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.Headless, chromedp.WindowSize(1440, 900), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
 	for _, flag := range []string{
 		"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage",
@@ -50,6 +48,9 @@ func newTab(t *testing.T) tab {
 			if err != nil {
 				return
 			}
+			if slices.ContainsFunc(expected, func(text string) bool { return strings.HasPrefix(fmt.Sprint(m), text) }) {
+				continue
+			}
 			if m.IsException() || m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleWarning {
 				t.Errorf("the browser's console says: %v", m)
 			}
@@ -61,7 +62,7 @@ func newTab(t *testing.T) tab {
 		cancel()
 		watching.Wait()
 	})
-	return tab{s, ctx}
+	return ctx
 }
 
 func (b tab) act(steps ...chromedp.Action[chromedp.Void]) {

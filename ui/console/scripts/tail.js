@@ -65,15 +65,9 @@ class Tail {
     await this.refresh(); // to say how many are new
   }
 
-  // watched are the rows that are pending or in view.
-  watched() {
-    const inView = (box) => box.bottom > 0 && box.top < innerHeight;
-    return [...this.rows.rows].filter((row) => row.querySelector(".busy") || inView(row.getBoundingClientRect()));
-  }
-
   async refresh(wanted = false) {
     const from = !wanted && this.beingRead ? this.countedTo : this.shownTo, asked = ++this.asked;
-    const answer = await load(addressWith("/tail", { from, watch: this.watched().map((row) => row.id).join() }));
+    const answer = await load(addressWith("/tail", { from, watch: [...this.rows.rows].map((row) => row.id).join() }));
     if (asked !== this.asked) return true; // a later answer covers it
     const fresh = byId("rows", answer), { arrived, exact, from: end } = fresh.dataset;
     if (from === this.shownTo) Object.assign(this, { count: 0, exact: true });
