@@ -55,7 +55,7 @@ func (d *decoded) fields(limit int64) (fields []Field, err error) {
 	if err != nil {
 		return nil, err
 	}
-	named, _ := only(fields, "_charset_") // RFC 7578, 4.6
+	named := only(fields, "_charset_") // RFC 7578, 4.6
 	charset, size := cmp.Or(d.charset, named), 0
 	for i := range fields {
 		f := &fields[i]
@@ -122,16 +122,17 @@ func splitParts(data, boundary string) ([]Field, error) {
 }
 
 // only returns the value of a field that is there once. A repeated field is an array, and so has no one value.
-func only(fields []Field, name string) (value string, found bool) {
+func only(fields []Field, name string) (value string) {
+	found := false
 	for i := range fields {
 		if f := &fields[i]; f.Name == name && f.Filename == "" {
 			if found {
-				return "", false
+				return ""
 			}
 			value, found = f.Value, true
 		}
 	}
-	return value, found
+	return value
 }
 
 // FormValue makes an object of fields, without the files. A repeated field is an array.

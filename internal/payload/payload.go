@@ -52,7 +52,7 @@ func read(r *webhook.Request, limit int64, p *picker) Body {
 		b.Err = explainJSON("the body", b.Text)
 	default:
 		b.Fields, b.Err = d.fields(limit)
-		switch inner, _ := only(b.Fields, "payload"); {
+		switch inner := only(b.Fields, "payload"); {
 		case !startsLikeJSON(inner):
 		case p.valid(inner):
 			b.JSON = inner
@@ -107,7 +107,7 @@ func (b *Body) At(path ...string) string {
 	if b.JSON != "" {
 		(&picker{paths: []Path{path}, values: value[:]}).valid(b.JSON)
 	} else if b.Err == nil {
-		value[0], _ = only(b.Fields, strings.Join(path, "."))
+		value[0] = only(b.Fields, strings.Join(path, "."))
 	}
 	return value[0]
 }
