@@ -58,7 +58,7 @@ func (f filterForm) Menus() []menu {
 	}
 	for i, m := range menus {
 		if m.Chosen != "" && !slices.Contains(m.Options, m.Chosen) {
-			menus[i].Options = append(m.Options, m.Chosen)
+			menus[i].Options = append(menus[i].Options, m.Chosen)
 		}
 	}
 	return menus
