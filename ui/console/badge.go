@@ -36,6 +36,13 @@ func badgeOf[S ~string](state S) badge {
 	return b
 }
 
+func jobBadge(j api.Job) badge {
+	if j.State == api.JobDone && j.Failed > 0 {
+		return badge{"Done, with failures", warn}
+	}
+	return badgeOf(j.State)
+}
+
 func safetyBadge(s api.Safety) badge {
 	if s == api.MaybeProcessed {
 		return badge{capital(s.Words()), warn}

@@ -14,7 +14,7 @@ import (
 
 func (c *Console) formats() template.FuncMap {
 	return template.FuncMap{
-		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": badgeOf[api.JobState], "safetyBadge": safetyBadge,
+		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": jobBadge, "safetyBadge": safetyBadge,
 		"number": phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int], "size": phrase.Size[int], "size64": phrase.Size[int64],
 		"seconds": func(s api.Seconds) string { return span(s.Duration()) },
 		"ago":     c.ago,
