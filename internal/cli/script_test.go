@@ -189,7 +189,7 @@ func unescape(ts *testscript.TestScript, _ bool, args []string) {
 func selfSign(ts *testscript.TestScript, _ bool, _ []string) {
 	public, key, err := ed25519.GenerateKey(nil)
 	ts.Check(err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{NotBefore: time.Now(), NotAfter: time.Now().Add(time.Hour)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	ts.Check(err)
 	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)

@@ -167,7 +167,7 @@ func (l *look) emit(e event) error {
 	if err != nil {
 		return err
 	}
-	return l.gateway.Emit(string(e.Type), body)
+	return l.gateway.Emit(e.Type, body)
 }
 
 // beat sends a heartbeat when one is due. Its absence is the alarm, so an unhealthy gateway sends none.

@@ -74,7 +74,9 @@ func TestCertificateFiles(t *testing.T) {
 }
 
 func TestACMEThatFails(t *testing.T) {
-	authority := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "closed for good", 403) }))
+	authority := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "closed for good", http.StatusForbidden)
+	}))
 	defer authority.Close()
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
 	check(t, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate().Raw}), 0o600))

@@ -38,11 +38,10 @@ var (
 )
 
 func (j *judgement) judgeDestination(d *api.DestinationStatus) {
-	failing := false
 	if _, configured := j.destinations[d.Name]; configured {
 		j.judgePace(d)
-		failing = j.judgeDown(d) || j.judgeConsumer(d) || j.judgeFailing(d)
-		j.judgeRetries(d, failing)
+		told := j.judgeDown(d) || j.judgeConsumer(d) || j.judgeFailing(d)
+		j.judgeRetries(d, told)
 	}
 	j.judgeDead(d)
 	j.judgeHeld(d)

@@ -189,12 +189,3 @@ func firstDeath(tx *wal.Tx, b wal.Bucket) (first time.Time) {
 	}
 	return first
 }
-
-// oldest returns, by name, the earliest request of each bucket.
-func (s *Service) oldest(buckets []wal.Bucket) map[string]wal.ID {
-	oldest := map[string]wal.ID{}
-	for b, h := range s.heads(buckets) {
-		oldest[b.Name] = h.request
-	}
-	return oldest
-}
