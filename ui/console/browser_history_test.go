@@ -29,6 +29,7 @@ func ticksStayWithTheirRows(r reader) {
 		r.open(list)
 		chosen := r.value(element("tbody input") + ".value")
 		onlyChosen := "[...document.querySelectorAll('tbody :checked')].every((box) => box.value === '" + chosen + "')"
+		r.poll()
 		r.click("tbody input")
 		r.follow(".selection [value=replay]")
 		r.expect(shows(chosen))
@@ -51,12 +52,15 @@ func fieldsMatchTheRows(r reader) {
 	showsApples := element(field) + ".value === 'apple' && " + element("[name=source]") + ".value === 'spare' &&" +
 		element(`[href^="/confirm"]`) + ".href.includes('contains=apple') &&" + shows("04:00:00 CET") + "&& !" + shows("05:00:00 CET")
 	r.open("/requests?source=spare&contains=apple")
-	r.fill(field, "pear")
-	r.value(element("[name=source]") + ".value = ''")
-	r.follow(".filters button")
-	r.expect("location.search === '?contains=pear' &&" + shows("05:00:00 CET"))
-	r.back()
-	r.expect(showsApples)
+	for _, first := range []func(){func() {}, r.poll} {
+		first()
+		r.fill(field, "pear")
+		r.value(element("[name=source]") + ".value = ''")
+		r.follow(".filters button")
+		r.expect("location.search === '?contains=pear' &&" + shows("05:00:00 CET"))
+		r.back()
+		r.expect(showsApples)
+	}
 	r.fill(field, "plum")
 	r.reload()
 	r.expect(showsApples)

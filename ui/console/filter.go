@@ -41,6 +41,14 @@ func (f filterForm) Tab(path string) string {
 	return path
 }
 
+// LongNames reports whether a list needs wider columns for sources and destinations.
+func (f filterForm) LongNames() bool {
+	const usual = 20
+	return slices.ContainsFunc(f.Menus(), func(m menu) bool {
+		return slices.ContainsFunc(m.Options, func(name string) bool { return len(name) > usual })
+	})
+}
+
 // menu is a choice among names.
 type menu struct {
 	Name, Chosen string

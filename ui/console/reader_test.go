@@ -158,6 +158,12 @@ func (r reader) reload() {
 	r.leave(func() { r.value("setTimeout(() => location.reload())") })
 }
 
+// poll fetches as a live page does. Chromium then does not keep the page in memory: on Back it loads it, and refills its fields.
+func (r reader) poll() {
+	r.value("fetch('/jobs').then((answer) => answer.text()).then(() => (document.polled = true))")
+	r.until("document.polled")
+}
+
 // hurry cuts short the waits between a page's updates, but for the one that has begun.
 func (r reader) hurry() {
 	r.value("((timeout) => (window.setTimeout = (f) => timeout(f, 50)))(window.setTimeout.bind(window))")
