@@ -7,10 +7,13 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"holdfast/internal/api"
 	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/webhook"
 	"holdfast/ui/ops"
 	"holdfast/wal"
 )
@@ -26,8 +29,12 @@ func (w *world) act() {
 		if len(w.events) > 0 {
 			w.send(pick(w, w.events...))
 		}
+	case n < 41:
+		w.poisonRun()
 	case n < 54:
 		w.senders.Wait()
+	case n < 57:
+		w.auditStatus()
 	case n < 70:
 		w.advance(pick(w, 10*time.Millisecond, 150*time.Millisecond, time.Second, 40*time.Second))
 	case n < 77:
@@ -51,14 +58,32 @@ func (w *world) act() {
 	}
 }
 
-// arrive sends a new event, at times behind a forgery with its ID, and at times as several copies at once.
-func (w *world) arrive() {
-	e := &event{N: len(w.events), Key: w.random.IntN(3), Keep: w.random.IntN(6) > 0, Broken: w.random.IntN(8) == 0, source: pick(w, "a", "a", "b")}
+// newEvent completes e and signs it. It shares the ID of twin, if there is one, and at times its type too.
+func (w *world) newEvent(e, twin *event) *event {
+	e.N, e.kind, e.reached = len(w.events), "created", map[string]bool{}
 	body, err := json.Marshal(e)
 	gatewaytest.Check(w.t, err)
-	r := w.g.Event(e.source, body)
-	e.id, e.body, e.wire = r.Headers.Get("X-GitHub-Delivery"), body, gatewaytest.Wire(r)
+	e.id, e.body = "id-"+strconv.Itoa(e.N), body
+	if twin != nil {
+		e.source, e.id, e.kind = twin.source, twin.id, pick(w, twin.kind, "changed-"+strconv.Itoa(e.N))
+	}
+	r := w.g.Event(w.layout().name(e.source), body)
+	r.Headers = slices.DeleteFunc(r.Headers, func(h webhook.Header) bool { return strings.HasPrefix(h.Name, "Holdfast-") }) // no test event
+	r.Headers.Set("X-GitHub-Delivery", e.id)
+	r.Headers.Set("X-GitHub-Event", e.kind)
+	r.Headers.Set(eventHeader, strconv.Itoa(e.N))
+	e.wire = gatewaytest.Wire(r)
 	w.locked(func() { w.events, w.firstSent = append(w.events, e), append(w.firstSent, w.elapsed) })
+	return e
+}
+
+// arrive sends a new event: at times under another's ID, behind a forgery with its ID, or as several copies at once.
+func (w *world) arrive() {
+	var twin *event
+	if len(w.events) > 0 && w.random.IntN(6) == 0 {
+		twin = w.events[max(len(w.events)-1-w.random.IntN(5), 0)]
+	}
+	e := w.newEvent(&event{Key: w.random.IntN(3), Keep: w.random.IntN(6) > 0, Broken: w.random.IntN(8) == 0, source: pick(w, "a", "a", "b")}, twin)
 	if w.random.IntN(8) == 0 {
 		status, _, err := gatewaytest.Exchange(w.g.IngestURL(), bytes.Replace(e.wire, []byte(`"key"`), []byte(`"KEY"`), 1))
 		if status != http.StatusUnauthorized {
@@ -83,6 +108,7 @@ func (w *world) send(e *event) {
 				return
 			}
 			w.total["acknowledged"]++
+			e.acknowledged = true
 			r := w.bind(id, e, "acknowledged")
 			r.since = since
 			for _, c := range connections {
@@ -143,9 +169,8 @@ func (w *world) submit() {
 	sub := api.Submission{Kind: pick(w, api.Retry, api.Retry, api.Replay, api.Discard), Rate: &rate}
 	byFilter, draws := w.random.IntN(2) == 0, []int{w.random.IntN(40), w.random.IntN(10), w.random.IntN(3)}
 	w.locked(func() {
-		w.discarding = w.discarding || sub.Kind != api.Retry
 		if byFilter || len(w.requests) == 0 {
-			sub.Filter.State, w.selecting = api.Dead, sub.Kind == api.Retry
+			sub.Filter.State = api.Dead
 			return
 		}
 		known := slices.SortedFunc(maps.Keys(w.requests), wal.ID.Compare)
@@ -159,6 +184,14 @@ func (w *world) submit() {
 				w.delivery(wal.DeliveryID{Request: id, N: uint32(n)}).touched = true
 			}
 		}
+	})
+	w.start(sub)
+}
+
+func (w *world) start(sub api.Submission) {
+	w.locked(func() {
+		w.discarding = w.discarding || sub.Kind != api.Retry
+		w.selecting = sub.Kind == api.Retry && len(sub.IDs) == 0
 	})
 	j, err := w.g.Ops.Submit(context.Background(), sub)
 	w.locked(func() {

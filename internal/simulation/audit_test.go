@@ -3,6 +3,7 @@ package simulation_test
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
@@ -30,23 +31,19 @@ func (w *world) audit() (seen *snapshot) {
 				w.auditRemoval(id, w.requests[id])
 			}
 		}
-		events := map[string]*event{}
-		for _, e := range w.events {
-			events[e.id] = e
-		}
 		for _, r := range s.requests {
 			if r.Source == config.AlertSource {
 				continue
 			}
 			if r.State != wal.Rejected {
-				w.auditRequest(r, events[r.EventID])
+				w.auditRequest(r)
 			} else if len(r.deliveries) > 0 || w.requests[r.ID] != nil {
 				w.t.Errorf("%s is rejected, and was acknowledged or has deliveries", r.ID)
 			}
 		}
 		for _, r := range s.requests {
-			if original := w.requests[r.Original]; r.State == wal.Duplicate && (original == nil || original.state != wal.Accepted || original.id != r.EventID) {
-				w.t.Errorf("%s is a duplicate of %s, which was never accepted for its event", r.ID, r.Original)
+			if r.State == wal.Duplicate || r.State == wal.Conflicting {
+				w.auditRepeat(r, w.requests[r.ID], w.requests[r.Original])
 			}
 		}
 		for _, d := range s.pending {
@@ -86,6 +83,20 @@ func (w *world) auditJobs(s *snapshot) (finished []string) {
 	return finished
 }
 
+// auditRepeat allows a duplicate only of the same event, and a conflict only with another of the same ID and type.
+func (m *model) auditRepeat(s stored, r, original *request) {
+	switch {
+	case r == nil || original == nil:
+		m.t.Errorf("%s repeats %s, which was never stored", s.ID, s.Original)
+	case s.State == wal.Duplicate && !r.decided:
+		if original.event != r.event || original.state == wal.Duplicate && !original.decided {
+			m.t.Errorf("event %d was dropped, as %s, for a duplicate of event %d", r.N, s.ID, original.N)
+		}
+	case original.event == r.event || original.id != r.id || original.kind != r.kind:
+		m.t.Errorf("event %d was held back, as %s, for a conflict with event %d", r.N, s.ID, original.N)
+	}
+}
+
 // auditRemoval allows only retention to have taken a request.
 func (m *model) auditRemoval(id wal.ID, r *request) {
 	r.removed = true
@@ -94,21 +105,28 @@ func (m *model) auditRemoval(id wal.ID, r *request) {
 		m.t.Errorf("%s (event %d) was %s and is lost", id, r.N, r.bound)
 	}
 	if r.waiting && !m.discarding {
-		m.t.Errorf("%s was removed while unrouted", id)
+		m.t.Errorf("%s was removed while it waited for a person", id)
 	}
 	for _, d := range r.last {
-		if !m.delivery(d.ID).succeeded && r.passes(d.Connection) && d.State != wal.Discarded && !m.discarding {
+		if !m.delivery(d.ID).succeeded && r.passes(d.Connection, d.Destination) && d.State != wal.Discarded && !m.discarding {
 			m.t.Errorf("%s was removed while %s", d.ID, d.State)
 		}
 	}
 }
 
-func (m *model) auditRequest(s stored, e *event) {
-	if e == nil {
+func (m *model) auditRequest(s stored) {
+	n, err := strconv.Atoi(s.Headers.Get(eventHeader))
+	if err != nil || n >= len(m.events) || m.events[n].id != s.EventID {
 		m.t.Errorf("no provider sent %+v", *s.Request)
 		return
 	}
+	e := m.events[n]
 	r := m.bind(s.ID, e, "seen on disk")
+	if s.Conflicted && s.State != wal.Conflicting && !r.decided {
+		if r.decided, r.state = true, s.State; !m.discarding {
+			m.t.Errorf("%s has become %s, and nobody decided so", s.ID, s.State)
+		}
+	}
 	if r.removed || r.state != 0 && r.state != s.State || len(s.deliveries) < len(r.last) {
 		m.t.Errorf("%s has gone back on what the disk had synced", s.ID)
 	}
@@ -116,7 +134,7 @@ func (m *model) auditRequest(s stored, e *event) {
 		m.total[s.State.String()]++
 		m.auditArrival(s, r)
 	}
-	r.state, r.last, r.waiting = s.State, s.deliveries, s.unrouted
+	r.state, r.last, r.waiting = s.State, s.deliveries, s.unrouted || s.State == wal.Conflicting
 	for _, d := range s.deliveries {
 		known := m.delivery(d.ID)
 		justified := true
@@ -127,7 +145,7 @@ func (m *model) auditRequest(s stored, e *event) {
 		case wal.Delivered:
 			justified = known.succeeded
 		case wal.Filtered:
-			justified = !e.passes(d.Connection)
+			justified = !e.passes(d.Connection, d.Destination)
 		case wal.Dead:
 			justified = known.failed || e.Broken && d.Cause == "transform failed"
 			known.failed = true
@@ -158,11 +176,13 @@ func (m *model) auditArrival(s stored, r *request) {
 		}
 	}
 	for _, other := range m.accepted[r.N] {
-		if max(m.elapsed-other.from, other.to-r.since) < dedupeWindow {
+		// A copy that was arriving during a rename cannot know the claims under the new name.
+		overtaken := other.source != s.Source && other.source > s.Source == (other.id.Compare(s.ID) < 0)
+		if !overtaken && max(m.elapsed-other.from, other.to-r.since) < dedupeWindow {
 			m.t.Errorf("event %d was accepted twice within its window, as %s and %s", r.N, other.id, s.ID)
 		}
 	}
-	m.accepted[r.N] = append(m.accepted[r.N], acceptance{s.ID, r.since, m.elapsed})
+	m.accepted[r.N] = append(m.accepted[r.N], acceptance{s.ID, s.Source, r.since, m.elapsed})
 }
 
 // sendable returns the pending deliveries that nothing entitles to wait for ever.

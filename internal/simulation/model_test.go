@@ -19,13 +19,23 @@ type event struct {
 	Key    int  `json:"key"`
 	Keep   bool `json:"keep"`
 	Broken bool `json:"broken"` // the transform fails on it
+	Poison bool `json:"poison"` // the applications fail on it, until they are mended
 
-	source, id string
+	source     string
+	id, kind   string // which other events may have too
 	body, wire []byte
+
+	acknowledged bool
+	reached      map[string]bool // the destinations that have taken it
 }
 
-// passes reports whether a connection's filter lets e through.
-func (e *event) passes(connection string) bool { return e.Keep || connection == "plain" }
+// eventHeader tells the model which event a stored request carries.
+const eventHeader = "X-Event-Number"
+
+// passes reports whether the filter that a connection has for a destination lets e through.
+func (e *event) passes(connection, destination string) bool {
+	return e.Keep || connection == "plain" && destination == "one"
+}
 
 // request is one that the gateway is bound to have, since it acknowledged, sent or showed it.
 type request struct {
@@ -35,7 +45,8 @@ type request struct {
 	routes  []string      // connections that were configured throughout its arrival
 	state   wal.RequestState
 	last    []wal.Delivery // as of the latest audit
-	waiting bool           // unrouted, as of the latest audit
+	waiting bool           // unrouted or conflicting, as of the latest audit
+	decided bool           // a person has ended its conflict
 	removed bool
 }
 
@@ -44,9 +55,10 @@ type delivery struct {
 	inFlight  bool
 	succeeded bool
 	failed    bool
-	over      bool // it must not be sent again: it has succeeded in this life, or ended on disk
-	ended     bool // on disk
-	touched   bool // an operator may have retried or discarded it
+	wrongKeys [2]bool // the secrets under which its signature was refused
+	over      bool    // it must not be sent again: it has succeeded in this life, or ended on disk
+	ended     bool    // on disk
+	touched   bool    // an operator, or the breaker, may have retried or discarded it
 }
 
 // line is the deliveries of one order key at one destination.
@@ -64,9 +76,10 @@ type model struct {
 
 	afterCut *disktest.Disk // nil while there is power
 	// elapsed is the time that has passed and the steps forwards, so no clock of the gateway's runs faster.
-	elapsed time.Duration
-	layouts []layout
-	moods   map[string]mood
+	elapsed  time.Duration
+	layouts  []layout
+	moods    map[string]mood
+	poisoned bool // the applications fail on poison
 	// pausedAt is how many events there were when a destination's pause was acknowledged. A resumed one is absent.
 	pausedAt map[string]int
 
@@ -86,6 +99,7 @@ type model struct {
 // acceptance bounds when a request was accepted.
 type acceptance struct {
 	id       wal.ID
+	source   string
 	from, to time.Duration
 }
 
@@ -135,7 +149,7 @@ func (m *model) restorePower() (disk *disktest.Disk) {
 	return disk
 }
 
-// layout is for the test's goroutine, the only one that changes layouts.
+// layout needs mu, except on the test's goroutine, the only one that changes layouts.
 func (m *model) layout() layout { return m.layouts[len(m.layouts)-1] }
 
 // bind notes that the gateway must have a request from now on.

@@ -118,7 +118,10 @@ func (w *world) reboot(armed bool) {
 // It tells the gateway nothing, so a lane that has missed a wake-up stays asleep.
 func (w *world) calm(done func(*snapshot) bool) {
 	w.senders.Wait()
-	w.locked(func() { clear(w.moods) })
+	w.locked(func() {
+		clear(w.moods)
+		w.poisoned = false
+	})
 	for deadline, rest := time.Now().Add(time.Minute), time.Duration(0); !w.t.Failed(); rest = min(rest+time.Millisecond/4, 20*time.Millisecond) {
 		s := w.audit()
 		if s == nil {
@@ -129,28 +132,29 @@ func (w *world) calm(done func(*snapshot) bool) {
 			return
 		}
 		if time.Now().After(deadline) {
-			w.t.Fatalf("the gateway does not come to rest: waiting %+v; jobs %+v; lanes %+v", stuck[:min(len(stuck), 3)], s.jobs, w.g.Scheduler.Lanes())
+			w.t.Fatalf("the gateway does not come to rest: waiting %+v; jobs %+v; lanes %+v; troubles %+v",
+				stuck[:min(len(stuck), 3)], s.jobs, w.g.Scheduler.Lanes(), w.troubles())
 		}
 		w.advance(20 * time.Second)
 		time.Sleep(rest)
 	}
 }
 
-// finish puts everything back, after which every delivery and every job must end.
+// finish puts everything back, after which every delivery, every job and every trouble must end.
 func (w *world) finish() {
 	if w.t.Failed() {
 		return
 	}
 	w.calm(func(*snapshot) bool { return true })
-	w.locked(func() { w.layouts = append(w.layouts, layout{}) })
+	w.locked(func() { w.layouts = append(w.layouts, layout{renames: w.layout().renames}) })
 	w.g.Reconfigure(w.layout().text(w.app.URL))
 	for _, name := range destinations {
 		w.setPaused(name, false)
 	}
 	w.calm(func(s *snapshot) bool {
-		for _, j := range s.jobs {
-			_, _ = w.g.Ops.ResumeJob(context.Background(), j.ID) // refused unless it is paused
-		}
+		w.resumeJobs(s)
 		return len(s.jobs) == 0 && len(s.pending) == 0
 	})
+	w.poisonRun()
+	w.mend()
 }

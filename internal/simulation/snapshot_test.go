@@ -24,6 +24,7 @@ type stored struct {
 
 var requestClass = map[wal.RequestState]wal.Class{
 	wal.Accepted: wal.RequestsAccepted, wal.Duplicate: wal.RequestsDuplicate, wal.Rejected: wal.RequestsRejected,
+	wal.Conflicting: wal.RequestsConflicting,
 }
 
 // scan reads every record, and compares the counts and indexes with them.
