@@ -28,7 +28,7 @@ func badgeOf[S ~string](state S) badge {
 		b = badge{"Healthy", good}
 	case api.Pending, string(api.JobRunning), string(api.LaneRecovering):
 		b.Tone = busy
-	case api.Unrouted, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
+	case api.Unrouted, api.Conflicting, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
 		b.Tone = warn
 	case api.Rejected, "refused", api.Dead, string(api.LaneDown):
 		b.Tone = bad

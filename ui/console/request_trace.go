@@ -50,15 +50,17 @@ func focusOf(trace api.Trace, id string) *api.TracedRequest {
 	return &trace.Requests[max(0, i)]
 }
 
-// sharedBySources reports whether id is an event ID under more than one source. Those are different events.
-func sharedBySources(trace api.Trace, id string) bool {
+// sharedByEvents reports whether id is the event ID of several events, as under two sources or with two types.
+func sharedByEvents(trace api.Trace, id string) bool {
 	focus := focusOf(trace, id)
-	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r api.TracedRequest) bool { return r.Source != focus.Source })
+	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r api.TracedRequest) bool {
+		return r.Source != focus.Source || r.State == api.Accepted && r.ID != focus.ID && r.EventType != focus.EventType
+	})
 }
 
 // traceAddress is the page that shows all that has an ID.
 func traceAddress(trace api.Trace, id string) string {
-	if sharedBySources(trace, id) {
+	if sharedByEvents(trace, id) {
 		return link("/requests", "event_id", id)
 	}
 	return "/requests/" + focusOf(trace, id).ID
@@ -69,7 +71,7 @@ func (c *Console) requestTrace(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if sharedBySources(trace, v.subject) {
+	if sharedByEvents(trace, v.subject) {
 		return v.redirect(traceAddress(trace, v.subject))
 	}
 	flow, err := c.Ops.Flow(v)
@@ -100,6 +102,12 @@ func (c *Console) requestTrace(v *visit) error {
 	return show(c, v, "trace", frame{Title: clip(cmp.Or(r.EventType, r.ID)), Section: "requests", Live: live}, view)
 }
 
+var conflictEndings = map[string]string{
+	api.Conflicting: "It is kept until it is replayed or discarded.",
+	api.Accepted:    "It has since been replayed.",
+	api.Duplicate:   "It has since been discarded, as a duplicate.",
+}
+
 func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 	arrived := moment{At: r.ReceivedAt, Tone: neutral, Icon: "in", Title: "Arrived at " + r.Source}
 	arrived.Notes = []string{r.Method + " of " + phrase.Size(r.BodySize)}
@@ -114,6 +122,9 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 	}
 	verdict := moment{At: r.ReceivedAt, Tone: good, Icon: "shield", Title: "Verified and stored"}
 	switch {
+	case r.Conflict != nil:
+		verdict.Tone, verdict.Icon, verdict.Title = warn, "alert", "Held back, as conflicting"
+		verdict.Notes = []string{r.Conflict.Words(), conflictEndings[r.State]}
 	case r.State == api.Duplicate:
 		arrived.Icon, arrived.Title = "copy", "Arrived again, as a duplicate"
 		arrived.Notes = append(arrived.Notes, "The provider was answered, and the event was not delivered twice.")
