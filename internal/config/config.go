@@ -33,7 +33,7 @@ type Config struct {
 	Sources        map[string]*Source // always holds AlertSource
 	Destinations   map[string]*Destination
 	Connections    map[string]*Connection
-	Past           Past // not from the file
+	Past           Past `json:"-"` // not from the file
 }
 
 // ListenerTLS holds at most one way to serve TLS.
