@@ -195,7 +195,7 @@ func TestBrowserTailFollowsAndRests(t *testing.T) {
 	_, err := b.Ops.Pause(t.Context(), "app")
 	check(t, err)
 	first := b.Send("github", "").Request.String()
-	b.until("window." + first + "?.innerText.includes('pending')")
+	b.until("window." + first + "?.innerText.includes('paused')")
 	_, err = b.Ops.Resume(t.Context(), "app")
 	check(t, err)
 	b.until("window." + first + ".innerText.includes('delivered') && rows.rows.length === 1")
