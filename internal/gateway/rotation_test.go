@@ -63,9 +63,13 @@ func TestRotationFindsTheSecretWhereOneSignatureFits(t *testing.T) {
 				checkGitHubSignature(app, secret, refusal)
 				check(t, g.Scheduler.Resume("app"))
 				g.Run(50*time.Millisecond, "the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-				// Without learning, each of the other secret's 50 would take two attempts.
-				if n, attempts := g.Count(wal.Delivered), len(app.Received()); n != 100 || refusal != 500 && attempts >= 150 {
-					t.Fatalf("%d of 100 were delivered, in %d attempts", n, attempts)
+				if n := g.Count(wal.Delivered); n != 100 {
+					t.Fatalf("%d of 100 were delivered", n)
+				}
+				next := g.Send("src", "")
+				g.Run(50*time.Millisecond, "a later event", func() bool { return g.Delivery(next).State == wal.Delivered })
+				if n := g.Delivery(next).Last.Number; n != 1 {
+					t.Fatalf("a later event took %d attempts", n)
 				}
 			})
 		}
