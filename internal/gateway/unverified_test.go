@@ -31,7 +31,9 @@ func TestWrongTokenRecoveredUnderNoneIsNeverSigned(t *testing.T) {
 	check(t, err)
 	postRejected(t, g, &webhook.Request{Method: "POST", Path: "/in/src", Query: "token=guessed", Body: []byte(sdkEvent)})
 	g.Reconfigure(providerPipeline(app, "none"))
-	replayAndWait(t, g, api.Submission{Filter: api.Filter{State: "rejected"}})
+	_, err = g.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Rejected}})
+	check(t, err)
+	g.Await("its recovery", func() bool { return g.Count(wal.Pending) == 1 })
 
 	g.Reconfigure(providerPipeline(app, "stripe", oldSecret))
 	_, err = g.Ops.Resume(t.Context(), "app")
