@@ -9,6 +9,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -141,8 +142,11 @@ func (r *Runner) advance(ctx context.Context) (jobs int, next pace) {
 }
 
 func (r *Runner) stepOrPause(ctx context.Context, j *job) pace {
+	if r.o.Store.Healing().Busy { // records and counts may be wrong meanwhile
+		return pace{}
+	}
 	p, err := r.step(ctx, j)
-	if err != nil && ctx.Err() == nil && j.State == api.JobRunning {
+	if err != nil && !errors.Is(err, wal.ErrHealing) && ctx.Err() == nil && j.State == api.JobRunning {
 		_ = r.pauseItself(j, err.Error()) // fails only when the store has stopped, which is reported there
 	}
 	return p

@@ -29,6 +29,11 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 	}
 	now, ended := r.o.Clock.Uptime(), r.endings(j.ID)
 	open := j.Handed - ended.total()
+	if open != 0 && r.o.Store.Count(wal.Bucket{Class: wal.JobOpen, Name: j.ID}) == 0 {
+		if err := r.writeOff(j); err != nil {
+			return pace{}, err
+		}
+	}
 	if j.Done == j.Selected && open == 0 && j.Following == 0 {
 		return pace{}, r.finish(j)
 	}
@@ -112,7 +117,9 @@ func (r *Runner) release(j *job, n int) error {
 			err = wal.ErrDamaged
 		}
 		if err != nil {
-			j.batch = nil
+			if j.batch = nil; errors.Is(err, wal.ErrNotFound) || errors.Is(err, wal.ErrDamaged) {
+				return r.skipBatch(j)
+			}
 			return fmt.Errorf("reading the job's selection: %w", err)
 		}
 	}

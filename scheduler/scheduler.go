@@ -78,6 +78,15 @@ func (w watcher) Scheduled(destination string, e wal.DueEntry) {
 	}
 }
 
+func (w watcher) Rebuilt() {
+	for _, l := range *w.lanes.Load() {
+		l.mu.Lock()
+		l.forget()
+		l.advance()
+		l.mu.Unlock()
+	}
+}
+
 // Configure applies a configuration. Attempts in flight finish under the old one. It fails only when the store does.
 func (s *Scheduler) Configure(cfg *config.Config) error {
 	s.configuring.Lock()

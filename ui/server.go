@@ -147,8 +147,15 @@ func (s *Server) unreadable(c *fasthttp.RequestCtx, err error) {
 }
 
 func (s *Server) handle(c *fasthttp.RequestCtx) {
-	if err := s.work(func() error { return s.dispatch(c) }); err != nil {
-		s.fail(c, err)
+	answer := func() {
+		if err := s.work(func() error { return s.dispatch(c) }); err != nil {
+			s.fail(c, err)
+		}
+	}
+	healed := s.o.Ops.WatchHealing()
+	if answer(); c.Response.StatusCode() == fasthttp.StatusServiceUnavailable && healed(s.running) {
+		c.Response.Reset()
+		answer()
 	}
 }
 

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -72,14 +73,27 @@ func (s *Store) appendPending(entries []pendingEntry) error {
 	for {
 		rest := entries // a copy for the closure, which would otherwise move entries to the heap
 		err := s.Apply(func(tx *Tx) error { return tx.appendAll(rest) })
-		if !errors.Is(err, errCompare) {
+		if !worthAgain(err) {
 			return err
 		}
 		for entries[0].stored {
 			entries = entries[1:]
 		}
-		s.compare(&entries[0])
+		if errors.Is(err, errCompare) {
+			s.compare(&entries[0])
+		} else if !s.AwaitHealing(context.Background()) {
+			for i := range entries {
+				body := entries[i].Request.bodyKey
+				s.Post(false, func(tx *Tx) { tx.dropStaged(body) })
+			}
+			return err
+		}
 	}
+}
+
+// worthAgain reports whether the writer changed nothing, and will take the request once something has been seen to.
+func worthAgain(err error) bool {
+	return errors.Is(err, errCompare) || errors.Is(err, errClaimsHealing)
 }
 
 func (tx *Tx) appendAll(entries []pendingEntry) error {
@@ -88,7 +102,7 @@ func (tx *Tx) appendAll(entries []pendingEntry) error {
 		if entries[i].stored = err == nil; err == nil {
 			continue
 		}
-		for j := i + 1; j < len(entries) && !errors.Is(err, errCompare); j++ {
+		for j := i + 1; j < len(entries) && !worthAgain(err); j++ {
 			tx.dropStaged(entries[j].Request.bodyKey)
 		}
 		return err
@@ -101,7 +115,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 	r.ID = tx.NewID()
 	if r.State == Accepted {
 		if err := tx.claimEvent(e); err != nil {
-			if !errors.Is(err, errCompare) {
+			if !worthAgain(err) {
 				tx.dropStaged(r.bodyKey)
 			}
 			return err

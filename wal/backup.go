@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -37,7 +36,7 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 	if err := s.fs.MkdirAll(s.fs.PathDir(dir), 0o700); err != nil {
 		return err
 	}
-	if err := s.unlessHalted(func() error { return s.checkpoint(dir) }); err != nil {
+	if err := s.wholeCheckpoint(ctx, dir); err != nil {
 		return fmt.Errorf("taking a checkpoint: %w", err)
 	}
 	names, err := s.fs.List(dir)
@@ -50,7 +49,7 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 	archive := tar.NewWriter(compressed)
 	var sums bytes.Buffer
 	for _, name := range names {
-		if err := s.archiveFile(ctx, archive, &sums, s.fs.PathJoin(dir, name)); err != nil {
+		if err := s.archiveFile(archive, &sums, s.fs.PathJoin(dir, name)); err != nil {
 			return err
 		}
 	}
@@ -66,12 +65,52 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 	return compressed.Close()
 }
 
-func (s *Store) checkpoint(dir string) error {
+// wholeCheckpoint keeps rot out of a backup: it has damage healed, and starts again.
+func (s *Store) wholeCheckpoint(ctx context.Context, dir string) error {
+	var retry backoff
+	for {
+		if err := errors.Join(s.awaitHealed(ctx), s.fs.RemoveAll(dir)); err != nil {
+			return err
+		}
+		var tables []table
+		err := s.unlessHalted(func() (err error) {
+			tables, err = s.checkpoint(dir)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		whole := !s.Healing().Busy
+		for _, t := range tables {
+			ok, err := s.checkTable(dir, t)
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			whole = whole && ok
+		}
+		if whole {
+			return nil
+		}
+		time.Sleep(retry.fail(time.Millisecond, time.Minute))
+	}
+}
+
+// checkpoint returns the tables that it has linked into dir.
+func (s *Store) checkpoint(dir string) (tables []table, err error) {
 	if !s.gate.enter() {
-		return errClosed
+		return nil, errClosed
 	}
 	defer s.gate.leave()
-	return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
+	if err := s.db.Checkpoint(dir, pebble.WithFlushedWAL()); err != nil {
+		return nil, err
+	}
+	names, err := s.fs.List(dir)
+	for _, name := range names {
+		if strings.HasSuffix(name, tableSuffix) {
+			tables = append(tables, table{name: name})
+		}
+	}
+	return tables, err
 }
 
 func (s *Store) entry(name string, size int64) *tar.Header {
@@ -79,12 +118,7 @@ func (s *Store) entry(name string, size int64) *tar.Header {
 }
 
 // archiveFile moves one file of a checkpoint into the archive.
-func (s *Store) archiveFile(ctx context.Context, archive *tar.Writer, sums io.Writer, path string) error {
-	if strings.HasSuffix(path, tableSuffix) {
-		if err := s.checkTable(ctx, path); err != nil {
-			return err
-		}
-	}
+func (s *Store) archiveFile(archive *tar.Writer, sums io.Writer, path string) error {
 	f, err := s.fs.Open(path)
 	if err != nil {
 		return err
@@ -102,29 +136,6 @@ func (s *Store) archiveFile(ctx context.Context, archive *tar.Writer, sums io.Wr
 		return err
 	}
 	return s.fs.Remove(path)
-}
-
-// checkTable keeps a table that has rotted on the disk from passing into a backup unnoticed.
-func (s *Store) checkTable(ctx context.Context, path string) error {
-	f, err := s.fs.Open(path)
-	if err != nil {
-		return err
-	}
-	readable, err := sstable.NewSimpleReadable(f)
-	if err != nil {
-		return errors.Join(err, f.Close())
-	}
-	table, err := sstable.NewReader(ctx, readable, s.tableOptions)
-	if err == nil {
-		err = errors.Join(table.ValidateBlockChecksums(), table.Close())
-	} else {
-		err = errors.Join(err, readable.Close())
-	}
-	if pebble.IsCorruptionError(err) {
-		s.noteDamage(pebble.DataCorruptionInfo{Path: s.fs.PathJoin(s.storeDir(), s.fs.PathBase(path))})
-		return s.Damage()
-	}
-	return err
 }
 
 func copySummed(to io.Writer, from io.Reader, name string, sums io.Writer) error {

@@ -90,6 +90,13 @@ func (tx *Tx) put(old, d *Delivery, t *Ticket) error {
 	} else {
 		d.Stage, d.Due = 0, time.Time{}
 	}
+	if old.State == Pending && old.OrderKey != "" && old.OrderKey != d.OrderKey { // routed again after damage
+		left := *old
+		left.State = Discarded
+		if err := tx.keepOrder(old, &left); err != nil {
+			return err
+		}
+	}
 	if d.OrderKey != "" {
 		if err := tx.keepOrder(old, d); err != nil {
 			return err

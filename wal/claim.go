@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -18,6 +20,8 @@ const (
 	// markedClaims starts a list of claims. Format 1 stored bare IDs, which start lower until the year 2525.
 	markedClaims = 0xff
 )
+
+var errClaimsHealing = fmt.Errorf("the event index: %w", ErrHealing)
 
 // claim says that a request came with an event ID or a one-time key.
 type claim struct {
@@ -111,7 +115,10 @@ func (tx *Tx) claims(k key) ([]claim, error) {
 		l.it = it
 	}
 	if !l.it.SeekPrefixGE(k) {
-		return nil, l.it.Error()
+		if err := readError(l.it.Error()); !errors.Is(err, ErrHealing) {
+			return nil, err
+		}
+		return nil, errClaimsHealing
 	}
 	value, err := l.it.ValueAndErr()
 	if err != nil {

@@ -27,6 +27,14 @@ func damaged(cause error) error {
 		"then run `holdfast restore FILE` or start with an empty folder", cause)
 }
 
+// diagnose tells damage from an error of the system's, such as a lack of permission or a read that may work next time.
+func diagnose(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != syscall.ENOENT {
+		return err
+	}
+	return damaged(err)
+}
+
 // lockFolder takes the lock that Pebble expects on a store's folder.
 func lockFolder(files FS, dir string) (*pebble.Lock, error) {
 	lock, err := pebble.LockDirectory(dir, files)
@@ -35,22 +43,6 @@ func lockFolder(files FS, dir string) (*pebble.Lock, error) {
 		return nil, fmt.Errorf("%w: stop it first, or set another data_dir", ErrInUse)
 	}
 	return lock, err
-}
-
-// Damage returns the first damage that was met since Open, or nil. What it
-// covers cannot be read; the rest of the store goes on working.
-func (s *Store) Damage() error {
-	if err := s.damage.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-func (s *Store) noteDamage(info pebble.DataCorruptionInfo) {
-	err := damaged(fmt.Errorf("%s cannot be read", info.Path))
-	if s.damage.CompareAndSwap(nil, &err) {
-		s.log.Error("storage is damaged", "error", err)
-	}
 }
 
 // inspect refuses a store that is damaged or too new, and writes nothing. Left
@@ -76,19 +68,30 @@ func (s *Store) inspect(options *pebble.Options) error {
 	options.ReadOnly = true
 	db, err := pebble.Open(s.storeDir(), options)
 	if err == nil {
-		s.reader = reader{from: db}
-		err = errors.Join(s.checkManifest(db, names), unlessNotFound(s.checkFormat()), db.Close())
+		s.from = db
+		if err = errors.Join(s.checkManifest(db, names), s.checkBookkeeping(db)); err == nil && !s.Healing().Busy {
+			err = unlessNotFound(s.checkFormat())
+		}
+		err = errors.Join(err, db.Close())
 	}
-	var errno syscall.Errno
 	switch {
 	case err == nil, errors.Is(err, errNewerFormat):
 		return err
 	case strings.Contains(err.Error(), "unknown format major version"):
 		return fmt.Errorf("%w: its files have a layout that this Holdfast does not know", errNewerFormat)
-	case errors.As(err, &errno) && errno != syscall.ENOENT && errno != syscall.EIO:
-		return err // such as a lack of permission
 	}
-	return damaged(err)
+	return diagnose(err)
+}
+
+// checkBookkeeping checks the tables of counts and notes, which every part of Holdfast reads as it starts.
+func (s *Store) checkBookkeeping(db *pebble.DB) error {
+	tables, err := tablesOf(db)
+	for _, t := range tables {
+		if err == nil && slices.ContainsFunc([]key{{spaceCount}, {spaceMeta}, {spaceNote}}, t.bounds.overlaps) {
+			_, err = s.checkTable(s.storeDir(), t)
+		}
+	}
+	return err
 }
 
 // checkManifest tells damage to the MANIFEST from a last write that a crash cut

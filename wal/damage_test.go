@@ -1,11 +1,9 @@
 package wal
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -125,24 +123,6 @@ func TestLostManifestEditIsNoticed(t *testing.T) {
 	rewrite(t, manifests[len(manifests)-1], func(data []byte) []byte { return data[:len(data)-5] })
 	if _, err := Open(Options{Dir: g.dir}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "is incomplete") {
 		t.Fatalf("Open returned %v", err)
-	}
-}
-
-func TestRottenTableIsReportedAndTheRestWorks(t *testing.T) {
-	g := newRig(t, Options{Dir: t.TempDir()})
-	rotten := g.add("rotten", nil, func(r *Request) { r.Path = "/in/the-rotten-one" })
-	g.fill("a", 50, 4000)
-	g.ok(g.db.Flush())
-	for _, path := range storeFiles(t, g.dir, "*.sst") {
-		rewrite(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte("rotten-one"), []byte("rotten-two"), 1) })
-	}
-	if _, err := g.Load(rotten.ID, nil); err == nil || errors.Is(err, ErrNotFound) || !errors.Is(g.Damage(), ErrDamaged) {
-		t.Fatalf("Load returned %v, and Damage %v", err, g.Damage())
-	}
-	_, err := g.Load(g.add("later", nil).ID, nil)
-	g.ok(err)
-	if err := g.Backup(t.Context(), io.Discard); !errors.Is(err, ErrDamaged) {
-		t.Fatalf("Backup returned %v", err)
 	}
 }
 

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -43,6 +44,12 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 		MaxManifestFileSize:   4 << 20,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
+				if pebble.IsCorruptionError(err) || errors.Is(err, errGivenUp) { // the healing tells of it
+					return
+				}
+				if s.onFailure != nil {
+					s.onFailure("flushing or compacting", err)
+				}
 				backgroundErrors.Do(func() { s.log.Error("storage could not flush or compact", "error", err) })
 			},
 		},

@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -18,18 +17,29 @@ type roomyFS struct {
 
 func (f roomyFS) Unwrap() vfs.FS { return f.FS }
 
+func (f roomyFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	file, err := f.FS.Open(name, options...)
+	switch {
+	case !strings.HasSuffix(name, tableSuffix):
+		return file, err
+	case err != nil:
+		f.store.backoffs.readFailed()
+		return nil, err
+	}
+	return pacedFile{file, &f.store.backoffs}, nil
+}
+
 func (f roomyFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	// Pebble syncs the folder only after a marker, which a crash could then leave pointing at a MANIFEST that is not there.
 	if strings.HasPrefix(f.PathBase(name), "marker.") {
-		dir, err := f.OpenDir(f.PathDir(name))
-		if err == nil {
-			err = errors.Join(dir.Sync(), dir.Close())
-		}
-		if err != nil {
+		if err := syncDir(f.FS, f.PathDir(name)); err != nil {
 			return nil, err
 		}
 	}
-	vital := category != "pebble-compaction" && strings.HasPrefix(name, f.store.storeDir())
+	if err := f.store.awaitTurn(category); err != nil {
+		return nil, err
+	}
+	vital := category != compactionCategory && strings.HasPrefix(name, f.store.storeDir())
 	for {
 		file, err := f.FS.Create(name, category)
 		if err == nil {

@@ -38,6 +38,8 @@ type Watcher interface {
 	Queued(t *Ticket, r *Request)
 	// Scheduled tells of a new entry in a destination's due index.
 	Scheduled(destination string, e DueEntry)
+	// Rebuilt says that the indexes have changed after damage, and must be read again.
+	Rebuilt()
 }
 
 // Watch sets the store's one watcher.
@@ -115,6 +117,13 @@ func (tx *Tx) indexFresh(b Bucket) {
 	}
 }
 
+// indexAllFresh comes before a clean stop. The index then speaks for every delivery, which a rebuild relies on.
+func (tx *Tx) indexAllFresh() {
+	for _, t := range tx.store.tickets {
+		tx.index(t)
+	}
+}
+
 // trimFresh drops spent tickets, indexes those that have lingered, and moves the head up to the rest.
 func (tx *Tx) trimFresh() {
 	s, oldest := tx.store, FirstID(tx.now.Add(-maxTicketAge))
@@ -127,7 +136,9 @@ func (tx *Tx) trimFresh() {
 		tx.index(t)
 		s.tickets[0], s.tickets = nil, s.tickets[1:]
 	}
-	s.head.indexedBelow = s.head.last.Next()
+	if s.recovered {
+		s.head.indexedBelow = s.head.last.Next()
+	}
 }
 
 // recoverFresh writes the index entries that the previous process held back.
@@ -146,5 +157,6 @@ func (tx *Tx) recoverFresh() error {
 			}
 		}
 	}
+	tx.store.recovered = true // only now, so that a read error cannot move the head past what is missing
 	return nil
 }

@@ -3,6 +3,8 @@ package wal
 import (
 	"iter"
 	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 // Span is a stretch of the log, from Low up to but not including High. A zero
@@ -120,16 +122,18 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 // snapshot keeps the engine open until it is closed.
 type snapshot struct {
 	reader
-	held *gate
+	pinned *pebble.Snapshot
+	held   *gate
 }
 
 // snapshot is for the writer alone, which ends before the gate shuts.
 func (s *Store) snapshot() snapshot {
 	s.gate.enter()
-	return snapshot{reader{from: s.db.NewSnapshot()}, s.gate}
+	pinned := s.db.NewSnapshot()
+	return snapshot{reader{from: pinned}, pinned, s.gate}
 }
 
 func (v snapshot) close() {
-	_ = v.from.Close() // releasing a snapshot cannot fail
+	_ = v.pinned.Close() // releasing a snapshot cannot fail
 	v.held.leave()
 }

@@ -2,34 +2,40 @@ package wal
 
 import (
 	"crypto/sha256"
-	"errors"
 )
 
 // Of the pending deliveries that share a connection and an order key, only the
 // earliest, the head, is ever Scheduled. The rest are Blocked and have no due
 // entry, so they cost a lane nothing.
 
+const orderHashSize = 16
+
 type orderKeys struct{ head, members key }
 
 func orderKeysOf(d *Delivery) orderKeys {
 	sum := sha256.Sum256(key(nil).name(d.Connection).text(d.OrderKey))
-	return orderKeys{append(newKey(spaceOrderHead), sum[:16]...), append(newKey(spaceOrder), sum[:16]...)}
+	return orderKeys{append(newKey(spaceOrderHead), sum[:orderHashSize]...), append(newKey(spaceOrder), sum[:orderHashSize]...)}
 }
 
 func (k orderKeys) member(id DeliveryID) key { return append(key(nil), k.members...).delivery(id) }
 
-// keepOrder moves d into or out of its key's line, and blocks d or the former head as that requires.
-func (tx *Tx) keepOrder(old, d *Delivery) error {
-	keys := orderKeysOf(d)
-	var head DeliveryID
-	err := tx.get(keys.head, func(value []byte) error {
+// orderHead returns the zero ID for an empty line.
+func (tx *Tx) orderHead(keys orderKeys) (head DeliveryID, err error) {
+	err = tx.get(keys.head, func(value []byte) error {
 		head = lastDelivery(value)
 		return nil
 	})
-	if unlessNotFound(err) != nil {
+	return head, unlessNotFound(err)
+}
+
+// keepOrder moves d into or out of its key's line, and blocks d or the former head as that requires.
+func (tx *Tx) keepOrder(old, d *Delivery) error {
+	keys := orderKeysOf(d)
+	head, err := tx.orderHead(keys)
+	if err != nil {
 		return err
 	}
-	wasInLine := old.State == Pending && old.OrderKey != ""
+	wasInLine := old.State == Pending && old.OrderKey == d.OrderKey
 	if d.State != Pending {
 		if head == d.ID {
 			if err := tx.passHead(keys, head); err != nil {
@@ -82,11 +88,8 @@ func (tx *Tx) restage(id DeliveryID, from, to Stage) error {
 		return nil
 	}
 	old, err := tx.changedDelivery(id)
-	if errors.Is(err, ErrNotFound) {
-		return ErrDamaged
-	}
 	if err != nil || old.Stage != from {
-		return err
+		return unlessNotFound(err) // a record is missing only until a rebuild ends, which sees to the line
 	}
 	d := old
 	d.Stage = to

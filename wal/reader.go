@@ -3,6 +3,7 @@ package wal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -11,9 +12,15 @@ import (
 // ErrNotFound says that nothing is stored under an ID.
 var ErrNotFound = errors.New("not found")
 
+// source is an engine, a snapshot or a batch.
+type source interface {
+	Get(key []byte) ([]byte, io.Closer, error)
+	NewIter(*pebble.IterOptions) (*pebble.Iterator, error)
+}
+
 // reader holds the reads that a Store and a Tx share. A Tx sees its own writes.
 type reader struct {
-	from pebble.Reader
+	from source
 	gate *gate // nil where something else keeps the engine open
 	// redact is Options.Redact. The writer has none, since it accounts for requests as they are stored.
 	redact func(*Request)
@@ -38,7 +45,7 @@ func (r reader) get(k key, use func(value []byte) error) error {
 		return ErrNotFound
 	}
 	if err != nil {
-		return err
+		return readError(err)
 	}
 	return errors.Join(use(value), closer.Close())
 }
@@ -73,7 +80,7 @@ func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 		defer r.gate.leave()
 		it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
 		if err != nil {
-			yield(row{}, err)
+			yield(row{}, readError(err))
 			return
 		}
 		defer func() { _ = it.Close() }() // Close repeats it.Error
@@ -83,12 +90,12 @@ func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 		}
 		for ok := first(); ok; ok = next() {
 			value, err := it.ValueAndErr()
-			if !yield(row{it.Key(), value}, err) || err != nil {
+			if !yield(row{it.Key(), value}, readError(err)) || err != nil {
 				return
 			}
 		}
 		if err := it.Error(); err != nil {
-			yield(row{}, err)
+			yield(row{}, readError(err))
 		}
 	}
 }

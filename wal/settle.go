@@ -42,7 +42,7 @@ func (e *logEnds) slot(space byte) *atomic.Pointer[key] {
 // with a deletion say, would take all that it spans along if it were moved.
 // It is called under a lock of Pebble's, and so must not wait.
 func (s *Store) noteFlush(info pebble.FlushInfo) {
-	if info.Err != nil {
+	if s.backoffs.flushEnded(info.Err); info.Err != nil {
 		return
 	}
 	for _, table := range info.Output {
@@ -68,7 +68,10 @@ func (s *Store) settle(ctx context.Context) {
 	for {
 		select {
 		case table := <-s.unsettled:
-			_ = s.db.Compact(ctx, table.Start, table.End, false) // Pebble reports failures itself
+			if s.gate.enter() {
+				_ = s.db.Compact(ctx, table.Start, table.End, false) // Pebble reports failures itself
+				s.gate.leave()
+			}
 		case <-ctx.Done():
 			return
 		}

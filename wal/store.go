@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
 
@@ -42,6 +41,10 @@ type Options struct {
 	OnSync func(time.Duration)
 	// Redact, if set, may take secrets out of the head of each request that is read from the store.
 	Redact func(*Request)
+	// OnFailure is told of a flush or compaction that failed, and is tried again. It must not block.
+	OnFailure func(doing string, err error)
+	// Identify, if set, gives the DedupeKeys and Event of a stored request whose claims were lost to damage.
+	Identify func(*Request) Admission
 }
 
 // Store is the open log. Its methods are safe for concurrent use.
@@ -59,11 +62,10 @@ type Store struct {
 	fs           FS
 	lock         *pebble.Lock
 	memTableSize int64
-	tableOptions sstable.ReaderOptions
+	engine       *pebble.Options
 	sweep        sweepState
 	sizes        tableSizes
 	growth       growth
-	damage       atomic.Pointer[error]
 	fullDiskLog  rate.Sometimes
 	started      atomic.Bool
 	closing      atomic.Bool
@@ -72,6 +74,12 @@ type Store struct {
 	maxLead atomic.Int64 // see noteLead
 	tallies tallies
 	marks   changeMarks
+
+	healing   healing
+	backoffs  backoffs
+	scrubbed  atomic.Uint64
+	onFailure func(doing string, err error)
+	identify  func(*Request) Admission
 
 	largeComparison sync.Mutex
 
@@ -82,11 +90,12 @@ type Store struct {
 	intakeStopped error // guarded by queue.mu
 
 	// The writer's own.
-	head    head
-	tickets []*Ticket // in arrival order
-	watcher Watcher
-	filters eventFilters
-	helpers sync.WaitGroup // goroutines that it waits for as it ends
+	head      head
+	tickets   []*Ticket // in arrival order
+	recovered bool      // see recoverFresh
+	watcher   Watcher
+	filters   eventFilters
+	helpers   sync.WaitGroup // goroutines that it waits for as it ends
 
 	writerDone chan struct{}
 	closeOnce  sync.Once
@@ -108,7 +117,9 @@ func Open(o Options) (*Store, error) {
 	s.boot = binary.BigEndian.Uint32(randomBytes(4))
 	s.queue.init()
 	s.unsettled = make(chan pebble.KeyRange, maxUnsettled)
-	s.dir, s.fs = o.Dir, o.FS
+	s.dir, s.fs, s.identify, s.onFailure = o.Dir, o.FS, o.Identify, o.OnFailure
+	s.gate = new(gate)
+	s.healing.init()
 	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
 
 	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
@@ -128,19 +139,20 @@ func (s *Store) open(o Options) (err error) {
 	if s.lock, err = lockFolder(s.fs, s.storeDir()); err != nil {
 		return err
 	}
-	if err := s.openEngine(s.options(o.MaxSize)); err != nil {
+	s.engine = s.options(o.MaxSize)
+	if err := s.openEngine(s.engine); err != nil {
 		return errors.Join(err, s.lock.Close())
 	}
 	s.redact = o.Redact
-	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader)); err != nil {
-		return errors.Join(damaged(err), s.db.Close(), s.lock.Close())
+	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader), s.loadLosses()); err != nil {
+		return errors.Join(diagnose(err), s.db.Close(), s.lock.Close())
 	}
 	go s.write()
-	err = s.Update(func(tx *Tx) error {
+	err = s.start(func(tx *Tx) error {
 		if s.format < FormatVersion { // older records are read as they are; this keeps older programs from the new ones
 			tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
 		}
-		return errors.Join(tx.recoverFresh(), tx.sweepStagedBodies())
+		return errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies())
 	})
 	if err != nil {
 		return errors.Join(err, s.Close())
@@ -186,13 +198,16 @@ func (s *Store) options(maxSize int64) *pebble.Options {
 	s.fitToSpace(options, maxSize)
 	options.Lock = s.lock
 	options.EventListener.DataCorruption, options.EventListener.FlushEnd = s.noteDamage, s.noteFlush
+	options.EventListener.CompactionEnd = s.backoffs.compactionEnded
 	options.EnsureDefaults()
-	s.tableOptions = options.MakeReaderOptions()
 	return options
 }
 
 func (s *Store) openEngine(options *pebble.Options) (err error) {
 	if err := s.inspect(options); err != nil {
+		return err
+	}
+	if err := s.healAtStart(); err != nil {
 		return err
 	}
 	if err := s.fs.RemoveAll(s.fs.PathJoin(s.dir, backupFolder)); err != nil { // left by a crash
@@ -201,7 +216,7 @@ func (s *Store) openEngine(options *pebble.Options) (err error) {
 	if s.db, err = pebble.Open(s.storeDir(), options); err != nil {
 		return err
 	}
-	s.reader = reader{from: s.db, gate: new(gate)}
+	s.from = current{s}
 	err = s.checkFormat()
 	if !errors.Is(err, ErrNotFound) {
 		if err != nil {
@@ -240,16 +255,22 @@ func (s *Store) checkFormat() error {
 	})
 }
 
+// create gives a new store its format version and hash key, and a damaged one whichever it has lost.
 func (s *Store) create() error {
-	for _, err := range s.scan(key{0}, key{0xff}, false) {
-		return errors.Join(err, damaged(errors.New("it holds data but no format version")))
+	if d := s.healing.pending(); d == nil || !d.touches(spaceMeta) {
+		for _, err := range s.scan(key{0}, key{0xff}, false) {
+			return errors.Join(err, damaged(errors.New("it holds data but no format version")))
+		}
+	}
+	hasKey, err := s.has(hashKeyKey())
+	if err != nil {
+		return err
 	}
 	batch := s.db.NewBatch()
-	return errors.Join(
-		batch.Set(formatKey(), []byte(strconv.Itoa(FormatVersion)), nil),
-		batch.Set(hashKeyKey(), randomBytes(32), nil),
-		batch.Commit(pebble.Sync),
-	)
+	if !hasKey {
+		err = batch.Set(hashKeyKey(), randomBytes(32), nil)
+	}
+	return errors.Join(err, batch.Set(formatKey(), []byte(strconv.Itoa(FormatVersion)), nil), batch.Commit(pebble.Sync))
 }
 
 func randomBytes(n int) []byte {
@@ -262,13 +283,18 @@ func randomBytes(n int) []byte {
 func (s *Store) HashKey() []byte { return s.hashKey }
 
 // PrepareToClose makes a write that waits for space fail the store, so that its users can stop.
-func (s *Store) PrepareToClose() { s.closing.Store(true) }
+func (s *Store) PrepareToClose() {
+	if !s.closing.Swap(true) {
+		go s.haltIfStalled()
+	}
+}
 
 // Close commits and syncs what is waiting, and closes the store once the reads
 // in progress have ended. Later reads and writes fail. Sweeps and Reclaim must have returned.
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
 		s.PrepareToClose()
+		s.Post(true, (*Tx).indexAllFresh)
 		s.queue.refuse(errClosed)
 		s.closeErr = s.unlessHalted(func() error {
 			<-s.writerDone

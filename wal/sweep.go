@@ -95,6 +95,9 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 	w := &s.sweep
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if s.healing.pending() != nil { // until the rebuild ends, an unfinished request may look finished
+		return Swept{}, nil
+	}
 	pass := sweepPass{store: s, now: s.Now(), wall: s.clock.Now(), limit: limit}
 	pass.cutoff = pass.now.Add(-age)
 

@@ -70,6 +70,7 @@ func (s *Store) write() {
 	defer stop()
 	s.ends.start(s.head.last)
 	s.helpers.Go(func() { s.settle(ctx) })
+	s.helpers.Go(func() { s.heal(ctx) })
 
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
 	tx.reader = reader{from: tx.batch}
@@ -158,6 +159,7 @@ func (tx *Tx) announce() {
 // returns: to a caller inside Pebble, returning would report a failed commit as done.
 func (s *Store) halt(cause error) {
 	s.haltOnce.Do(func() {
+		s.gate.final.Store(true) // it may be paused
 		s.failure = fmt.Errorf("%w: %w", ErrUnavailable, cause)
 		s.queue.mu.Lock()
 		defer s.queue.mu.Unlock()

@@ -23,6 +23,7 @@ type Status struct {
 	Troubles []Trouble `json:"troubles"` // the most pressing first
 	Alerts   []Alert   `json:"alerts"`   // of those troubles that have raised one
 	Disk     Disk      `json:"disk,omitzero"`
+	Holes    []Hole    `json:"holes,omitempty"` // oldest first, dismissed or not
 }
 
 // SourceStatus is one source.

@@ -46,6 +46,7 @@ It holds payloads, but not the configuration or its secrets.`,
 		} else if err != nil {
 			return fmt.Errorf("no backup was made: %w", err)
 		}
+		s.tellHoles("The backup")
 		if result.File != "-" {
 			show(s, result, func() { s.out.linef("Wrote and verified %s (%s).", result.File, phrase.Size(result.Bytes)) })
 		}

@@ -32,6 +32,7 @@ func exportCommand() *cobra.Command {
 			case err == nil:
 				s.out.write(safeJSON(line))
 			case errors.Is(err, io.EOF) && line == "":
+				s.tellHoles("The export")
 				return nil
 			case s.ctx.Err() != nil:
 				s.err.linef("Interrupted: the export is partial, with %s.", phrase.Count(written, "request"))

@@ -16,7 +16,7 @@ func (g *Gateway) buildStore() (err error) {
 	o := g.options
 	g.Store, err = wal.Open(wal.Options{
 		Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize, OnSync: g.Monitor.Synced,
-		Redact: g.redact,
+		Redact: g.redact, Identify: g.identify, OnFailure: g.Monitor.StorageFailed,
 	})
 	if err != nil {
 		return err
@@ -34,6 +34,7 @@ func (g *Gateway) buildStore() (err error) {
 	})
 	g.onConfigure(g.keeper.Configure)
 	g.inBackground(g.keeper.Run)
+	g.inBackground(g.keeper.Scrub)
 	return nil
 }
 

@@ -33,14 +33,12 @@ func TestDamageRaisesAnAlert(t *testing.T) {
 	r.Restart() // recovery turns the log into a table
 	r.expect(time.Minute)
 
-	r.Await("a backup to meet the damage", func() bool {
-		rot(t, r.Disk.FS(), r.Config().DataDir)
-		return r.Store.Backup(t.Context(), io.Discard) != nil
-	})
+	rot(t, r.Disk.FS(), r.Config().DataDir)
+	check(t, r.Store.Backup(t.Context(), io.Discard))
 	r.after(time.Minute)
-	alerts := r.status().Alerts
-	if len(alerts) != 1 || alerts[0].Type != api.StorageDamaged || !strings.Contains(alerts[0].Text, "holdfast restore") {
-		t.Errorf("the status has the alerts %+v", alerts)
+	status := r.status()
+	if a := status.Alerts; len(a) != 1 || a[0].Type != api.StorageDamaged || !strings.Contains(a[0].Text, "that arrived from") || len(status.Holes) != 1 {
+		t.Errorf("the status has the alerts %+v and the holes %+v", a, status.Holes)
 	}
 	if n := r.Store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: "holdfast"}); n != 1 {
 		t.Errorf("%d alerts were stored as events, want 1", n)

@@ -68,6 +68,11 @@ func (l *look) forgetIncidents(j *judgement) {
 
 // Dismiss ends a trouble that has passed. If it happens again, it is listed again.
 func (m *Monitor) Dismiss(troubleType, subject string) error {
+	if troubleType == api.StorageDamaged {
+		if err := m.gateway.Store.DismissLosses(); err != nil {
+			return err
+		}
+	}
 	m.looking.Lock()
 	defer m.looking.Unlock()
 	m.mu.Lock()

@@ -34,6 +34,7 @@ func (m *Monitor) WriteMetrics(w io.Writer) {
 	g.one("holdfast_disk_free_bytes", "Free space on the data folder's file system.", float64(disk.Free))
 	g.one("holdfast_disk_headroom_bytes", "What still fits before max_size or the reserve is reached.", float64(disk.Headroom))
 	g.one("holdfast_disk_low", "1 while room is running out and no finished request is left to make way.", flag(disk.Low))
+	m.writeDamage(g)
 	writeTroubles(g, &status)
 }
 

@@ -30,10 +30,8 @@ var (
 	diskLow             = define(kind{api.DiskLow, api.Warning, "The data folder has room again.", 0})
 	historyRemoved      = define(kind{"history.removed", api.Warning, "No more history has been removed early.", 0})
 	storageFailing      = define(kind{"storage.failing", api.Critical, "The store has reported no more errors.", 0})
-	storageDamaged      = define(kind{api.StorageDamaged, api.Critical,
-		"No damage has been met since Holdfast restarted. Unless the data folder was replaced, it may still be there.", 0})
-	reloadRefused = define(kind{"reload.refused", api.Warning, "The configuration file is in effect.", operatorGrace})
-	jobPaused     = define(kind{"job.paused", api.Warning, "The job NAME is no longer paused.", operatorGrace})
+	reloadRefused       = define(kind{"reload.refused", api.Warning, "The configuration file is in effect.", operatorGrace})
+	jobPaused           = define(kind{"job.paused", api.Warning, "The job NAME is no longer paused.", operatorGrace})
 )
 
 func (j *judgement) judgeServer() {
@@ -99,16 +97,11 @@ func (j *judgement) judgeDisk() {
 }
 
 func (j *judgement) judgeStorage() {
-	if err := j.gateway.Store.Damage(); err != nil {
-		j.add(storageDamaged, diskSubject, api.Trouble{
-			Title: "The store is damaged", Text: fmt.Sprintf("Some stored events may be lost: %v.", err), Look: doctor(),
-		})
-	} else { // damage explains any other error
-		j.addIncident(storageFailing, diskSubject, func(i incident) api.Trouble {
-			return api.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
-				"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}
-		})
-	}
+	j.judgeDamage()
+	j.addIncident(storageFailing, diskSubject, func(i incident) api.Trouble {
+		return api.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
+			"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}
+	})
 	j.addIncident(historyRemoved, diskSubject, func(i incident) api.Trouble {
 		return api.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
 			"To make room, history was removed before its retention ended: %s, %s. What was removed cannot be replayed. "+

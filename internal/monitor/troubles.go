@@ -109,6 +109,7 @@ func copies[K comparable, V any](pointers map[K]*V) map[K]V {
 // Judge adds the troubles and alerts to a status, from its own figures.
 func (m *Monitor) Judge(status *api.Status) {
 	j := m.judge(status)
+	status.Holes = Holes(m.gateway.Store.Losses())
 	for _, t := range j.found {
 		status.Troubles = append(status.Troubles, t.Trouble)
 	}

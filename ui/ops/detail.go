@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 
 	"holdfast/ingest"
 	"holdfast/internal/api"
@@ -150,7 +151,9 @@ func (s *Service) deliveryDetail(r *wal.Request, d *wal.Delivery, secrets *mask.
 	}
 	if d.Transformed {
 		contentType, body, err := s.o.Store.Output(d.ID)
-		if err != nil {
+		if errors.Is(err, wal.ErrNotFound) { // lost to damage
+			return detail, nil
+		} else if err != nil {
 			return detail, err
 		}
 		detail.Output = outputView(contentType, body, secrets)

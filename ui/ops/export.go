@@ -8,6 +8,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/mask"
+	"holdfast/internal/query"
 	"holdfast/wal"
 )
 
@@ -33,20 +34,36 @@ func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Contex
 	return func(ctx context.Context, w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
-		for row, err := range search.All(ctx, s.o.Store) {
-			var r *wal.Request
-			if err == nil {
-				r, err = s.o.Store.Load(row.Request.ID, nil)
-			}
-			if err == nil {
-				err = encoder.Encode(exported(r, secrets))
-			}
-			if err != nil && !errors.Is(err, wal.ErrNotFound) {
+		for {
+			next, err := s.exportFrom(ctx, search, encoder, secrets)
+			if !errors.Is(err, wal.ErrHealing) || !s.o.Store.AwaitHealing(ctx) {
 				return err
 			}
+			search.Rest.Low = next
 		}
-		return nil
 	}, nil
+}
+
+// exportFrom writes what is left of a search, and returns where to go on after an error.
+func (s *Service) exportFrom(ctx context.Context, search *query.Search, encoder *json.Encoder, secrets *mask.Secrets) (wal.DeliveryID, error) {
+	next := search.Rest.Low
+	for row, err := range search.All(ctx, s.o.Store) {
+		var r *wal.Request
+		if err == nil {
+			r, err = s.o.Store.Load(row.Request.ID, nil)
+		}
+		if errors.Is(err, wal.ErrDamaged) && s.o.Store.Healing().Busy { // it has lost its body, and is about to join the hole
+			continue
+		}
+		if err == nil {
+			err = encoder.Encode(exported(r, secrets))
+			next = wal.DeliveryID{Request: r.ID.Next()}
+		}
+		if err != nil && !errors.Is(err, wal.ErrNotFound) {
+			return next, err
+		}
+	}
+	return next, nil
 }
 
 // exported masks nothing when secrets is nil.

@@ -2,6 +2,7 @@
 package disktest
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"sync/atomic"
@@ -12,18 +13,26 @@ import (
 
 // Disk is a file system that remembers what has been synced.
 type Disk struct {
-	mem  *vfs.MemFS
-	hook atomic.Pointer[func(Op) error]
+	mem      *vfs.MemFS
+	hook     atomic.Pointer[func(Op) error]
+	readHook atomic.Pointer[func(Read) error]
 }
 
 // Op is a change that is about to be made to the disk.
 type Op struct {
-	Path string
-	Sync bool
+	Path  string
+	Sync  bool
+	Close bool
 }
 
 // SyncsLog reports whether the operation is the fsync that an acknowledgement waits for.
 func (op Op) SyncsLog() bool { return op.Sync && strings.HasSuffix(op.Path, ".log") }
+
+// Read is the opening of a file for reading, or a read from one, that is about to be made.
+type Read struct {
+	Path string
+	Open bool
+}
 
 // New returns an empty disk.
 func New() *Disk { return &Disk{mem: vfs.NewCrashableMem()} }
@@ -31,12 +40,17 @@ func New() *Disk { return &Disk{mem: vfs.NewCrashableMem()} }
 // FS is the disk, for wal.Options.
 func (d *Disk) FS() vfs.FS {
 	return strictFS{errorfs.Wrap(d.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpOpen || op.Kind == errorfs.OpFileRead || op.Kind == errorfs.OpFileReadAt {
+			if hook := d.readHook.Load(); hook != nil && *hook != nil {
+				return (*hook)(Read{Path: op.Path, Open: op.Kind == errorfs.OpOpen})
+			}
+		}
 		hook := d.hook.Load()
 		if hook == nil || *hook == nil || op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
 			return nil
 		}
 		sync := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
-		return (*hook)(Op{Path: op.Path, Sync: sync})
+		return (*hook)(Op{Path: op.Path, Sync: sync, Close: op.Kind == errorfs.OpFileClose})
 	}))}
 }
 
@@ -52,6 +66,23 @@ func (fs strictFS) Remove(name string) error {
 
 // Intercept calls hook before every change from now on. It may block, or fail the change. nil ends that.
 func (d *Disk) Intercept(hook func(Op) error) { d.hook.Store(&hook) }
+
+// InterceptReads is Intercept for reads.
+func (d *Disk) InterceptReads(hook func(Read) error) { d.readHook.Store(&hook) }
+
+// Flip turns over the bits of mask in one byte of a file, for good, as rot does.
+func (d *Disk) Flip(path string, offset int64, mask byte) error {
+	f, err := d.mem.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	b := make([]byte, 1)
+	if _, err = f.ReadAt(b, offset); err == nil {
+		b[0] ^= mask
+		_, err = f.WriteAt(b, offset)
+	}
+	return errors.Join(err, f.Sync(), f.Close())
+}
 
 // PowerCut returns the disk as it would be found after losing power now: what
 // was synced and, unless random is nil, a random part of the rest. d itself runs on.

@@ -1,0 +1,14 @@
+package gateway
+
+import "holdfast/wal"
+
+// identify works out again what a stored request is known by, for a rebuild of the event index.
+// One that no longer verifies is known by its event ID alone.
+func (g *Gateway) identify(r *wal.Request) wal.Admission {
+	source := g.Config().Sources[r.Source]
+	if source == nil {
+		return wal.Admission{}
+	}
+	verdict := source.Verifier.Verify(&r.Request, r.ArrivedAt())
+	return wal.Admission{DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity}
+}

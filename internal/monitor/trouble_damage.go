@@ -1,0 +1,121 @@
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"holdfast/internal/api"
+	"holdfast/internal/phrase"
+	"holdfast/wal"
+)
+
+// toldLosses bounds the text of the trouble. The status has every hole.
+const toldLosses = 5
+
+var storageDamaged = define(kind{api.StorageDamaged, api.Critical, "The damage to the store is no longer listed.", 0})
+
+// judgeDamage lists damage that cost something until it is dismissed, and any other for a day.
+func (j *judgement) judgeDamage() {
+	const check = "Check the disk: more may follow."
+	t := api.Trouble{Title: "The store was damaged, and has been healed", Severity: api.Warning, Look: doctor(), Dismissible: true}
+	var texts []string
+	for _, l := range j.gateway.Store.Losses() {
+		costly := l.Hole() || l.Notes || l.Outcomes > 0
+		if l.Dismissed || !costly && j.lasted(l.HealedAt, incidentLife) {
+			continue
+		}
+		if texts = append(texts, Describe(&l)); t.Since.IsZero() {
+			t.Since = l.HealedAt
+		}
+		if l.Hole() {
+			t.Title, t.Severity = "Damage to the store has cost events", api.Critical
+		}
+	}
+	if more := len(texts) - toldLosses; more > 0 {
+		texts = append(texts[more:], fmt.Sprintf("It happened %s before.", phrase.Count(more, "time")))
+	}
+	healing := j.gateway.Store.Healing()
+	switch {
+	case healing.Failure != nil:
+		t.Title, t.Severity, t.Dismissible = "The store is damaged", api.Critical, false
+		texts = append(texts, fmt.Sprintf("A part of the store cannot be read, and cannot be healed yet: %v.", healing.Failure))
+	case healing.Busy:
+		t.Title, t.Dismissible = "The store is damaged, and is being healed", false
+		texts = append(texts, "A part of the store could not be read. Counts and lists may be wrong until the indexes are rebuilt.")
+	case len(texts) == 0:
+		return
+	}
+	t.Text = strings.Join(append(texts, check), " ")
+	j.add(storageDamaged, diskSubject, t).early = healing.Busy && healing.Failure == nil // the alert is to say what it cost
+}
+
+// Describe says what some damage cost.
+func Describe(l *wal.Loss) string {
+	text := fmt.Sprintf("Damage was healed on %s. ", phrase.Moment(l.HealedAt))
+	if l.Hole() {
+		text += holeText(l) + " Ask the senders to send that period again."
+	} else if l.AtLeast {
+		text += "No event is known to be lost."
+	} else {
+		text += "No event was lost."
+	}
+	if l.Restored > 0 {
+		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.", phrase.Count(l.Restored, "delivery", "deliveries"))
+	}
+	if l.Outcomes > 0 {
+		text += fmt.Sprintf(" Of %s, it is no longer known how they ended; they are listed as discarded.",
+			phrase.Count(l.Outcomes, "finished delivery", "finished deliveries"))
+	}
+	if l.Notes {
+		text += " Pauses and jobs may have been lost or set back: look at them."
+	}
+	return text
+}
+
+func holeText(l *wal.Loss) string {
+	text := "Lost: "
+	if l.AtLeast {
+		text += "at least "
+	}
+	text += phrase.Count(l.Events, "event")
+	var sources []string
+	for _, name := range slices.Sorted(maps.Keys(l.Sources)) {
+		sources = append(sources, fmt.Sprintf("%s from %s", phrase.Number(l.Sources[name]), name))
+	}
+	if len(sources) > 0 {
+		text += " (" + strings.Join(sources, ", ") + ")"
+	}
+	if l.Others > 0 {
+		text += " and " + phrase.Count(l.Others, "duplicate, handshake or rejected request", "duplicates, handshakes or rejected requests")
+	}
+	if !l.From.IsZero() {
+		text += fmt.Sprintf(" that arrived from %s to %s", phrase.Moment(l.From), phrase.Moment(l.To))
+	}
+	return fmt.Sprintf("%s, of which %s had not been delivered.", text, phrase.Number(l.Undelivered))
+}
+
+// Holes returns the losses that cost requests.
+func Holes(losses []wal.Loss) (holes []api.Hole) {
+	for _, l := range losses {
+		if l.Hole() {
+			holes = append(holes, api.Hole{
+				From: l.From, To: l.To, Events: l.Events, AtLeast: l.AtLeast, Undelivered: l.Undelivered, Sources: l.Sources, Text: holeText(&l),
+			})
+		}
+	}
+	return holes
+}
+
+func (m *Monitor) writeDamage(g gauges) {
+	store := m.gateway.Store
+	losses, events := store.Losses(), int64(0)
+	for i := range losses {
+		events += losses[i].Events
+	}
+	g.one("holdfast_storage_healing", "1 while damage to the store is being healed.", flag(store.Healing().Busy))
+	g.one("holdfast_storage_healings", "How often the store has been healed or repaired, of the latest 100 times.", float64(len(losses)))
+	g.one("holdfast_storage_lost_events", "Events that the damage of those times destroyed.", float64(events))
+	g.one("holdfast_storage_scrubbed_bytes", "How much of the store has been checked for rot since the start.", float64(store.Scrubbed()))
+}

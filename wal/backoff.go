@@ -1,0 +1,124 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Pebble repeats a failed flush, compaction or reading of statistics at once, and
+// reports the failure under its lock. So the pauses are made in its calls to the
+// file system. They pace real I/O, and run on the real clock.
+const (
+	maxReadPause       = 250 * time.Millisecond
+	maxFullDiskPause   = 2 * time.Second
+	maxFlushPause      = 10 * time.Second
+	maxCompactionPause = 2 * time.Minute
+	pauseStep          = 20 * time.Millisecond
+
+	flushCategory      vfs.DiskWriteCategory = "pebble-memtable-flush"
+	compactionCategory vfs.DiskWriteCategory = "pebble-compaction"
+)
+
+var errGivenUp = errors.New("the compaction was given up")
+
+// backoff doubles its pause with each failure, and starts over after a long calm.
+type backoff struct {
+	mu    sync.Mutex
+	pause time.Duration
+	until time.Time
+}
+
+func (b *backoff) fail(least, most time.Duration) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.until) > 4*most {
+		b.pause = 0
+	}
+	b.pause = min(max(2*b.pause, least), most)
+	b.until = time.Now().Add(b.pause)
+	return b.pause
+}
+
+// left is negative once the pause is over.
+func (b *backoff) left() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return time.Until(b.until)
+}
+
+func (b *backoff) reset() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pause, b.until = 0, time.Time{}
+}
+
+// backoffs are those of the engine's own work.
+type backoffs struct {
+	read, flush, compaction backoff
+	flushFails              atomic.Bool
+}
+
+func (b *backoffs) readFailed() { time.Sleep(b.read.fail(time.Millisecond, maxReadPause)) }
+
+func (b *backoffs) flushEnded(err error) {
+	failed := err != nil && err.Error() != "pebble: empty table" // which is how it says that nothing was left to write
+	if b.flushFails.Store(failed); failed {
+		b.flush.fail(pauseStep, maxFlushPause)
+	}
+}
+
+func (b *backoffs) compactionEnded(info pebble.CompactionInfo) {
+	switch {
+	case info.Err == nil, errors.Is(info.Err, pebble.ErrCancelledCompaction), errors.Is(info.Err, errGivenUp):
+	case errors.Is(info.Err, syscall.ENOSPC), errors.Is(info.Err, syscall.EDQUOT): // making room takes a compaction too
+		b.compaction.fail(pauseStep, maxFullDiskPause)
+	default:
+		b.compaction.fail(10*pauseStep, maxCompactionPause)
+	}
+}
+
+// awaitTurn holds back a new table after a failure. A compaction is given up when the engine is to close.
+func (s *Store) awaitTurn(category vfs.DiskWriteCategory) error {
+	for category == flushCategory && s.backoffs.flush.left() > 0 {
+		time.Sleep(pauseStep)
+	}
+	for category == compactionCategory && s.backoffs.compaction.left() > 0 {
+		if time.Sleep(pauseStep); s.closing.Load() || s.healing.replacing.Load() {
+			return errGivenUp
+		}
+	}
+	return nil
+}
+
+// haltIfStalled ends a stop that would wait for ever on flushes or compactions that keep failing.
+func (s *Store) haltIfStalled() {
+	for began := time.Now(); !s.gate.final.Load() || s.backoffs.flushFails.Load(); time.Sleep(5 * pauseStep) {
+		s.queue.mu.Lock()
+		stuck := s.queue.committing != nil && time.Since(s.queue.began) > stuckAfter
+		s.queue.mu.Unlock()
+		if s.backoffs.flushFails.Load() && time.Since(began) > stuckAfter || stuck && s.backoffs.compaction.left() > -5*maxCompactionPause {
+			s.halt(fmt.Errorf("tables cannot be written in %s; nothing that was acknowledged is lost", s.storeDir()))
+		}
+	}
+}
+
+// pacedFile is a table that is open for reading.
+type pacedFile struct {
+	vfs.File
+	backoffs *backoffs
+}
+
+func (f pacedFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	if err != nil {
+		f.backoffs.readFailed()
+	}
+	return n, err
+}

@@ -1,0 +1,221 @@
+package wal
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// A rebuild walks one key space after another, in slices on the writer, while the store runs on.
+// Each step leaves alone what is right already, so a rebuild that is cut short starts again.
+// No step changes a count: the recount at the end does, and so learns how much was lost.
+const (
+	sliceKeys = 256
+	sliceTime = 5 * time.Millisecond
+)
+
+type rebuilding struct {
+	*damage
+	store *Store
+	loss  Loss
+
+	line     key    // the line of an order key that was last looked into
+	orderKey string // and that key, or ""
+	headed   key    // the line whose head was last chosen
+}
+
+// step puts right what depends on one key.
+type step func(tx *Tx, k key, value []byte) error
+
+// recoverHead keeps new IDs above the log, if the head was lost or is an old one.
+func (tx *Tx) recoverHead() error {
+	if d := tx.store.healing.pending(); d == nil || !d.touches(spaceMeta) {
+		return nil
+	}
+	for row, err := range tx.scan(key{spaceRequest}, key{spaceRequest + 1}, true) {
+		if err == nil && lastRequest(row.key).Compare(tx.store.head.last) > 0 {
+			tx.store.head.last = lastRequest(row.key)
+		}
+		return err
+	}
+	return nil
+}
+
+// rebuild brings the store into line after the pending damage, if there is any.
+func (s *Store) rebuild() error {
+	d := s.healing.pending()
+	if d == nil {
+		return nil
+	}
+	b := &rebuilding{damage: d, store: s, loss: Loss{ID: d.ID}}
+	if err := b.begin(); err != nil {
+		return err
+	}
+	if len(d.Gaps) > 0 || d.Unbounded {
+		if err := b.walkAll(); err != nil {
+			return err
+		}
+		if err := b.recount(); err != nil {
+			return err
+		}
+	}
+	return b.finish()
+}
+
+func (b *rebuilding) begin() error {
+	losses, err := b.store.storedLosses()
+	if i := slices.IndexFunc(losses, func(l Loss) bool { return l.ID == b.ID }); i >= 0 {
+		b.loss = losses[i]
+	}
+	b.loss.Files, b.loss.AtLeast = b.Files, b.touches(spaceCount)
+	b.loss.Notes = slices.ContainsFunc(b.Gaps, func(g gap) bool { return !g.Deletions && g.overlaps(key{spaceNote}) }) || b.Unbounded
+	for _, id := range b.Missing {
+		b.loss.span(id)
+	}
+	for _, g := range b.Gaps {
+		for _, k := range [...]key{g.Low, g.High} {
+			if !g.Deletions && len(k) > idSize && k[0] == spaceRequest {
+				b.loss.span(lastRequest(k[:1+idSize]))
+			}
+		}
+	}
+	return err
+}
+
+func (b *rebuilding) walkAll() error {
+	for _, walk := range [...]struct {
+		space  byte
+		needed bool
+		step   step
+	}{
+		// First the records, from the indexes that outlived them.
+		{spaceRequest, b.touches(spaceRequest) || b.touches(spaceBody), b.dropIncomplete},
+		{spaceOrder, !b.touches(spaceOrder), b.restoreOrdered},
+		{spaceMember, true, b.checkMember},
+		// Then the indexes, from the records.
+		{spaceRequest, true, b.indexRequest},
+		{spaceOrder, true, b.checkLine},
+		{spaceOrderHead, true, b.checkHead},
+		{spaceDue, true, b.checkDue},
+		// Then what belonged to requests that are gone.
+		{spaceDelivery, true, dropOrphan(1)},
+		{spaceAttempt, true, dropOrphan(1)},
+		{spaceOutput, true, dropOrphan(1)},
+		{spaceLink, true, dropOrphan(1 + idSize)},
+		{spaceRejected, true, dropOrphan(1 + eventHashSize)},
+		{spaceBody, b.touches(spaceRequest) || b.touches(spaceBody), dropOrphanBody},
+		{spaceEvent, b.touches(spaceRequest) || b.touches(spaceBody), b.dropLostClaims},
+	} {
+		for from := newKey(walk.space); walk.needed && from != nil; {
+			if b.store.closing.Load() {
+				return errClosed
+			}
+			if err := b.store.Apply(func(tx *Tx) (err error) {
+				from, err = b.slice(tx, from, walk.step)
+				return err
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// slice returns where to go on, or nil at the end of the key space.
+func (b *rebuilding) slice(tx *Tx, from key, step step) (next key, err error) {
+	before, began, n := b.loss, time.Now(), 0
+	defer func() {
+		if !reflect.DeepEqual(before, b.loss) { // in the same batch, so that nothing is counted twice
+			err = errors.Join(err, tx.putLoss(&b.loss))
+		}
+	}()
+	for row, err := range tx.scan(from, key{from[0] + 1}, false) {
+		if err != nil {
+			return nil, err
+		}
+		if n++; n > sliceKeys || n > 1 && time.Since(began) > sliceTime {
+			return slices.Clone(row.key), nil
+		}
+		if err := step(tx, slices.Clip(slices.Clone(row.key)), row.value); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func (b *rebuilding) finish() error {
+	s, l := b.store, &b.loss
+	l.HealedAt = s.clock.Now()
+	if l.Events = max(l.Events, l.Undelivered); l.Hole() && !l.First.IsZero() {
+		l.From, l.To = s.Wall(l.First.Time()).Truncate(time.Second), s.Wall(l.Last.Time()).Truncate(time.Second).Add(time.Second)
+	}
+	err := s.Update(func(tx *Tx) error {
+		earlier := s.Losses()
+		for _, old := range earlier[:max(0, len(earlier)-keptLosses+1)] {
+			tx.delete(lossesKey().text(old.ID))
+		}
+		if l.Undelivered > 0 {
+			tx.deleteRange(countedKey(l.First), countedKey(l.Last).end())
+		}
+		tx.tellRebuilt()
+		return tx.putLoss(l)
+	})
+	if err == nil {
+		err = s.loadLosses()
+	}
+	if err == nil {
+		err = errors.Join(s.fs.RemoveAll(s.fs.PathJoin(s.storeDir(), rebuildFile)), syncDir(s.fs, s.storeDir()))
+	}
+	if err != nil {
+		return err
+	}
+	s.sweep.mu.Lock()
+	s.sweep.stretches, s.sweep.frontier = nil, ID{}
+	s.sweep.mu.Unlock()
+	s.healing.update(func() { s.healing.damage = nil })
+	s.log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
+	return nil
+}
+
+func (tx *Tx) tellRebuilt() {
+	if w := tx.store.watcher; w != nil {
+		tx.After(w.Rebuilt)
+	}
+}
+
+// ensure writes an index entry only if it is missing.
+func (tx *Tx) ensure(k key) error {
+	there, err := tx.has(k)
+	if !there && err == nil {
+		tx.set(k, nil)
+	}
+	return err
+}
+
+// dropOrphan deletes keys that have, at the given offset, the ID of a request that is gone.
+func dropOrphan(offset int) step {
+	return func(tx *Tx, k key, _ []byte) error {
+		there, err := tx.has(requestKey(lastRequest(k[:offset+idSize])))
+		if !there && err == nil {
+			tx.delete(k)
+		}
+		return err
+	}
+}
+
+// dropOrphanBody deletes a chunk whose request is gone. That follows the body closely in the log; in doubt, the chunk stays.
+func dropOrphanBody(tx *Tx, k key, _ []byte) error {
+	const lookAhead = 4096
+	body, n := lastRequest(k[:1+idSize]), 0
+	if staging, err := tx.has(stagingKey(body)); staging || err != nil {
+		return err
+	}
+	for r, err := range tx.Requests(Span{Low: DeliveryID{Request: body}}) {
+		if n++; err != nil || r.bodyKey == body || n > lookAhead {
+			return err
+		}
+	}
+	tx.delete(k)
+	return nil
+}

@@ -1,0 +1,184 @@
+package wal
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+)
+
+// A delivery's record and its entry in a bucket's index are written together, and never share a
+// table. So where the record is in doubt, the index still says whether the delivery is pending,
+// dead or finished. That is what keeps a discarded event from being sent.
+
+// The causes that a rebuild gives to deliveries whose records were lost.
+const (
+	// CauseRecordLost is of a dead letter: a person must decide whether to send it.
+	CauseRecordLost = "its record was lost to disk damage"
+	// CauseOutcomeLost is of one that had been delivered, filtered or discarded. It counts as discarded.
+	CauseOutcomeLost = "finished; how was lost to disk damage"
+)
+
+func parseMember(k key) (Bucket, DeliveryID) {
+	name, cause, _ := strings.Cut(string(k[2:len(k)-idSize-5]), "\x00")
+	return Bucket{Class(k[1]), name, cause}, lastDelivery(k)
+}
+
+// putRecord stores d without regard to indexes and counts.
+func (tx *Tx) putRecord(d *Delivery) {
+	if d.State != Pending {
+		d.Stage = 0
+	}
+	tx.store.marks.note(d.ID)
+	e := tx.encoder()
+	d.encode(e)
+	tx.set(deliveryKey(d.ID), *e)
+}
+
+// restore stores a record that was made again, with the latest attempt that is still known.
+func (tx *Tx) restore(d *Delivery) error {
+	attempts := newKey(spaceAttempt).delivery(d.ID)
+	for row, err := range tx.scan(attempts, attempts.end(), true) {
+		if err != nil {
+			return err
+		}
+		in := decoder{rest: string(row.value)}
+		if a := decodeAttempt(&in); in.err == nil && a.Number > d.Last.Number {
+			d.Last = a
+		}
+		break
+	}
+	d.Safety, d.ChangedAt = MaybeProcessed, tx.wall
+	tx.putRecord(d)
+	return nil
+}
+
+// checkMember deletes an index entry that is stale, or else brings a doubtful record into line with it.
+func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
+	bucket, id := parseMember(k)
+	r, err := tx.Request(id.Request)
+	if errors.Is(err, ErrNotFound) {
+		tx.delete(k)
+		return b.noteUndelivered(tx, bucket, id.Request)
+	} else if err != nil {
+		return err
+	}
+	if bucket.Class.DeliveryState() == 0 {
+		if bucket != r.bucket() && bucket != unroutedBucket(r) {
+			tx.delete(k)
+		}
+		return nil
+	}
+	d, err := tx.DeliveryOf(r, id)
+	switch {
+	case unlessNotFound(err) != nil, err == nil && d.Bucket() == bucket:
+		return err
+	case !b.doubts(id):
+		tx.delete(k)
+		return nil
+	case err != nil: // a replay, of which nothing else is left
+		d = Delivery{ID: id, Source: r.Source, Destination: bucket.Name, Replay: true, State: Dead, Cause: CauseRecordLost}
+		for _, route := range r.Routes {
+			if route.Destination == bucket.Name {
+				d.Connection = route.Connection
+			}
+		}
+	case bucket.Class == DeliveriesDead:
+		d.State, d.Cause = Dead, bucket.Cause
+	case d.State == Discarded, b.Unbounded, b.covers(k): // the entry may be the stale one
+		d.State, d.Cause = Dead, CauseRecordLost
+	case bucket.Class == DeliveriesHeld:
+		d.State, d.Stage = Pending, Held
+	case d.Routed:
+		d.Revive(tx.now, "")
+	default: // it passes the router again, in the order of arrival
+		d.State, d.Stage = Pending, Queued
+	}
+	if err := tx.restore(&d); err != nil {
+		return err
+	}
+	b.loss.Restored++
+	tx.delete(k)
+	tx.set(d.Bucket().member(id), nil)
+	return nil
+}
+
+// noteUndelivered counts a lost request that still had something to be done, once.
+func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id ID) error {
+	if bucket.Class == RequestsRejected || !b.loss.holds(id) {
+		return nil
+	}
+	counted, err := tx.has(countedKey(id))
+	if !counted && err == nil {
+		tx.set(countedKey(id), nil)
+		b.loss.Undelivered++
+	}
+	return err
+}
+
+// countedKey marks a lost request, until the end of the rebuild.
+func countedKey(id ID) key { return metaKey("counted").request(id) }
+
+func (b *rebuilding) indexDelivery(tx *Tx, d *Delivery) error {
+	if d.Transformed && d.State != Delivered {
+		if there, err := tx.has(outputKey(d.ID)); err != nil {
+			return err
+		} else if !there { // the transform runs again; the delivery keeps its place under its order key
+			d.Routed, d.Transformed = false, false
+			if tx.putRecord(d); d.Stage == Scheduled {
+				tx.schedule(d.Destination, d.DueEntry())
+			}
+		}
+	}
+	if d.State != Pending && d.State != Dead || tx.ticket(d.ID) != nil {
+		return nil
+	}
+	listed, err := tx.has(d.Bucket().member(d.ID))
+	if err != nil {
+		return err
+	}
+	if !listed && b.doubts(d.ID) {
+		count := &b.loss.Outcomes
+		if d.State, d.Cause, d.Detail = Discarded, CauseOutcomeLost, ""; b.touches(spaceMember) {
+			d.State, d.Cause, count = Dead, CauseRecordLost, &b.loss.Restored
+		}
+		if err := tx.restore(d); err != nil {
+			return err
+		}
+		*count++
+	}
+	if !listed && d.State != Discarded {
+		tx.set(d.Bucket().member(d.ID), nil)
+	}
+	if d.State == Pending && d.OrderKey != "" {
+		return tx.ensure(orderKeysOf(d).member(d.ID)) // checkLine decides whether it is due
+	}
+	return tx.ensureDue(d)
+}
+
+func (tx *Tx) ensureDue(d *Delivery) error {
+	if d.Stage != Scheduled {
+		return nil
+	}
+	there, err := tx.has(dueKey(d.Destination, d.DueEntry()))
+	if !there && err == nil {
+		tx.schedule(d.Destination, d.DueEntry())
+	}
+	return err
+}
+
+func (b *rebuilding) checkDue(tx *Tx, k key, _ []byte) error {
+	d, err := tx.surviving(lastDelivery(k))
+	if err == nil && (d.Stage != Scheduled || !bytes.Equal(k, dueKey(d.Destination, d.DueEntry()))) {
+		tx.delete(k)
+	}
+	return err
+}
+
+// surviving returns a delivery, or the zero Delivery if it or its request is gone.
+func (tx *Tx) surviving(id DeliveryID) (d Delivery, err error) {
+	r, err := tx.Request(id.Request)
+	if err == nil {
+		d, err = tx.DeliveryOf(r, id)
+	}
+	return d, unlessNotFound(err)
+}

@@ -1,0 +1,135 @@
+package wal
+
+import (
+	"slices"
+)
+
+// dropIncomplete removes a request that has lost a part of its body. The later steps treat it like any other that is lost.
+func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
+	r, err := decodeRequest(lastRequest(k), value)
+	if err != nil {
+		b.loss.span(lastRequest(k))
+		tx.delete(k)
+		return nil //nolint:nilerr // it is dealt with
+	}
+	for n := 0; !r.bodyKey.IsZero() && n*chunkSize < r.BodySize; n++ {
+		chunk := chunksKey(r.bodyKey).number(uint32(n))
+		if !b.Unbounded && !b.covers(chunk) && !b.covers(k) {
+			continue
+		}
+		if there, err := tx.has(chunk); err != nil {
+			return err
+		} else if there {
+			continue
+		}
+		if b.loss.span(r.ID); r.EventID != "" && r.State == Accepted && len(b.loss.EventIDs) < namedEvents && !b.covers(k) {
+			b.loss.EventIDs = append(b.loss.EventIDs, r.EventID)
+		}
+		tx.delete(k)
+		break
+	}
+	return nil
+}
+
+// indexRequest writes whatever index entries a request and its deliveries lack.
+func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
+	r, err := decodeRequest(lastRequest(k), value)
+	if err != nil {
+		return err
+	}
+	deliveries, err := tx.Deliveries(r)
+	if err != nil {
+		return err
+	}
+	member := DeliveryID{Request: r.ID}
+	var keys []key
+	if r.bucket().Class.Indexed() {
+		keys = append(keys, r.bucket().member(member))
+	}
+	// Only the index knew whether a person had let it go. Showing it again sends nothing.
+	if unrouted := unroutedBucket(r).member(member); r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.covers(unrouted)) {
+		keys = append(keys, unrouted)
+	}
+	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
+		if !from.IsZero() {
+			keys = append(keys, linkKey(from, r.ID))
+		}
+	}
+	if r.State == Rejected && r.EventID != "" {
+		keys = append(keys, rejectedPrefix(r.EventID).request(r.ID))
+	}
+	for _, k := range keys {
+		if err := tx.ensure(k); err != nil {
+			return err
+		}
+	}
+	for i := range deliveries {
+		if err := b.indexDelivery(tx, &deliveries[i]); err != nil {
+			return err
+		}
+	}
+	if b.touches(spaceEvent) && (r.State == Accepted || r.State == Conflicting) {
+		return b.reclaimEvent(tx, r)
+	}
+	return nil
+}
+
+// reclaimEvent makes a request's claims again, where they were lost.
+func (b *rebuilding) reclaimEvent(tx *Tx, r *Request) error {
+	var a Admission
+	if identify := b.store.identify; identify != nil {
+		whole, err := tx.Load(r.ID, nil)
+		if err != nil {
+			return err
+		}
+		a = identify(whole)
+	}
+	if a.Event.Tentative {
+		a.Event.Key = ""
+	}
+	for _, text := range slices.Concat(a.DedupeKeys, []string{a.Event.Key, r.EventID}) {
+		if text == "" || !b.Unbounded && !b.covers(eventPrefix(text).text(r.Source)) {
+			continue
+		}
+		list, err := tx.claimList(text, r.Source)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(list.claims, func(c claim) bool { return c.id == r.ID }) {
+			tx.addClaim(list, claim{r.ID, a.Event.Marks, r.Conflicted})
+			slices.SortFunc(tx.events.claimed[string(list.key)], func(a, b claim) int { return b.id.Compare(a.id) })
+		}
+	}
+	return nil
+}
+
+// dropLostClaims lets a provider send a lost event again: it must not pass for a duplicate.
+func (b *rebuilding) dropLostClaims(tx *Tx, k key, value []byte) error {
+	claims, _ := decodeClaims(value) // a list that cannot be read goes too
+	if newer, ok := tx.events.claimed[string(k)]; ok {
+		claims = newer
+	}
+	var kept []claim
+	for _, c := range claims {
+		if b.loss.holds(c.id) {
+			if there, err := tx.has(requestKey(c.id)); err != nil {
+				return err
+			} else if !there {
+				continue
+			}
+		}
+		kept = append(kept, c)
+	}
+	switch len(kept) {
+	case 0:
+		delete(tx.events.claimed, string(k))
+		tx.delete(k)
+	case len(claims):
+	default:
+		if tx.events.claimed == nil {
+			tx.events.claimed = map[string][]claim{}
+		}
+		tx.events.claimed[string(k)] = kept
+	}
+	return nil
+}

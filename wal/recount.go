@@ -1,0 +1,102 @@
+package wal
+
+import "maps"
+
+// recount counts a snapshot of the log, away from the writer, and corrects each
+// count by as much as it was wrong then. Changes since then stay counted.
+func (b *rebuilding) recount() error {
+	s := b.store
+	var view snapshot
+	var stored map[Bucket]int64
+	err := s.Apply(func(tx *Tx) error {
+		tx.After(func() { view, stored = s.snapshot(), s.Counts() })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	corrections, err := s.countLog(view.reader)
+	if view.close(); err != nil {
+		return err
+	}
+	for bucket, n := range stored {
+		if corrections[bucket] -= n; bucket.Class > JobOpen && bucket.Class <= JobSkipped { // the log does not tell how a job's deliveries ended
+			delete(corrections, bucket)
+		}
+	}
+	return s.Apply(func(tx *Tx) error {
+		for bucket, n := range corrections {
+			if n != 0 || bucket.Class.Indexed() {
+				w := s.tallies.change(bucket)
+				w.n, w.floor = w.n+n, DeliveryID{}
+			}
+		}
+		b.noteShortfall(corrections)
+		return tx.putLoss(&b.loss)
+	})
+}
+
+func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
+	counts := map[Bucket]int64{}
+	add := func(b Bucket, n int64) {
+		if _, known := counts[b]; !known {
+			b = b.detached()
+		}
+		counts[b] += n
+	}
+	for r, err := range view.Requests(Span{}) {
+		if err != nil {
+			return nil, err
+		}
+		if s.closing.Load() {
+			return nil, errClosed
+		}
+		add(r.bucket(), 1)
+		if r.State == Rejected {
+			add(Bucket{Class: QuarantineBytes, Name: r.Source}, r.quarantineCost())
+		}
+		if unrouted, err := view.Unrouted(r); err != nil {
+			return nil, err
+		} else if unrouted {
+			add(unroutedBucket(r), 1)
+		}
+		deliveries, err := view.Deliveries(r)
+		if err != nil {
+			return nil, err
+		}
+		for i := range deliveries {
+			d := &deliveries[i]
+			if add(d.Bucket(), 1); d.State == Pending && d.Job != "" {
+				add(Bucket{Class: JobOpen, Name: d.Job}, 1)
+			}
+		}
+	}
+	return counts, nil
+}
+
+// noteShortfall takes the requests that were counted and are not there as lost.
+func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
+	if b.loss.First.IsZero() { // no request was hit, so it is the counts that were wrong
+		return
+	}
+	events, others := map[string]int64{}, int64(0)
+	for bucket, n := range corrections {
+		switch bucket.Class.RequestState() {
+		case 0:
+		case Accepted, Conflicting:
+			events[bucket.Name] -= n
+		default:
+			others -= n
+		}
+	}
+	maps.DeleteFunc(events, func(_ string, n int64) bool { return n <= 0 })
+	for source, n := range events {
+		b.loss.Events += n
+		events[source] += b.loss.Sources[source]
+	}
+	if b.loss.Sources == nil {
+		b.loss.Sources = map[string]int64{}
+	}
+	maps.Copy(b.loss.Sources, events)
+	b.loss.Others += max(others, 0)
+}
