@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Class is a kind of thing that the store counts. The values are stored.
@@ -19,6 +20,7 @@ const (
 	RequestsUnrouted    Class = 'e' // indexed; these are also counted as accepted
 	QuarantineBytes     Class = 'f'
 	RequestsConflicting Class = 'g' // indexed
+	UnfinishedBytes     Class = 'h' // Cause is the connection, or "" for unrouted and conflicting requests
 )
 
 // Deliveries, named by destination.
@@ -131,6 +133,8 @@ type tallies struct {
 
 	mu        sync.Mutex
 	committed map[Bucket]tally
+
+	stopped atomic.Pointer[map[string]error] // see StopSources
 }
 
 type workingTally struct {

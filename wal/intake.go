@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -11,14 +12,34 @@ import (
 // ErrNoSpace marks the reason for StopIntake when that is a lack of space.
 var ErrNoSpace = errors.New("out of space")
 
-// Admits is Healthy for one request: Holdfast's own alerts may use the reserve, to tell of a full disk.
+// ErrOverShare marks the reasons for StopSources.
+var ErrOverShare = errors.New("the source has used up its share of the room")
+
+// Admits is Takes for one request. Holdfast's own alerts may use the reserve, to tell
+// of a full disk, and only an event can add to a source's backlog.
 func (s *Store) Admits(r *Request) error {
 	err := s.Healthy()
 	if r.Source == webhook.AlertSource && errors.Is(err, ErrNoSpace) {
 		return nil
 	}
+	if err == nil && r.State == Accepted {
+		return s.sourceStopped(r.Source)
+	}
 	return err
 }
+
+// Takes is Healthy for the events of one source.
+func (s *Store) Takes(source string) error { return cmp.Or(s.Healthy(), s.sourceStopped(source)) }
+
+func (s *Store) sourceStopped(source string) error {
+	if reasons := s.tallies.stopped.Load(); reasons != nil && (*reasons)[source] != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, (*reasons)[source])
+	}
+	return nil
+}
+
+// StopSources makes Append refuse the events of these sources, and no longer those of others. It takes the map over.
+func (s *Store) StopSources(reasons map[string]error) { s.tallies.stopped.Store(&reasons) }
 
 // Healthy returns nil when a request could be made durable now. It does no I/O.
 func (s *Store) Healthy() error {

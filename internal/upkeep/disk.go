@@ -32,6 +32,8 @@ type Disk struct {
 	Low bool `json:"low"`
 	// Full says that requests are being refused. It implies Low.
 	Full bool `json:"full"`
+	// Refused is the backlogs of the sources that are refused to keep room for the others. It is never changed.
+	Refused map[string]wal.Backlog `json:"-"`
 }
 
 // room is one measurement set against the limits.
@@ -40,6 +42,8 @@ type room struct {
 	maxSize, reserve int64
 	// Each is negative once its limit is passed.
 	belowMaxSize, aboveReserve int64
+	// dip is what other programs have taken of the disk within dipGrace.
+	dip int64
 }
 
 // unlimited leaves room for sums.
@@ -72,6 +76,12 @@ func (r room) margin() int64 {
 
 // shortfall is how much to free. What a backup holds will come back without that.
 func (r room) shortfall() int64 { return r.margin() - min(r.belowMaxSize, r.aboveReserve+r.Backup) }
+
+// lasting is the room as it is once the dip has passed.
+func (r room) lasting() room {
+	r.aboveReserve, r.dip = r.aboveReserve+r.dip, 0
+	return r
+}
 
 // slack is how much may still be written while space is being freed.
 func (r room) slack() int64 { return min(r.belowMaxSize+r.maxSize/16, r.aboveReserve+r.reserve/4) }

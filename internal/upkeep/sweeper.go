@@ -107,8 +107,20 @@ func (s *sweeper) makeRoom(ctx context.Context) error {
 	if r = s.look(); r.shortfall() <= 0 {
 		return reclaimErr
 	}
+	finished, err := s.Store.FinishedBytes()
+	if err != nil {
+		return errors.Join(reclaimErr, err)
+	}
+	worth := s.worthFreeing(r, finished)
+	if worth <= 0 {
+		s.mu.Lock()
+		s.exhausted = finished < r.shortfall()
+		s.mu.Unlock()
+		s.look()
+		return reclaimErr
+	}
 	// Somewhat more than is needed, so that each rewrite of a table frees a fair amount.
-	want := min(r.shortfall()+r.margin()/2, passBytes)
+	want := min(worth+r.lasting().margin()/2, passBytes)
 	freed, err := s.removeOldest(ctx, want)
 	if err == nil && freed > 0 {
 		err = s.Store.Reclaim(ctx, true)
@@ -120,6 +132,18 @@ func (s *sweeper) makeRoom(ctx context.Context) error {
 		wake(s.wakeSweeper)
 	}
 	return errors.Join(reclaimErr, err)
+}
+
+// worthFreeing is the shortfall without the disk's part in it, if that may be
+// brief, or is so large that requests would be refused with all history gone.
+func (s *sweeper) worthFreeing(r room, finished int64) int64 {
+	r = r.lasting()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if onDisk := r.aboveReserve + r.Backup; onDisk < 0 && onDisk+finished <= s.leastHeadroom(r) {
+		return r.margin() - r.belowMaxSize
+	}
+	return r.shortfall()
 }
 
 // removeOldest halves the retention until it yields enough. A request that was

@@ -51,6 +51,8 @@ type Keeper struct {
 	// exhausted says that the sweeper last found nothing more to remove.
 	exhausted bool
 	low, full bool
+	dips      dips
+	refused   map[string]wal.Backlog // replaced whole
 }
 
 // New returns a Keeper that needs Configure before Run.
@@ -84,7 +86,7 @@ func (k *Keeper) Disk() Disk {
 	r := k.room
 	return Disk{
 		Used: r.Used, Free: r.Free, Total: r.Total, MaxSize: r.maxSize, Reserve: r.reserve,
-		Headroom: max(r.headroom(), 0), Low: k.low || k.full, Full: k.full,
+		Headroom: max(r.headroom(), 0), Low: k.low || k.full, Full: k.full, Refused: k.refused,
 	}
 }
 
@@ -103,11 +105,19 @@ func (k *Keeper) guard(ctx context.Context) {
 			wake(k.wakeSweeper)
 		}
 		// Half of the way to the next threshold, since a WAL's bytes are written again as a table.
-		distance := max(-r.shortfall(), min(r.margin()/2, r.slack()))
-		if k.wait(ctx, busyLook, k.wakeGuard, k.Store.AfterWriting(max(distance/2, minLookBytes))) && !k.Disk().Full {
+		distance := max(-r.shortfall(), min(r.margin()/4, r.slack()))
+		// Neither the end of a dip nor that of a refusal needs a write.
+		unsettled := r.shortfall() > 0 && r.dip > 0
+		if k.wait(ctx, busyLook, k.wakeGuard, k.Store.AfterWriting(max(distance/2, minLookBytes))) && !unsettled && !k.refusing() {
 			k.wait(ctx, idleLook, k.wakeGuard, k.Store.AfterWriting(1))
 		}
 	}
+}
+
+func (k *Keeper) refusing() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.full || len(k.refused) > 0
 }
 
 // look measures, and stops or resumes intake.
@@ -122,14 +132,13 @@ func (k *Keeper) look() room {
 		return k.room
 	}
 	r := measureRoom(usage, k.config.Storage)
+	r.dip = k.dips.note(r, k.Clock.Uptime())
 	k.room = r
 	k.exhausted = k.exhausted && r.shortfall() > 0
 	k.low = k.exhausted && r.headroom() < r.margin()*3/4 || k.low && r.shortfall() > 0
 
-	full := r.slack() <= 0 || k.exhausted && r.headroom() <= 0
-	if k.full && r.headroom() < r.margin()/4 { // so that intake does not flap
-		full = true
-	}
+	k.refuse(k.overShare(r))
+	full := r.slack() <= 0 || (k.exhausted || k.full) && r.headroom() <= k.leastHeadroom(r)
 	if full {
 		k.Store.StopIntake(r.refusal())
 	}
@@ -143,6 +152,20 @@ func (k *Keeper) look() room {
 	}
 	k.full = full
 	return r
+}
+
+// leastHeadroom is what intake needs, once nothing is left to remove. The caller holds mu.
+func (k *Keeper) leastHeadroom(r room) int64 {
+	overdraft := r.slack() - r.headroom()
+	switch crowded := len(k.refused) > 0; {
+	case crowded && k.full:
+		return -overdraft * 3 / 4
+	case crowded: // a burst may have taken one source past the limit, which must not stop those that hold little
+		return -overdraft
+	case k.full: // so that intake does not flap
+		return r.margin() / 4
+	}
+	return 0
 }
 
 func (k *Keeper) report(doing string, err error) {

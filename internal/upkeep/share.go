@@ -1,0 +1,105 @@
+package upkeep
+
+import (
+	"fmt"
+
+	"holdfast/internal/config"
+	"holdfast/internal/phrase"
+	"holdfast/wal"
+)
+
+// A source's backlog may be a multiple of the room that is left, so the largest
+// is refused first. One source thus gets about nine tenths of the room, a second
+// most of the rest, and a last part is only for those that hold little.
+const (
+	backlogPerRoom = 16
+	// Parts of the capacity.
+	lastPart   = 32
+	littlePart = 128
+	resumePart = 64 // that must come free before a refused source is taken again
+)
+
+// largestBacklog is how much one source may hold while there is so much headroom.
+func (r room) largestBacklog(headroom int64) int64 {
+	size := r.size()
+	return max(backlogPerRoom*(min(headroom, size)-size/lastPart), size/littlePart)
+}
+
+// size is how large the folder may grow, or already is.
+func (r room) size() int64 { return r.Used + max(r.headroom(), 0) }
+
+// overShare returns the backlogs for which there is no more room, by the name that their source has now. The caller holds mu.
+func (k *Keeper) overShare(r room) map[string]wal.Backlog {
+	if r.shortfall() <= 0 {
+		return nil
+	}
+	headroom := r.headroom()
+	if !k.exhausted { // history makes way first
+		finished, _ := k.Store.FinishedBytes() // the sweeper reports what cannot be read
+		headroom += finished
+	}
+	over := map[string]wal.Backlog{}
+	for name, backlog := range k.backlogs() {
+		limit := r.largestBacklog(headroom)
+		if _, already := k.refused[name]; already {
+			limit = r.largestBacklog(headroom - r.size()/resumePart)
+		}
+		if backlog.Bytes > limit && k.hasNeighbour(name) {
+			over[name] = backlog
+		}
+	}
+	return over
+}
+
+// backlogs counts what a source took under a former name as its own.
+func (k *Keeper) backlogs() map[string]wal.Backlog {
+	backlogs := k.Store.Backlogs()
+	for name := range k.config.Sources {
+		for _, former := range k.config.FormerNames(name) {
+			own, inherited := backlogs[name], backlogs[former]
+			if k.config.Sources[former] != nil {
+				continue
+			}
+			if inherited.Bytes > own.Bytes {
+				own.Connection = inherited.Connection
+			}
+			own.Bytes += inherited.Bytes
+			backlogs[name] = own
+			delete(backlogs, former)
+		}
+	}
+	delete(backlogs, config.AlertSource) // which is never refused
+	return backlogs
+}
+
+// hasNeighbour reports whether there is another source to keep room for.
+func (k *Keeper) hasNeighbour(source string) bool {
+	for name := range k.config.Sources {
+		if name != source && name != config.AlertSource {
+			return true
+		}
+	}
+	return false
+}
+
+// refuse stops the intake of the sources in over, and of no others. The caller holds mu.
+func (k *Keeper) refuse(over map[string]wal.Backlog) {
+	if len(over)+len(k.refused) == 0 {
+		return
+	}
+	reasons := map[string]error{}
+	for name, backlog := range over {
+		reasons[name] = fmt.Errorf("%w, and its unfinished requests take %s", wal.ErrOverShare, phrase.Size(backlog.Bytes))
+		if _, already := k.refused[name]; !already {
+			k.Log.Error("refusing a source's requests, to keep room for the others: deliver or discard what it has waiting",
+				"source", name, "waiting", phrase.Size(backlog.Bytes))
+		}
+	}
+	for name := range k.refused {
+		if reasons[name] == nil {
+			k.Log.Info("a source is within its share of the room again", "source", name)
+		}
+	}
+	k.Store.StopSources(reasons)
+	k.refused = over
+}
