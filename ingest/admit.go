@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"errors"
+
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
@@ -21,12 +23,13 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
 		r.State, r.Reason = wal.Rejected, string(verdict.Reason)
-		plausible := src.plausible(r, verdict.Reason)
+		r.Plausible = src.plausible(r, verdict.Reason)
 		if credential := src.removeCredential(r); credential != "" {
 			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
 		}
-		id, dropped, err := s.quarantine(src, r)
-		return Result{Outcome: Rejected, Reason: verdict.Reason, ID: id, Dropped: dropped, Plausible: plausible}, err
+		result := Result{Outcome: Rejected, Reason: verdict.Reason, Plausible: r.Plausible}
+		err := s.keepRejected(src, r, &result)
+		return result, err
 	default:
 		test := r.IsTest(func() string { return src.TestKey(verdict.Secret, s.adminToken) })
 		err := s.store.Append(r, src.accept(r, verdict))
@@ -72,7 +75,9 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 
 // appended returns what became of r, and tells of its deliveries that are dead on arrival.
 func (s *Server) appended(src *source, r *wal.Request, err error) Result {
-	if err != nil {
+	if errors.Is(err, wal.ErrOverShare) {
+		return Result{Outcome: Unavailable, Reason: OverShare}
+	} else if err != nil {
 		return Result{Outcome: Unavailable, Reason: StorageUnavailable}
 	}
 	for n := range r.Routes {

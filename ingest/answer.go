@@ -60,7 +60,7 @@ func refuse(ctx *fasthttp.RequestCtx, reason Reason) {
 		say(ctx, fasthttp.StatusLengthRequired, "A body needs Content-Length or Transfer-Encoding: chunked. This one was not stored.\n")
 	case BodyIncomplete:
 		say(ctx, fasthttp.StatusRequestTimeout, "The request did not arrive in full, and was not stored.\n")
-	case StorageUnavailable, Busy:
+	case StorageUnavailable, OverShare, Busy:
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfterSeconds)
 		say(ctx, fasthttp.StatusServiceUnavailable, "Requests cannot be stored now. Try again later.\n")
 	case InternalError:

@@ -26,7 +26,7 @@ func (s *Server) health(ctx *fasthttp.RequestCtx, body []byte) {
 	switch {
 	case ctx.IsPost():
 		say(ctx, fasthttp.StatusOK, s.ProbeAnswer(body))
-	case s.store.Healthy() != nil:
+	case s.store.Takes(string(ctx.QueryArgs().Peek("source"))) != nil:
 		refuse(ctx, StorageUnavailable)
 	default:
 		say(ctx, fasthttp.StatusOK, "ok\n")

@@ -1,40 +1,34 @@
 package ingest
 
 import (
+	"errors"
 	"math"
+	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"holdfast/wal"
 )
 
-// A flood can make a source write 350 MB a day, which an SD card bears for
-// years. The bursts are what keeps the real events behind a wrong secret:
-// as many bytes as the quarantine holds.
-const (
-	rejectedPerSecond      = 0.5
-	rejectedBurst          = 10_000
-	rejectedBytesPerSecond = 4 << 10
-)
+// rereadAfter is how long a quarantine goes on without hearing of the senders of newly verified requests.
+const rereadAfter = 10 * time.Minute
 
-// throttle bounds the rate at which one source's rejected requests are written.
-type throttle struct {
-	size     int64 // of the quarantine
-	requests *rate.Limiter
-	bytes    *rate.Limiter
+// quarantine decides which of one source's rejected requests are kept. It mirrors
+// those in the store, and reads them again whenever something else has removed any.
+type quarantine struct {
+	size int64
+
+	mu       sync.Mutex
+	throttle throttle
+	held     [ranks]group
+	known    knownSenders // nil until it is read
+	accepted int64        // the source's count, when it was
+	readAt   time.Time
 }
 
-func newThrottle(size int64) *throttle {
-	return &throttle{
-		size:     size,
-		requests: rate.NewLimiter(rejectedPerSecond, rejectedBurst),
-		bytes:    rate.NewLimiter(rejectedBytesPerSecond, int(min(size, math.MaxInt32))),
-	}
+func newQuarantine(size int64) *quarantine {
+	return &quarantine{size: size, throttle: newThrottle(size)}
 }
-
-// steady is a time for rate limits, which no step of the wall clock moves.
-func (s *Server) steady() time.Time { return time.Unix(0, 0).Add(s.clock.Uptime()) }
 
 // label notes the event that a rejected request says it is, so that it can be found. It proves and claims nothing.
 func (src *source) label(r *wal.Request) {
@@ -46,24 +40,119 @@ func (src *source) label(r *wal.Request) {
 	r.EventID, r.EventType = found.EventID, found.EventType
 }
 
-// quarantine keeps what it can of a rejected request. dropped says that it, or its body, had no room.
-// Only strangers are throttled; a source without a URL hears from none.
-func (s *Server) quarantine(src *source, r *wal.Request) (id wal.ID, dropped bool, err error) {
-	t, now, throttled := src.throttle, s.steady(), src.Path != ""
-	if throttled && !t.requests.AllowN(now, 1) {
-		return wal.ID{}, true, nil
+// keepRejected keeps what it can of a rejected request, and sets the result's ID, Dropped and PushedOut.
+func (s *Server) keepRejected(src *source, r *wal.Request, result *Result) error {
+	result.Dropped = true
+	if err := s.store.Admits(r); err != nil {
+		return err
 	}
-	head := r.HeadSize()
-	if throttled && !t.bytes.AllowN(now, head) {
-		return wal.ID{}, true, nil
-	}
-	// No one body may push out most of the others.
-	if size := len(r.Body); int64(size) > t.size/2 || throttled && !t.bytes.AllowN(now, size) {
-		r.Body, r.BodySize, r.BodyDropped, dropped = nil, size, true, true
+	q, now, whole := src.quarantine, s.steady(), !r.BodyDropped
+	if whole {
+		r.BodySize = len(r.Body)
 	}
 	src.label(r)
-	if err := s.store.Append(r, wal.Admission{Quarantine: t.size}); err != nil {
-		return wal.ID{}, true, err
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.refresh(s.store, src.Name, now); err != nil {
+		return err
 	}
-	return r.ID, dropped, nil
+	// Only strangers are throttled; a source without a URL hears from none.
+	throttled := src.Path != ""
+	p := q.place(r, throttled, now)
+	if p == nil && len(r.Body) > 0 {
+		r.Body, r.BodyDropped = nil, true
+		p = q.place(r, throttled, now)
+	}
+	if p == nil {
+		return nil
+	}
+	err := s.store.RemoveRejected(p.victims)
+	if err == nil {
+		err = s.store.Append(r, wal.Admission{Quarantine: q.size})
+	}
+	if err != nil {
+		q.known = nil
+		return err
+	}
+	p.request.id = r.ID
+	result.ID, result.Dropped, result.PushedOut = r.ID, whole && r.BodyDropped, p.plausibleVictims
+	return nil
+}
+
+func (q *quarantine) bytes() (sum int64) {
+	for i := range q.held {
+		sum += q.held[i].bytes
+	}
+	return sum
+}
+
+func (q *quarantine) refresh(store *wal.Store, source string, now time.Time) error {
+	accepted := store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: source})
+	sendersStale := accepted != q.accepted && (q.accepted == 0 || now.Sub(q.readAt) >= rereadAfter)
+	if q.known != nil && !sendersStale && q.bytes() == store.Count(wal.Bucket{Class: wal.QuarantineBytes, Name: source}) {
+		return nil
+	}
+	known, err := readKnownSenders(store, source)
+	if err != nil {
+		return err
+	}
+	ids, err := store.Members([]wal.Bucket{{Class: wal.RequestsRejected, Name: source}}, wal.Span{}, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	q.known, q.held = nil, [ranks]group{}
+	for _, id := range ids {
+		if r, err := store.Request(id.Request); err == nil {
+			q.held[known.rankOf(r)].add(traitsOf(r), r.ID, r.QuarantineCost())
+		} else if !errors.Is(err, wal.ErrNotFound) {
+			return err
+		}
+	}
+	q.known, q.accepted, q.readAt = known, accepted, now
+	return nil
+}
+
+// placement is a new request in the quarantine, and those that have made way for it.
+type placement struct {
+	request          *group
+	victims          []wal.ID
+	plausibleVictims int
+}
+
+// place takes r in, or changes nothing and returns nil: if r would be among the first to go, or is one of a flood.
+func (q *quarantine) place(r *wal.Request, throttled bool, now time.Time) *placement {
+	own, traits, cost := q.known.rankOf(r), traitsOf(r), r.QuarantineCost()
+	limit := q.throttle.of(own)
+	bytes, requests := q.held[own].crowding(traits)
+	if int64(len(r.Body)) > q.size/2 || throttled && !limit.allows(now, cost+min(bytes, q.size), 1+min(requests, rejectedBurst)) {
+		return nil // no one body may push out most of the others
+	}
+	p := &placement{request: q.held[own].add(traits, wal.ID{}, cost)}
+	type removal struct {
+		request *group
+		cost    int64
+	}
+	var removals []removal
+	for p.request.bytes > 0 && q.bytes() > q.size {
+		lowest := slices.IndexFunc(q.held[:], func(g group) bool { return g.bytes > 0 })
+		victim := q.held[lowest].victim()
+		removals, p.victims = append(removals, removal{victim, victim.bytes}), append(p.victims, victim.id)
+		if victim.weigh(-victim.bytes, -1); rank(lowest) >= rankPlausible {
+			p.plausibleVictims++
+		}
+	}
+	if p.request.bytes == 0 {
+		for _, undone := range removals[:len(removals)-1] {
+			undone.request.weigh(undone.cost, 1)
+		}
+		p.request.prune()
+		return nil
+	}
+	for _, done := range removals {
+		done.request.prune()
+	}
+	if throttled {
+		limit.spend(now, cost)
+	}
+	return p
 }

@@ -45,6 +45,7 @@ const (
 
 	// With Unavailable.
 	StorageUnavailable Reason = "storage_unavailable"
+	OverShare          Reason = "over_share" // of the room, which other sources still have
 	Busy               Reason = "busy"
 	InternalError      Reason = "internal_error"
 )
@@ -56,6 +57,8 @@ type Result struct {
 	ID      wal.ID // under which it was stored, or zero
 	Secret  string // the fingerprint of the secret that matched, if any
 	Dropped bool   // rejected, and the quarantine had no room for it or for its body
+	// PushedOut is how many requests that may have been the provider's left the quarantine to make room.
+	PushedOut int
 	// Plausible says that a refused request may well have been the provider's, and not a stranger's.
 	Plausible bool
 	// Test says that an operator made the request up, so it proves nothing about the provider.
@@ -71,6 +74,7 @@ type Report struct {
 	Reason    Reason
 	ID        wal.ID
 	Dropped   bool
+	PushedOut int
 	Plausible bool
 	Path      string // of a plausible request for no source, with what may be secret masked
 	Test      bool
@@ -113,8 +117,8 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 			path = mask.UnknownPath(s.sources.Load().config, a.path)
 		}
 		s.observer.Answered(Report{
-			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, Plausible: result.Plausible,
-			Path: path, Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
+			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, PushedOut: result.PushedOut,
+			Plausible: result.Plausible, Path: path, Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
 		})
 	}
 

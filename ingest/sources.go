@@ -31,8 +31,8 @@ type source struct {
 	allow        string      // the methods, for a 405
 
 	// These outlive a reload.
-	throttle *throttle
-	logLimit *logLimit
+	quarantine *quarantine
+	logLimit   *logLimit
 }
 
 // Configure applies c to the requests that start from now on.
@@ -46,8 +46,8 @@ func (s *Server) Configure(c *config.Config) {
 		src.formerNames = c.FormerNames(name)
 		if old := previous.byName[name]; old != nil {
 			src.logLimit = old.logLimit
-			if old.throttle.size == src.throttle.size {
-				src.throttle = old.throttle
+			if old.quarantine.size == src.quarantine.size {
+				src.quarantine = old.quarantine
 			}
 		}
 		next.byName[name] = src
@@ -58,8 +58,8 @@ func (s *Server) Configure(c *config.Config) {
 	s.sources.Store(next)
 }
 
-func newSource(settings *config.Source, hashKey []byte, quarantine int64) *source {
-	src := &source{Source: settings, throttle: newThrottle(quarantine), logLimit: newLogLimit()}
+func newSource(settings *config.Source, hashKey []byte, quarantineSize int64) *source {
+	src := &source{Source: settings, quarantine: newQuarantine(quarantineSize), logLimit: newLogLimit()}
 	for _, secret := range src.Secrets {
 		src.fingerprints = append(src.fingerprints, provider.Fingerprint(hashKey, secret))
 	}

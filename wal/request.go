@@ -46,6 +46,7 @@ type Request struct {
 	Secret            string // fingerprint of the secret that verified it
 	Credential        string // fingerprint of the credential that a rejected request presented
 	CredentialRemoved bool
+	Plausible         bool // a rejected request may well have been the provider's
 
 	// NeedsRoute marks an accepted request without routes as one to keep until a person decides.
 	NeedsRoute bool
@@ -92,7 +93,7 @@ const envelopeLengthSize = 4
 func (r *Request) encodeEnvelope(e *encoder) {
 	*e = append(*e, make([]byte, envelopeLengthSize)...)
 	e.uint(uint64(r.State))
-	e.flags(r.BodyDropped, r.CredentialRemoved, r.NeedsRoute, r.Conflicted)
+	e.flags(r.BodyDropped, r.CredentialRemoved, r.NeedsRoute, r.Conflicted, r.Plausible)
 	for _, s := range [...]string{r.Source, r.Sender, r.EventID, r.EventType, r.Reason, r.Secret, r.Credential, r.PublicURL, r.Method, r.Path, r.Query} {
 		e.text(s)
 	}
@@ -133,7 +134,7 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 	envelope, _ := splitRequest(value)
 	d := decoder{rest: string(envelope)}
 	r := &Request{ID: id, State: RequestState(d.uint())}
-	d.flags(&r.BodyDropped, &r.CredentialRemoved, &r.NeedsRoute, &r.Conflicted)
+	d.flags(&r.BodyDropped, &r.CredentialRemoved, &r.NeedsRoute, &r.Conflicted, &r.Plausible)
 	for _, s := range [...]*string{&r.Source, &r.Sender, &r.EventID, &r.EventType, &r.Reason, &r.Secret, &r.Credential, &r.PublicURL, &r.Method, &r.Path, &r.Query} {
 		*s = d.text()
 	}

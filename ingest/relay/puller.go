@@ -65,7 +65,7 @@ func (p *puller) drain(ctx context.Context) error {
 	p.heard()
 	for ctx.Err() == nil {
 		// What is not asked for waits upstream without spending attempts or ageing.
-		if err := p.Healthy(); err != nil {
+		if err := p.Takes(p.source.Name); err != nil {
 			return err
 		}
 		p.working()

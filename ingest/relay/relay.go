@@ -18,8 +18,8 @@ import (
 // Options are a Relay's parts. All are required.
 type Options struct {
 	Ingest *ingest.Server
-	// Healthy returns nil when a request could be made durable now.
-	Healthy func() error
+	// Takes returns nil when an event of the source could be made durable now.
+	Takes func(source string) error
 	// Upstream returns a pull source's upstream, not yet connected.
 	Upstream func(*config.Source) envelope.Upstream
 	// Unreadable is told of messages that were refused, since no Holdfast wrote them.

@@ -15,7 +15,7 @@ import (
 
 func (g *Gateway) buildRelay() error {
 	g.relay = relay.New(relay.Options{
-		Ingest: g.Ingest, Healthy: g.Store.Healthy, Upstream: g.newUpstream, Unreadable: g.Monitor.Unreadable,
+		Ingest: g.Ingest, Takes: g.Store.Takes, Upstream: g.newUpstream, Unreadable: g.Monitor.Unreadable,
 		Clock: g.options.Clock, Log: g.options.Log,
 	})
 	g.onConfigure(g.relay.Configure)

@@ -22,7 +22,6 @@ func (l *look) run(ctx context.Context) (next time.Duration, err error) {
 	// An error is of the jobs, which the next look reads again.
 	status, _ := l.gateway.Status(ctx)
 	surveyErr := l.survey(&status)
-	l.surveyQuarantines()
 	l.calmDown(status.Healthy)
 	j := l.judge(&status)
 	l.forgetIncidents(j)

@@ -83,7 +83,9 @@ func (m *Monitor) Answered(r ingest.Report) {
 			return
 		}
 	case ingest.Unavailable:
-		m.turnedAway = turnedAway{m.turnedAway.requests + 1, r.At, r.Reason}
+		if r.Reason != ingest.OverShare { // which is one source's trouble
+			m.turnedAway = turnedAway{m.turnedAway.requests + 1, r.At, r.Reason}
+		}
 		m.happened(requestTurnedAway, ingestSubject, 1, r.At, string(r.Reason))
 	}
 	m.stir()

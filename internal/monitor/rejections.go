@@ -1,13 +1,10 @@
 package monitor
 
 import (
-	"cmp"
-	"errors"
 	"time"
 
 	"holdfast/ingest"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 const (
@@ -66,12 +63,14 @@ func (r *rejections) alarming(now time.Time) bool {
 
 // rejected notes a rejection that may have cost a real event. The caller holds mu.
 func (m *Monitor) rejected(s *source, r ingest.Report) {
+	if r.PushedOut > 0 {
+		m.happened(quarantineDropped, r.Source, int64(r.PushedOut), r.At, "")
+	}
 	if !r.Plausible && (!s.LastRequest.IsZero() || r.Reason == ingest.MethodNotAllowed || r.Reason == ingest.BodyIncomplete) {
 		return // a stranger. Until a request has passed, though, it may be a provider with no secret set.
 	}
 	if i := m.happened(requestRejected, r.Source, 1, r.At, string(r.Reason)); !r.ID.IsZero() {
 		i.LastID = r.ID.String()
-		i.FirstID = cmp.Or(i.FirstID, i.LastID)
 	}
 	if r.Dropped && r.Plausible {
 		m.happened(quarantineDropped, r.Source, 1, r.At, "")
@@ -82,26 +81,8 @@ func (m *Monitor) rejected(s *source, r ingest.Report) {
 func (m *Monitor) unreject(r ingest.Report) {
 	k := key{requestRejected.name, r.Source}
 	if i := m.incidents[k]; i != nil && !r.At.Before(i.Since.Truncate(time.Millisecond)) {
-		if i.Count, i.FirstID, i.LastID = i.Count-1, "", ""; i.Count == 0 {
+		if i.Count, i.LastID = i.Count-1, ""; i.Count == 0 {
 			delete(m.incidents, k)
-		}
-	}
-}
-
-// surveyQuarantines finds rejected requests that later ones have pushed out. A quarantine lets go of its oldest first.
-func (l *look) surveyQuarantines() {
-	for k, i := range l.recall().incidents {
-		id, err := wal.ParseID(i.FirstID)
-		if err != nil || l.gateway.Store.Now().Sub(id.Time()) >= l.config.Storage.Retention {
-			continue
-		}
-		if _, err := l.gateway.Store.Request(id); errors.Is(err, wal.ErrNotFound) {
-			l.mu.Lock()
-			if current := l.incidents[k]; current != nil {
-				current.FirstID = ""
-			}
-			l.happened(quarantineDropped, k.Subject, 1, l.clock.Now(), "")
-			l.mu.Unlock()
 		}
 	}
 }

@@ -113,6 +113,7 @@ var requestKinds = [...]struct {
 	{ingest.Rejected, ingest.BodyIncomplete},
 	{ingest.Rejected, ingest.Malformed},
 	{ingest.Unavailable, ingest.StorageUnavailable},
+	{ingest.Unavailable, ingest.OverShare},
 	{ingest.Unavailable, ingest.Busy},
 	{ingest.Unavailable, ingest.InternalError},
 }

@@ -24,7 +24,7 @@ var (
 
 func (j *judgement) judgeSource(s *api.SourceStatus) {
 	if known, watched := j.sources[s.Name]; watched {
-		if !j.judgePull(s) { // a broken link explains a silence
+		if !j.judgeShare(s) && !j.judgePull(s) { // a refusal or a broken link explains a silence
 			j.judgeSilence(s.Name, &known)
 		}
 		j.judgeRejections(s.Name, &known)

@@ -1,0 +1,87 @@
+package ingest
+
+import (
+	"slices"
+
+	"holdfast/wal"
+)
+
+// group is the rejected requests that have their first traits in common (see
+// traitsOf). A full quarantine takes from the heaviest group at each level, so a
+// flood pushes out its own kind. A group without subgroups is one request.
+type group struct {
+	parent *group
+	trait  byte
+	id     wal.ID   // of a request
+	parts  []*group // oldest first
+
+	bytes, requests int64
+}
+
+// seniorPart is the part of a group that its oldest members keep, so that a
+// flood cannot displace what was there before it by spreading thin or looking the same.
+const seniorPart = 4
+
+// add returns a new request under g.
+func (g *group) add(traits []byte, id wal.ID, cost int64) *group {
+	for _, trait := range traits {
+		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })
+		if i < 0 {
+			i, g.parts = len(g.parts), append(g.parts, &group{parent: g, trait: trait})
+		}
+		g = g.parts[i]
+	}
+	request := &group{parent: g, id: id}
+	g.parts = append(g.parts, request)
+	request.weigh(cost, 1)
+	return request
+}
+
+// weigh adds to g and all the groups that it is part of.
+func (g *group) weigh(bytes, requests int64) {
+	for ; g != nil; g = g.parent {
+		g.bytes, g.requests = g.bytes+bytes, g.requests+requests
+	}
+}
+
+// prune drops a request that weighs nothing any more, and the groups that this empties.
+func (g *group) prune() {
+	for ; g.parent != nil && len(g.parts) == 0; g = g.parent {
+		if i := slices.Index(g.parent.parts, g); i >= 0 {
+			g.parent.parts = slices.Delete(g.parent.parts, i, i+1)
+		}
+	}
+}
+
+// victim returns the request under g that is the first to go. g must weigh something.
+func (g *group) victim() *group {
+	if len(g.parts) == 0 {
+		return g
+	}
+	var heaviest *group
+	senior := g.bytes / seniorPart
+	for _, part := range g.parts {
+		switch {
+		case part.bytes <= senior:
+			senior -= part.bytes
+		case len(part.parts) == 0: // requests that are alike go oldest first
+			return part
+		case heaviest == nil || part.bytes > heaviest.bytes:
+			heaviest, senior = part, 0
+		}
+	}
+	return heaviest.victim()
+}
+
+// crowding is how much is held already of the kind that the traits below g describe: the mean over its groups.
+func (g *group) crowding(traits []byte) (bytes, requests int64) {
+	for _, trait := range traits {
+		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })
+		if i < 0 {
+			break
+		}
+		g = g.parts[i]
+		bytes, requests = bytes+g.bytes, requests+g.requests
+	}
+	return bytes / int64(len(traits)), requests / int64(len(traits))
+}

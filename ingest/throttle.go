@@ -1,0 +1,56 @@
+package ingest
+
+import (
+	"math"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A flood can make one limit write 350 MB a day, which an SD card bears for
+// years. The bursts are what keeps the real events behind a wrong secret: one
+// sender may write as much as the quarantine holds, and must leave as much for others.
+const (
+	rejectedPerSecond      = 0.5
+	rejectedBurst          = 10_000
+	rejectedBytesPerSecond = 4 << 10
+)
+
+// throttle bounds the rate at which one source's rejected requests are written.
+// Its limits are apart, so that what is less likely to be the provider's cannot use up the rest's.
+type throttle struct{ unsigned, signed, known writeLimit }
+
+type writeLimit struct{ requests, bytes *rate.Limiter }
+
+func newThrottle(size int64) throttle {
+	limit := func() writeLimit {
+		return writeLimit{
+			requests: rate.NewLimiter(rejectedPerSecond, 2*rejectedBurst),
+			bytes:    rate.NewLimiter(rejectedBytesPerSecond, int(2*min(size, math.MaxInt32/2))),
+		}
+	}
+	return throttle{limit(), limit(), limit()}
+}
+
+func (t *throttle) of(r rank) writeLimit {
+	switch {
+	case r < rankSigned:
+		return t.unsigned
+	case r == rankSigned:
+		return t.signed
+	}
+	return t.known
+}
+
+// allows reports whether so much could be written now.
+func (l writeLimit) allows(now time.Time, bytes, requests int64) bool {
+	return l.bytes.TokensAt(now) >= float64(bytes) && l.requests.TokensAt(now) >= float64(requests)
+}
+
+func (l writeLimit) spend(now time.Time, bytes int64) {
+	l.requests.ReserveN(now, 1)
+	l.bytes.ReserveN(now, int(bytes))
+}
+
+// steady is a time for rate limits, which no step of the wall clock moves.
+func (s *Server) steady() time.Time { return time.Unix(0, 0).Add(s.clock.Uptime()) }

@@ -1,0 +1,85 @@
+package gateway_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"holdfast/internal/api"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/provider"
+	"holdfast/internal/webhook"
+	"holdfast/wal"
+)
+
+func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
+	const hooks = "192.0.2.10"
+	from := func(address string) func(int) string { return func(int) string { return address } }
+	for name, flood := range map[string]struct {
+		signed      bool
+		sender      func(n int) string
+		count, size int
+		onlyAfter   bool // one that comes first cannot be told from the provider
+		verified    bool // the provider has had an event verified
+	}{
+		"large and unsigned":       {sender: from(hooks), count: 5, size: 512 << 10},
+		"small and unsigned":       {sender: from(hooks), count: 700, size: 4000},
+		"large copies":             {signed: true, sender: from(hooks), count: 4, size: 500 << 10},
+		"copies from elsewhere":    {signed: true, sender: from("198.51.100.7"), count: 700, size: 4000},
+		"copies from next door":    {signed: true, sender: from("192.0.2.11"), count: 700, size: 4000},
+		"copies from the provider": {signed: true, sender: from(hooks), count: 700, size: 4000, onlyAfter: true},
+		"copies from everywhere": {signed: true, count: 700, size: 4000, onlyAfter: true,
+			sender: func(n int) string { return fmt.Sprintf("%d.%d.0.1", 1+n%190, n%251) }},
+		"copies from everywhere, of a known provider": {signed: true, count: 700, size: 4000, verified: true,
+			sender: func(n int) string { return fmt.Sprintf("%d.%d.0.1", 1+n%190, n%251) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := gatewaytest.NewApp(t)
+			configuration := func(secret string) string {
+				return "trusted_proxies = ['127.0.0.1']\nstorage.quarantine = '1MiB'\n" + providerPipeline(app, "github", secret)
+			}
+			g := gatewaytest.Start(t, configuration("mistyped"))
+			event := func(secret, sender string, size int) *webhook.Request {
+				signer, err := provider.New(provider.Options{Provider: "github", Secrets: []string{secret}})
+				check(t, err)
+				r, err := signer.Sample("/in/src", fmt.Appendf(nil, `{"text":%q}`, strings.Repeat("x", size)), "", g.Clock.Now())
+				check(t, err)
+				r.Headers = append(r.Headers, webhook.Header{Name: "X-Forwarded-For", Value: sender})
+				return r
+			}
+			sendFlood := func() {
+				for n := range flood.count {
+					r := event("guessed", flood.sender(n), flood.size)
+					if !flood.signed {
+						r.Headers = slices.DeleteFunc(r.Headers, func(h webhook.Header) bool { return strings.HasPrefix(h.Name, "X-Hub-Signature") })
+					}
+					postRejected(t, g, r)
+				}
+			}
+			if flood.verified {
+				g.AwaitState(g.Post(event("mistyped", hooks, 10)), wal.Delivered)
+			}
+			if !flood.onlyAfter {
+				sendFlood()
+			}
+			for n := range 50 {
+				postRejected(t, g, event("right", hooks, 2000+n))
+			}
+			sendFlood()
+			g.Restart() // which forgets the throttle, and must not forget who is who
+			sendFlood()
+			if held := g.Store.Count(wal.Bucket{Class: wal.QuarantineBytes, Name: "src"}); held > 1<<20 {
+				t.Errorf("the quarantine holds %d bytes", held)
+			}
+			status, err := g.Ops.Status(t.Context())
+			if check(t, err); !flood.signed && status.Troubled("quarantine.dropped", "src") {
+				t.Error("dropping junk is a trouble")
+			}
+			g.Reconfigure(configuration("right"))
+			if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: "rejected"}, Rate: new(0.0)}); job.Delivered != 50 {
+				t.Errorf("the job is %+v", job)
+			}
+		})
+	}
+}

@@ -1,0 +1,60 @@
+package monitor
+
+import (
+	"fmt"
+
+	"holdfast/internal/api"
+	"holdfast/internal/phrase"
+)
+
+var sourceRefused = define(kind{"source.refused", api.Critical, "Source NAME is being taken again.", 0})
+
+// judgeShare reports whether the source is refused to keep room for the others.
+func (j *judgement) judgeShare(s *api.SourceStatus) bool {
+	title, disk := s.Name+" is being refused: its backlog fills the store", j.gateway.Disk()
+	backlog, refused := disk.Refused[s.Name]
+	if !refused || disk.Full && backlog.Bytes < disk.Used/4 { // then something else has taken the room
+		if j.alert(sourceRefused, s.Name) != nil && !j.lasted(j.started, sweepGrace) {
+			j.keep(sourceRefused, s.Name, title)
+		}
+		return false
+	}
+	effect := "its requests are answered 503, and some providers do not send again"
+	if s.Pull != nil {
+		effect = "it pulls nothing, and its events wait upstream"
+	}
+	t := api.Trouble{Title: title}
+	holder, remedy := j.describeHolder(s, backlog.Connection, &t)
+	t.Text = fmt.Sprintf("Source %s has %s of unfinished requests, mostly %s. To keep the last room for other sources, %s. "+
+		"%s, or discard them; or free the disk, or raise storage.max_size.", s.Name, phrase.Size(backlog.Bytes), holder, effect, remedy)
+	j.add(sourceRefused, s.Name, t)
+	return true
+}
+
+// describeHolder says what waits on a connection, or on none for "", and how to move it. It sets t's commands.
+func (j *judgement) describeHolder(s *api.SourceStatus, connection string, t *api.Trouble) (holder, remedy string) {
+	if connection == "" {
+		state, remedy := api.Unrouted, "Add a connection and replay them"
+		if s.Requests[api.Conflicting] > s.Unrouted {
+			state, remedy = api.Conflicting, "Replay them"
+		}
+		t.Look, t.Fix = listRequests(state, s.Name), []string{"replay", "--state", state, "--source", s.Name}
+		return state + " ones", remedy
+	}
+	t.Look = []string{"deliveries", "list", "--state", api.Pending, "--connection", connection}
+	c := j.config.Connections[connection]
+	if c == nil {
+		t.Look = []string{"deliveries", "list", "--connection", connection}
+		return "for connection " + connection + ", which has left the configuration", "Bring it back, or replay them"
+	}
+	for i := range j.status.Destinations {
+		if d := &j.status.Destinations[i]; d.Name == c.Destination && d.Deliveries[api.Dead] > d.Deliveries[api.Pending] {
+			t.Look[3], t.Fix = api.Dead, []string{"retry", "--state", api.Dead, "--connection", connection}
+			return "dead letters for " + d.Name, "Mend their cause and retry them"
+		}
+	}
+	if j.config.Destinations[c.Destination].Pull {
+		return "waiting to be pulled from " + c.Destination, "Start its consumer"
+	}
+	return "waiting for " + c.Destination, "Get " + c.Destination + " to take them"
+}
