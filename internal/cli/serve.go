@@ -19,6 +19,7 @@ import (
 	"holdfast/internal/datadir"
 	"holdfast/internal/gateway"
 	"holdfast/internal/phrase"
+	"holdfast/internal/route"
 	"holdfast/internal/systemd"
 	"holdfast/internal/version"
 )
@@ -126,6 +127,7 @@ The file that it writes takes the place of these flags and HOLDFAST_SECRET: put 
 // serve runs a gateway until a signal or a failure ends it.
 func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gateway)) error {
 	tuneRuntime()
+	defer route.EndIdleProcesses()
 	var level slog.LevelVar
 	options.Applied = func(cfg *config.Config) { _ = level.UnmarshalText([]byte(cfg.Log.Level)) } // config has checked it
 	options.Applied(options.Config)

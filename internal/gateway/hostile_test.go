@@ -26,7 +26,7 @@ func TestHostilePayloadDiesAloneAndOnlyOnce(t *testing.T) {
 		{"gzip bomb", `filter = '.body.ok'`, "gzip", strings.Repeat(member.String(), 10_000), "over the 4.0 MiB"},
 		{"deep arrays", `filter = '.body.ok'`, "", strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000), "nested over"},
 		{"deep objects", `filter = '.body.ok'`, "", strings.Repeat(`{"ok":`, 100_000) + "1" + strings.Repeat("}", 100_000), "nested over"},
-		{"repeated string", `transform = '.body.price * .body.n'`, "", `{"price":"9.99","n":500000000}`, "would make a value"},
+		{"repeated string", `transform = '.body.price * .body.n'`, "", `{"price":"9.99","n":100000000}`, "of memory"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			g, app := start(t, "", c.connection)

@@ -13,19 +13,19 @@ import (
 
 // body is a request's body, known to be readable: JSON text, or else a form's fields.
 type body struct {
-	json string // shares the request's memory, so nothing cut from it may outlive Decide
+	json string // shares the request's memory
 	form map[string]any
 
 	built   any // the part of json that builtAs selects
 	builtAs *selection
 }
 
-func readBody(r *webhook.Request, limit int64) (*body, error) {
+func readBody(r *webhook.Request, limit int64, tooLarge bool) (*body, error) {
 	read := payload.Body{Err: payload.TooLargeError(limit)}
-	if int64(len(r.Body)) <= limit {
+	if !tooLarge {
 		read = payload.Read(r, limit)
 	}
-	switch _, tooLarge := errors.AsType[payload.TooLargeError](read.Err); {
+	switch _, tooLarge = errors.AsType[payload.TooLargeError](read.Err); {
 	case tooLarge:
 		return nil, fmt.Errorf("the body is over the %s that jq may read", phrase.Size(limit))
 	case read.Err != nil:

@@ -3,17 +3,13 @@ package route
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/itchyny/gojq"
 
 	"holdfast/internal/webhook"
 )
@@ -158,53 +154,6 @@ func TestBodies(t *testing.T) {
 	for _, filter := range []string{`.body.a == 1`, `try .body.a catch false`, `.body | not`, `keys == []`} {
 		if got := outcome(t, mustCompile(t, Spec{Filter: filter}), request("{")); !strings.HasPrefix(got, "dead") {
 			t.Errorf("%s on a broken body: %s", filter, got)
-		}
-	}
-}
-
-// ruleCalling returns a rule whose filter may call f as hook.
-func ruleCalling(t *testing.T, filter string, timeout time.Duration, f func()) *Rule {
-	t.Helper()
-	query, err := gojq.Parse(filter)
-	if err != nil {
-		t.Fatal(err)
-	}
-	rule := mustCompile(t, Spec{Filter: ".body", Timeout: timeout})
-	rule.filter.code, err = gojq.Compile(query, gojq.WithFunction("hook", 0, 0, func(v any, _ []any) any { f(); return v }))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return rule
-}
-
-func TestStallDoesNotSpendTheTimeLimit(t *testing.T) {
-	const limit = 50 * time.Millisecond
-	rule := ruleCalling(t, `hook | [range(20)] | length == 20`, limit, func() { time.Sleep(3 * limit) })
-	if got := outcome(t, rule, request("{}")); got != "passes" {
-		t.Error(got)
-	}
-}
-
-func TestPanicIsAnErrorAndFreesItsPlace(t *testing.T) {
-	rule := ruleCalling(t, `hook`, 0, func() { panic("canary") })
-	in := request("{}" + strings.Repeat(" ", largeBody))
-	var all sync.WaitGroup
-	for range 4 * cap(largeBodies) {
-		all.Go(func() {
-			if got := outcome(t, rule, in); got != "dead: filter: jq failed on this request (panic of type string)" {
-				t.Error(got)
-			}
-		})
-	}
-	all.Wait()
-}
-
-func TestCancellingIsNotTheRulesFault(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	rule := ruleCalling(t, `repeat(hook) | empty`, time.Hour, cancel)
-	for _, when := range []string{"while running", "beforehand"} {
-		if _, err := rule.Decide(ctx, request("{}")); !errors.Is(err, context.Canceled) {
-			t.Errorf("%s: got %v", when, err)
 		}
 	}
 }

@@ -1,4 +1,8 @@
 // Package route decides what a connection does with a request: event patterns and jq.
+//
+// One step of jq can run for minutes or ask for gigabytes, and a goroutine cannot be stopped.
+// So expressions run in jq processes, which are this same binary: decide.go asks, pool.go and
+// process.go keep the processes, and serve.go and watch.go are what runs in them.
 package route
 
 import (
@@ -14,7 +18,7 @@ type Spec struct {
 	Transform string
 	OrderBy   string
 	MaxBody   int64         // the largest body, as sent and as decoded, that jq may read
-	Timeout   time.Duration // for all of one request's expressions
+	Timeout   time.Duration // of processor time, for all of one request's expressions
 }
 
 // Input is what jq sees.

@@ -35,10 +35,7 @@ func (e *evaluation) input(s *selection) (map[string]any, error) {
 	if selected := s.field("body"); selected != nil {
 		var err error
 		if e.body == nil {
-			if e.body, err = readBody(e.in.Request, e.spec.MaxBody); err != nil {
-				return nil, err
-			}
-			if err = e.admit(); err != nil {
+			if e.body, err = readBody(e.in.Request, e.spec.MaxBody, e.tooLarge); err != nil {
 				return nil, err
 			}
 		}

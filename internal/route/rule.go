@@ -20,6 +20,7 @@ type Rule struct {
 	spec                       Spec
 	patterns                   []pattern
 	filter, orderBy, transform *expression // nil when not set
+	reads                      selection   // what they read between them
 }
 
 // expression is one jq setting.
@@ -42,26 +43,27 @@ func Compile(spec Spec) (*Rule, error) {
 		r.patterns = append(r.patterns, strings.Split(strings.TrimSpace(event), "*"))
 	}
 	var err error
-	if r.filter, err = r.compileExpression("filter", spec.Filter); err != nil {
+	if r.filter, err = compileExpression("filter", spec.Filter); err != nil {
 		return nil, err
 	}
-	if r.transform, err = r.compileExpression("transform", spec.Transform); err != nil {
+	if r.transform, err = compileExpression("transform", spec.Transform); err != nil {
 		return nil, err
 	}
-	if r.orderBy, err = r.compileExpression("order_by", spec.OrderBy); err != nil {
+	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
 		return nil, err
 	}
-	shareBody(r.filter, r.orderBy, r.transform)
+	expressions := slices.DeleteFunc([]*expression{r.filter, r.orderBy, r.transform}, func(x *expression) bool { return x == nil })
+	for _, x := range expressions {
+		r.reads.add(x.reads)
+	}
+	shareBody(expressions)
 	return r, nil
 }
 
 // shareBody lets the expressions that pick fields from the body do with one pass over it.
-func shareBody(expressions ...*expression) {
+func shareBody(expressions []*expression) {
 	shared := &selection{}
 	for _, x := range expressions {
-		if x == nil {
-			continue
-		}
 		if body := x.reads.field("body"); body != nil && !body.whole {
 			shared.add(body)
 			x.reads.fields["body"] = shared
@@ -111,7 +113,7 @@ func (p pattern) matches(s string) bool {
 	return ok && strings.HasSuffix(s, p[last])
 }
 
-func (r *Rule) compileExpression(setting, text string) (*expression, error) {
+func compileExpression(setting, text string) (*expression, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -120,7 +122,7 @@ func (r *Rule) compileExpression(setting, text string) (*expression, error) {
 		return nil, &Error{setting, describeSyntax(setting, text, err)}
 	}
 	reads := selectionOf(query)
-	code, err := stepLimit(2 * r.maxResult()).compile(query)
+	code, err := gojq.Compile(query) // with no options, it has no environment, no further input and no modules
 	if err != nil {
 		return nil, &Error{setting, err.Error()}
 	}

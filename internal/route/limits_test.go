@@ -1,0 +1,122 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const forever = `0 | until(false; .)`
+
+// childrenTime is the processor time of the processes that have ended.
+func childrenTime(t *testing.T) time.Duration {
+	EndIdleProcesses()
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage); err != nil {
+		t.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func TestOneLongStepIsStopped(t *testing.T) {
+	const limit = 500 * time.Millisecond
+	var numbers strings.Builder
+	for i := range 30_000 {
+		fmt.Fprint(&numbers, i, ",")
+	}
+	for filter, body := range map[string]string{
+		`.body.amount > 100`:          `{"amount":` + strings.Repeat("7", 3_000_000) + `}`,
+		`.body | gsub("a"; "b")`:      `"` + strings.Repeat("aé"+strings.Repeat(" ", 12), 31_000) + `"`,
+		`.body - (.body | map(-1-.))`: `[` + numbers.String() + `0]`,
+	} {
+		// What starting and reading cost is no part of the limit.
+		start := childrenTime(t)
+		outcome(t, mustCompile(t, Spec{Filter: `.body`}), request(body))
+		before := childrenTime(t)
+		got := outcome(t, mustCompile(t, Spec{Filter: filter, Timeout: limit}), request(body))
+		took := childrenTime(t) - before - (before - start)
+		if got != "dead: filter: ran for longer than the time limit of 500ms" || took > 2*limit {
+			t.Errorf("%s gives %.100s after %v", filter, got, took)
+		}
+		t.Log(filter, took)
+	}
+}
+
+func raceDetector() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	in := request(fmt.Sprintf(`{"n":100000000,"title":%q,"items":[%s0]}`, strings.Repeat("t", 1<<20), strings.Repeat("0,", 1000)))
+	const over = "dead: transform: took over 128 MiB of memory"
+	for transform, want := range map[string]string{
+		`"9.99" * .body.n`: over,
+		`.body.n as $n | [] | .[$n / 5] = 1 | repeat(.) | empty`:                         over,
+		`.body.title as $t | [.body.items[] | $t] | tojson`:                              over,
+		`.body.title as $t | [.body.items[] | "\($t)\(.)"]`:                              over,
+		`.body.title as $t | [.body.items[] | $t + "garbage" | utf8bytelength] | length`: "sends 1001",
+		`.body.title as $t | [range(50) | "\($t)\(.)"] | map(length) | length`:           "sends 50",
+	} {
+		spec := Spec{Filter: "true", Transform: transform, Timeout: time.Minute}
+		if want != over && raceDetector() { // whose own memory would count
+			spec.MaxBody = 4 * DefaultMaxBody
+		}
+		if got := outcome(t, mustCompile(t, spec), in); got != want {
+			t.Errorf("%s gives %.100s", transform, got)
+		}
+	}
+}
+
+func TestAnOverrunCostsOnlyItsOwnRequest(t *testing.T) {
+	rule := mustCompile(t, Spec{Timeout: 100 * time.Millisecond, Transform: `if .body == 2 then ` + forever + ` else .body end`})
+	var got []string
+	for inputs := []Input{request("1"), request("2"), request("3")}; len(inputs) > 0; {
+		outcomes, err := rule.DecideSome(t.Context(), inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, o := range outcomes {
+			if inputs = inputs[1:]; o.Failure != nil {
+				got = append(got, o.Failure.Cause())
+			} else {
+				got = append(got, string(o.Decision.Output.Body))
+			}
+		}
+	}
+	if all := strings.Join(got, ", "); all != "1, transform failed, 3" {
+		t.Error(all)
+	}
+}
+
+// runForever keeps n processes busy until the test ends, which must not pass for the rule's fault.
+func runForever(t *testing.T, n int) {
+	rule, ended := mustCompile(t, Spec{Filter: forever, Timeout: time.Hour}), make(chan error)
+	for range n {
+		go func() {
+			_, err := rule.Decide(t.Context(), request(""))
+			ended <- err
+		}()
+		t.Cleanup(func() {
+			if err := <-ended; !errors.Is(err, context.Canceled) {
+				t.Errorf("it ended with %v", err)
+			}
+		})
+	}
+	for len(processes.all) < n {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func TestSlowExpressionsHoldUpNoOther(t *testing.T) {
+	runForever(t, quickProcesses+1)
+	if got := outcome(t, mustCompile(t, Spec{Transform: `.body | length`}), request(`"`+strings.Repeat("a", 1<<20)+`"`)); got != "sends 1048576" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,38 @@
+package route
+
+import "time"
+
+// protocol changes with the messages, which cross as gob. Where the binary is
+// found by its path, a process that starts after an upgrade is of another version.
+const protocol = 1
+
+// job asks a jq process to run one rule on some requests.
+type job struct {
+	Spec   Spec
+	Tasks  []task
+	Time   time.Duration // for each task
+	Memory int64
+	// Traced has the process report before each expression, so that its sudden end can be placed.
+	Traced bool
+}
+
+// task is an Input without what the rule does not read.
+type task struct {
+	Input    Input
+	TooLarge bool // the body, which is left out
+}
+
+// reply is a jq process's message. Its first holds only Protocol.
+type reply struct {
+	Protocol int
+	Setting  string    // that a traced job has come to; more follows
+	Outcomes []Outcome // of the job's next tasks
+	Overrun  *overrun  // of the task after those; the process has ended
+}
+
+// overrun is a task that was stopped at a limit.
+type overrun struct {
+	Setting string
+	Memory  bool // or else time
+	Spent   time.Duration
+}

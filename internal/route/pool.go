@@ -1,0 +1,95 @@
+package route
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A few processes serve any number of quick jobs. A job that has lasted for
+	// slowAfter no longer counts among those, so that it holds up no other.
+	quickProcesses = 3
+	maxProcesses   = 32
+	slowAfter      = 50 * time.Millisecond
+	// idleLife is how long a process waits for another job.
+	idleLife = 10 * time.Second
+)
+
+// pool keeps the jq processes. Its times are real ones, as it paces real work.
+type pool struct {
+	quick, all chan struct{} // a place for each job under way
+
+	mu   sync.Mutex
+	idle []*process // the last used is taken first, so that any surplus expires
+}
+
+var processes = pool{quick: make(chan struct{}, quickProcesses), all: make(chan struct{}, maxProcesses)}
+
+// run has a process do j: a new one if fresh, or if none is idle.
+func (p *pool) run(ctx context.Context, j *job, fresh bool) (got reply, err error) {
+	select {
+	case p.all <- struct{}{}:
+		defer func() { <-p.all }()
+	case <-ctx.Done():
+		return got, ctx.Err()
+	}
+	p.quick <- struct{}{}
+	slow := time.AfterFunc(slowAfter, func() { <-p.quick })
+	defer func() {
+		if slow.Stop() {
+			<-p.quick
+		}
+	}()
+
+	var c *process
+	if !fresh {
+		c = p.take()
+	}
+	if c == nil {
+		if c, err = startProcess(); err != nil {
+			return got, err
+		}
+	}
+	if got, err = c.run(ctx, j); err != nil || got.Overrun != nil || j.Memory > usualMemory {
+		return got, c.end(err)
+	}
+	p.keep(c)
+	return got, nil
+}
+
+func (p *pool) take() (c *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := len(p.idle) - 1; n >= 0 {
+		c = p.idle[n]
+		p.idle = slices.Delete(p.idle, n, n+1)
+		c.expiry.Stop()
+	}
+	return c
+}
+
+func (p *pool) keep(c *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, c)
+	c.expiry = time.AfterFunc(idleLife, func() {
+		p.mu.Lock()
+		i := slices.Index(p.idle, c)
+		if i >= 0 {
+			p.idle = slices.Delete(p.idle, i, i+1)
+		}
+		p.mu.Unlock()
+		if i >= 0 {
+			_ = c.end(nil)
+		}
+	})
+}
+
+// EndIdleProcesses is for a program about to exit. They would end anyway, but as orphans.
+func EndIdleProcesses() {
+	for c := processes.take(); c != nil; c = processes.take() {
+		_ = c.end(nil)
+	}
+}

@@ -1,0 +1,111 @@
+package route
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// idleProcess returns the process that will do the next job, which is a new one.
+func idleProcess(t *testing.T) *os.Process {
+	EndIdleProcesses()
+	outcome(t, mustCompile(t, Spec{Filter: "true"}), request(""))
+	c := processes.take()
+	defer processes.keep(c)
+	return c.cmd.Process
+}
+
+func procFile(pid int, name string) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(text)
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatal("still waiting for", what)
+		}
+	}
+}
+
+func TestAProcessInheritsNothing(t *testing.T) {
+	t.Setenv("CANARY", "1")
+	file, err := os.Create(filepath.Join(t.TempDir(), "canary"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	inheritable, err := syscall.Dup(int(file.Fd()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Close(inheritable)
+	pid := idleProcess(t).Pid
+	if env, score := procFile(pid, "environ"), procFile(pid, "oom_score_adj"); strings.Contains(env, "CANARY") || score != "1000\n" {
+		t.Errorf("it has %q, and a score of %q", env, score)
+	}
+	if target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, inheritable)); target == file.Name() {
+		t.Error("it has the gateway's descriptor")
+	}
+}
+
+func TestSignalsFromOutsideFailNoExpression(t *testing.T) {
+	const limit = 500 * time.Millisecond
+	rule := mustCompile(t, Spec{Transform: `[range(20000)] | length`, Timeout: limit})
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSEGV, syscall.SIGSTOP} {
+		p := idleProcess(t)
+		time.AfterFunc(time.Millisecond, func() { _ = p.Signal(signal) })
+		time.AfterFunc(2*limit, func() { _ = p.Signal(syscall.SIGCONT) })
+		for range 3 {
+			if got := outcome(t, rule, request("")); got != "sends 20000" {
+				t.Errorf("after %v: %s", signal, got)
+			}
+		}
+	}
+}
+
+func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
+	if path := os.Getenv("GATEWAY_BINARY"); path != "" {
+		if err := os.Remove(path); err != nil {
+			t.Fatal(err)
+		}
+		pid := idleProcess(t).Pid
+		runForever(t, 1)
+		await(t, "the job", func() bool { return strings.Contains(procFile(pid, "stat"), ") R ") })
+		fmt.Println(pid)
+		time.Sleep(time.Minute)
+		return
+	}
+	path := filepath.Join(t.TempDir(), "gateway")
+	if out, err := exec.Command("cp", fmt.Sprintf("/proc/%d/exe", os.Getpid()), path).CombinedOutput(); err != nil {
+		t.Fatal(err, string(out))
+	}
+	gateway := exec.CommandContext(t.Context(), path, "-test.run", t.Name())
+	gateway.Env = append(os.Environ(), "GATEWAY_BINARY="+path)
+	out, err := gateway.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := gateway.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var line string
+	_, _ = fmt.Fscan(out, &line)
+	_ = gateway.Process.Kill()
+	_ = gateway.Wait()
+	pid, err := strconv.Atoi(line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	await(t, "its end", func() bool {
+		stat := procFile(pid, "stat")
+		return stat == "" || strings.Contains(stat, ") Z ")
+	})
+}
