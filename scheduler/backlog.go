@@ -27,12 +27,13 @@ var endOfTime = wal.DueEntry{Micros: math.MaxInt64}
 // writer makes both the reads and the announcements, in one order, so nothing
 // falls between them. An entry may be here twice; the second proves stale.
 type backlog struct {
-	unrouted fifo[item] // for the router
+	unsorted fifo[item] // on their way to a router, or past; see sort
 	fresh    fifo[item] // ready for a first attempt
 	due      fifo[item] // ready, from the due index
 	probes   fifo[item] // go before all others, and even while the breaker is open
 	wheel    wheel[item]
 	dueTurn  bool
+	routers  map[string]*router // by connection
 
 	// Queued deliveries from nextQueued on are on disk only, unless following.
 	nextQueued wal.DeliveryID
@@ -53,7 +54,7 @@ type backlog struct {
 func (l *lane) forget() {
 	l.letGo()
 	l.backlog = backlog{epoch: l.epoch + 1, generation: l.generation + 1, readingQueued: l.readingQueued, readingDue: l.readingDue}
-	l.parked = nil
+	l.parked, l.routers = nil, map[string]*router{}
 	if l.timer != nil {
 		l.timer.Stop()
 		l.timer = nil
@@ -72,10 +73,31 @@ func (l *lane) takeReady() item {
 
 func (l *lane) take(from *fifo[item]) item {
 	it := from.pop()
+	l.uncount(it)
+	return it
+}
+
+// count is for an item that enters the lists. It may lose its body, now or after handOverTime.
+func (l *lane) count(it *item) {
+	if it.request == nil {
+		return
+	}
+	// One body of any size may pass: reading it back would take the same memory.
+	cost := handOverCost(it.request)
+	if held := l.handedOver.Add(cost); held > handOverBytes && held > cost {
+		l.handedOver.Add(-cost)
+		it.request = nil
+	} else if l.letGoAt == 0 {
+		now := l.clock.Uptime()
+		l.letGoAt = now + handOverTime
+		l.wakeAt(l.letGoAt, now)
+	}
+}
+
+func (l *lane) uncount(it item) {
 	if it.request != nil {
 		l.handedOver.Add(-handOverCost(it.request))
 	}
-	return it
 }
 
 func handOverCost(r *wal.Request) int64 {
@@ -88,24 +110,20 @@ func (l *lane) admit(it item) {
 	if !l.started || it.drawn { // it will be read again, or is here already
 		return
 	}
-	if it.request != nil {
-		// One body of any size may pass: reading it back would take the same memory.
-		cost := handOverCost(it.request)
-		if held := l.handedOver.Add(cost); held > handOverBytes && held > cost {
-			l.handedOver.Add(-cost)
-			it.request = nil
-		} else if l.letGoAt == 0 {
-			now := l.clock.Uptime()
-			l.letGoAt = now + handOverTime
-			l.wakeAt(l.letGoAt, now)
-		}
-	}
-	switch {
-	case !it.routed && l.plan.Load().usesRouter:
-		l.unrouted.push(it)
-	case it.scheduled:
-		l.due.push(it)
+	switch l.count(&it); {
+	case it.routed || len(l.plan.Load().expressions) == 0:
+		l.ready(it)
+	case it.connection == "" || l.unsorted.len() > 0:
+		l.unsorted.push(it)
 	default:
+		l.assign(it)
+	}
+}
+
+func (l *lane) ready(it item) {
+	if it.scheduled {
+		l.due.push(it)
+	} else {
 		l.fresh.push(it)
 	}
 }
@@ -118,13 +136,15 @@ func (l *lane) admitAt(at time.Time, it item) {
 }
 
 func (l *lane) letGo() {
-	for _, list := range [...]*fifo[item]{&l.unrouted, &l.fresh, &l.due} {
+	lists := []*fifo[item]{&l.unsorted, &l.fresh, &l.due}
+	for _, r := range l.routers {
+		lists = append(lists, &r.items)
+	}
+	for _, list := range lists {
 		items := list.all()
 		for i := range items {
-			if r := items[i].request; r != nil {
-				l.handedOver.Add(-handOverCost(r))
-				items[i].request = nil
-			}
+			l.uncount(items[i])
+			items[i].request = nil
 		}
 	}
 	l.letGoAt = 0
@@ -149,9 +169,9 @@ func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
 	defer l.mu.Unlock()
 	l.breaker.noNewest = false
 	if l.following && t.ID.Compare(l.nextQueued) >= 0 {
-		if l.following = l.fresh.len()+l.unrouted.len() < window; l.following {
+		if l.following = l.fresh.len()+l.unsorted.len() < window; l.following {
 			l.nextQueued = t.ID.Next()
-			l.admit(item{id: t.ID, ticket: t, request: r})
+			l.admit(item{id: t.ID, connection: t.Route.Connection, ticket: t, request: r})
 		}
 	}
 	l.advance()
@@ -185,12 +205,12 @@ func (l *lane) takeDue(e wal.DueEntry, now time.Time) bool {
 	return true
 }
 
-// dueInMemory leaves the router's list a window of its own, so that new events cannot crowd out retries.
-func (l *lane) dueInMemory() int { return l.due.len() + max(l.unrouted.len()-window, 0) }
+// dueInMemory leaves the unsorted list a window of its own, so that new events cannot crowd out retries.
+func (l *lane) dueInMemory() int { return l.due.len() + max(l.unsorted.len()-window, 0) }
 
 // refill asks the writer for more of either index when the lane is running low.
 func (l *lane) refill() {
-	if !l.following && !l.readingQueued && l.fresh.len()+l.unrouted.len() < readSize {
+	if !l.following && !l.readingQueued && l.fresh.len()+l.unsorted.len() < readSize {
 		l.readingQueued = true
 		l.store.Post(true, l.readQueued)
 	}
@@ -214,7 +234,10 @@ func (l *lane) readQueued(tx *wal.Tx) {
 	from, epoch := l.nextQueued, l.epoch
 	l.mu.Unlock()
 	ids, err := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{Low: from}, readSize)
-	l.install(tx, &l.readingQueued, epoch, err, func() {
+	l.install(tx, &l.readingQueued, err, func() {
+		if epoch != l.epoch {
+			return
+		}
 		for _, id := range ids {
 			l.admit(item{id: id})
 			l.nextQueued = id.Next()
@@ -228,7 +251,10 @@ func (l *lane) readDue(tx *wal.Tx) {
 	from, epoch := l.nextDue, l.epoch
 	l.mu.Unlock()
 	entries, err := tx.Due(l.name, from, readSize)
-	l.install(tx, &l.readingDue, epoch, err, func() {
+	l.install(tx, &l.readingDue, err, func() {
+		if epoch != l.epoch {
+			return
+		}
 		now := l.store.Now()
 		for _, e := range entries {
 			if !l.takeDue(e, now) {
@@ -244,12 +270,12 @@ func (l *lane) readDue(tx *wal.Tx) {
 }
 
 // install applies a read once its group is committed, so that nothing is sent on the strength of an unsynced change.
-func (l *lane) install(tx *wal.Tx, reading *bool, epoch int, err error, apply func()) {
+func (l *lane) install(tx *wal.Tx, reading *bool, err error, apply func()) {
 	finish := func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		*reading = false
-		if err == nil && l.started && epoch == l.epoch {
+		if err == nil && l.started {
 			apply()
 		}
 		l.advance()

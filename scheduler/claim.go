@@ -43,13 +43,14 @@ func (l *lane) claimKey(it item, d *wal.Delivery) bool {
 
 func orderKey(d *wal.Delivery) string { return d.Connection + "\x00" + d.OrderKey }
 
-// claimed reports whether a delivery, or another of its order key, has its turn.
+// claimed reports whether a delivery, or another of its order key, has its turn, or its router is stalled.
 func (l *lane) claimed(d *wal.Delivery) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, active := l.active[d.ID]
 	_, busy := l.busyKeys[orderKey(d)]
-	return active || busy
+	r := l.routers[d.Connection]
+	return active || busy || !d.Routed && r != nil && r.resumeAt > l.clock.Uptime()
 }
 
 // release gives up the claim on a delivery.
@@ -72,7 +73,16 @@ func (l *lane) deactivate(id wal.DeliveryID) bool {
 	for _, it := range parked {
 		l.admit(it)
 	}
-	return len(parked) > 0 || !l.routing && l.unrouted.len() > 0
+	waited := len(parked) > 0 || l.routerWaits
+	l.routerWaits = false
+	return waited
+}
+
+// forgotten reports whether the window has been dropped since a delivery was claimed.
+func (l *lane) forgotten(id wal.DeliveryID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.active[id].generation != l.generation
 }
 
 // putBack gives up the claim on a delivery that still wants sending, after the given delay.
@@ -81,6 +91,7 @@ func (l *lane) putBack(it item, delay time.Duration) {
 	defer l.mu.Unlock()
 	forgotten := l.active[it.id].generation != l.generation
 	l.deactivate(it.id)
+	l.breaker.noNewest = false // a search passes over what is claimed
 	switch {
 	case forgotten: // it is read again, and then keeps its place in the order of arrival
 	case delay > 0:
@@ -93,8 +104,7 @@ func (l *lane) putBack(it item, delay time.Duration) {
 }
 
 // settle changes a claimed delivery, and releases it once that is committed.
-func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*wal.Delivery) error) (changed bool) {
-	var err error
+func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*wal.Delivery) error) (err error) {
 	// Registered first, so that the claim is gone before the lane hears of a new due time.
 	tx.After(func() {
 		if err == nil || errors.Is(err, wal.ErrUnchanged) {
@@ -103,12 +113,16 @@ func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*wal.Deliv
 			l.giveUp(it, err)
 		}
 	})
-	err = tx.ChangeKnown(it.id, known, edit)
-	return err == nil
+	return tx.ChangeKnown(it.id, known, edit)
 }
 
 // storeRetryDelay is the wait after the store fails to read, as when out of file descriptors.
 const storeRetryDelay = 10 * time.Second
+
+// mayPass reports whether err is a failure of the store that a later try may not meet.
+func mayPass(err error) bool {
+	return err != nil && !errors.Is(err, wal.ErrUnchanged) && !errors.Is(err, wal.ErrNotFound) && !errors.Is(err, wal.ErrDamaged)
+}
 
 // giveUp releases a delivery that the store could not read or change.
 func (l *lane) giveUp(it item, err error) {

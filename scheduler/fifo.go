@@ -1,5 +1,7 @@
 package scheduler
 
+import "slices"
+
 // fifo is a queue whose memory follows its length.
 type fifo[T any] struct {
 	items []T
@@ -18,6 +20,8 @@ func (q *fifo[T]) push(item T) {
 	}
 	q.items = append(q.items, item)
 }
+
+func (q *fifo[T]) pushFront(items []T) { q.items = slices.Insert(q.items, q.head, items...) }
 
 func (q *fifo[T]) pop() T {
 	var zero T

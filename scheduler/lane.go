@@ -13,13 +13,14 @@ import (
 
 // item is a lane's note that a delivery wants sending.
 type item struct {
-	id        wal.DeliveryID
-	scheduled bool  // it came from the due index, and not from the queue of first attempts
-	dueMicros int64 // if scheduled
-	routed    bool  // it need not pass the router
-	drawn     bool  // as a probe, past the router; its own entry keeps its place
-	ticket    *wal.Ticket
-	request   *wal.Request // handed over by ingest, to save reading it back
+	id         wal.DeliveryID
+	connection string // "" until it is known
+	scheduled  bool   // it came from the due index, and not from the queue of first attempts
+	dueMicros  int64  // if scheduled
+	routed     bool   // it need not pass a router
+	drawn      bool   // as a probe, past its router; its own entry keeps its place
+	ticket     *wal.Ticket
+	request    *wal.Request // handed over by ingest, to save reading it back
 }
 
 func dueItem(e wal.DueEntry) item {
@@ -54,13 +55,14 @@ type lane struct {
 	// lastDelivered is on the running clock; see pause.running.
 	lastDelivered time.Time
 
-	active   map[wal.DeliveryID]claim
-	busyKeys map[string]struct{}
-	parked   []item // waiting for one of those
+	active      map[wal.DeliveryID]claim
+	busyKeys    map[string]struct{}
+	parked      []item // waiting for one of those
+	routerWaits bool   // for a claim to end
 
 	inFlight int
 	awaiting int // of inFlight, those waiting for a consumer to ask
-	routing  bool
+	sorting  bool
 	drawing  bool // a probe
 	idle     []chan turn
 
@@ -113,9 +115,12 @@ func (l *lane) advance() {
 	l.drawProbes(now)
 	l.dispatch(p, now)
 	l.refill()
-	if !l.routing && l.canRoute() {
-		l.routing = true
-		l.running.Go(l.route)
+	if !l.sorting && l.unsorted.len() > 0 {
+		l.sorting = true
+		l.running.Go(l.sort)
+	}
+	for _, r := range l.routers {
+		l.advanceRouter(p, r, now)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // record stores an attempt and what follows from it.
 func (l *lane) record(tx *wal.Tx, a *attempt) {
 	var after *wal.Delivery
-	changed := l.settle(tx, a.item, &a.before, func(d *wal.Delivery) error {
+	err := l.settle(tx, a.item, &a.before, func(d *wal.Delivery) error {
 		after = d
 		since := a.received
 		if d.Last.Number > 0 {
@@ -31,7 +31,7 @@ func (l *lane) record(tx *wal.Tx, a *attempt) {
 		}
 		return tx.Record(d, a.record)
 	})
-	if changed && l.observer != nil {
+	if err == nil && l.observer != nil {
 		tx.After(func() { l.observer.Attempted(after, a.received) })
 	}
 }

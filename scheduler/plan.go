@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"holdfast/internal/config"
+	"holdfast/internal/route"
 	"holdfast/scheduler/transport"
 )
 
@@ -14,11 +15,13 @@ type plan struct {
 	*config.Destination
 	config  *config.Config
 	carrier *carrier
-	// usesRouter says that some of the lane's deliveries run jq. The lane's mu guards it.
-	usesRouter bool
-	signers    sync.Map  // source name to *signer, made on first use
-	holding    sync.Once // see holdAll
+	// expressions has the connections whose deliveries may run jq here, by their rule or a former one.
+	expressions map[string]expressions
+	signers     sync.Map  // source name to *signer, made on first use
+	holding     sync.Once // see holdAll
 }
+
+type expressions struct{ ordered bool }
 
 // carrier is a transport with the attempts that are using it.
 type carrier struct {
@@ -29,9 +32,17 @@ type carrier struct {
 }
 
 func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination, old *plan) *plan {
-	p := &plan{Destination: destination, config: cfg}
+	p := &plan{Destination: destination, config: cfg, expressions: map[string]expressions{}}
+	note := func(leg config.Leg, rule *route.Rule) {
+		if leg.Destination == destination.Name && rule != nil && rule.HasExpressions() {
+			p.expressions[leg.Connection] = expressions{p.expressions[leg.Connection].ordered || rule.Spec().OrderBy != ""}
+		}
+	}
 	for _, c := range cfg.Connections {
-		p.usesRouter = p.usesRouter || c.Destination == destination.Name && c.Rule.HasExpressions()
+		note(c.Leg(), c.Rule)
+	}
+	for leg, rule := range cfg.Past.Rules {
+		note(leg, rule)
 	}
 	// Keeping the transport keeps its connections and its consumers' leases.
 	if old != nil && reflect.DeepEqual(old.Destination, destination) {

@@ -2,135 +2,130 @@ package scheduler
 
 import (
 	"cmp"
-	"errors"
-
-	"holdfast/internal/config"
-	"holdfast/internal/lineage"
-	"holdfast/internal/route"
-	"holdfast/wal"
+	"time"
 )
 
-// CauseFilter is the Cause of a delivery that its connection's filter left out.
-const CauseFilter = "filter was false"
+const (
+	firstStall = time.Second
+	maxStall   = 30 * time.Second
+)
 
-// route runs the connections' expressions, one delivery at a time so that
-// order keys are joined in arrival order. It works while the lane is paused too.
-func (l *lane) route() {
-	for {
-		l.mu.Lock()
-		if l.routing = l.canRoute(); !l.routing {
-			l.mu.Unlock()
-			return
-		}
-		p, it := l.plan.Load(), l.take(&l.unrouted)
-		claimed := l.activate(it)
-		l.refill()
-		l.mu.Unlock()
-		if claimed {
-			l.loadAndRoute(p, it)
-		}
-	}
+// router runs one connection's expressions, in arrival order so that order keys are joined
+// in it. It exists while it has work, also when the lane is paused. The lane's mu guards it.
+type router struct {
+	connection string
+	items      fifo[item]
+	overflow
+	running bool
+
+	// After a failure that is no delivery's fault, it stands still until resumeAt, an uptime.
+	failure  error
+	stall    time.Duration
+	resumeAt time.Duration
 }
 
-// canRoute makes the router wait for a delivery that was claimed before a reload,
-// since those behind it could otherwise join its order key first.
-func (l *lane) canRoute() bool {
-	return l.unrouted.len() > 0 && !l.active[l.unrouted.all()[0].id].undecided
+// router returns a connection's router, and makes one if need be. The caller holds mu.
+func (l *lane) router(connection string) *router {
+	if l.routers[connection] == nil {
+		l.routers[connection] = &router{connection: connection}
+	}
+	return l.routers[connection]
 }
 
-// sendToRouter puts back a claimed delivery whose connection had expressions, and
-// now leads elsewhere. The lane starts over, with everything passing the router.
-func (l *lane) sendToRouter(it item) {
-	l.mu.Lock()
-	if p := l.plan.Load(); p != nil && !p.usesRouter {
-		p.usesRouter = true
-		l.forget()
-	}
-	l.mu.Unlock()
-	l.putBack(it, 0)
-}
-
-func (l *lane) loadAndRoute(p *plan, it item) {
-	defer l.contain(it)
-	if d, r, unreserve, ok := l.load(p, it); ok {
-		defer unreserve()
-		if course, hold := lineage.CourseOf(p.config, &d.Delivery); hold != nil {
-			l.hold(p, it)
-		} else if l.routeOne(p, it, course, &d.Delivery, r) {
-			it.routed, it.request = true, r
-			l.putBack(it, 0)
-		}
-	}
-}
-
-// routeOne decides a claimed delivery, and reports whether it may be sent as it
-// is, with nothing to store first. Otherwise it has seen to the claim.
-func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *wal.Delivery, r *wal.Request) bool {
-	eventType, whyNone := eventTypeOf(course.Source, d, r)
-	if !d.Routed && d.Job != "" { // a new delivery has passed its connection's events on arrival
-		if taken, failure := course.Rule.Takes(eventType, whyNone); failure != nil {
-			l.end(it, wal.Dead, failure.Cause(), failure.Message)
-			return false
-		} else if !taken {
-			l.end(it, wal.Filtered, wal.CauseEventType, "")
-			return false
-		}
-	}
-	var decision route.Decision
-	var err error
-	if !d.Routed && course.Rule.HasExpressions() {
-		decision, err = course.Rule.Decide(p.carrier.ctx, route.Input{
-			Request: &r.Request, Source: course.Source.Name, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt(),
-		})
-	}
-	var failure *route.Error
+// advanceRouter starts r's next round, if it may have one.
+func (l *lane) advanceRouter(p *plan, r *router, now time.Duration) {
+	l.refillRouter(r)
 	switch {
-	case errors.As(err, &failure):
-		l.end(it, wal.Dead, failure.Cause(), failure.Message)
-	case err != nil: // the plan has ended
-		l.putBack(it, 0)
-	case decision.Filtered:
-		l.end(it, wal.Filtered, CauseFilter, "")
-	case decision.Output == nil && decision.OrderKey == "":
-		return true
-	case it.drawn && decision.OrderKey != "": // only the router joins keys, as it keeps to the order of arrival
-		l.release(it.id)
+	case r.running:
+	case r.resumeAt > now:
+		l.wakeAt(r.resumeAt, now)
+	case r.items.len() == 0:
+		if !r.overflowed() {
+			delete(l.routers, r.connection)
+		}
+	case l.mustWait(r.items.all()[0]):
+		l.routerWaits = true
 	default:
-		l.storeDecision(it, decision)
+		r.running = true
+		items := make([]item, min(r.items.len(), roundSize))
+		for i := range items {
+			items[i] = l.take(&r.items)
+		}
+		l.running.Go(func() { l.route(p, r, items) })
 	}
-	return false
 }
 
-// eventTypeOf reads the type of a retry or a replay afresh, since event_type may have been mended.
-func eventTypeOf(source *config.Source, d *wal.Delivery, r *wal.Request) (eventType string, whyNone error) {
-	if d.Job != "" {
-		eventType, whyNone = source.Verifier.EventType(&r.Request)
+// mustWait holds a router at a delivery that a probe has claimed, or that was
+// claimed before a reload, since those behind it could otherwise join its order key first.
+func (l *lane) mustWait(it item) bool { return it.connection != "" && l.active[it.id].undecided }
+
+// route does one round. What is left undecided returns to the front of r's list.
+func (l *lane) route(p *plan, r *router, items []item) {
+	next := round{lane: l, plan: p, router: r}
+	rest, readErr := next.gather(items)
+	undecided, jqErr := next.decide()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, it := range undecided {
+		l.deactivate(it.id)
 	}
-	return cmp.Or(eventType, r.EventType), whyNone
+	r.running = false
+	if l.routers[r.connection] == r { // or else the window has been dropped
+		l.giveBack(r, append(undecided, rest...))
+		if err := cmp.Or(jqErr, readErr); err != nil {
+			l.backOff(r, err)
+		} else {
+			r.failure, r.stall = nil, 0
+		}
+	}
+	l.advance()
 }
 
-// storeDecision makes a transform's output or an order key durable, after which the delivery is due.
-func (l *lane) storeDecision(it item, decision route.Decision) {
-	it.request = nil
-	store := func(tx *wal.Tx) {
-		tx.Sync()
-		l.settle(tx, it, nil, func(d *wal.Delivery) error {
-			if d.State != wal.Pending || d.Routed {
-				return wal.ErrUnchanged
-			}
-			if decision.Output != nil {
-				tx.SetOutput(d, decision.Output.ContentType, decision.Output.Body)
-			}
-			d.Routed, d.OrderKey, d.Stage, d.Due = true, decision.OrderKey, wal.Scheduled, tx.Now()
-			return nil
-		})
+func (l *lane) giveBack(r *router, items []item) {
+	for i := range items {
+		l.count(&items[i])
 	}
-	if decision.Output != nil && len(decision.Output.Body) > smallBody { // waiting keeps large outputs from piling up
-		_ = l.store.Apply(func(tx *wal.Tx) error { // fails only once the store has stopped
-			store(tx)
-			return nil
-		})
-		return
+	r.items.pushFront(items)
+}
+
+// backOff stalls a router, for longer each time. The caller holds mu.
+func (l *lane) backOff(r *router, err error) {
+	r.failure, r.stall = err, min(max(2*r.stall, firstStall), maxStall)
+	r.resumeAt = l.clock.Uptime() + r.stall
+	l.log.Error("cannot run a connection's expressions; its deliveries stay pending", "connection", r.connection, "error", err)
+}
+
+// stall is backOff for whoever has claimed one of the router's deliveries.
+func (l *lane) stall(it item, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.active[it.id].generation == l.generation {
+		l.backOff(l.router(it.connection), err)
 	}
-	l.store.Post(true, store)
+}
+
+// startOver drops the window, and with it every order key that is not yet stored, and stalls one connection.
+func (l *lane) startOver(connection string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.forget()
+	r := l.router(connection)
+	r.stall = storeRetryDelay / 2 // the whole window is read again each time
+	l.backOff(r, err)
+}
+
+// Stalls returns, by connection, why expressions cannot be run for a destination.
+func (s *Scheduler) Stalls(destination string) map[string]error {
+	stalls := map[string]error{}
+	if l := s.lane(destination); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for connection, r := range l.routers {
+			if r.failure != nil {
+				stalls[connection] = r.failure
+			}
+		}
+	}
+	return stalls
 }

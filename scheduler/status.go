@@ -10,6 +10,7 @@ import (
 type LaneStatus struct {
 	Destination string
 	InFlight    int
+	Routing     bool      // expressions are being run
 	PausedAt    time.Time // zero unless paused
 	DownSince   time.Time // zero unless the breaker is open
 	NextProbe   time.Time
@@ -21,6 +22,9 @@ type LaneStatus struct {
 	// Failing counts the attempts that have failed since the last success.
 	Failing int
 }
+
+// Busy reports whether the lane is at work, as opposed to waiting for time to pass.
+func (s LaneStatus) Busy() bool { return s.InFlight > 0 || s.Routing }
 
 // Observer hears what the lanes have stored. It is called on the store's writer, and must not block.
 type Observer interface {
@@ -36,6 +40,10 @@ func (l *lane) status() LaneStatus {
 	wall, now := l.clock.Now(), l.clock.Uptime()
 	s := l.recent
 	s.Destination, s.InFlight, s.PausedAt = l.name, l.inFlight-l.awaiting, l.store.Wall(l.pause.Since)
+	s.Routing = l.sorting
+	for _, r := range l.routers {
+		s.Routing = s.Routing || r.running
+	}
 	s.SlowStart = l.pace.slowUntil > now
 	if l.breaker.open() {
 		next := l.breaker.nextProbe

@@ -51,20 +51,17 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		l.putBack(t.item, 0)
 		return nil
 	}
-	d, r, unreserve, ok := l.load(t.plan, t.item)
-	if !ok {
+	d, r, unreserve, err := l.read(t.plan, t.item)
+	defer unreserve()
+	if !l.stands(t.plan, t.item, &d.Delivery, err) {
 		return nil
 	}
-	defer unreserve()
 	course, hold := lineage.CourseOf(t.plan.config, &d.Delivery)
 	switch {
 	case hold != nil:
 		l.hold(t.plan, t.item)
 		return nil
-	case !t.routed && !d.Routed && !t.drawn && course.Rule.HasExpressions():
-		l.sendToRouter(t.item)
-		return nil
-	case !t.routed && !l.routeOne(t.plan, t.item, course, &d.Delivery, r):
+	case !t.routed && !d.Routed && !l.routeOne(t.plan, t.item, course, &d.Delivery, r):
 		return nil
 	case d.OrderKey != "" && !l.claimKey(t.item, &d.Delivery):
 		return nil
@@ -120,25 +117,27 @@ func (l *lane) contain(it item) {
 	}
 }
 
-// load returns a claimed item's delivery and request, if the item still
-// describes it. Otherwise it has seen to the claim.
-func (l *lane) load(p *plan, it item) (d wal.Copy, r *wal.Request, unreserve func(), ok bool) {
-	r, unreserve, err := l.loadRequest(p, it)
-	if err == nil {
+// read returns an item's delivery and request. The caller calls unreserve, even after an error.
+func (l *lane) read(p *plan, it item) (d wal.Copy, r *wal.Request, unreserve func(), err error) {
+	if r, unreserve, err = l.loadRequest(p, it); err == nil {
 		d, err = l.store.Copy(r, it.id, it.ticket)
 	}
+	return d, r, unreserve, err
+}
+
+// stands reports whether a claimed item was read, and still describes its delivery. Otherwise it sees to the claim.
+func (l *lane) stands(p *plan, it item, d *wal.Delivery, readErr error) bool {
 	switch {
 	case p.carrier.ctx.Err() != nil:
 		l.putBack(it, 0)
-	case err != nil:
-		l.unreadable(it, err)
-	case !it.describes(&d.Delivery):
+	case readErr != nil:
+		l.unreadable(it, readErr)
+	case !it.describes(d):
 		l.release(it.id)
 	default:
-		return d, r, unreserve, true
+		return true
 	}
-	unreserve()
-	return d, nil, nil, false
+	return false
 }
 
 func (it item) describes(d *wal.Delivery) bool {
@@ -161,14 +160,14 @@ func (l *lane) unreadable(it item, err error) {
 func (l *lane) end(it item, state wal.DeliveryState, cause, detail string) {
 	l.store.Post(false, func(tx *wal.Tx) {
 		var ended *wal.Delivery
-		changed := l.settle(tx, it, nil, func(d *wal.Delivery) error {
+		err := l.settle(tx, it, nil, func(d *wal.Delivery) error {
 			if d.State != wal.Pending {
 				return wal.ErrUnchanged
 			}
 			d.State, d.Cause, d.Detail, ended = state, cause, detail, d
 			return nil
 		})
-		if changed && l.observer != nil {
+		if err == nil && l.observer != nil {
 			tx.After(func() { l.observer.Ended(ended) })
 		}
 	})

@@ -111,7 +111,7 @@ func settle(ctx context.Context, g *gateway.Gateway) error {
 		if err := clock.Sleep(ctx, clock.System{}, 2*time.Millisecond); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(g.Scheduler.Lanes(), func(l scheduler.LaneStatus) bool { return l.InFlight > 0 }) {
+		if !slices.ContainsFunc(g.Scheduler.Lanes(), scheduler.LaneStatus.Busy) {
 			return nil
 		}
 	}

@@ -14,14 +14,14 @@ import (
 	"holdfast/wal"
 )
 
-// within moves the clock only while no attempt is in flight, so that a busy
+// within moves the clock only while the lane is not at work, so that a busy
 // machine costs no time. It fails unless done comes true before limit has passed.
 func within(t *testing.T, g *gatewaytest.Gateway, limit time.Duration, what string, done func() bool) {
 	t.Helper()
 	start := g.Clock.Uptime()
 	g.Await(what, func() bool {
 		for range 3 { // a search, the routing of what it found, and an attempt follow one another
-			if g.Settle(); g.Scheduler.Lanes()[0].InFlight > 0 {
+			if g.Settle(); g.Scheduler.Lanes()[0].Busy() {
 				return false
 			}
 		}

@@ -18,6 +18,7 @@ func (g *Gateway) buildMonitor() error {
 	})
 	return g.Monitor.Watch(monitor.Gateway{
 		Store: g.Store, Disk: g.keeper.Disk, LastContact: g.consumerContact,
+		Stalls: func(destination string) map[string]error { return g.Scheduler.Stalls(destination) },
 		Status: func(ctx context.Context) (api.Status, error) { return g.Ops.Status(ctx) },
 		Emit:   func(eventType string, body []byte) error { return g.Ingest.Emit(eventType, body) },
 	})

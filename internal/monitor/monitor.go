@@ -40,6 +40,8 @@ type Gateway struct {
 	Emit   func(eventType string, body []byte) error
 	// LastContact is when a pull destination's consumer was last here, or zero.
 	LastContact func(destination string) time.Time
+	// Stalls says, by connection, why expressions cannot be run for a destination.
+	Stalls func(destination string) map[string]error
 }
 
 // Monitor is safe for concurrent use.

@@ -2,6 +2,8 @@ package monitor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +32,7 @@ var (
 	destinationThrottled = define(kind{name: "destination.throttled", severity: api.Warning})
 	deliveryDead         = define(kind{api.DeliveryDead, api.Critical, "The dead letters of destination NAME have been dealt with.", 0})
 	deliveryHeld         = define(kind{"delivery.held", api.Warning, "Destination NAME has no held deliveries any more.", operatorGrace})
+	deliveryStalled      = define(kind{"delivery.stalled", api.Critical, "Expressions are being run for destination NAME again.", time.Minute})
 	deliveryRetrying     = define(kind{name: "delivery.retrying", severity: api.Warning})
 	deliveryExpiring     = define(kind{"delivery.expiring", api.Critical, "No delivery to destination NAME is near its max_age any more.", 0})
 	backlogOld           = define(kind{api.BacklogOld, api.Warning, "Destination NAME has no old backlog any more.", 0})
@@ -40,6 +43,7 @@ var (
 func (j *judgement) judgeDestination(d *api.DestinationStatus) {
 	if _, configured := j.destinations[d.Name]; configured {
 		j.judgePace(d)
+		j.judgeStalls(d)
 		told := j.judgeDown(d) || j.judgeConsumer(d) || j.judgeFailing(d)
 		j.judgeRetries(d, told)
 	}
@@ -68,6 +72,22 @@ func (j *judgement) judgePace(d *api.DestinationStatus) {
 		t.Title, t.Since = d.Name+" asked Holdfast to slow down", d.LastFailure
 		t.Text = fmt.Sprintf("Destination %s asked to be left alone until %s. %s", d.Name, phrase.Moment(d.ThrottledUntil), waiting(d))
 		j.add(destinationThrottled, d.Name, t)
+	}
+}
+
+func (j *judgement) judgeStalls(d *api.DestinationStatus) {
+	if d.Deliveries[api.Pending] == 0 {
+		return
+	}
+	stalls, text := j.gateway.Stalls(d.Name), ""
+	for _, connection := range slices.Sorted(maps.Keys(stalls))[:min(len(stalls), causesTold)] {
+		text += fmt.Sprintf("The expressions of connection %s cannot be run (%v). ", connection, stalls[connection])
+	}
+	if text != "" {
+		j.add(deliveryStalled, d.Name, api.Trouble{
+			Title: "Expressions cannot be run for " + d.Name, Look: listDeliveries(api.Pending, d.Name),
+			Text: text + "Holdfast keeps trying; see whether the machine is short of memory, processes or descriptors. " + waiting(d),
+		})
 	}
 }
 

@@ -55,7 +55,7 @@ func (w *world) laneTakes(name string) bool {
 func (w *world) awaitLane(name string) {
 	for quiet := 0; quiet < 3; quiet++ { // a search, the routing of what it found, and an attempt follow one another
 		w.g.Settle()
-		if slices.ContainsFunc(w.g.Scheduler.Lanes(), func(l scheduler.LaneStatus) bool { return l.Destination == name && l.InFlight > 0 }) {
+		if slices.ContainsFunc(w.g.Scheduler.Lanes(), func(l scheduler.LaneStatus) bool { return l.Destination == name && l.Busy() }) {
 			quiet = -1
 			time.Sleep(time.Millisecond / 4)
 		}
