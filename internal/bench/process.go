@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -64,12 +65,32 @@ func (p *process) kill() {
 	if p.cmd == nil {
 		return
 	}
-	p.peakMB = max(p.peakMB, p.megabytes("VmHWM"))
+	cpu, megabytes := p.children()
+	p.cpu += cpu
+	p.peakMB = max(p.peakMB, p.megabytes("VmHWM")+megabytes)
 	p.written += p.bytesWritten()
 	check(p.cmd.Process.Kill())
 	_ = p.cmd.Wait() // it was killed
 	p.cpu += p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 	p.cmd = nil
+}
+
+// children returns what the server's jq processes that are still running have used. The binary's pages are shared, and left out.
+func (p *process) children() (cpu time.Duration, megabytes int64) {
+	const tick = 10 * time.Millisecond
+	for _, dir := range must(filepath.Glob("/proc/[0-9]*")) {
+		stat, _ := os.ReadFile(dir + "/stat") // it may have ended
+		f := strings.Fields(string(stat))
+		if len(f) < 15 || f[1] != "(holdfast-jq)" || f[3] != strconv.Itoa(p.cmd.Process.Pid) {
+			continue
+		}
+		cpu += tick * time.Duration(must(strconv.Atoi(f[13]))+must(strconv.Atoi(f[14])))
+		var size, resident, shared int64
+		pages, _ := os.ReadFile(dir + "/statm")
+		_, _ = fmt.Sscan(string(pages), &size, &resident, &shared)
+		megabytes += (resident - shared) * int64(os.Getpagesize()) >> 20
+	}
+	return cpu, megabytes
 }
 
 func (p *process) megabytes(field string) int64 { return p.proc("status", field) >> 10 }
