@@ -200,7 +200,7 @@ func (r *Runner) pruneJobs(tx *wal.Tx) error {
 		if !rec.State.Finished() {
 			continue
 		}
-		if pruned == prunedEach || r.finished <= keptJobs && r.o.Clock.Now().Sub(rec.FinishedAt) < keptFor {
+		if pruned == prunedEach || r.finished <= keptJobs && r.o.Store.Since(rec.FinishedAt) < keptFor {
 			break
 		}
 		tx.DeleteNote(jobNotes, rec.ID)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"holdfast/internal/api"
 	"holdfast/wal"
@@ -33,10 +34,7 @@ func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, 
 		s.namedLimit = namedByID
 	}
 	c := &count{digest: s.digest(), asOf: s.preview.AsOf}
-	r.mu.Lock()
-	s.preview.ExistingJob, _, err = r.twin(c.digest, hashedKeys(sub))
-	r.mu.Unlock()
-	if err != nil {
+	if s.preview.ExistingJob, err = r.previewTwin(c.digest, hashedKeys(sub)); err != nil {
 		return api.Preview{}, err
 	}
 	s.keep = func(u unit) error {
@@ -116,6 +114,19 @@ func (r *Runner) Submit(ctx context.Context, sub api.Submission) (api.Job, error
 // digest is the same for submissions that ask the same, whatever their rate.
 func (s *selection) digest() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %v %t %t", s.Kind, s.filter.Filter, s.ids, s.Duplicates, s.Again)))
+}
+
+// previewTwin is twin for a preview. It does without an answer while a job holds
+// the lock and waits for a stalled disk, since a submission asks again.
+func (r *Runner) previewTwin(digest string, keys []string) (string, error) {
+	for ; !r.mu.TryLock(); time.Sleep(100 * time.Microsecond) {
+		if r.o.Store.Stalled() {
+			return "", nil
+		}
+	}
+	defer r.mu.Unlock()
+	id, _, err := r.twin(digest, keys)
+	return id, err
 }
 
 // twin returns the ID of the job that a submission would repeat, or "". unkeyed is that job, if it does not have the keys yet.

@@ -122,7 +122,10 @@ func (tx *Tx) append(e *pendingEntry) error {
 		}
 	}
 	tx.putRequest(r, tx.finishBody(r, *e.lastChunk))
-	tx.store.noteLead(r)
+	tx.store.noteArrival(r)
+	if r.State == Accepted || r.State == Conflicting {
+		tx.store.head.events++
+	}
 
 	member := DeliveryID{Request: r.ID}
 	tx.enter(r.bucket(), member)

@@ -59,6 +59,9 @@ func (s *Store) inspect(options *pebble.Options) error {
 		return nil // new, or its creation was cut short
 	}
 	for _, part := range [...]string{"marker.manifest.", "MANIFEST-", "marker.format-version.", logSuffix} {
+		if part == logSuffix && s.readWitness() != nil { // which tells whether it held anything
+			continue
+		}
 		if !has(part) && (has(tableSuffix) || part == "marker.manifest.") {
 			return damaged(fmt.Errorf("its file *%s* is missing", part))
 		}

@@ -65,7 +65,7 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 }
 
 func (tx *Tx) inWindow(a *Admission) func(claim) bool {
-	return func(c claim) bool { return tx.now.Sub(c.id.Time()) < a.DedupeWindow }
+	return func(c claim) bool { return tx.store.time.timeline.Load().age(c.id.Time(), tx.now) < a.DedupeWindow }
 }
 
 // earlierClaims returns the list that e's claim to text would join, and the claims that e may match, newest first.

@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"golang.org/x/time/rate"
+
+	"holdfast/internal/descriptors"
 )
 
 const (
@@ -42,6 +44,7 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 		BytesPerSync:          memTableSize,
 		FlushDelayDeleteRange: 10 * time.Second,
 		MaxManifestFileSize:   4 << 20,
+		MaxOpenFiles:          descriptors.Share().Tables,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				if pebble.IsCorruptionError(err) || errors.Is(err, errGivenUp) { // the healing tells of it

@@ -34,6 +34,14 @@ func writeFile(files FS, path string, data []byte) error {
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
+// replaceFile leaves either the old file or the new, whenever the power fails.
+func replaceFile(files FS, path string, data []byte) error {
+	if err := writeFile(files, path+".tmp", data); err != nil {
+		return err
+	}
+	return errors.Join(files.Rename(path+".tmp", path), syncDir(files, files.PathDir(path)))
+}
+
 func syncDir(files FS, path string) error {
 	dir, err := files.OpenDir(path)
 	if err != nil {

@@ -134,7 +134,7 @@ func (tx *Tx) trimFresh() {
 			return
 		}
 		tx.index(t)
-		s.tickets[0], s.tickets = nil, s.tickets[1:]
+		s.tickets = s.tickets[1:] // left in place for Members
 	}
 	if s.recovered {
 		s.head.indexedBelow = s.head.last.Next()

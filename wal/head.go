@@ -1,37 +1,43 @@
 package wal
 
-import (
-	"time"
-)
+import "time"
 
 // head is the writer's place in the log, stored with every batch.
 type head struct {
-	last ID        // the newest ID made
-	now  time.Time // so that the store's clock never goes back across a restart
+	last ID // the newest ID made
 	// indexedBelow bounds the requests whose queued deliveries may be missing from the index.
 	indexedBelow ID
+	// These count all that there have been, for the witness.
+	batches, events uint64
 }
 
 func headKey() key { return metaKey("head") }
 
 func (tx *Tx) writeHead() {
-	s, e := tx.store, tx.encoder()
-	e.id(s.head.last)
+	h, e := &tx.store.head, tx.encoder()
+	h.batches++
+	e.id(h.last)
 	e.time(tx.now)
-	e.id(s.head.indexedBelow)
-	e.duration(time.Duration(s.maxLead.Load()))
+	e.id(h.indexedBelow)
+	e.duration(0) // format 1's lead; see startClock
+	e.uint(h.batches)
+	e.uint(h.events)
 	tx.set(headKey(), *e)
 }
 
 func (s *Store) loadHead() error {
+	var now time.Time
+	var lead time.Duration
 	err := s.get(headKey(), func(value []byte) error {
-		d := decoder{rest: string(value)}
-		s.head = head{last: d.id(), now: d.time(), indexedBelow: d.id()}
-		s.maxLead.Store(int64(d.duration()))
+		d, h := decoder{rest: string(value)}, &s.head
+		h.last, now, h.indexedBelow, lead = d.id(), d.time(), d.id(), d.duration()
+		if d.rest != "" {
+			h.batches, h.events = d.uint(), d.uint()
+		}
 		return d.err
 	})
-	if !s.head.now.IsZero() {
-		s.epoch.Store(s.head.now.UnixNano() - int64(s.clock.Uptime()))
+	if unlessNotFound(err) != nil {
+		return err
 	}
-	return unlessNotFound(err)
+	return s.startClock(now, lead)
 }

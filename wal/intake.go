@@ -63,3 +63,6 @@ func (s *Store) StopIntake(reason error) {
 	defer s.queue.mu.Unlock()
 	s.intakeStopped = reason
 }
+
+// Stalled reports whether a write has been waiting for the disk for too long.
+func (s *Store) Stalled() bool { return errors.Is(s.Healthy(), errStuck) }

@@ -2,7 +2,6 @@ package wal
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -80,43 +79,6 @@ func (tx *Tx) Oldest(b Bucket) (DeliveryID, error) {
 	// Stored with the count's next change, so that looking writes nothing.
 	tx.store.tallies.raiseFloor(b, ids[0])
 	return ids[0], nil
-}
-
-// Members returns the first limit members in span of several indexed buckets together.
-func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, error) {
-	// One snapshot and the tallies that go with it, so that a delivery on its way
-	// between two of the buckets is listed exactly once.
-	var view snapshot
-	tallies := make([]tally, len(buckets))
-	err := s.Apply(func(tx *Tx) error {
-		for _, b := range buckets {
-			tx.indexFresh(b)
-		}
-		tx.After(func() {
-			view = s.snapshot()
-			for i, b := range buckets {
-				tallies[i] = s.tallies.get(b)
-			}
-		})
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer view.close()
-	var merged []DeliveryID
-	for i, b := range buckets {
-		ids, err := view.members(b, tallies[i], span, limit)
-		if err != nil {
-			return nil, err
-		}
-		merged = append(merged, ids...)
-	}
-	slices.SortFunc(merged, DeliveryID.Compare)
-	if span.NewestFirst {
-		slices.Reverse(merged)
-	}
-	return merged[:min(len(merged), limit)], nil
 }
 
 // snapshot keeps the engine open until it is closed.

@@ -61,11 +61,7 @@ func (s *Store) recordDamage(more damage) error {
 	if err != nil {
 		return err
 	}
-	path := s.fs.PathJoin(s.storeDir(), rebuildFile)
-	if err := writeFile(s.fs, path+".tmp", encoded); err != nil {
-		return err
-	}
-	if err := errors.Join(s.fs.Rename(path+".tmp", path), syncDir(s.fs, s.storeDir())); err != nil {
+	if err := replaceFile(s.fs, s.fs.PathJoin(s.storeDir(), rebuildFile), encoded); err != nil {
 		return err
 	}
 	s.healing.update(func() { s.healing.damage = &all })

@@ -34,6 +34,7 @@ type queue struct {
 	committing *group
 	began      time.Time // of committing
 	refusal    error     // set for good, by Close or a failure
+	tickets    []*Ticket // the writer's, as of the last committed group
 	wake       chan struct{}
 	lazyTimer  *time.Timer
 	syncTimer  *time.Timer
@@ -98,12 +99,22 @@ func (q *queue) take() (g *group, last bool) {
 	return q.committing, q.refusal != nil
 }
 
-func (q *queue) committed() {
+func (q *queue) committed(tickets []*Ticket) {
 	q.mu.Lock()
 	g := q.committing
-	q.committing = nil
+	q.committing, q.tickets = nil, tickets
 	q.mu.Unlock()
 	g.end(nil)
+}
+
+// idleBefore returns the group that the writer takes next, or nil if it is at work.
+func (q *queue) idleBefore() *group {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.committing != nil {
+		return nil
+	}
+	return q.open
 }
 
 // gather waits, at most for limit, until the open group has so many waiters. On a slow

@@ -44,6 +44,7 @@ func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) (err error) {
 	if err != nil {
 		return err
 	}
+	s.Post(true, func(tx *Tx) { tx.set(restoredKey(), nil) })
 	if err := errors.Join(s.Update(prepare), s.Close()); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func requireEmpty(dataDir string) error {
 		_ = lock.Close() // nothing was written
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != "lost+found" && name != restoreFolder {
+		if name := entry.Name(); name != "lost+found" && name != restoreFolder && name != witnessFile {
 			return fmt.Errorf("%s is not empty (it holds %q): move its contents aside, or set another data_dir", dataDir, name)
 		}
 	}

@@ -70,8 +70,8 @@ type Store struct {
 	started      atomic.Bool
 	closing      atomic.Bool
 
-	epoch   atomic.Int64 // the store's clock at uptime zero, in nanoseconds
-	maxLead atomic.Int64 // see noteLead
+	time    storeClock
+	witness witnessState
 	tallies tallies
 	marks   changeMarks
 
@@ -120,6 +120,7 @@ func Open(o Options) (*Store, error) {
 	s.dir, s.fs, s.identify, s.onFailure = o.Dir, o.FS, o.Identify, o.OnFailure
 	s.gate = new(gate)
 	s.healing.init()
+	s.witness.due = make(chan head, 1)
 	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
 
 	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
@@ -147,12 +148,16 @@ func (s *Store) open(o Options) (err error) {
 	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader), s.loadLosses()); err != nil {
 		return errors.Join(diagnose(err), s.db.Close(), s.lock.Close())
 	}
+	witness, found := s.readWitness(), s.head
 	go s.write()
 	err = s.start(func(tx *Tx) error {
 		if s.format < FormatVersion { // older records are read as they are; this keeps older programs from the new ones
 			tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
 		}
-		return errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies())
+		if err := errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies()); err != nil {
+			return err
+		}
+		return tx.checkWitness(witness, found)
 	})
 	if err != nil {
 		return errors.Join(err, s.Close())
@@ -199,6 +204,7 @@ func (s *Store) options(maxSize int64) *pebble.Options {
 	options.Lock = s.lock
 	options.EventListener.DataCorruption, options.EventListener.FlushEnd = s.noteDamage, s.noteFlush
 	options.EventListener.CompactionEnd = s.backoffs.compactionEnded
+	options.EventListener.WALCreated = func(pebble.WALCreateInfo) { s.witness.newLog.Store(s.witness.shrunk.Load() != nil) }
 	options.EnsureDefaults()
 	return options
 }
@@ -289,20 +295,31 @@ func (s *Store) PrepareToClose() {
 	}
 }
 
-// Close commits and syncs what is waiting, and closes the store once the reads
+// Close commits what is waiting, moves it out of the WAL, and closes the store once the reads
 // in progress have ended. Later reads and writes fail. Sweeps and Reclaim must have returned.
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
 		s.PrepareToClose()
 		s.Post(true, (*Tx).indexAllFresh)
+		s.Post(true, (*Tx).writeHead) // with the time
 		s.queue.refuse(errClosed)
 		s.closeErr = s.unlessHalted(func() error {
 			<-s.writerDone
+			s.leaveWitness()
 			s.gate.shut()
-			return errors.Join(s.db.Close(), s.lock.Close())
+			return errors.Join(s.flush(), s.db.Close(), s.lock.Close())
 		})
 	})
 	return s.closeErr
+}
+
+// flush moves what only the WAL holds into tables, unless the disk has no room for them.
+func (s *Store) flush() error {
+	disk, err := s.fs.GetDiskUsage(s.dir)
+	if !s.started.Load() || err == nil && disk.TotalBytes > 0 && disk.AvailBytes < memTables*uint64(s.memTableSize) {
+		return nil
+	}
+	return s.db.Flush()
 }
 
 // unlessHalted returns f's result, or the failure if halt parks f or what it waits for.

@@ -98,8 +98,7 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 	if s.healing.pending() != nil { // until the rebuild ends, an unfinished request may look finished
 		return Swept{}, nil
 	}
-	pass := sweepPass{store: s, now: s.Now(), wall: s.clock.Now(), limit: limit}
-	pass.cutoff = pass.now.Add(-age)
+	pass := sweepPass{store: s, now: s.Now(), cutoff: s.cutoff(age), limit: limit}
 
 	var err error
 	for _, st := range w.stretches {
@@ -125,7 +124,6 @@ type sweepPass struct {
 	Swept
 	store       *Store
 	now, cutoff time.Time // on the store's clock
-	wall        time.Time
 	limit       int64
 	left        []stretch
 }

@@ -58,7 +58,7 @@ func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundD
 }
 
 func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duration) (expired []claimList, next key, err error) {
-	now := s.Now()
+	timeline, now := s.readClock()
 	// Requests that the sweep has yet to reach need no look-up.
 	var unswept ID
 	for row, err := range s.scan(requestKey(s.sweep.frontier), newKey(spaceRequest).end(), false) {
@@ -81,7 +81,7 @@ func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duratio
 			return nil, nil, ErrDamaged
 		}
 		newest := claims[0].id
-		if !unswept.IsZero() && newest.Compare(unswept) >= 0 || now.Sub(newest.Time()) < window(claimSource(row.key)) {
+		if !unswept.IsZero() && newest.Compare(unswept) >= 0 || timeline.age(newest.Time(), now) < window(claimSource(row.key)) {
 			continue
 		}
 		needed, err := s.anyFindable(claims)

@@ -1,9 +1,5 @@
 package wal
 
-import (
-	"time"
-)
-
 // Bounds on one step of the sweep, and so on how long it holds up ingest.
 const (
 	stepBytes   = 4 << 20
@@ -155,7 +151,7 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 		if d.State == Pending || d.State == Dead {
 			pinned = true
 			pin(d.Bucket(), d.ID)
-		} else if changed := p.onStoreClock(d.ChangedAt); changed.After(lastActive) {
+		} else if changed := p.store.when(d.ChangedAt); changed.After(lastActive) {
 			lastActive = changed
 		}
 	}
@@ -164,15 +160,4 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 		return true, nil
 	}
 	return pinned, nil
-}
-
-// onStoreClock converts a past reading of the wall clock.
-func (p *sweepPass) onStoreClock(t time.Time) time.Time {
-	if !t.After(p.wall) {
-		return p.now.Add(-p.wall.Sub(t))
-	}
-	if t.After(p.now) {
-		return p.now
-	}
-	return t // from before the wall clock stepped back
 }

@@ -245,7 +245,7 @@ func TestChangeBetweenReadingAndRemovingIsRespected(t *testing.T) {
 			g := newRig(t, Options{})
 			g.fill("a", 20, 10)
 			done, bad := g.end(g.add("done", nil), Delivered), g.add("", nil, rejected)
-			pass := sweepPass{store: g.Store, now: g.Now(), cutoff: g.Now(), wall: g.clock.Now(), limit: math.MaxInt64}
+			pass := sweepPass{store: g.Store, now: g.Now(), cutoff: g.Now(), limit: math.MaxInt64}
 			batch, err := pass.examine(ID{}, bad.ID.Next())
 			g.ok(err)
 			meddle(g, done, bad)

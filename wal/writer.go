@@ -26,7 +26,7 @@ var ErrUnavailable = errors.New("storage is unavailable")
 
 var (
 	errClosed = fmt.Errorf("%w: shutting down", ErrUnavailable)
-	errStuck  = fmt.Errorf("%w: a write has taken over %s", ErrUnavailable, stuckAfter)
+	errStuck  = fmt.Errorf("%w: the disk is stalled, and a write has taken over %s", ErrUnavailable, stuckAfter)
 )
 
 // Update runs change on the writer and returns once what it wrote is fsynced.
@@ -71,6 +71,7 @@ func (s *Store) write() {
 	s.ends.start(s.head.last)
 	s.helpers.Go(func() { s.settle(ctx) })
 	s.helpers.Go(func() { s.heal(ctx) })
+	s.helpers.Go(func() { s.keepWitness(ctx) })
 
 	tx := &Tx{store: s, batch: s.db.NewIndexedBatch()}
 	tx.reader = reader{from: tx.batch}
@@ -87,6 +88,7 @@ func (s *Store) write() {
 			unsyncedSince = time.Now()
 		}
 		durable := !unsyncedSince.IsZero() && (tx.durable || last || time.Since(unsyncedSince) >= syncDelay)
+		firstOfLog := durable && s.witness.newLog.Swap(false)
 		took := s.commit(tx.batch, durable)
 		if durable {
 			unsyncedSince = time.Time{}
@@ -97,9 +99,12 @@ func (s *Store) write() {
 
 		s.marks.committed.Add(1)
 		s.tallies.publish()
+		if firstOfLog {
+			s.renewWitness()
+		}
 		tx.announce()
 		arrived := s.queue.waiters()
-		s.queue.committed()
+		s.queue.committed(s.tickets)
 		if last {
 			return
 		}
@@ -135,6 +140,7 @@ func (s *Store) commit(batch *pebble.Batch, durable bool) (took time.Duration) {
 func (tx *Tx) finish() {
 	tx.writeClaims()
 	tx.store.tallies.write(tx)
+	tx.writeTimeline()
 	if !tx.batch.Empty() {
 		tx.trimFresh()
 		tx.writeHead()

@@ -95,7 +95,7 @@ func (l *look) tell(j *judgement) error {
 // raise gives a trouble its alert, if it has one or one is due.
 func (l *look) raise(j *judgement, t *trouble, firstSeen time.Time) {
 	a, kind := l.alerts[t.key()], kinds[t.Type]
-	if (a == nil || !a.active()) && (kind.resolved == "" || t.early || !j.lasted(firstSeen, kind.grace)) {
+	if (a == nil || !a.active()) && (kind.resolved == "" || t.early || !j.aged(firstSeen, kind.grace)) {
 		return
 	}
 	if a == nil || !a.Resolved.IsZero() {
@@ -117,19 +117,19 @@ func (l *look) advance(j *judgement, a *alert) error {
 	}
 	switch {
 	case !a.Resolved.IsZero():
-		if j.now.Sub(a.Resolved) >= relapseWindow {
+		if j.aged(a.Resolved, relapseWindow) {
 			delete(l.alerts, a.key)
 		}
 		return nil
 	case a.Told.IsZero(), acute && !a.Acute:
 	case !a.active():
-		if !j.lasted(a.Cleared, settleTimes[a.Relapses]) {
+		if !j.aged(a.Cleared, settleTimes[a.Relapses]) {
 			return nil
 		}
 		next.Resolved, e.Type, e.Text, e.Resolved = j.now, a.Type+".resolved", l.resolution(a), true
-	case a.Grown && j.lasted(a.Told, growthGaps[a.Growths]):
+	case a.Grown && j.aged(a.Told, growthGaps[a.Growths]):
 		next.Growths, next.Reminders = min(a.Growths+1, len(growthGaps)-1), 0
-	case !a.Grown && a.Reminders < len(reminderGaps) && j.lasted(a.Told, reminderGaps[a.Reminders]):
+	case !a.Grown && a.Reminders < len(reminderGaps) && j.aged(a.Told, reminderGaps[a.Reminders]):
 		next.Reminders++
 		e.Reminder, e.Text = next.Reminders, "Reminder: "+e.Text
 	default:

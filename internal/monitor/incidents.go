@@ -34,7 +34,7 @@ func (m *Monitor) record(k *kind, subject string, count int, detail string) {
 func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, detail string) *incident {
 	name := key{k.name, subject}
 	i := m.incidents[name]
-	if i == nil || at.Sub(i.Last) >= incidentLife {
+	if i == nil || m.gateway.Store.Since(i.Last) >= incidentLife {
 		i = &incident{key: name, Since: at}
 		m.incidents[name] = i
 	}
@@ -45,7 +45,7 @@ func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, d
 
 // addIncident lists an incident, if there is one, in the words that describe gives it.
 func (j *judgement) addIncident(k *kind, subject string, describe func(incident) api.Trouble) {
-	if i, ok := j.incidents[key{k.name, subject}]; ok && !j.lasted(i.Last, incidentLife) {
+	if i, ok := j.incidents[key{k.name, subject}]; ok && !j.aged(i.Last, incidentLife) {
 		t := describe(i)
 		t.Since, t.Dismissible = i.Since, true
 		j.add(k, subject, t)
@@ -63,15 +63,20 @@ func (i incident) period() string {
 func (l *look) forgetIncidents(j *judgement) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.DeleteFunc(l.incidents, func(_ key, i *incident) bool { return j.now.Sub(i.Last) >= incidentLife })
+	maps.DeleteFunc(l.incidents, func(_ key, i *incident) bool { return j.aged(i.Last, incidentLife) })
 }
 
 // Dismiss ends a trouble that has passed. If it happens again, it is listed again.
 func (m *Monitor) Dismiss(troubleType, subject string) error {
-	if troubleType == api.StorageDamaged {
-		if err := m.gateway.Store.DismissLosses(); err != nil {
-			return err
-		}
+	var err error
+	switch troubleType {
+	case storageDamaged.name:
+		err = m.gateway.Store.DismissLosses()
+	case storageShrunk.name:
+		err = m.gateway.Store.DismissShrinkages()
+	}
+	if err != nil {
+		return err
 	}
 	m.looking.Lock()
 	defer m.looking.Unlock()

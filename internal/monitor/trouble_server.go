@@ -56,7 +56,7 @@ func (j *judgement) judgeIntake() {
 			t.Text += " " + answered
 		}
 	case away.requests > 0:
-		j.lasted(away.last, calmAfter) // for the look that ends it
+		j.aged(away.last, calmAfter) // for the look that ends it
 		j.add(ingestUnavailable, ingestSubject, api.Trouble{Title: "Requests were turned away", Text: answered, Look: doctor()})
 	default:
 		j.addIncident(requestTurnedAway, ingestSubject, func(i incident) api.Trouble {
@@ -98,6 +98,7 @@ func (j *judgement) judgeDisk() {
 
 func (j *judgement) judgeStorage() {
 	j.judgeDamage()
+	j.judgeShrinkage()
 	j.addIncident(storageFailing, diskSubject, func(i incident) api.Trouble {
 		return api.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
 			"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}

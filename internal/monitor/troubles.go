@@ -73,6 +73,7 @@ type memory struct {
 
 func (m *Monitor) judge(status *api.Status) *judgement {
 	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook}
+	j.restate()
 	j.judgeServer()
 	for i := range status.Destinations {
 		j.judgeDestination(&status.Destinations[i])
@@ -134,13 +135,39 @@ func (j *judgement) find(k key) *trouble {
 	return nil
 }
 
-// lasted reports whether d has passed since a time. If not, there will be a look when it has.
+// lasted reports whether d has passed since a time on the wall clock as it is now set. If not, there will be a look when it has.
 func (j *judgement) lasted(since time.Time, d time.Duration) bool {
-	left := d - j.now.Sub(since)
+	return j.over(d - j.now.Sub(since))
+}
+
+// aged is lasted for what lapses. It takes an earlier reading of the wall clock, and no step hurries it.
+func (j *judgement) aged(reading time.Time, d time.Duration) bool {
+	return j.over(d - j.gateway.Store.Since(reading))
+}
+
+func (j *judgement) over(left time.Duration) bool {
 	if left > 0 {
 		j.next = min(j.next, max(left, time.Second))
 	}
 	return left <= 0
+}
+
+// restate moves the readings that troubles are timed from to the wall clock as it is now set.
+func (j *judgement) restate() {
+	restate := func(readings ...*time.Time) {
+		for _, t := range readings {
+			*t = j.gateway.Store.Restate(*t)
+		}
+	}
+	restate(&j.started)
+	for name, s := range j.sources {
+		restate(&s.Configured, &s.LastRequest, &s.Rejections.Last)
+		j.sources[name] = s
+	}
+	for name, d := range j.destinations {
+		restate(&d.Failing.Since, &d.watched, &d.lastContact)
+		j.destinations[name] = d
+	}
 }
 
 // alert returns the alert that is raised for a trouble, or nil.

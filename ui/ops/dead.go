@@ -82,7 +82,7 @@ func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
 		return group, wal.ErrNotFound
 	}
 	group.Safety = safetyOf(worst)
-	if oldest := s.heads([]wal.Bucket{b})[b].request; !oldest.IsZero() {
+	if oldest := s.head(b).request; !oldest.IsZero() {
 		group.Oldest = store.Wall(oldest.Time())
 	}
 	return group, nil

@@ -26,15 +26,15 @@ func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
 }
 
 // firstHold is holdOf for the earliest of a bucket of held deliveries.
-func (s *Service) firstHold(tx *wal.Tx, b wal.Bucket, id wal.DeliveryID) *api.Hold {
+func (s *Service) firstHold(b wal.Bucket, id wal.DeliveryID) *api.Hold {
 	if b.Class != wal.DeliveriesHeld {
 		return nil
 	}
-	r, err := tx.Request(id.Request)
+	r, err := s.o.Store.Request(id.Request)
 	if err != nil {
 		return nil // the monitor reports what cannot be read
 	}
-	d, err := tx.Delivery(id)
+	d, err := s.o.Store.Delivery(id)
 	if err != nil {
 		return nil
 	}

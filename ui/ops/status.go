@@ -101,16 +101,15 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 			status.Held += n
 		}
 	}
-	heads := s.heads(open)
 	for _, b := range open {
-		d, h := destinations[b.Name], heads[b]
+		d, h := destinations[b.Name], s.head(b)
 		if h.hold != nil {
 			d.HeldGroups = append(d.HeldGroups, api.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
 		}
 		if b.Class == wal.DeliveriesDead {
 			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died})
 		} else if !h.request.IsZero() {
-			d.OldestPending = max(d.OldestPending, api.Seconds(s.o.Store.Now().Sub(h.request.Time()).Seconds()))
+			d.OldestPending = max(d.OldestPending, api.Seconds(status.Time.Sub(s.o.Store.Wall(h.request.Time())).Seconds()))
 		}
 	}
 	status.Destinations = []api.DestinationStatus{}
@@ -153,39 +152,23 @@ type head struct {
 // headSize is enough that retrying one dead letter by hand does not move its cause's start.
 const headSize = 8
 
-// heads reads the start of each bucket. Only the writer can skip the tombstones
-// before it; when that is stuck, a status must do without.
-func (s *Service) heads(buckets []wal.Bucket) map[wal.Bucket]head {
-	if len(buckets) == 0 {
-		return nil
+// head reads the start of a bucket. The monitor reports what cannot be read.
+func (s *Service) head(b wal.Bucket) (h head) {
+	size := 1
+	if b.Class == wal.DeliveriesDead {
+		size = headSize
 	}
-	result := make(chan map[wal.Bucket]head, 1)
-	s.o.Store.Post(true, func(tx *wal.Tx) {
-		heads := map[wal.Bucket]head{}
-		for _, b := range buckets {
-			if id, err := tx.Oldest(b); err == nil && !id.IsZero() {
-				heads[b] = head{id.Request, firstDeath(tx, b), s.firstHold(tx, b, id)}
+	ids, _ := s.o.Store.Members([]wal.Bucket{b}, wal.Span{}, size)
+	if len(ids) == 0 {
+		return h
+	}
+	h.request, h.hold = ids[0].Request, s.firstHold(b, ids[0])
+	if b.Class == wal.DeliveriesDead {
+		for _, id := range ids {
+			if d, err := s.o.Store.Delivery(id); err == nil && (h.died.IsZero() || d.ChangedAt.Before(h.died)) {
+				h.died = d.ChangedAt
 			}
 		}
-		result <- heads
-	})
-	select {
-	case heads := <-result:
-		return heads
-	case <-time.After(3 * time.Second):
-		return nil
 	}
-}
-
-func firstDeath(tx *wal.Tx, b wal.Bucket) (first time.Time) {
-	if b.Class != wal.DeliveriesDead {
-		return first
-	}
-	ids, _ := tx.Members(b, wal.Span{}, headSize) // the monitor reports what cannot be read
-	for _, id := range ids {
-		if d, err := tx.Delivery(id); err == nil && (first.IsZero() || d.ChangedAt.Before(first)) {
-			first = d.ChangedAt
-		}
-	}
-	return first
+	return h
 }
