@@ -2,13 +2,16 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/lineage"
+	"holdfast/internal/query"
 	"holdfast/wal"
 )
 
@@ -179,18 +182,22 @@ func (s *selection) connections(request *wal.Request, keep func(*config.Connecti
 }
 
 // eventType reads a request's type afresh if a connection's events need it, since event_type may have been mended.
-func (s *selection) eventType(request *wal.Request, connections []*config.Connection) (_ string, err error) {
+func (s *selection) eventType(request *wal.Request, connections []*config.Connection) (eventType string, err error) {
 	if !slices.ContainsFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches("") }) {
 		return request.EventType, nil
 	}
 	verifier := s.config.Sources[connections[0].Source].Verifier
-	if verifier.TypeInBody() {
-		if request, err = s.runner.o.Store.Load(request.ID, nil); err != nil {
-			return "", err
-		}
+	read := func(r *wal.Request) error {
+		afresh, _ := verifier.EventType(&r.Request) // the router gives the reason, if it comes to that
+		eventType = cmp.Or(strings.Clone(afresh), r.EventType)
+		return nil
 	}
-	eventType, _ := verifier.EventType(&request.Request) // the router gives the reason, if it comes to that
-	return cmp.Or(eventType, request.EventType), nil
+	if verifier.TypeInBody() {
+		err = query.WithBody(context.Background(), s.runner.o.Store, request, read)
+	} else {
+		err = read(request)
+	}
+	return eventType, err
 }
 
 // replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"holdfast/internal/api"
+	"holdfast/ui/ops"
 )
 
 //go:embed openapi.json
@@ -75,12 +76,12 @@ func plain[Out any](operation func(context.Context) (Out, error)) func(*call) er
 }
 
 // raw serves a stranger's bytes, whatever type they claimed to have.
-func raw(operation func(context.Context, string) ([]byte, error)) func(*call) error {
+func raw(operation func(context.Context, string) (ops.Download, error)) func(*call) error {
 	return func(c *call) error {
 		body, err := operation(c.ctx, c.variable)
 		if err == nil {
 			attach(c.http, "application/octet-stream")
-			c.http.Response.SetBodyRaw(body)
+			c.http.SetBodyStream(body, body.Size)
 		}
 		return err
 	}

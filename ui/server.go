@@ -50,6 +50,8 @@ type Server struct {
 	running context.Context
 	stop    context.CancelFunc
 	working sync.RWMutex // read-locked by whatever uses the store
+
+	uploading sync.Mutex // see receive
 }
 
 // New returns a server that is not listening yet.
@@ -58,8 +60,9 @@ func New(o Options) *Server {
 	s.routes = s.apiRoutes()
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{
-		Handler: s.handle, ErrorHandler: s.unreadable, HeaderReceived: s.limits, Logger: silent{},
-		Concurrency: maxConnections, ReadBufferSize: maxHeaders, MaxRequestBodySize: maxOpenBody,
+		Handler: s.handle, ErrorHandler: s.unreadable, Logger: silent{},
+		Concurrency: maxConnections, ReadBufferSize: maxHeaders,
+		StreamRequestBody: true, MaxRequestBodySize: 1, // which is then only how much is read ahead; see receive
 		ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: ioTimeout,
 		DisablePreParseMultipartForm: true, NoDefaultServerHeader: true, CloseOnShutdown: true,
 	}
@@ -118,14 +121,6 @@ func (s *Server) work(f func() error) (err error) {
 
 var errShuttingDown = api.Errorf(api.CodeUnavailable, "Holdfast is shutting down")
 
-// limits keeps a stranger from making the server set memory aside for a large body.
-func (s *Server) limits(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if s.authorized(h) {
-		return fasthttp.RequestConfig{MaxRequestBodySize: api.MaxRequestBody}
-	}
-	return fasthttp.RequestConfig{MaxRequestBodySize: maxOpenBody}
-}
-
 func (s *Server) authorized(h *fasthttp.RequestHeader) bool {
 	scheme, presented, _ := strings.Cut(string(h.Peek("Authorization")), " ")
 	token := s.o.Token()
@@ -134,19 +129,24 @@ func (s *Server) authorized(h *fasthttp.RequestHeader) bool {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
 }
 
+var errNotHTTP = api.Errorf(api.CodeInvalid, "the request could not be read as HTTP/1.1")
+
 func (s *Server) unreadable(c *fasthttp.RequestCtx, err error) {
-	_, longHeaders := errors.AsType[*fasthttp.ErrSmallBuffer](err)
-	switch {
-	case errors.Is(err, fasthttp.ErrBodyTooLarge):
-		s.fail(c, api.Errorf(api.CodeTooLarge, "the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without"))
-	case longHeaders:
+	if _, longHeaders := errors.AsType[*fasthttp.ErrSmallBuffer](err); longHeaders {
 		s.fail(c, api.Errorf(api.CodeTooLarge, "the request's URL and headers are over the limit of 32 KiB"))
-	default:
-		s.fail(c, api.Errorf(api.CodeInvalid, "the request could not be read as HTTP/1.1"))
+	} else {
+		s.fail(c, errNotHTTP)
 	}
 }
 
 func (s *Server) handle(c *fasthttp.RequestCtx) {
+	done, err := s.receive(c)
+	defer done()
+	if err != nil {
+		c.SetConnectionClose()
+		s.fail(c, err)
+		return
+	}
 	answer := func() {
 		if err := s.work(func() error { return s.dispatch(c) }); err != nil {
 			s.fail(c, err)

@@ -198,8 +198,8 @@ func TestLinearsBodyChangesOnlyInItsTimestampAndOnlyWhenLate(t *testing.T) {
 			t.Errorf("attempt %d has the body %s and the headers %v", i+1, got.Body, got.Header)
 		}
 	}
-	if stored, err := g.Ops.RequestBody(t.Context(), id.Request.String()); err != nil || string(stored) != original {
-		t.Errorf("the store holds %s, %v", stored, err)
+	if stored, err := g.Store.Load(id.Request, nil); err != nil || string(stored.Body) != original {
+		t.Errorf("the store holds %+v, %v", stored, err)
 	}
 }
 

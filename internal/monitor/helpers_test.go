@@ -70,12 +70,12 @@ func (r *rig) alerts() (alerts []string) {
 		if request.Source != config.AlertSource {
 			continue
 		}
-		body, err := r.Ops.RequestBody(r.t.Context(), request.ID.String())
+		whole, err := r.Store.Load(request.ID, nil)
 		check(r.t, err)
 		var a api.Alert
-		check(r.t, json.Unmarshal(body, &a))
+		check(r.t, json.Unmarshal(whole.Body, &a))
 		if a.Type != request.EventType || a.Text == "" {
-			r.t.Errorf("the event type is %s, and the body %s", request.EventType, body)
+			r.t.Errorf("the event type is %s, and the whole.Body %s", request.EventType, whole.Body)
 		}
 		alerts = append(alerts, a.Type+" "+a.Subject)
 	}

@@ -68,7 +68,7 @@ func (s *Search) Next(ctx context.Context, store *wal.Store, limit int) (Slice, 
 			return w.Slice, nil
 		}
 		// A full page looks at one more candidate, so that a list which ends here says so.
-		full, err := w.visit(r)
+		full, err := w.visit(ctx, r)
 		if full || err != nil {
 			return w.Slice, err
 		}
@@ -99,11 +99,11 @@ func (s *Search) All(ctx context.Context, store *wal.Store) iter.Seq2[Row, error
 }
 
 // visit adds r's matches, and reports whether one was left over.
-func (w *scan) visit(r *wal.Request) (full bool, err error) {
+func (w *scan) visit(ctx context.Context, r *wal.Request) (full bool, err error) {
 	if len(w.Rows) == w.limit && w.Filter.Contains != "" {
 		return true, nil
 	}
-	rows, err := w.matches(r)
+	rows, err := w.matches(ctx, r)
 	if err != nil && !errors.Is(err, wal.ErrNotFound) { // retention may take it at any moment
 		return false, err
 	}
@@ -134,7 +134,7 @@ func past(span wal.Span, id wal.ID) wal.Span {
 	return span
 }
 
-func (w *scan) matches(r *wal.Request) ([]Row, error) {
+func (w *scan) matches(ctx context.Context, r *wal.Request) ([]Row, error) {
 	f := &w.Filter
 	if !f.matchesEnvelope(r) {
 		return nil, nil
@@ -148,13 +148,15 @@ func (w *scan) matches(r *wal.Request) ([]Row, error) {
 	if len(rows) == 0 || f.Contains == "" {
 		return rows, err
 	}
-	whole, err := w.store.Load(r.ID, nil)
-	if err != nil {
+	var found bool
+	err = WithBody(ctx, w.store, r, func(whole *wal.Request) error {
+		var size int
+		found, size = payload.Contains(&whole.Request, f.Contains)
+		w.bytes += int64(max(size, r.BodySize))
+		return nil
+	})
+	if !found {
 		return nil, err
-	}
-	found, size := payload.Contains(&whole.Request, f.Contains)
-	if w.bytes += int64(max(size, r.BodySize)); !found {
-		return nil, nil
 	}
 	return rows, nil
 }

@@ -166,7 +166,7 @@ func act[T any](operation func(context.Context, string) (T, error), done string)
 }
 
 // download never lets a browser show a body, whatever type its sender claimed.
-func download(read func(context.Context, string) ([]byte, error)) func(*visit) error {
+func download(read func(context.Context, string) (ops.Download, error)) func(*visit) error {
 	return func(v *visit) error {
 		body, err := read(v, v.subject)
 		if err != nil {
@@ -175,7 +175,7 @@ func download(read func(context.Context, string) ([]byte, error)) func(*visit) e
 		v.SetContentType("application/octet-stream")
 		v.Response.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": bodyFile(v.subject)}))
 		v.Response.Header.Set("Content-Security-Policy", policy+"; sandbox")
-		v.Response.SetBodyRaw(body)
+		v.SetBodyStream(body, body.Size)
 		return nil
 	}
 }

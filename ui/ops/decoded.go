@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"strings"
+
 	"holdfast/internal/api"
 	"holdfast/internal/mask"
 	"holdfast/internal/payload"
@@ -21,7 +23,7 @@ func decodedView(r *webhook.Request, secrets *mask.Secrets) *api.Decoded {
 		if len(text) > limit {
 			view.Truncated, text = true, text[:characterStart(text, limit)]
 		}
-		return text
+		return strings.Clone(text) // which must not keep the body in memory
 	}
 	if fault := body.Fault(); fault != nil {
 		view.Error = secrets.Text(fault.Error())

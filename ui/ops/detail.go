@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"holdfast/ingest"
 	"holdfast/internal/api"
@@ -16,53 +17,44 @@ import (
 // shownAttempts is the most attempts of one delivery in a view.
 const shownAttempts = 200
 
-// load takes a request's ID, or that of one of its deliveries.
-func (s *Service) load(text string) (*wal.Request, error) {
+// request takes a request's ID, or that of one of its deliveries.
+func (s *Service) request(text string) (*wal.Request, error) {
 	id, _, err := query.ParseID(text)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.o.Store.Load(id.Request, nil)
+	r, err := s.o.Store.Request(id.Request)
 	return r, stored(text, err)
 }
 
 // Request returns a request with the start of its body.
-func (s *Service) Request(_ context.Context, id string) (api.RequestDetail, error) {
-	r, err := s.load(id)
+func (s *Service) Request(ctx context.Context, id string) (api.RequestDetail, error) {
+	r, err := s.request(id)
 	if err != nil {
 		return api.RequestDetail{}, err
 	}
-	detail, _, err := s.requestDetail(r, true)
-	return detail, err
+	detail, _, err := s.requestDetail(ctx, r, true)
+	return detail, stored(id, err)
 }
 
-// RequestBody returns a request's whole body, as it came.
-func (s *Service) RequestBody(_ context.Context, id string) ([]byte, error) {
-	r, err := s.load(id)
-	if err != nil {
-		return nil, err
-	}
-	if r.BodyDropped {
-		return nil, api.Errorf(api.CodeNotFound, "the body of %s was not kept", r.ID)
-	}
-	return r.Body, nil
-}
-
-// requestDetail takes a request that was read with its body, if loaded.
-func (s *Service) requestDetail(r *wal.Request, loaded bool) (api.RequestDetail, []wal.Delivery, error) {
+func (s *Service) requestDetail(ctx context.Context, r *wal.Request, withBody bool) (api.RequestDetail, []wal.Delivery, error) {
 	view, deliveries, err := s.requestView(r)
 	secrets := s.secrets()
 	detail := api.RequestDetail{
 		Request: view, Path: secrets.Text(r.Path), Query: secrets.Query(r.Query), Headers: requestHeaders(r, secrets),
 		BodyDropped: r.BodyDropped, FirstArrival: r.FirstArrival, BodyTruncated: r.BodySize > 0 && !r.BodyDropped,
 	}
-	if loaded {
-		detail.Body, detail.BodyTruncated = shown(r.Body)
-		detail.Decoded = decodedView(&r.Request, secrets)
+	if err != nil || !withBody {
+		return detail, deliveries, err
 	}
-	if loaded && view.RecoveredAs == "" {
-		detail.Diagnosis = s.diagnose(r)
-	}
+	err = query.WithBody(ctx, s.o.Store, r, func(whole *wal.Request) error {
+		detail.Body, detail.BodyTruncated = shown(whole.Body)
+		detail.Decoded = decodedView(&whole.Request, secrets)
+		if view.RecoveredAs == "" {
+			detail.Diagnosis = s.diagnose(whole)
+		}
+		return nil
+	})
 	return detail, deliveries, err
 }
 
@@ -113,28 +105,15 @@ func (s *Service) loadDelivery(text string) (*wal.Request, *wal.Delivery, error)
 }
 
 // Delivery returns a delivery with its attempts.
-func (s *Service) Delivery(_ context.Context, id string) (api.DeliveryDetail, error) {
+func (s *Service) Delivery(ctx context.Context, id string) (api.DeliveryDetail, error) {
 	r, d, err := s.loadDelivery(id)
 	if err != nil {
 		return api.DeliveryDetail{}, err
 	}
-	return s.deliveryDetail(r, d, s.deliverySecrets(r))
+	return s.deliveryDetail(ctx, r, d, s.deliverySecrets(r))
 }
 
-// DeliveryBody returns the body that a delivery sends: its transform's output, or else its request's.
-func (s *Service) DeliveryBody(ctx context.Context, id string) ([]byte, error) {
-	_, d, err := s.loadDelivery(id)
-	if err != nil {
-		return nil, err
-	}
-	if !d.Transformed {
-		return s.RequestBody(ctx, id)
-	}
-	_, body, err := s.o.Store.Output(d.ID)
-	return body, stored(id, err)
-}
-
-func (s *Service) deliveryDetail(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.DeliveryDetail, error) {
+func (s *Service) deliveryDetail(ctx context.Context, r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.DeliveryDetail, error) {
 	view, err := s.deliveryView(r, d, secrets)
 	detail := api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
 	if err != nil {
@@ -150,13 +129,18 @@ func (s *Service) deliveryDetail(r *wal.Request, d *wal.Delivery, secrets *mask.
 		}
 	}
 	if d.Transformed {
+		done, err := query.Turn(ctx, r.BodySize)
+		if err != nil {
+			return detail, err
+		}
+		defer done()
 		contentType, body, err := s.o.Store.Output(d.ID)
 		if errors.Is(err, wal.ErrNotFound) { // lost to damage
 			return detail, nil
 		} else if err != nil {
 			return detail, err
 		}
-		detail.Output = outputView(contentType, body, secrets)
+		detail.Output = outputView(strings.Clone(contentType), body, secrets)
 	}
 	return detail, nil
 }

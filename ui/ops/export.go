@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"holdfast/internal/api"
@@ -32,10 +34,8 @@ func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Contex
 		}
 	}
 	return func(ctx context.Context, w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
 		for {
-			next, err := s.exportFrom(ctx, search, encoder, secrets)
+			next, err := s.exportFrom(ctx, search, w, secrets)
 			if !errors.Is(err, wal.ErrHealing) || !s.o.Store.AwaitHealing(ctx) {
 				return err
 			}
@@ -45,19 +45,23 @@ func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Contex
 }
 
 // exportFrom writes what is left of a search, and returns where to go on after an error.
-func (s *Service) exportFrom(ctx context.Context, search *query.Search, encoder *json.Encoder, secrets *mask.Secrets) (wal.DeliveryID, error) {
+func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Writer, secrets *mask.Secrets) (wal.DeliveryID, error) {
 	next := search.Rest.Low
 	for row, err := range search.All(ctx, s.o.Store) {
-		var r *wal.Request
+		var isText bool
+		var body io.Reader
 		if err == nil {
-			r, err = s.o.Store.Load(row.Request.ID, nil)
+			body, isText, err = s.openForExport(row.Request)
 		}
 		if errors.Is(err, wal.ErrDamaged) && s.o.Store.Healing().Busy { // it has lost its body, and is about to join the hole
 			continue
 		}
 		if err == nil {
-			err = encoder.Encode(exported(r, secrets))
-			next = wal.DeliveryID{Request: r.ID.Next()}
+			if err := writeExported(w, exported(row.Request, secrets), body, isText); err != nil {
+				// Without its cause, since nothing may follow half a line.
+				return next, fmt.Errorf("exporting %s: %s", row.Request.ID, err.Error())
+			}
+			next = wal.DeliveryID{Request: row.Request.ID.Next()}
 		}
 		if err != nil && !errors.Is(err, wal.ErrNotFound) {
 			return next, err
@@ -66,13 +70,45 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, encoder 
 	return next, nil
 }
 
-// exported masks nothing when secrets is nil.
+// openForExport reads a body through once, so that one which cannot be read starts no line.
+func (s *Service) openForExport(r *wal.Request) (body io.Reader, isText bool, err error) {
+	if body, err = s.o.Store.OpenBody(r); err != nil {
+		return nil, false, err
+	}
+	if isText, err = api.IsText(body); err != nil {
+		return nil, false, err
+	}
+	body, err = s.o.Store.OpenBody(r)
+	return body, isText, err
+}
+
+// writeExported writes line with body in the place of its own, which is empty.
+func writeExported(w io.Writer, line api.Exported, body io.Reader, isText bool) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(line); err != nil {
+		return err
+	}
+	const key = `,"body":` // within a string, its quotes would be escaped
+	before, after, _ := bytes.Cut(text.Bytes(), []byte(key+`""`))
+	if _, err := w.Write(text.Bytes()[:len(before)+len(key)]); err != nil {
+		return err
+	}
+	if err := api.WriteBytes(w, body, isText); err != nil {
+		return err
+	}
+	_, err := w.Write(after)
+	return err
+}
+
+// exported leaves the body out, and masks nothing when secrets is nil.
 func exported(r *wal.Request, secrets *mask.Secrets) api.Exported {
 	line := api.Exported{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
 		EventID: api.Bytes(r.EventID), EventType: api.Bytes(r.EventType), Reason: r.Reason,
 		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom),
-		Method: r.Method, Headers: make([]api.ExportedHeader, len(r.Headers)), Body: r.Body, BodyDropped: r.BodyDropped,
+		Method: r.Method, Headers: make([]api.ExportedHeader, len(r.Headers)), BodyDropped: r.BodyDropped,
 	}
 	if r.Conflicted {
 		line.ConflictsWith = r.Original.String()

@@ -38,7 +38,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 		if err := ctx.Err(); err != nil {
 			return trace, err
 		}
-		traced, err := s.traced(r, i == 0 || r.ID == asked || r.State == wal.Accepted)
+		traced, err := s.traced(ctx, r, i == 0 || r.ID == asked || r.State == wal.Accepted)
 		if err == nil {
 			trace.Requests = append(trace.Requests, traced)
 		} else if !errors.Is(err, wal.ErrNotFound) {
@@ -85,17 +85,12 @@ func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
 	return requests, nil
 }
 
-func (s *Service) traced(r *wal.Request, withBody bool) (traced api.TracedRequest, err error) {
-	if withBody {
-		if r, err = s.o.Store.Load(r.ID, nil); err != nil {
-			return traced, err
-		}
-	}
-	detail, deliveries, err := s.requestDetail(r, withBody)
+func (s *Service) traced(ctx context.Context, r *wal.Request, withBody bool) (traced api.TracedRequest, err error) {
+	detail, deliveries, err := s.requestDetail(ctx, r, withBody)
 	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
 	secrets := s.deliverySecrets(r)
 	for i := 0; err == nil && i < len(deliveries); i++ {
-		traced.Deliveries[i], err = s.deliveryDetail(r, &deliveries[i], secrets)
+		traced.Deliveries[i], err = s.deliveryDetail(ctx, r, &deliveries[i], secrets)
 	}
 	return traced, err
 }

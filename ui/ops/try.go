@@ -11,6 +11,7 @@ import (
 	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
+	"holdfast/internal/query"
 	"holdfast/internal/route"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -41,8 +42,19 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 	if err != nil {
 		return tried, err
 	}
-	if err := s.runRules(ctx, rule, r, &tried); err != nil {
-		return tried, err
+	if t.Request != nil {
+		err = s.runRules(ctx, rule, r, &tried)
+	} else {
+		err = query.WithBody(ctx, s.o.Store, r, func(whole *wal.Request) error {
+			if c := lineage.Source(s.o.Config(), whole); c != nil { // as a replay would
+				afresh, _ := c.Verifier.EventType(&whole.Request)
+				whole.EventType = cmp.Or(afresh, whole.EventType)
+			}
+			return s.runRules(ctx, rule, whole, &tried)
+		})
+	}
+	if err != nil {
+		return tried, stored(t.RequestID, err)
 	}
 	tried.State = tried.RuleState
 	if now := lineage.Source(s.o.Config(), r); now != nil && t.Request == nil {
@@ -125,22 +137,18 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request
 	return nil
 }
 
-// tryRequest returns the stored request, or the supplied one as source would store it.
+// tryRequest returns the stored request without its body, or the supplied one as source would store it.
 func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 	if (t.RequestID == "") == (t.Request == nil) {
 		return nil, api.Errorf(api.CodeInvalid, "give one of request_id and request")
 	}
 	if t.Request == nil {
-		r, err := s.load(t.RequestID)
+		r, err := s.request(t.RequestID)
 		if err != nil {
 			return nil, err
 		}
 		if r.BodyDropped {
 			return nil, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
-		}
-		if c := lineage.Source(s.o.Config(), r); c != nil { // as a replay would
-			afresh, _ := c.Verifier.EventType(&r.Request)
-			r.EventType = cmp.Or(afresh, r.EventType)
 		}
 		return r, nil
 	}
