@@ -19,6 +19,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/descriptors"
 	"holdfast/wal"
 )
 
@@ -91,7 +92,7 @@ func New(o Options) *Server {
 	s.sources.Store(&sources{})
 	s.recovering.seed = maphash.MakeSeed()
 	s.budget, s.strayLog, s.probeKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
-	s.conns = connections{open: map[*conn]struct{}{}, limit: maxConnections}
+	s.conns = connections{open: map[*conn]struct{}{}, limit: min(maxConnections, descriptors.Share().Ingest)}
 
 	s.http, s.longHeads = s.newHTTP(usualHead), s.newHTTP(maxHead)
 	s.longHeads.DisableKeepalive = true

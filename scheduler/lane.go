@@ -188,5 +188,5 @@ func (l *lane) wakeAt(at, now time.Duration) {
 func (l *lane) wakeBy(at time.Time) {
 	// Read in this order, a clock that moves in between makes the timer early rather than late.
 	now := l.clock.Uptime()
-	l.wakeAt(now+min(at.Sub(l.store.Now()), time.Hour), now)
+	l.wakeAt(now+min(at.Sub(l.store.Now()), time.Minute), now) // that clock may jump
 }

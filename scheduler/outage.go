@@ -11,7 +11,7 @@ func (l *lane) learn(p *plan, a *attempt) {
 	v, wall, now := &a.verdict, a.record.Start.Add(a.record.Duration), l.clock.Uptime()
 	deliveredBefore := l.lastDelivered
 	if v.delivered {
-		l.recent.LastSuccess, l.recent.Failing, l.lastDelivered = wall, 0, l.pause.running(a.ended)
+		l.recent.LastSuccess, l.recent.Failing, l.lastDelivered = wall, 0, l.pause.running(l.store, a.ended)
 	} else {
 		l.recent.LastFailure, l.recent.LastCause = wall, v.cause
 		l.recent.Failing++

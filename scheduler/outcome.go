@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"time"
 
 	"holdfast/wal"
 )
@@ -39,7 +40,7 @@ func (l *lane) record(tx *wal.Tx, a *attempt) {
 // fail charges a failed attempt to d's budget, and schedules d or makes it dead.
 func (l *lane) fail(d *wal.Delivery, a *attempt) {
 	l.mu.Lock()
-	started, ended := l.pause.running(a.ended.Add(-a.record.Duration)), l.pause.running(a.ended)
+	started, ended := l.pause.running(l.store, a.ended.Add(-a.record.Duration)), l.pause.running(l.store, a.ended)
 	l.mu.Unlock()
 	if d.Budget.Since.IsZero() {
 		d.Budget.Since = started
@@ -47,7 +48,7 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 		d.Budget.Since = d.Budget.Since.Add(min(unasked, started.Sub(d.Budget.Since)))
 	}
 	d.Budget.Refused = a.refused
-	if !a.record.Probe && !a.verdict.otherSecret {
+	if !a.record.Probe && !a.verdict.otherSecret && !l.hurried(d, a.ended) {
 		d.Budget.Attempts++
 	}
 	decide(&a.record, &a.verdict, &a.plan.Retry, d.Budget, ended.Sub(d.Budget.Since), l.random)
@@ -63,4 +64,15 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 	if !a.record.RetryAfter && !a.verdict.otherSecret {
 		d.Budget.Delay = a.record.NextDelay
 	}
+}
+
+// hurried reports whether d was tried again before Holdfast had run for its delay, because the store's
+// clock jumped. The jump may have been a step of the wall clock, which must not spend d's attempts.
+func (l *lane) hurried(d *wal.Delivery, now time.Time) bool {
+	if d.Budget.Attempts == 0 || d.Stage != wal.Scheduled {
+		return false
+	}
+	failed := d.Due.Add(-d.Last.NextDelay)
+	ran := l.store.Running(now).Sub(l.store.Running(failed))
+	return ran < d.Last.NextDelay && ran < now.Sub(failed)
 }

@@ -27,12 +27,12 @@ type pause struct {
 
 func (p pause) active() bool { return !p.Since.IsZero() }
 
-// running reads the clock by which deliveries age, which stands still during a pause.
-func (p pause) running(now time.Time) time.Time {
+// running reads the clock by which deliveries age, which stands still during a pause and while Holdfast is stopped.
+func (p pause) running(store *wal.Store, now time.Time) time.Time {
 	if p.active() && p.Since.Before(now) {
 		now = p.Since
 	}
-	return now.Add(-p.Total)
+	return store.Running(now).Add(-p.Total)
 }
 
 type noteReader interface {
@@ -50,7 +50,7 @@ func loadPause(notes noteReader, destination string) (p pause, err error) {
 	return p, err
 }
 
-func storePause(tx *wal.Tx, destination string, paused bool) (pause, error) {
+func (s *Scheduler) storePause(tx *wal.Tx, destination string, paused bool) (pause, error) {
 	p, err := loadPause(tx, destination)
 	if err != nil || p.active() == paused {
 		return p, err
@@ -58,7 +58,7 @@ func storePause(tx *wal.Tx, destination string, paused bool) (pause, error) {
 	if paused {
 		p.Since = tx.Now()
 	} else {
-		p = pause{Total: p.Total + tx.Now().Sub(p.Since)}
+		p = pause{Total: p.Total + s.store.Running(tx.Now()).Sub(s.store.Running(p.Since))}
 	}
 	stored, err := json.Marshal(p)
 	if err == nil {
@@ -79,7 +79,7 @@ func (s *Scheduler) setPaused(destination string, paused bool) error {
 		return fmt.Errorf("%w: %q", ErrUnknownDestination, destination)
 	}
 	return s.store.Update(func(tx *wal.Tx) error {
-		p, err := storePause(tx, destination, paused)
+		p, err := s.storePause(tx, destination, paused)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (s *Scheduler) pauseIfRestored(cfg *config.Config) error {
 	return s.store.Update(func(tx *wal.Tx) error {
 		var errs []error
 		pause := func(destination string) {
-			_, err := storePause(tx, destination, true)
+			_, err := s.storePause(tx, destination, true)
 			errs = append(errs, err)
 		}
 		for name := range cfg.Destinations {

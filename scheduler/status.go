@@ -50,7 +50,7 @@ func (l *lane) status() LaneStatus {
 		if !l.breaker.noNewest {
 			next = min(next, l.breaker.nextNewest)
 		}
-		s.DownSince, s.NextProbe = l.breaker.downSince, wall.Add(max(next, l.pace.heldUntil, now)-now)
+		s.DownSince, s.NextProbe = l.store.Restate(l.breaker.downSince), wall.Add(max(next, l.pace.heldUntil, now)-now)
 	}
 	if l.pace.heldUntil > now {
 		s.HeldUntil = wall.Add(l.pace.heldUntil - now)

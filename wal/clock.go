@@ -57,7 +57,7 @@ func (s *Store) startClock(last time.Time, lead time.Duration) error {
 	}
 	t.origin, c.highest, c.behind = last.Add(-uptime), t.current().level()+max(gap, 0), gap < 0
 	if gap != 0 || len(t.eras) == 1 {
-		t = t.begin(last, wall, max(gap, 0))
+		t = t.begin(last, wall, max(gap, 0), false)
 	} else {
 		t.weighGaps()
 		c.stored = t
@@ -100,11 +100,11 @@ func (s *Store) noteStep() (*timeline, time.Time) {
 	if step.Abs() <= leastStep {
 		return t, now
 	}
-	var gap time.Duration
+	gap, doubted := time.Duration(0), !c.behind
 	if level := t.current().level() + step; step > 0 && (c.behind || uptime < c.syncBy) {
 		gap, c.behind, c.syncBy = max(level-c.highest, 0), false, 0
 	}
-	t = t.begin(now, wall, gap)
+	t = t.begin(now, wall, gap, doubted)
 	c.timeline.Store(t)
 	s.queue.signal() // to store it
 	s.log.Warn("the system clock has stepped; nothing expires because of it", "by", step.Round(time.Second).String())

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// doubtedGaps is how many gaps, the longest, are left out of an age. A wrong clock
+	// longestGaps is how many gaps, the longest, are left out of an age. A wrong clock
 	// makes one gap; a machine that is switched off every night makes many.
-	doubtedGaps = 2
+	longestGaps = 2
 	// maxJump is enough for any retry to fall due, and keeps a wild wall clock from using up the IDs.
 	maxJump  = 30 * 24 * time.Hour
 	keptEras = 1024
@@ -25,11 +25,13 @@ type era struct {
 	least, most time.Duration
 	// gap is the time before it that only the wall clock tells of: a stop, or a step that looked like one.
 	gap time.Duration
+	// doubted says that the gap is a step that was seen, of a clock that was not known to be wrong.
+	doubted bool
 	// skipped is how far the store's clock has jumped over this gap and all earlier ones.
 	skipped time.Duration
 
 	// Of the gaps since the era, likely is what the wall clock still bears out, and
-	// certain is what is left of that without the doubted ones. Neither is stored.
+	// certain is what is left of that without the doubted and the longest. Neither is stored.
 	likely, certain time.Duration
 }
 
@@ -66,9 +68,9 @@ func (t *timeline) running(at time.Time) time.Time {
 }
 
 // begin returns t with a new era, in which the wall clock reads wall. now is the store's clock before any jump.
-func (t *timeline) begin(now, wall time.Time, gap time.Duration) *timeline {
+func (t *timeline) begin(now, wall time.Time, gap time.Duration, doubted bool) *timeline {
 	jump := min(gap, maxJump)
-	e := era{from: now.Add(jump), gap: gap, skipped: t.current().skipped + jump}
+	e := era{from: now.Add(jump), gap: gap, doubted: doubted, skipped: t.current().skipped + jump}
 	e.offset = wall.Sub(e.from).Truncate(time.Microsecond)
 	e.least, e.most = e.offset-leastStep, e.offset+leastStep
 	next := &timeline{t.origin.Add(jump), append(slices.Clone(t.eras), e)}
@@ -89,16 +91,16 @@ func (t *timeline) weighGaps() {
 		if e.level() > t.current().level()+leastStep { // its wall clock was ahead, and says nothing
 			continue
 		}
-		gaps := t.gapsSince(i)
-		e.likely = sum(gaps)
+		gaps, doubted := t.gapsSince(i)
+		e.likely = sum(gaps) + doubted
 		slices.SortFunc(gaps, func(a, b time.Duration) int { return cmp.Compare(b, a) })
-		e.certain = max(e.certain, sum(gaps[min(doubtedGaps, len(gaps)):]))
+		e.certain = max(e.certain, sum(gaps[min(longestGaps, len(gaps)):]))
 	}
 }
 
 // gapsSince returns the gaps after an era, as far as they took the wall clock where it
 // had not been, and it has not come back since. An era in which it lay behind is passed over.
-func (t *timeline) gapsSince(first int) (gaps []time.Duration) {
+func (t *timeline) gapsSince(first int) (gaps []time.Duration, doubted time.Duration) {
 	start, present := t.eras[first].level(), t.current().level()
 	since := t.eras[first+1:]
 	lasting := make([]time.Duration, len(since)) // the lowest level from each on
@@ -111,7 +113,9 @@ func (t *timeline) gapsSince(first int) (gaps []time.Duration) {
 	highest := start
 	for i := range since {
 		if level := since[i].level(); level >= start-leastStep {
-			if gap := min(since[i].gap, lasting[i]-highest); gap > 0 {
+			if gap := min(since[i].gap, lasting[i]-highest); gap > 0 && since[i].doubted {
+				doubted += gap
+			} else if gap > 0 {
 				gaps = append(gaps, gap)
 			}
 			if level <= present {
@@ -119,7 +123,7 @@ func (t *timeline) gapsSince(first int) (gaps []time.Duration) {
 			}
 		}
 	}
-	return gaps
+	return gaps, doubted
 }
 
 // locate returns when the wall clock gave a reading, on the store's clock, and in which era. If
@@ -151,6 +155,7 @@ func (t *timeline) encode(e *encoder) {
 		for _, d := range [...]time.Duration{era.offset, era.least, era.most, era.gap, era.skipped} {
 			e.duration(d)
 		}
+		e.flags(era.doubted)
 	}
 }
 
@@ -159,6 +164,7 @@ func decodeEras(value []byte) ([]era, error) {
 	eras := make([]era, d.count())
 	for i := range eras {
 		eras[i] = era{from: d.time(), offset: d.duration(), least: d.duration(), most: d.duration(), gap: d.duration(), skipped: d.duration()}
+		d.flags(&eras[i].doubted)
 	}
 	if len(eras) == 0 {
 		d.fail()

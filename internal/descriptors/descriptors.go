@@ -9,9 +9,8 @@ const kept = 96
 
 // Shares are how many descriptors each use may hold.
 type Shares struct {
-	Tables int // that the store keeps open for reading
-	// These are connections. An outbound one may take two descriptors while it is being made.
-	Ingest, Admin, Outbound int
+	Tables                  int // that the store keeps open for reading
+	Ingest, Admin, Outbound int // connections
 }
 
 // Share divides the present limit, which Go has raised as far as it may.
@@ -25,6 +24,6 @@ func divide(limit int) Shares {
 	s := Shares{Tables: min(max(limit/8, 74), 1000)} // Pebble takes no fewer
 	rest := max(limit-kept-s.Tables, 32)
 	s.Admin, s.Outbound = min(rest/8, 256), rest/4
-	s.Ingest = rest - s.Admin - 2*s.Outbound
+	s.Ingest = rest - s.Admin - s.Outbound
 	return s
 }

@@ -56,7 +56,7 @@ func (d *Dialer) dial(ctx context.Context) (conn net.Conn, err error) {
 }
 
 func connect(ctx context.Context, address, peer string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := outbound().open(ctx, address)
 	if err != nil {
 		return nil, connectError("connecting to "+peer, err)
 	}

@@ -46,7 +46,7 @@ func (l *look) calmDown(healthy bool) {
 	defer l.mu.Unlock()
 	l.seenLow = l.seenLow || low
 	// However late this look is, the requests are told of before they are forgotten.
-	if healthy && l.active(ingestUnavailable, ingestSubject) && l.clock.Now().Sub(l.turnedAway.last) >= calmAfter {
+	if healthy && l.active(ingestUnavailable, ingestSubject) && l.gateway.Store.Since(l.turnedAway.last) >= calmAfter {
 		l.turnedAway = turnedAway{}
 	}
 }

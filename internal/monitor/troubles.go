@@ -161,7 +161,9 @@ func (j *judgement) restate() {
 	}
 	restate(&j.started)
 	for name, s := range j.sources {
+		run := s.Rejections.RunEnd.Sub(s.Rejections.Last)
 		restate(&s.Configured, &s.LastRequest, &s.Rejections.Last)
+		s.Rejections.RunEnd = s.Rejections.Last.Add(run)
 		j.sources[name] = s
 	}
 	for name, d := range j.destinations {

@@ -125,21 +125,31 @@ func (w *world) advance(d time.Duration) {
 	w.g.Clock.Advance(d)
 }
 
-// leap moves a clock by about the retention. The audit before it sees every request that may then be removed.
+// leap lets about the retention pass, or steps the wall clock. The audit before it sees every request that may then be removed.
 func (w *world) leap() {
 	w.senders.Wait()
 	if w.audit() == nil {
 		return
 	}
-	switch d := pick(w, retention/3, retention+time.Minute); w.random.IntN(3) {
-	case 0:
+	d := pick(w, retention/3, retention+time.Minute)
+	if w.random.IntN(3) == 0 {
 		w.advance(d)
-	case 1:
-		w.locked(func() { w.elapsed += d })
-		w.g.Clock.Step(d)
-	default:
-		w.g.Clock.Step(-d)
+		return
 	}
+	d = pick(w, d, -d, 365*24*time.Hour, -365*24*time.Hour)
+	w.g.Clock.Step(d)
+	// A step is no time at all, unless the power fails before it is stored: then it looks like a stop.
+	if _ = w.g.Store.Sync(); w.audit() == nil {
+		w.locked(func() { w.unseenSteps, w.elapsed = w.unseenSteps+1, w.elapsed+stopLike(w.unseenSteps, d) })
+	}
+}
+
+// stopLike is how much of a step that looks like a stop may count as time: none of the first two.
+func stopLike(earlier int, step time.Duration) time.Duration {
+	if earlier < 2 {
+		return 0
+	}
+	return step.Abs()
 }
 
 func (w *world) setPaused(name string, paused bool) {

@@ -75,11 +75,12 @@ type model struct {
 	dice  *rand.Rand
 
 	afterCut *disktest.Disk // nil while there is power
-	// elapsed is the time that has passed and the steps forwards, so no clock of the gateway's runs faster.
-	elapsed  time.Duration
-	layouts  []layout
-	moods    map[string]mood
-	poisoned bool // the applications fail on poison
+	// elapsed is the time that has really passed. Nothing may age faster, however the wall clock steps.
+	elapsed     time.Duration
+	unseenSteps int
+	layouts     []layout
+	moods       map[string]mood
+	poisoned    bool // the applications fail on poison
 	// pausedAt is how many events there were when a destination's pause was acknowledged. A resumed one is absent.
 	pausedAt map[string]int
 

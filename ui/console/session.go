@@ -26,8 +26,8 @@ const (
 // session is a logged-in browser, or a login link that has not been used.
 type session struct {
 	secret  string
-	token   string // it ends when the admin token changes
-	expires time.Time
+	token   string        // it ends when the admin token changes
+	expires time.Duration // on the uptime
 	csrf    string
 	zones   atomic.Pointer[zones]
 	last    lastForm
@@ -44,7 +44,7 @@ type sessions struct {
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
 func (c *Console) issue(list *[]*session, life time.Duration) *session {
-	s := &session{secret: rand.Text(), csrf: rand.Text(), token: c.Token(), expires: c.Clock.Now().Add(life)}
+	s := &session{secret: rand.Text(), csrf: rand.Text(), token: c.Token(), expires: c.Clock.Uptime() + life}
 	c.sessions.mu.Lock()
 	defer c.sessions.mu.Unlock()
 	*list = append((*list)[max(0, len(*list)-maxSessions+1):], s)
@@ -63,7 +63,7 @@ func (c *Console) lookUp(list *[]*session, secret string, end bool) *session {
 	if end {
 		*list = slices.Delete(*list, i, i+1)
 	}
-	if s.token != c.Token() || !c.Clock.Now().Before(s.expires) {
+	if s.token != c.Token() || c.Clock.Uptime() >= s.expires {
 		return nil
 	}
 	return s
@@ -82,7 +82,7 @@ func (c *Console) TokenChanged() {
 // LoginLink makes a link that logs one browser in.
 func (c *Console) LoginLink() api.LoginLink {
 	link := c.issue(&c.sessions.links, linkLife)
-	return api.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: link.expires}
+	return api.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}
 }
 
 // cookieName differs by port, which cookies ignore, so that two consoles on one host do not log each other out.

@@ -91,7 +91,14 @@ func (g *Gateway) Kill() {
 // Restart stops the gateway in good order and starts it again.
 func (g *Gateway) Restart() {
 	g.t.Helper()
+	g.RestartAfter(func() {})
+}
+
+// RestartAfter is Restart with something that happens while the gateway is stopped.
+func (g *Gateway) RestartAfter(meanwhile func()) {
+	g.t.Helper()
 	Check(g.t, g.Stop(context.Background()))
+	meanwhile()
 	g.start()
 }
 

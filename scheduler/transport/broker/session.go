@@ -62,7 +62,7 @@ func (s *Session) Dial(ctx context.Context, address string, clientTLS *tls.Confi
 		return nil, err
 	}
 	conn := &socket{raw, context.AfterFunc(s.ctx, func() {
-		if tcp, ok := raw.(*net.TCPConn); ok {
+		if tcp, ok := raw.(*dial.Socket); ok {
 			_ = tcp.SetLinger(0) // fails only when it is closed already
 		}
 		raw.Close()

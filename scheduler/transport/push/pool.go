@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"holdfast/internal/dial"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 type connection struct {
 	net.Conn
-	socket    *net.TCPConn // under any TLS
+	socket    *dial.Socket // under any TLS
 	idleSince time.Time
 }
 
@@ -28,7 +30,7 @@ func newConnection(conn net.Conn) *connection {
 	for {
 		secure, ok := inner.(*tls.Conn)
 		if !ok {
-			return &connection{Conn: conn, socket: inner.(*net.TCPConn)}
+			return &connection{Conn: conn, socket: inner.(*dial.Socket)}
 		}
 		inner = secure.NetConn()
 	}
@@ -86,6 +88,10 @@ func (p *pool) pop() *connection {
 
 // put also retires one connection left over from a burst, which take would never reach.
 func (p *pool) put(conn *connection) {
+	if dial.Scarce() {
+		conn.abandon()
+		return
+	}
 	conn.idleSince = time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
