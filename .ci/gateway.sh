@@ -59,6 +59,7 @@ configure() {
 		[connections.github-app]
 		source = "github"
 		destination = "app"
+		filter = '.source == "github"' # so that a jq process must start
 	END
 	receiver_config=$(mktemp -d -p "$work")/receiver.toml
 	cat >"$receiver_config" <<-END

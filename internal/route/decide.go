@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
@@ -110,10 +109,14 @@ func (r *Rule) task(in Input) task {
 			part.Body = whole.Body
 		}
 	}
-	if part.Headers = whole.Headers; r.reads.field("headers") == nil {
-		part.Headers = slices.DeleteFunc(slices.Clone(whole.Headers), func(h webhook.Header) bool {
-			return !h.Is("Content-Type") && !h.Is("Content-Encoding") // a body is read by these
-		})
+	if r.reads.field("headers") != nil {
+		part.Headers = whole.Headers
+		return t
+	}
+	for _, h := range whole.Headers {
+		if h.Is("Content-Type") || h.Is("Content-Encoding") { // a body is read by these
+			part.Headers = append(part.Headers, h)
+		}
 	}
 	return t
 }

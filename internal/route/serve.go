@@ -33,6 +33,7 @@ func init() {
 // serve does the jobs on standard input until that ends, as it does when the gateway dies.
 func serve() {
 	detach()
+	debug.SetGCPercent(200) // the heap is small, and nearly all garbage
 	jobs, w := gob.NewDecoder(os.NewFile(0, "jobs")), newWatch(gob.NewEncoder(os.Stdout))
 	w.send(reply{Protocol: protocol})
 	rules := ruleCache{}
