@@ -167,7 +167,7 @@ func (s *Server) dispatch(c *fasthttp.RequestCtx) error {
 	case path == "/healthz" && reads:
 		inert(c, "text/plain; charset=utf-8")
 		c.SetBodyString("ok\n")
-		if s.o.Ops.Healthy() != nil {
+		if s.o.Ops.Takes(string(c.QueryArgs().Peek("source"))) != nil {
 			c.SetStatusCode(fasthttp.StatusServiceUnavailable)
 			c.SetBodyString("storage is unavailable\n")
 		}

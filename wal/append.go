@@ -132,6 +132,9 @@ func (tx *Tx) append(e *pendingEntry) error {
 	if r.NeedsRoute {
 		tx.enter(unroutedBucket(r), member)
 	}
+	if r.NeedsRoute || r.State == Conflicting {
+		tx.Add(backlogBucket(r.Source, ""), r.size)
+	}
 	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
 		if !from.IsZero() {
 			tx.set(linkKey(from, r.ID), nil)
@@ -154,7 +157,6 @@ func (tx *Tx) putRequest(r *Request, inlineBody []byte) {
 
 // quarantineCost is what a rejected request counts against its source's limit.
 func (r *Request) quarantineCost() int64 {
-	const keysAndEnvelope = 256
 	cost := keysAndEnvelope + r.HeadSize() + len(r.EventID) + len(r.EventType)
 	if !r.BodyDropped {
 		cost += r.BodySize

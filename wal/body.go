@@ -31,6 +31,7 @@ func stagingKey(body ID) key { return stagingPrefix().request(body) }
 // swept at the next start.
 func (s *Store) stageBody(r *Request, buffer *[]byte) error {
 	rest := r.Body
+	r.size = 0
 	for n := uint32(0); len(rest) > chunkSize; n++ {
 		chunk := compress(buffer, rest[:chunkSize])
 		err := s.Apply(func(tx *Tx) error {
@@ -44,7 +45,7 @@ func (s *Store) stageBody(r *Request, buffer *[]byte) error {
 		if err != nil {
 			return err
 		}
-		rest = rest[chunkSize:]
+		rest, r.size = rest[chunkSize:], r.size+int64(len(chunk))
 	}
 	compress(buffer, rest)
 	return nil
@@ -52,6 +53,7 @@ func (s *Store) stageBody(r *Request, buffer *[]byte) error {
 
 // finishBody stores what stageBody left, and returns the part that belongs in the request's value.
 func (tx *Tx) finishBody(r *Request, last []byte) (inline []byte) {
+	r.size += int64(keysAndEnvelope + r.HeadSize() + len(last))
 	if len(r.Body) <= maxInlineBody {
 		return last
 	}

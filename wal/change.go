@@ -48,7 +48,7 @@ func (tx *Tx) AddReplay(r *Request, earlier []Delivery, d *Delivery) error {
 	if len(earlier) > 0 {
 		d.ID = earlier[len(earlier)-1].ID.Next()
 	}
-	d.Source, d.Replay = r.Source, true
+	d.Source, d.Replay, d.size = r.Source, true, r.size
 	d.Revive(tx.now, d.Job)
 	tx.Sync()
 	return tx.put(&Delivery{}, d, nil)
@@ -62,14 +62,19 @@ func (tx *Tx) Release(r *Request) (bool, error) {
 		if err != nil {
 			return false, err
 		}
+		state := Duplicate
 		if len(deliveries) > 0 {
-			return true, tx.endConflict(r, Accepted)
+			state = Accepted
 		}
-		return true, tx.endConflict(r, Duplicate)
+		if err = tx.endConflict(r, state); err == nil {
+			tx.Add(backlogBucket(r.Source, ""), -r.size)
+		}
+		return true, err
 	}
 	unrouted, err := tx.Unrouted(r)
 	if unrouted {
 		tx.leave(unroutedBucket(r), DeliveryID{Request: r.ID})
+		tx.Add(backlogBucket(r.Source, ""), -r.size)
 	}
 	return unrouted, err
 }
@@ -125,6 +130,7 @@ func (tx *Tx) write(old, d *Delivery, t *Ticket) {
 		tx.schedule(d.Destination, d.DueEntry())
 	}
 	tx.countForJob(old, d)
+	tx.countBacklog(old, d)
 	tx.store.marks.note(d.ID)
 	e := tx.encoder()
 	d.encode(e)

@@ -68,6 +68,8 @@ type Delivery struct {
 
 	Budget Budget
 	Last   Attempt // Number is 0 before the first
+
+	size int64 // its request's, while it is unfinished. Format 1 lacks it.
 }
 
 // Budget is what the retry policy has spent. A retry by an operator zeroes it.
@@ -101,8 +103,9 @@ func (d *Delivery) encode(e *encoder) {
 	e.time(d.Budget.Since)
 	e.duration(d.Budget.Delay)
 	d.Last.encode(e)
-	if d.Budget.Refused != "" {
+	if d.Budget.Refused != "" || d.size != 0 {
 		e.text(d.Budget.Refused)
+		e.int(d.size)
 	}
 }
 
@@ -119,6 +122,9 @@ func decodeDelivery(id DeliveryID, value []byte) (Delivery, error) {
 	d.Last = decodeAttempt(&in)
 	if in.rest != "" {
 		d.Budget.Refused = in.text()
+	}
+	if in.rest != "" {
+		d.size = in.int()
 	}
 	if in.err != nil || d.State < Pending || d.State > Discarded || d.Stage > Held || d.Safety > MaybeProcessed {
 		return Delivery{}, fmt.Errorf("delivery %s: %w", id, ErrDamaged)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -83,6 +84,9 @@ func (g *rig) dump() (lines []string) {
 	}
 	from := len(lines)
 	for b, n := range g.Counts() {
+		if b.Class == UnfinishedBytes { // counted as it was opened; see TestFixtureGetsItsBacklogs
+			continue
+		}
 		members, err := g.Members([]Bucket{b}, Span{}, 10)
 		g.ok(err)
 		say("bucket %c %s %q: %d %v", b.Class, b.Name, b.Cause, n, members)
@@ -93,6 +97,27 @@ func (g *rig) dump() (lines []string) {
 		say("note %s=%s", note.Name, note.Value)
 	}
 	return lines
+}
+
+func TestFixtureGetsItsBacklogs(t *testing.T) {
+	g := openFixture(t)
+	agree := func() {
+		t.Helper()
+		counted, scanned := g.Counts(), g.scanCounts()
+		for _, counts := range []map[Bucket]int64{counted, scanned} {
+			maps.DeleteFunc(counts, func(b Bucket, _ int64) bool { return b.Class != UnfinishedBytes })
+		}
+		if len(scanned) == 0 || !maps.Equal(counted, scanned) {
+			t.Fatalf("counted %v, scanned %v", counted, scanned)
+		}
+	}
+	agree()
+	first, err := g.ByEventID("first") // its record has no size
+	g.ok(err)
+	g.end(&Request{ID: first[0]}, Delivered)
+	agree()
+	g.end(&Request{ID: first[0]}, Dead)
+	agree()
 }
 
 func TestFixtureOpensWhole(t *testing.T) {

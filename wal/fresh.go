@@ -22,13 +22,14 @@ type Ticket struct {
 	Route    Route
 	source   string
 	received time.Time
+	size     int64
 	spent    atomic.Bool
 }
 
 // valid reports that the delivery is certainly still as new.
 func (t *Ticket) valid() bool { return !t.spent.Load() }
 
-func (t *Ticket) delivery() Delivery { return t.Route.newDelivery(t.ID, t.source, t.received) }
+func (t *Ticket) delivery() Delivery { return t.Route.newDelivery(t.ID, t.source, t.received, t.size) }
 
 func (t *Ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.Route.Destination} }
 
@@ -68,9 +69,10 @@ func (tx *Tx) queueDeliveries(r *Request) {
 			tx.write(&Delivery{}, &d, nil)
 			continue
 		}
-		tickets = append(tickets, Ticket{ID: DeliveryID{r.ID, uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt})
+		tickets = append(tickets, Ticket{ID: DeliveryID{r.ID, uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt, size: r.size})
 		t := &tickets[len(tickets)-1]
 		tx.count(t.bucket(), t.ID)
+		tx.Add(backlogBucket(r.Source, route.Connection), r.size)
 		tx.store.tickets = append(tx.store.tickets, t)
 	}
 	tx.fresh = append(tx.fresh, freshRequest{r, tickets})
@@ -156,6 +158,9 @@ func (tx *Tx) recoverFresh() error {
 				return err
 			}
 		}
+	}
+	if tx.store.format < 2 && !tx.store.recovered {
+		tx.countFormerBacklogs()
 	}
 	tx.store.recovered = true // only now, so that a read error cannot move the head past what is missing
 	return nil

@@ -63,7 +63,8 @@ type Request struct {
 	FirstArrival  time.Time // of a relayed or recovered request
 	PublicURL     string    // under which a relayed request first arrived
 
-	bodyKey ID // of a body stored in chunks
+	bodyKey ID    // of a body stored in chunks
+	size    int64 // about how much room it takes
 }
 
 // Route is a connection as it stood when the request arrived.
@@ -90,6 +91,9 @@ func (r *Request) ArrivedAt() time.Time {
 // then a small body, compressed. Listing reads the envelope alone.
 const envelopeLengthSize = 4
 
+// keysAndEnvelope is about what a request takes beyond its head and body.
+const keysAndEnvelope = 256
+
 func (r *Request) encodeEnvelope(e *encoder) {
 	*e = append(*e, make([]byte, envelopeLengthSize)...)
 	e.uint(uint64(r.State))
@@ -115,6 +119,7 @@ func (r *Request) encodeEnvelope(e *encoder) {
 	for _, field := range r.Differences {
 		e.text(field)
 	}
+	e.int(r.size)
 	binary.BigEndian.PutUint32(*e, uint32(len(*e)-envelopeLengthSize))
 }
 
@@ -153,6 +158,11 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 			r.Differences = append(r.Differences, d.text())
 		}
 	}
+	if d.rest != "" {
+		r.size = d.int()
+	} else if r.size = int64(keysAndEnvelope + len(value)); !r.bodyKey.IsZero() {
+		r.size += int64(r.BodySize)
+	}
 	if d.err != nil || r.State < Accepted || r.State > Conflicting || r.BodySize < 0 {
 		return nil, fmt.Errorf("request %s: %w", id, ErrDamaged)
 	}
@@ -161,16 +171,16 @@ func decodeRequest(id ID, value []byte) (*Request, error) {
 
 // NewDelivery returns the delivery on r's nth route as it is before anything happens to it.
 func (r *Request) NewDelivery(n int) Delivery {
-	return r.Routes[n].newDelivery(DeliveryID{r.ID, uint32(n)}, r.Source, r.ReceivedAt)
+	return r.Routes[n].newDelivery(DeliveryID{r.ID, uint32(n)}, r.Source, r.ReceivedAt, r.size)
 }
 
-func (route Route) newDelivery(id DeliveryID, source string, received time.Time) Delivery {
+func (route Route) newDelivery(id DeliveryID, source string, received time.Time, size int64) Delivery {
 	d := Delivery{
 		ID: id, Source: source, Connection: route.Connection, Destination: route.Destination,
-		State: Pending, Stage: Queued, ChangedAt: received,
+		State: Pending, Stage: Queued, ChangedAt: received, size: size,
 	}
 	if route.Filtered {
-		d.State, d.Stage, d.Cause = Filtered, 0, CauseEventType
+		d.State, d.Stage, d.Cause, d.size = Filtered, 0, CauseEventType, 0
 	} else if f := route.Failure; f != nil {
 		d.State, d.Stage, d.Cause, d.Detail = Dead, 0, f.Cause, f.Detail
 	}

@@ -124,7 +124,7 @@ func (g *rig) sweepKeys(window time.Duration) {
 	}
 }
 
-func (g *rig) checkCounts() {
+func (g *rig) scanCounts() map[Bucket]int64 {
 	g.t.Helper()
 	scanned := map[Bucket]int64{}
 	for r, err := range g.Requests(Span{}) {
@@ -142,8 +142,14 @@ func (g *rig) checkCounts() {
 		for _, d := range deliveries {
 			scanned[d.Bucket()]++
 		}
+		backlogOf(r, waits, deliveries, func(b Bucket, n int64) { scanned[b] += n })
 	}
-	if counted := g.Counts(); !maps.Equal(scanned, counted) {
+	return scanned
+}
+
+func (g *rig) checkCounts() {
+	g.t.Helper()
+	if scanned, counted := g.scanCounts(), g.Counts(); !maps.Equal(scanned, counted) {
 		g.t.Fatalf("scanned %v, counted %v", scanned, counted)
 	}
 }

@@ -1,6 +1,65 @@
 package wal
 
-import "github.com/cockroachdb/pebble/v2"
+import (
+	"cmp"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+func backlogBucket(source, connection string) Bucket {
+	return Bucket{Class: UnfinishedBytes, Name: source, Cause: connection}
+}
+
+func (d *Delivery) unfinished() bool { return d.State == Pending || d.State == Dead }
+
+// countBacklog brings the backlog, and the size that d carries, into line with a change.
+func (tx *Tx) countBacklog(old, d *Delivery) {
+	size := cmp.Or(old.size, d.size)
+	if size == 0 && (old.unfinished() || d.unfinished()) {
+		if r, err := tx.Request(d.ID.Request); err == nil { // damage is followed by a recount
+			size = r.size
+		}
+	}
+	if old.unfinished() {
+		tx.Add(backlogBucket(old.Source, old.Connection), -size)
+	}
+	if d.size = 0; d.unfinished() {
+		d.size = size
+		tx.Add(backlogBucket(d.Source, d.Connection), size)
+	}
+}
+
+// backlogOf gives add what a request adds to the backlogs.
+func backlogOf(r *Request, unrouted bool, deliveries []Delivery, add func(Bucket, int64)) {
+	if unrouted || r.State == Conflicting {
+		add(backlogBucket(r.Source, ""), r.size)
+	}
+	for i := range deliveries {
+		if d := &deliveries[i]; d.unfinished() {
+			add(backlogBucket(d.Source, d.Connection), r.size)
+		}
+	}
+}
+
+// countFormerBacklogs counts the backlogs of a store of format 1, from indexes that must be complete.
+// It passes over what cannot be read, since damage is followed by a recount.
+func (tx *Tx) countFormerBacklogs() {
+	for row, err := range tx.under(newKey(spaceMember)) {
+		if err != nil || Class(row.key[1]) == RequestsRejected {
+			continue
+		}
+		id := lastDelivery(row.key)
+		r, err := tx.Request(id.Request)
+		if err != nil {
+			continue
+		}
+		if Class(row.key[1]) == RequestsUnrouted {
+			backlogOf(r, true, nil, tx.Add)
+		} else if d, err := tx.DeliveryOf(r, id); err == nil {
+			backlogOf(r, false, []Delivery{d}, tx.Add)
+		}
+	}
+}
 
 // Backlog is the room that a source's unfinished requests take.
 type Backlog struct {

@@ -76,6 +76,17 @@ func (m *Monitor) writeSources(g gauges, status *api.Status) {
 		}
 	}
 
+	refused := m.gateway.Disk().Refused
+	set = g.family("holdfast_source_refused", "1 while the source is answered 503 to keep room for the others.")
+	for _, s := range sources {
+		set(labels("source", s.Name), flag(refused[s.Name].Bytes > 0))
+	}
+	backlogs := m.gateway.Store.Backlogs()
+	set = g.family("holdfast_source_backlog_bytes", "Room that the source's unfinished requests take, at least.")
+	for _, s := range sources {
+		set(labels("source", s.Name), float64(backlogs[s.Name].Bytes))
+	}
+
 	type times struct {
 		name        string
 		last, since time.Time
