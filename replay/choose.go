@@ -34,17 +34,23 @@ func retryable(d *wal.Delivery, c *config.Config, now time.Time) error {
 
 func chosen(o op, d *wal.Delivery) unit {
 	u := unit{Op: o, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Destination: d.Destination, ChangedAt: d.ChangedAt}
-	u.Sent = sent([]wal.Delivery{*d}, d.Connection)
+	u.Sent = sent(d)
 	return u
 }
 
 // send adds a retry or a replay, with its risk. from is the delivery that was chosen, if one was.
 func (s *selection) send(u unit, request *wal.Request, from *wal.Delivery) error {
-	safety, err := s.runner.o.Store.Safety(request, u.Destination, from)
-	if err != nil {
+	if err := s.siblings.read(s.runner.o.Store, request); err != nil {
 		return err
 	}
-	u.Risky = safety == wal.MaybeProcessed || from != nil && s.mayBeInFlight(from)
+	if s.siblings.history == nil {
+		history, err := s.runner.o.Store.History(request)
+		if err != nil {
+			return err
+		}
+		s.siblings.history = &history
+	}
+	u.Risky = s.siblings.history.Safety(u.Destination, from) == wal.MaybeProcessed || from != nil && s.mayBeInFlight(from)
 	return s.add(request, u)
 }
 
@@ -83,15 +89,11 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 	if d.State == wal.Discarded && s.filter.Cause != "" && s.filter.State == "" {
 		return skipDiscarded // it keeps its cause, but is no longer among those that died of it
 	}
-	deliveries, err := s.runner.o.Store.Deliveries(request)
-	if err != nil {
-		return err
-	}
 	heirs := lineage.Heirs(s.config, request, d)
 	if len(heirs) > 0 && leadsElsewhere(s.config, heirs[0], s.filter.Destination) {
 		return skipElsewhere
 	}
-	return s.replayOn(heirs, request, deliveries, d)
+	return s.replayOn(heirs, request, d)
 }
 
 // leadsElsewhere reports whether a replay on c would miss the destination that a filter names.
@@ -103,12 +105,12 @@ func leadsElsewhere(cfg *config.Config, c *config.Connection, destination string
 // request selects what the submission means for a whole request.
 func (s *selection) request(request *wal.Request) error {
 	store, whole := s.runner.o.Store, wal.DeliveryID{Request: request.ID}
+	if s.Kind == api.Replay {
+		return s.replayRequest(request)
+	}
 	deliveries, err := store.Deliveries(request)
 	if err != nil {
 		return err
-	}
-	if s.Kind == api.Replay {
-		return s.replayRequest(request, deliveries)
 	}
 	unrouted, err := store.Unrouted(request)
 	switch {
@@ -135,7 +137,7 @@ func (s *selection) request(request *wal.Request) error {
 	return nil
 }
 
-func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Delivery) error {
+func (s *selection) replayRequest(request *wal.Request) error {
 	explicit := len(s.IDs) > 0
 	switch request.State {
 	case wal.Handshake:
@@ -167,7 +169,7 @@ func (s *selection) replayRequest(request *wal.Request, deliveries []wal.Deliver
 	if len(connections) == 0 && request.Source == config.AlertSource && !explicit && s.filter.Source == "" {
 		return nil // nobody asked for this alert, and "left out" would read as a lost event
 	}
-	return s.replayOn(connections, request, deliveries, nil)
+	return s.replayOn(connections, request, nil)
 }
 
 func (s *selection) connections(request *wal.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
@@ -201,7 +203,7 @@ func (s *selection) eventType(request *wal.Request, connections []*config.Connec
 }
 
 // replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.
-func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, deliveries []wal.Delivery, from *wal.Delivery) error {
+func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, from *wal.Delivery) error {
 	if lineage.Source(s.config, request) == nil {
 		return skipNoSource
 	}
@@ -212,6 +214,10 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 	if err != nil {
 		return err
 	}
+	if err := s.siblings.read(s.runner.o.Store, request); err != nil {
+		return err
+	}
+	deliveries := s.siblings.all
 	// An unrouted or conflicting request is routed as it would have been on arrival, by filtered or dead deliveries if need be.
 	if !request.NeedsRoute && request.State != wal.Conflicting || len(deliveries) > 0 {
 		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(eventType) })
@@ -230,8 +236,8 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 		if eventType != request.EventType {
 			u.EventType = eventType
 		}
-		u.Seen, u.Sent, u.Connection, u.Destination = len(deliveries), sent(deliveries, c.Name), c.Name, c.Destination
-		err := s.replayable(u, deliveries, from)
+		u.Seen, u.Sent, u.Connection, u.Destination = len(deliveries), s.siblings.sent(c.Name), c.Name, c.Destination
+		err := s.replayable(u, from)
 		if err == nil {
 			err = s.send(u, request, from)
 		}
@@ -243,9 +249,9 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 }
 
 // replayable says why the request's deliveries on u's connection rule u out.
-func (s *selection) replayable(u unit, deliveries []wal.Delivery, from *wal.Delivery) error {
-	for i := range deliveries {
-		d := &deliveries[i]
+func (s *selection) replayable(u unit, from *wal.Delivery) error {
+	for _, i := range s.siblings.near(&u) {
+		d := &s.siblings.all[i]
 		same := d.Connection == u.Connection
 		renamed := d.Destination == u.Destination && s.config.Connections[d.Connection] == nil
 		switch {

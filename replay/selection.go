@@ -32,8 +32,18 @@ type selection struct {
 
 	preview    api.Preview
 	namedLimit int64
-	current    []unit // of the latest request
-	keep       func(unit) error
+	// Of the latest request.
+	current  wal.ID
+	taken    map[unitKey]bool
+	siblings siblings
+
+	keep func(unit) error
+}
+
+// unitKey tells a request's units apart. It is replayed once on a connection, whichever delivery was chosen.
+type unitKey struct {
+	connection string
+	id         wal.DeliveryID
 }
 
 type givenID struct {
@@ -217,16 +227,18 @@ func (s *selection) add(request *wal.Request, u unit) error {
 	if !s.counted(&u) {
 		return skipUncounted
 	}
-	if len(s.current) == 0 || s.current[0].ID.Request != u.ID.Request {
-		s.current = s.current[:0]
+	if s.current != u.ID.Request {
+		s.current, s.taken = u.ID.Request, map[unitKey]bool{}
 		s.preview.Requests++
 	}
-	if slices.ContainsFunc(s.current, func(other unit) bool {
-		return other.Connection == u.Connection && (u.Op == opReplay || other.ID == u.ID)
-	}) {
+	key := unitKey{connection: u.Connection}
+	if u.Op != opReplay {
+		key.id = u.ID
+	}
+	if s.taken[key] {
 		return skipped("selected twice")
 	}
-	s.current = append(s.current, u)
+	s.taken[key] = true
 	if s.preview.Selected++; s.AtMost > 0 && s.preview.Selected > s.AtMost {
 		return api.Errorf(api.CodeConflict, "there are more to %s now than the %d that were counted; nothing was changed, so count again", s.Kind, s.AtMost)
 	}
@@ -248,7 +260,7 @@ func (s *selection) name(r *wal.Request, u *unit) {
 	if s.preview.Requests > s.namedLimit {
 		return
 	}
-	if len(s.current) == 1 {
+	if len(s.taken) == 1 {
 		s.preview.Named = append(s.preview.Named, api.Named{
 			ID: r.ID.String(), Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt,
 		})

@@ -50,12 +50,15 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 		return pace{released: true, wait: busyPoll}, r.letGo(ctx, j)
 	}
 
-	health := r.o.Health()
 	j.flow.observe(now, ended, j.Rate)
-	if trouble, lasting := j.flow.trouble(j, health); lasting {
-		return pace{}, r.pauseItself(j, trouble)
-	} else if trouble != "" {
-		return pace{}, nil
+	var health map[string]Health
+	if j.Kind != api.Discard { // which sends nothing
+		health = r.o.Health()
+		if trouble, lasting := j.flow.trouble(j, health); lasting {
+			return pace{}, r.pauseItself(j, trouble)
+		} else if trouble != "" {
+			return pace{}, nil
+		}
 	}
 	if err := r.countLingering(j, open); err != nil {
 		return pace{}, err
@@ -136,9 +139,10 @@ func (r *Runner) release(j *job, n int) error {
 		for _, id := range recovered {
 			tx.SetNote(followedNotes, j.ID+"/"+id.String(), nil)
 		}
+		var known siblings
 		for i := 0; failure == nil && i < len(units) && units[i].Op != opRecover; i++ {
 			u := &units[i]
-			err := u.apply(tx, &j.record, c)
+			err := u.apply(tx, &j.record, c, &known)
 			if late, isLate := errors.AsType[*lateError](err); err == nil || isLate {
 				j.Handed++
 				j.Done++

@@ -94,12 +94,12 @@ const (
 )
 
 // apply does what u stands for, or returns why it is skipped.
-func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config) (err error) {
+func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *siblings) (err error) {
 	switch u.Op {
 	case opRetry:
 		err = tx.Change(u.ID, func(d *wal.Delivery) error { return u.retry(tx, d, rec.ID, c) })
 	case opReplay:
-		err = u.replay(tx, rec, c)
+		err = u.replay(tx, rec, c, known)
 	case opDiscard:
 		err = u.discard(tx, rec.ID)
 	default:
@@ -157,25 +157,18 @@ func (u *unit) release(tx *wal.Tx) error {
 	return skipDiscarded
 }
 
-// sent is a number that grows whenever a request is delivered on a connection, whatever the clock does.
-func sent(deliveries []wal.Delivery, connection string) (n int) {
-	for i := range deliveries {
-		if d := &deliveries[i]; d.Connection == connection && d.State == wal.Delivered {
-			n += d.Last.Number
+// replay keeps known, which is only good within tx, in line with what it changes.
+func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings) (err error) {
+	request := known.request
+	if !known.of(u.ID.Request) {
+		if request, err = tx.Request(u.ID.Request); err != nil {
+			return err
 		}
 	}
-	return n
-}
-
-func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
-	request, err := tx.Request(u.ID.Request)
-	if err != nil {
+	if err := known.read(tx, request); err != nil {
 		return err
 	}
-	deliveries, err := tx.Deliveries(request)
-	if err != nil {
-		return err
-	}
+	deliveries := known.all
 	connection := c.Connections[u.Connection]
 	if source := lineage.Source(c, request); connection == nil || source == nil || connection.Source != source.Name {
 		return skipNoConnection
@@ -184,11 +177,11 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	if repointed || leadsElsewhere(c, connection, strings.TrimSpace(rec.Filter.Destination)) {
 		return skipElsewhere
 	}
-	if sent(deliveries, u.Connection) > u.Sent {
+	if known.sent(u.Connection) > u.Sent {
 		return skipChanged // by a retry
 	}
 	var replaced []wal.DeliveryID
-	for i := range deliveries {
+	for _, i := range known.near(u) {
 		d := &deliveries[i]
 		chosen := u.State != 0 && d.ID == u.ID
 		switch {
@@ -219,16 +212,19 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config) error {
 	for _, id := range replaced {
 		err = errors.Join(err, tx.Change(id, func(d *wal.Delivery) error {
 			d.State, d.ReplacedBy = wal.Discarded, fresh.ID
+			i, _ := known.place(id)
+			known.all[i] = *d
 			return nil
 		}))
 	}
 	if !taken {
 		err = errors.Join(err, tx.Change(fresh.ID, func(d *wal.Delivery) error {
 			d.State, d.Cause = wal.Filtered, wal.CauseEventType
+			fresh = *d
 			return nil
 		}))
 	}
-	if err != nil {
+	if known.add(fresh); err != nil {
 		return &lateError{err}
 	}
 	return nil

@@ -22,6 +22,7 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	matching := idle != nil && idle == s.queue.idleBefore()
 
 	var merged []DeliveryID
+	whole := span == Span{}
 	for i, b := range buckets {
 		t, err := tallies[i], error(nil)
 		if !matching {
@@ -33,20 +34,33 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 		if err != nil {
 			return nil, err
 		}
-		if span == (Span{}) && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.Stalled() {
+		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.Stalled() {
 			s.Post(false, func(tx *Tx) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
 		}
 		fresh, err := view.freshMembers(b, tickets, span, limit)
 		if err != nil {
 			return nil, err
 		}
-		merged = append(append(merged, indexed...), fresh...)
+		if merged = append(append(merged, indexed...), fresh...); len(merged)/2 < limit {
+			continue
+		}
+		// The other buckets matter only where they come before the last of these.
+		if merged = firstIn(span, merged, limit); len(merged) == limit && span.NewestFirst {
+			span.Low = merged[limit-1]
+		} else if len(merged) == limit {
+			span.High = merged[limit-1]
+		}
 	}
-	slices.SortFunc(merged, DeliveryID.Compare)
-	if merged = slices.Compact(merged); span.NewestFirst {
-		slices.Reverse(merged)
+	return firstIn(span, merged, limit), nil
+}
+
+// firstIn sorts ids in span's order, and returns the first limit that differ.
+func firstIn(span Span, ids []DeliveryID, limit int) []DeliveryID {
+	slices.SortFunc(ids, DeliveryID.Compare)
+	if ids = slices.Compact(ids); span.NewestFirst {
+		slices.Reverse(ids)
 	}
-	return merged[:min(len(merged), limit)], nil
+	return ids[:min(len(ids), limit)]
 }
 
 func (r reader) storedTally(b Bucket) (t tally, err error) {

@@ -2,28 +2,44 @@ package wal
 
 import "errors"
 
-// weighedDuplicates is how many of an event's duplicates Safety reads.
+// weighedDuplicates is how many of an event's duplicates a History holds.
 const weighedDuplicates = 100
 
-// Safety says whether sending a request to a destination can repeat an effect there. It
-// weighs every delivery of the event: on any connection, replays too, and those of its duplicates.
-// again is the delivery that would be sent again or replaced, or nil.
-func (r reader) Safety(request *Request, destination string, again *Delivery) (Safety, error) {
+// History is every delivery of an event: on any connection, replays too, and those of its duplicates.
+type History struct {
+	byDestination map[string][]*Delivery
+	removed       bool // retention took the original, so it had finished
+}
+
+// History returns the history of a request's event.
+func (r reader) History(request *Request) (History, error) {
 	copies, err := r.copiesOf(request)
 	if errors.Is(err, ErrNotFound) {
-		return MaybeProcessed, nil // retention took the original, so it had finished
+		return History{removed: true}, nil
 	}
-	worst := NeverReached
+	h := History{byDestination: map[string][]*Delivery{}}
 	for _, each := range copies {
 		deliveries, readErr := r.Deliveries(each)
 		err = errors.Join(err, readErr)
 		for i := range deliveries {
-			if d := &deliveries[i]; d.Destination == destination {
-				worst = max(worst, d.safetyFor(again))
-			}
+			d := &deliveries[i]
+			h.byDestination[d.Destination] = append(h.byDestination[d.Destination], d)
 		}
 	}
-	return worst, err
+	return h, err
+}
+
+// Safety says whether sending the event to a destination can repeat an effect there.
+// again is the delivery that would be sent again or replaced, or nil.
+func (h History) Safety(destination string, again *Delivery) Safety {
+	if h.removed {
+		return MaybeProcessed
+	}
+	worst := NeverReached
+	for _, d := range h.byDestination[destination] {
+		worst = max(worst, d.safetyFor(again))
+	}
+	return worst
 }
 
 func (d *Delivery) safetyFor(again *Delivery) Safety {

@@ -52,7 +52,7 @@ func (w *scan) load(ids iter.Seq2[wal.ID, error]) iter.Seq2[*wal.Request, error]
 
 func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[wal.ID, error] {
 	return func(yield func(wal.ID, error) bool) {
-		for batch := w.limit + 1; len(buckets) > 0; batch = min(4*batch, 1024) {
+		for batch := w.limit + 1; len(buckets) > 0; batch = min(4*batch, max(1024, 2*len(buckets))) {
 			members, err := w.store.Members(buckets, span, batch)
 			if err != nil {
 				yield(wal.ID{}, err)

@@ -80,8 +80,9 @@ func (s *Search) Next(ctx context.Context, store *wal.Store, limit int) (Slice, 
 // All yields every match, a slice at a time, so that nothing is held open in between.
 func (s *Search) All(ctx context.Context, store *wal.Store) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for {
-			slice, err := s.Next(ctx, store, 256)
+		// A slice may begin with a look into every bucket, so it is long enough to be worth that.
+		for limit := max(256, len(store.Counts())); ; {
+			slice, err := s.Next(ctx, store, limit)
 			if err != nil {
 				yield(Row{}, err)
 				return
@@ -106,6 +107,9 @@ func (w *scan) visit(ctx context.Context, r *wal.Request) (full bool, err error)
 	rows, err := w.matches(ctx, r)
 	if err != nil && !errors.Is(err, wal.ErrNotFound) { // retention may take it at any moment
 		return false, err
+	}
+	if len(rows) > 0 {
+		w.bytes += int64(r.HeadSize())
 	}
 	for _, row := range rows {
 		if len(w.Rows) == w.limit {

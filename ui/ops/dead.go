@@ -19,11 +19,12 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (api.Dead
 	if err := s.checkEnds("", destination); err != nil {
 		return dead, err
 	}
+	recent := recentEvidence{}
 	for b, n := range s.o.Store.Counts() {
 		if b.Class != wal.DeliveriesDead || destination != "" && b.Name != destination {
 			continue
 		}
-		group, err := s.deadGroup(b)
+		group, err := s.deadGroup(b, recent)
 		if errors.Is(err, wal.ErrNotFound) { // emptied meanwhile
 			continue
 		}
@@ -40,7 +41,7 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (api.Dead
 	return dead, nil
 }
 
-func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
+func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group api.DeadGroup, err error) {
 	store := s.o.Store
 	newest, err := store.Members([]wal.Bucket{b}, wal.Span{NewestFirst: true}, checkedPerGroup)
 	if err != nil {
@@ -56,11 +57,11 @@ func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
 		if d.State != wal.Dead {
 			continue
 		}
-		r, err := store.Request(id.Request)
+		e, err := recent.of(s, id.Request)
 		if err != nil {
 			return group, err
 		}
-		safety, err := store.Safety(r, d.Destination, &d)
+		safety, err := e.safety(&d)
 		if err != nil {
 			return group, err
 		}
@@ -68,14 +69,13 @@ func (s *Service) deadGroup(b wal.Bucket) (group api.DeadGroup, err error) {
 		if group.Checked++; group.Checked > 1 {
 			continue
 		}
-		secrets := s.deliverySecrets(r)
-		view, err := s.deliveryView(r, &d, secrets)
+		view, err := s.deliveryView(e, &d)
 		if err != nil {
 			return group, err
 		}
-		group.Newest, group.Sample = r.ReceivedAt, api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}}
+		group.Newest, group.Sample = e.ReceivedAt, api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}}
 		if d.Last.Number > 0 {
-			group.Sample.Attempts, group.Sample.AttemptsOmitted = []api.Attempt{attemptView(&d.Last, secrets)}, d.Last.Number-1
+			group.Sample.Attempts, group.Sample.AttemptsOmitted = []api.Attempt{attemptView(&d.Last, e.secrets())}, d.Last.Number-1
 		}
 	}
 	if group.Checked == 0 {

@@ -8,7 +8,6 @@ import (
 	"holdfast/ingest"
 	"holdfast/internal/api"
 	"holdfast/internal/lineage"
-	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 	"holdfast/internal/query"
 	"holdfast/wal"
@@ -110,11 +109,12 @@ func (s *Service) Delivery(ctx context.Context, id string) (api.DeliveryDetail, 
 	if err != nil {
 		return api.DeliveryDetail{}, err
 	}
-	return s.deliveryDetail(ctx, r, d, s.deliverySecrets(r))
+	return s.deliveryDetail(ctx, s.evidenceOf(r), d)
 }
 
-func (s *Service) deliveryDetail(ctx context.Context, r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.DeliveryDetail, error) {
-	view, err := s.deliveryView(r, d, secrets)
+func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *wal.Delivery) (api.DeliveryDetail, error) {
+	secrets := e.secrets()
+	view, err := s.deliveryView(e, d)
 	detail := api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
 	if err != nil {
 		return detail, err
@@ -129,7 +129,7 @@ func (s *Service) deliveryDetail(ctx context.Context, r *wal.Request, d *wal.Del
 		}
 	}
 	if d.Transformed {
-		done, err := query.Turn(ctx, r.BodySize)
+		done, err := query.Turn(ctx, e.BodySize)
 		if err != nil {
 			return detail, err
 		}

@@ -62,8 +62,12 @@ func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Deli
 		return api.Page[api.Delivery]{}, err
 	}
 	search.Deliveries = true
+	var e *evidence
 	return nextPage(ctx, s, search, l.Paging, func(row query.Row) (api.Delivery, error) {
-		return s.deliveryView(row.Request, row.Delivery, s.deliverySecrets(row.Request))
+		if e == nil || e.Request != row.Request {
+			e = s.evidenceOf(row.Request)
+		}
+		return s.deliveryView(e, row.Delivery)
 	})
 }
 

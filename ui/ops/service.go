@@ -24,6 +24,7 @@ import (
 // Lanes is the scheduler.
 type Lanes interface {
 	Lanes() []scheduler.LaneStatus
+	Paused(destination string) bool
 	Pause(destination string) error
 	Resume(destination string) error
 }

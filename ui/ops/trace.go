@@ -88,9 +88,9 @@ func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
 func (s *Service) traced(ctx context.Context, r *wal.Request, withBody bool) (traced api.TracedRequest, err error) {
 	detail, deliveries, err := s.requestDetail(ctx, r, withBody)
 	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
-	secrets := s.deliverySecrets(r)
+	e := s.evidenceOf(r)
 	for i := 0; err == nil && i < len(deliveries); i++ {
-		traced.Deliveries[i], err = s.deliveryDetail(ctx, r, &deliveries[i], secrets)
+		traced.Deliveries[i], err = s.deliveryDetail(ctx, e, &deliveries[i])
 	}
 	return traced, err
 }

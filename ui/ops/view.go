@@ -68,10 +68,11 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 }
 
 func (s *Service) paused(d *wal.Delivery) bool {
-	return d.State == wal.Pending && s.health()[d.Destination].Paused
+	return d.State == wal.Pending && s.o.Lanes.Paused(d.Destination)
 }
 
-func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Secrets) (api.Delivery, error) {
+func (s *Service) deliveryView(e *evidence, d *wal.Delivery) (api.Delivery, error) {
+	r, secrets := e.Request, e.secrets()
 	view := api.Delivery{
 		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d), Request: r.ID.String(),
 		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
@@ -86,7 +87,7 @@ func (s *Service) deliveryView(r *wal.Request, d *wal.Delivery, secrets *mask.Se
 	if d.State == wal.Delivered || d.State == wal.Filtered {
 		return view, nil
 	}
-	safety, err := s.o.Store.Safety(r, d.Destination, d)
+	safety, err := e.safety(d)
 	view.Safety = safetyOf(safety)
 	return view, err
 }

@@ -1,0 +1,64 @@
+package gateway_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/api"
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
+)
+
+// BenchmarkManyDestinations times each operation on six dead letters for every destination, in milliseconds.
+// Four times the destinations should cost about four times as much.
+func BenchmarkManyDestinations(b *testing.B) {
+	for _, fanOut := range []bool{true, false} {
+		for _, n := range []int{1000, 4000} {
+			b.Run(fmt.Sprintf("fan-out=%t/%d", fanOut, n), func(b *testing.B) { timeOperations(b, n, fanOut) })
+		}
+	}
+}
+
+func timeOperations(b *testing.B, destinations int, fanOut bool) {
+	var text strings.Builder
+	text.WriteString("sources.src = {provider = 'none'}\n")
+	var routes []wal.Route
+	for i := range destinations {
+		fmt.Fprintf(&text, "destinations.d%d = {pull = true, token = 'token-of-consumer-%[1]d'}\nconnections.d%[1]d = {source = 'src', destination = 'd%[1]d'}\n", i)
+		routes = append(routes, wal.Route{Connection: fmt.Sprint("d", i), Destination: fmt.Sprint("d", i), Failure: &wal.Failure{Cause: "HTTP 400"}})
+	}
+	g := gatewaytest.Start(b, text.String())
+	for range 6 {
+		var entries []wal.Entry
+		for rest := routes; len(rest) > 0; {
+			r := &wal.Request{State: wal.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: rest}
+			if !fanOut {
+				r.Routes = rest[:1]
+			}
+			entries, rest = append(entries, wal.Entry{Request: r}), rest[len(r.Routes):]
+		}
+		gatewaytest.Check(b, g.Store.AppendAll(entries))
+	}
+	timed := func(name string, operation func() error) {
+		began := time.Now()
+		gatewaytest.Check(b, operation())
+		b.ReportMetric(time.Since(began).Seconds()*1e3, name)
+	}
+	ctx, dead := b.Context(), api.Filter{State: api.Dead}
+	timed("look", func() error { g.Monitor.Look(ctx); return nil })
+	timed("status", func() error { _, err := g.Ops.Status(ctx); return err })
+	timed("groups", func() error { _, err := g.Ops.DeadLetters(ctx, ""); return err })
+	timed("list", func() error { _, err := g.Ops.Requests(ctx, api.List{Filter: dead}); return err })
+	for _, kind := range []api.Kind{api.Retry, api.Replay} {
+		timed("count-"+string(kind), func() error { _, err := g.Ops.Preview(ctx, api.Submission{Kind: kind, Filter: dead}); return err })
+	}
+	timed("discard", func() error {
+		_, err := g.Ops.Submit(ctx, api.Submission{Kind: api.Discard, Filter: dead})
+		for err == nil && g.Store.Count(wal.Bucket{Class: wal.DeliveriesDiscarded, Name: routes[destinations-1].Destination}) < 6 {
+			time.Sleep(time.Millisecond)
+		}
+		return err
+	})
+}

@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"sync"
+
+	"holdfast/internal/mask"
+	"holdfast/wal"
+)
+
+// evidence is what the views of one request's deliveries share. A request may have thousands, so each part is made once.
+type evidence struct {
+	*wal.Request
+	secrets func() *mask.Secrets
+	history func() (wal.History, error)
+}
+
+func (s *Service) evidenceOf(r *wal.Request) *evidence {
+	return &evidence{
+		Request: r,
+		secrets: sync.OnceValue(func() *mask.Secrets { return s.deliverySecrets(r) }),
+		history: sync.OnceValues(func() (wal.History, error) { return s.o.Store.History(r) }),
+	}
+}
+
+func (e *evidence) safety(d *wal.Delivery) (wal.Safety, error) {
+	history, err := e.history()
+	return history.Safety(d.Destination, d), err
+}
+
+// recentEvidence keeps that of as many requests as a group of dead letters reads.
+type recentEvidence map[wal.ID]*evidence
+
+func (recent recentEvidence) of(s *Service, id wal.ID) (*evidence, error) {
+	if recent[id] == nil {
+		r, err := s.o.Store.Request(id)
+		if err != nil {
+			return nil, err
+		}
+		if len(recent) > checkedPerGroup {
+			clear(recent)
+		}
+		recent[id] = s.evidenceOf(r)
+	}
+	return recent[id], nil
+}
