@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -280,10 +282,20 @@ func (l *lane) install(tx *wal.Tx, reading *bool, err error, apply func()) {
 		}
 		l.advance()
 	}
-	if err != nil {
-		l.log.Error("cannot read a destination's queue", "destination", l.name, "error", err)
+	if err == nil {
+		tx.After(finish)
+		return
+	}
+	l.log.Error("cannot read a destination's queue", "destination", l.name, "error", err)
+	if !errors.Is(err, wal.ErrHealing) {
 		l.clock.AfterFunc(storeRetryDelay, finish)
 		return
 	}
-	tx.After(finish)
+	go func() {
+		if l.store.AwaitHealing(context.Background()) {
+			finish()
+		} else {
+			l.clock.AfterFunc(storeRetryDelay, finish)
+		}
+	}()
 }

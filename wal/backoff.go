@@ -112,13 +112,20 @@ func (s *Store) haltIfStalled() {
 // pacedFile is a table that is open for reading.
 type pacedFile struct {
 	vfs.File
-	backoffs *backoffs
+	name  string
+	store *Store
 }
 
 func (f pacedFile) ReadAt(p []byte, offset int64) (int, error) {
+	// Each reader of a bad block would have Pebble search it for the flipped bit, which holds up the healing.
+	if f.store.healing.isReplacing(f.name) {
+		f.store.healing.met.Add(1)
+		f.store.backoffs.readFailed()
+		return 0, ErrHealing
+	}
 	n, err := f.File.ReadAt(p, offset)
 	if err != nil {
-		f.backoffs.readFailed()
+		f.store.backoffs.readFailed()
 	}
 	return n, err
 }

@@ -1,13 +1,13 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -23,8 +23,7 @@ func damaged(cause error) error {
 	if !errors.Is(cause, ErrDamaged) {
 		cause = fmt.Errorf("%w: %w", ErrDamaged, cause)
 	}
-	return fmt.Errorf("%w. Check the disk, move the data folder aside and keep it, "+
-		"then run `holdfast restore FILE` or start with an empty folder", cause)
+	return fmt.Errorf("%w. Check the disk, then run `holdfast repair`, which saves all that can be read", cause)
 }
 
 // diagnose tells damage from an error of the system's, such as a lack of permission or a read that may work next time.
@@ -72,18 +71,41 @@ func (s *Store) inspect(options *pebble.Options) error {
 	db, err := pebble.Open(s.storeDir(), options)
 	if err == nil {
 		s.from = db
-		if err = errors.Join(s.checkManifest(db, names), s.checkBookkeeping(db)); err == nil && !s.Healing().Busy {
+		if err = errors.Join(s.checkManifest(db, names), s.checkLastLog(names), s.checkBookkeeping(db)); err == nil && !s.Healing().Busy {
 			err = unlessNotFound(s.checkFormat())
 		}
 		err = errors.Join(err, db.Close())
 	}
-	switch {
-	case err == nil, errors.Is(err, errNewerFormat):
+	if err == nil || errors.Is(err, errNewerFormat) {
 		return err
-	case strings.Contains(err.Error(), "unknown format major version"):
+	}
+	return cmp.Or(newerLayout(err), diagnose(err))
+}
+
+// newerLayout returns an error if err, from opening the engine, says that a newer one wrote its files.
+func newerLayout(err error) error {
+	if strings.Contains(err.Error(), "unknown format major version") {
 		return fmt.Errorf("%w: its files have a layout that this Holdfast does not know", errNewerFormat)
 	}
-	return diagnose(err)
+	return nil
+}
+
+// checkLastLog finds damage in the last block of the newest WAL, which Pebble takes for its end.
+func (s *Store) checkLastLog(names []string) error {
+	newest, last := "", uint64(0)
+	for _, name := range names {
+		if n, ok := fileNumber(name, logSuffix); ok && n > last {
+			newest, last = name, n
+		}
+	}
+	if newest == "" {
+		return nil
+	}
+	data, err := readFile(s.fs, s.fs.PathJoin(s.storeDir(), newest))
+	if _, damaged := salvageLog(data, last); damaged {
+		return fmt.Errorf("%s has a bad checksum before its end", newest)
+	}
+	return err
 }
 
 // checkBookkeeping checks the tables of counts and notes, which every part of Holdfast reads as it starts.
@@ -110,11 +132,10 @@ func (s *Store) checkManifest(db *pebble.DB, names []string) error {
 	}
 	firstUnlisted, oldestLog := uint64(math.MaxUint64), uint64(math.MaxUint64)
 	for _, name := range names {
-		stem, suffix, _ := strings.Cut(name, ".")
-		switch n, _ := strconv.ParseUint(stem, 10, 64); {
-		case "."+suffix == tableSuffix && n > newestListed:
+		if n, ok := fileNumber(name, tableSuffix); ok && n > newestListed {
 			firstUnlisted = min(firstUnlisted, n)
-		case "."+suffix == logSuffix:
+		}
+		if n, ok := fileNumber(name, logSuffix); ok {
 			oldestLog = min(oldestLog, n)
 		}
 	}

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -43,6 +44,12 @@ func fingerprint(t *testing.T, dir string) map[string][32]byte {
 
 func flipMiddle(data []byte) []byte { data[len(data)/2] ^= 0xff; return data }
 
+// closeUnflushed leaves the WAL as a crash does.
+func (g *rig) closeUnflushed() {
+	g.started.Store(false)
+	g.ok(g.Close())
+}
+
 // closedStore has requests in tables and in a WAL.
 func closedStore(t *testing.T) string {
 	g := newRig(t, Options{Dir: t.TempDir()})
@@ -55,11 +62,11 @@ func closedStore(t *testing.T) string {
 	for i := range 40 {
 		g.fill(fmt.Sprint("logged", i), 1, 4000)
 	}
-	g.ok(g.Close())
+	g.closeUnflushed()
 	return g.dir
 }
 
-func TestDamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
+func TestDamagedStoreIsRefusedAndLeftAloneUntilRepaired(t *testing.T) {
 	remove := func(pattern string) func(*testing.T, string) {
 		return func(t *testing.T, dir string) {
 			for _, path := range storeFiles(t, dir, pattern) {
@@ -80,7 +87,7 @@ func TestDamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 		"no manifest marker": remove("marker.manifest.*"),
 		"no format marker":   remove("marker.format-version.*"),
 		"no markers":         remove("marker.*"),
-		"no WAL":             remove("*.log"),
+		"end of WAL":         spoil("*.log", func(data []byte) []byte { data[bytes.Index(data, []byte("logged37"))] ^= 1; return data }),
 		"no tables":          remove("*.sst"),
 		"short table":        spoil("*.sst", halve),
 		"WAL":                spoil("*.log", flipMiddle),
@@ -94,12 +101,13 @@ func TestDamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 			harm(t, dir)
 			before := fingerprint(t, dir)
 			_, err := Open(Options{Dir: dir})
-			if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "holdfast restore") {
+			if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "holdfast repair") {
 				t.Fatalf("Open returned %v", err)
 			}
 			if !maps.Equal(before, fingerprint(t, dir)) {
 				t.Fatal("the store was altered")
 			}
+			checkRepair(t, dir, name)
 		})
 	}
 }
@@ -112,7 +120,7 @@ func TestLostManifestEditIsNoticed(t *testing.T) {
 	g.ok(errors.Join(g.db.Compact(t.Context(), key{0}, key{0xff}, false), g.Close()))
 	g = newRig(t, Options{Dir: g.dir})
 	g.add("evt", nil)
-	g.ok(g.Close())
+	g.closeUnflushed()
 	// Recovery's flush is now the last edit, and its WAL is gone.
 	options := g.options(0)
 	options.Lock, options.DisableAutomaticCompactions = nil, true

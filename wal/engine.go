@@ -47,7 +47,7 @@ func (s *Store) engineOptions(fs FS) *pebble.Options {
 		MaxOpenFiles:          descriptors.Share().Tables,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
-				if pebble.IsCorruptionError(err) || errors.Is(err, errGivenUp) { // the healing tells of it
+				if pebble.IsCorruptionError(err) || errors.Is(err, ErrHealing) || errors.Is(err, errGivenUp) { // the healing tells of it
 					return
 				}
 				if s.onFailure != nil {
@@ -91,6 +91,9 @@ func (s *Store) fitToSpace(options *pebble.Options, maxSize int64) {
 	s.memTableSize = int64(options.MemTableSize)
 }
 
+// tableEdges are the key spaces at which a table always ends.
+var tableEdges = [...]byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1}
+
 // tableEnd returns where the table that starts at start must end.
 func (s *Store) tableEnd(start []byte) (end []byte) {
 	if len(start) == 0 {
@@ -103,7 +106,7 @@ func (s *Store) tableEnd(start []byte) (end []byte) {
 	}
 	// A table holds one key space. The log's tables then never overlap, and are
 	// not rewritten each time the scattered event index is compacted.
-	for _, space := range [...]byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1} {
+	for _, space := range tableEdges {
 		endAt(key{space})
 	}
 	// One with both tombstones and new requests would overlap the whole log, and compacting it would rewrite that.

@@ -26,7 +26,7 @@ func (f roomyFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) 
 		f.store.backoffs.readFailed()
 		return nil, err
 	}
-	return pacedFile{file, &f.store.backoffs}, nil
+	return pacedFile{file, f.PathBase(name), f.store}, nil
 }
 
 func (f roomyFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {

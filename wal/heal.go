@@ -126,6 +126,14 @@ func (h *healing) suspects() map[string]gap {
 	return maps.Clone(h.tables)
 }
 
+// isReplacing reports whether a table is about to be healed.
+func (h *healing) isReplacing(table string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, suspect := h.tables[table]
+	return suspect && h.failure == nil
+}
+
 func (h *healing) pending() *damage {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -251,7 +259,11 @@ func (s *Store) healTable(name string, bounds gap, closed func(func() error) err
 		if err := s.keepAside(path); err != nil {
 			s.log.Warn("the damaged table could not be kept", "error", err)
 		}
-		return errors.Join(s.fs.Rename(healed, path), syncDir(s.fs, s.storeDir()))
+		if err := errors.Join(s.fs.Rename(healed, path), syncDir(s.fs, s.storeDir())); err != nil {
+			return err
+		}
+		s.healing.update(func() { delete(s.healing.tables, name) }) // before anyone reads it
+		return nil
 	})
 }
 

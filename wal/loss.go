@@ -26,6 +26,8 @@ type damage struct {
 	Unbounded bool
 	// Missing bounds the requests that those held, where that is known.
 	Missing []ID
+	// Repair says that nothing vouches for the files, so that everything is checked.
+	Repair bool
 }
 
 // covers reports whether the entry under k was in a block that is lost.
@@ -42,6 +44,11 @@ func (d *damage) touches(prefix ...byte) bool {
 	return d.Unbounded || slices.ContainsFunc(d.Gaps, func(g gap) bool { return g.overlaps(prefix) })
 }
 
+// touchesLog reports whether requests or their bodies may be missing.
+func (d *damage) touchesLog() bool {
+	return d.Repair || d.touches(spaceRequest) || d.touches(spaceBody)
+}
+
 // doubts reports whether a delivery's record may be missing, stale, or back from the dead.
 func (d *damage) doubts(id DeliveryID) bool {
 	return d.covers(deliveryKey(id)) || d.covers(requestKey(id.Request))
@@ -54,7 +61,7 @@ func (s *Store) recordDamage(more damage) error {
 	if old := s.healing.pending(); old != nil {
 		all = damage{
 			old.ID, slices.Compact(slices.Concat(old.Files, more.Files)), slices.Concat(old.Gaps, more.Gaps),
-			old.Unbounded || more.Unbounded, slices.Concat(old.Missing, more.Missing),
+			old.Unbounded || more.Unbounded, slices.Concat(old.Missing, more.Missing), old.Repair || more.Repair,
 		}
 	}
 	encoded, err := json.Marshal(all)

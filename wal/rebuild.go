@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -52,7 +53,7 @@ func (s *Store) rebuild() error {
 	if err := b.begin(); err != nil {
 		return err
 	}
-	if len(d.Gaps) > 0 || d.Unbounded {
+	if len(d.Gaps) > 0 || d.Unbounded || d.Repair {
 		if err := b.walkAll(); err != nil {
 			return err
 		}
@@ -74,13 +75,30 @@ func (b *rebuilding) begin() error {
 		b.loss.span(id)
 	}
 	for _, g := range b.Gaps {
-		for _, k := range [...]key{g.Low, g.High} {
-			if !g.Deletions && len(k) > idSize && k[0] == spaceRequest {
-				b.loss.span(lastRequest(k[:1+idSize]))
-			}
+		if !g.Deletions && g.overlaps(key{spaceRequest}) {
+			err = errors.Join(err, b.spanTo(g.Low, false), b.spanTo(g.High, true))
 		}
 	}
 	return err
+}
+
+// spanTo widens the loss to one end of a gap or, if that end is open, of the log.
+func (b *rebuilding) spanTo(end key, upper bool) error {
+	if len(end) > idSize && end[0] == spaceRequest {
+		b.loss.span(lastRequest(end[:1+idSize]))
+		return nil
+	}
+	if upper {
+		b.loss.span(FirstID(b.store.Now()).Next())
+		return nil
+	}
+	for row, err := range b.store.under(key{spaceRequest}) {
+		if err == nil {
+			b.loss.span(lastRequest(row.key))
+		}
+		return err
+	}
+	return nil
 }
 
 func (b *rebuilding) walkAll() error {
@@ -90,7 +108,7 @@ func (b *rebuilding) walkAll() error {
 		step   step
 	}{
 		// First the records, from the indexes that outlived them.
-		{spaceRequest, b.touches(spaceRequest) || b.touches(spaceBody), b.dropIncomplete},
+		{spaceRequest, b.touchesLog(), b.dropIncomplete},
 		{spaceOrder, !b.touches(spaceOrder), b.restoreOrdered},
 		{spaceMember, true, b.checkMember},
 		// Then the indexes, from the records.
@@ -104,8 +122,8 @@ func (b *rebuilding) walkAll() error {
 		{spaceOutput, true, dropOrphan(1)},
 		{spaceLink, true, dropOrphan(1 + idSize)},
 		{spaceRejected, true, dropOrphan(1 + eventHashSize)},
-		{spaceBody, b.touches(spaceRequest) || b.touches(spaceBody), dropOrphanBody},
-		{spaceEvent, b.touches(spaceRequest) || b.touches(spaceBody), b.dropLostClaims},
+		{spaceBody, b.touchesLog(), dropOrphanBody},
+		{spaceEvent, b.touchesLog(), b.dropLostClaims},
 	} {
 		for from := newKey(walk.space); walk.needed && from != nil; {
 			if b.store.closing.Load() {
@@ -158,6 +176,9 @@ func (b *rebuilding) finish() error {
 		if l.Undelivered > 0 {
 			tx.deleteRange(countedKey(l.First), countedKey(l.Last).end())
 		}
+		if b.touches(spaceMeta) {
+			tx.rewriteMeta(b.Repair)
+		}
 		tx.tellRebuilt()
 		return tx.putLoss(l)
 	})
@@ -176,6 +197,17 @@ func (b *rebuilding) finish() error {
 	s.healing.update(func() { s.healing.damage = nil })
 	s.log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
 	return nil
+}
+
+// rewriteMeta stores again what was read at the start, and may have been lost since.
+func (tx *Tx) rewriteMeta(repaired bool) {
+	s := tx.store
+	tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
+	tx.set(hashKeyKey(), s.hashKey)
+	s.time.stored = nil
+	if repaired { // the witness would go by a head or a hash key that is lost
+		tx.set(restoredKey(), nil)
+	}
 }
 
 func (tx *Tx) tellRebuilt() {

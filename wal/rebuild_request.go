@@ -14,7 +14,7 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 	}
 	for n := 0; !r.bodyKey.IsZero() && n*chunkSize < r.BodySize; n++ {
 		chunk := chunksKey(r.bodyKey).number(uint32(n))
-		if !b.Unbounded && !b.covers(chunk) && !b.covers(k) {
+		if !b.Unbounded && !b.Repair && !b.covers(chunk) && !b.covers(k) {
 			continue
 		}
 		if there, err := tx.has(chunk); err != nil {

@@ -26,10 +26,10 @@ func (b *rebuilding) recount() error {
 	}
 	return s.Apply(func(tx *Tx) error {
 		for bucket, n := range corrections {
-			if n != 0 || bucket.Class.Indexed() {
-				w := s.tallies.change(bucket)
-				w.n, w.floor = w.n+n, DeliveryID{}
-			}
+			tx.Add(bucket, n)
+		}
+		for bucket := range s.tallies.working { // one that is right in memory may be lost on the disk
+			s.tallies.change(bucket).floor = DeliveryID{}
 		}
 		b.noteShortfall(corrections)
 		return tx.putLoss(&b.loss)
@@ -76,7 +76,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 
 // noteShortfall takes the requests that were counted and are not there as lost.
 func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
-	if b.loss.First.IsZero() { // no request was hit, so it is the counts that were wrong
+	if b.loss.First.IsZero() && (!b.Repair || b.touches(spaceCount)) { // no request was hit, so it is the counts that were wrong
 		return
 	}
 	events, others := map[string]int64{}, int64(0)

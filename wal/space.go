@@ -64,6 +64,9 @@ func (s *Store) measure(dir string, inBackup bool, u *Usage, known map[string]in
 		if err != nil {
 			continue // deleted since the listing, or not ours to see
 		}
+		if setAside(name) {
+			continue
+		}
 		if info.IsDir() {
 			err := s.measure(path, inBackup || name == backupFolder, u, known)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {

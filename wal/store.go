@@ -107,6 +107,17 @@ type Store struct {
 
 // Open opens the store in a data folder, creating both if need be, and recovers from any crash.
 func Open(o Options) (*Store, error) {
+	s := newStore(o)
+	if o.FS == nil {
+		makePrivate(s.dir)
+	}
+	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
+	}
+	return s, nil
+}
+
+func newStore(o Options) *Store {
 	s := &Store{clock: o.Clock, log: o.Log, onSync: o.OnSync, writerDone: make(chan struct{}), failed: make(chan struct{})}
 	if s.clock == nil {
 		s.clock = clock.System{}
@@ -122,18 +133,13 @@ func Open(o Options) (*Store, error) {
 	s.healing.init()
 	s.witness.due = make(chan head, 1)
 	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
-
-	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
-		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
+	if s.fs == nil {
+		s.fs = vfs.Default
 	}
-	return s, nil
+	return s
 }
 
 func (s *Store) open(o Options) (err error) {
-	if s.fs == nil {
-		s.fs = vfs.Default
-		makePrivate(s.dir)
-	}
 	if err := s.makeFolders(); err != nil {
 		return err
 	}
@@ -183,6 +189,9 @@ func (s *Store) makeFolders() error {
 	if _, err := s.fs.Stat(s.storeDir()); err != nil {
 		if _, err := s.fs.Stat(s.fs.PathJoin(s.dir, restoreFolder)); err == nil {
 			return fmt.Errorf("a restore is running or was interrupted: let it finish, run it again, or delete %s to start empty", restoreFolder)
+		}
+		if _, err := s.fs.Stat(s.fs.PathJoin(s.dir, repairFolder)); err == nil {
+			return errors.New("a repair is running or was interrupted: let it finish, or run `holdfast repair` again")
 		}
 	}
 	if err := s.fs.MkdirAll(s.storeDir(), 0o700); err != nil {

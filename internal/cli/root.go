@@ -63,7 +63,7 @@ func rootCommand() *cobra.Command {
 	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand(), doctorCommand())
 	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), dismissCommand(), actionsCommand())
 	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
-	group("Keep", backupCommand(), restoreCommand())
+	group("Keep", backupCommand(), restoreCommand(), repairCommand())
 	root.AddCommand(versionCommand())
 	addBuiltIns(root)
 	countFlags(root)
