@@ -147,10 +147,11 @@ func (s *Store) when(reading time.Time) time.Time {
 // cutoff returns the latest time on the store's clock that is at least age old.
 func (s *Store) cutoff(age time.Duration) time.Time {
 	t, now := s.readClock()
-	for i := len(t.eras) - 1; ; i-- {
+	for i, latest := len(t.eras)-1, now; ; i-- {
 		e := &t.eras[i]
-		if at := t.running(now).Add(e.skipped + e.certain - age); i == 0 || !at.Before(e.from) {
-			return earlier(at, t.end(i, now))
+		at := earlier(t.running(now).Add(e.skipped+e.certain-age), earlier(latest, t.end(i, now)))
+		if latest = e.from.Add(-time.Millisecond); i == 0 || at.After(latest) { // as in find
+			return at
 		}
 	}
 }
@@ -191,7 +192,7 @@ func (s *Store) noteArrival(r *Request) {
 	defer c.mu.Unlock()
 	t := *c.timeline.Load()
 	t.eras = slices.Clone(t.eras)
-	e := &t.eras[t.find(r.ID.Time().Add(time.Millisecond))]
+	e := &t.eras[t.find(r.ID.Time())]
 	e.least, e.most = min(e.least, offset-leastStep), max(e.most, offset+leastStep)
 	c.timeline.Store(&t)
 }

@@ -47,9 +47,9 @@ type timeline struct {
 
 func (t *timeline) current() *era { return &t.eras[len(t.eras)-1] }
 
-// find returns the era that holds a time on the store's clock.
+// find returns the era that holds a time on the store's clock, though it be rounded down as an ID's is.
 func (t *timeline) find(at time.Time) int {
-	return sort.Search(len(t.eras)-1, func(i int) bool { return t.eras[i+1].from.After(at) })
+	return sort.Search(len(t.eras)-1, func(i int) bool { return t.eras[i+1].from.Sub(at) >= time.Millisecond })
 }
 
 // end returns where an era ended, or open for the current one.
@@ -118,7 +118,7 @@ func (t *timeline) gapsSince(first int) (gaps []time.Duration, doubted time.Dura
 			} else if gap > 0 {
 				gaps = append(gaps, gap)
 			}
-			if level <= present {
+			if highest = max(highest, lasting[i]); level <= present {
 				highest = max(highest, level)
 			}
 		}
