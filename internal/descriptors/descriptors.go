@@ -7,6 +7,9 @@ import "syscall"
 // kept is for the store's logs, flushes and compactions, and for listeners, pipes, backups and certificates.
 const kept = 96
 
+// JQProcesses is how many may run at once. Each takes two pipes and a handle.
+const JQProcesses = 32
+
 // Shares are how many descriptors each use may hold.
 type Shares struct {
 	Tables                  int // that the store keeps open for reading
@@ -22,7 +25,7 @@ func Share() Shares {
 
 func divide(limit int) Shares {
 	s := Shares{Tables: min(max(limit/8, 74), 1000)} // Pebble takes no fewer
-	rest := max(limit-kept-s.Tables, 32)
+	rest := max(limit-kept-3*JQProcesses-s.Tables, 32)
 	s.Admin, s.Outbound = min(rest/8, 256), rest/4
 	s.Ingest = rest - s.Admin - s.Outbound
 	return s

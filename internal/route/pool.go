@@ -5,13 +5,15 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"holdfast/internal/descriptors"
 )
 
 const (
 	// A few processes serve any number of quick jobs. A job that has lasted for
 	// slowAfter no longer counts among those, so that it holds up no other.
 	quickProcesses = 3
-	maxProcesses   = 32
+	maxProcesses   = descriptors.JQProcesses
 	slowAfter      = 50 * time.Millisecond
 	// idleLife is how long a process waits for another job.
 	idleLife = 10 * time.Second

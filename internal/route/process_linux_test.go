@@ -77,8 +77,13 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 			t.Fatal(err)
 		}
 		pid := idleProcess(t).Pid
+		userTicks := func() int {
+			ticks, _ := strconv.Atoi(strings.Fields(procFile(pid, "stat"))[13])
+			return ticks
+		}
+		idle := userTicks()
 		runForever(t, 1)
-		await(t, "the job", func() bool { return strings.Contains(procFile(pid, "stat"), ") R ") })
+		await(t, "the job", func() bool { return userTicks() > idle+3 })
 		fmt.Println(pid)
 		time.Sleep(time.Minute)
 		return
