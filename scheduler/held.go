@@ -16,7 +16,7 @@ func (l *lane) hold(p *plan, it item) {
 			tx.After(func() { l.putBack(it, 0) })
 			return
 		}
-		l.settle(tx, it, nil, setHeld)
+		_ = l.settle(tx, it, nil, setHeld) // it sees to a failure itself
 	})
 	l.holdAll(p)
 }
