@@ -55,7 +55,8 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		if r.State == Rejected {
 			add(Bucket{Class: QuarantineBytes, Name: r.Source}, r.quarantineCost())
 		}
-		if unrouted, err := view.Unrouted(r); err != nil {
+		unrouted, err := view.Unrouted(r)
+		if err != nil {
 			return nil, err
 		} else if unrouted {
 			add(unroutedBucket(r), 1)
@@ -64,6 +65,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		if err != nil {
 			return nil, err
 		}
+		backlogOf(r, unrouted, deliveries, add)
 		for i := range deliveries {
 			d := &deliveries[i]
 			if add(d.Bucket(), 1); d.State == Pending && d.Job != "" {

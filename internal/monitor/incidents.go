@@ -18,9 +18,8 @@ type incident struct {
 	Since  time.Time `json:"since"`
 	Last   time.Time `json:"last"`
 	Detail string    `json:"detail,omitempty"` // of the last
-	// Of rejections: the first and the last that the quarantine took.
-	FirstID string `json:"first_id,omitempty"`
-	LastID  string `json:"last_id,omitempty"`
+	// Of rejections: the last that the quarantine took.
+	LastID string `json:"last_id,omitempty"`
 }
 
 // record adds what has just happened to an incident.

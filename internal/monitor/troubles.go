@@ -55,6 +55,7 @@ type judgement struct {
 	now     time.Time
 	next    time.Duration // until time alone could change the outcome
 	found   []*trouble
+	byKey   map[key]*trouble // the first of found under each
 }
 
 // memory is what a judgement needs of the monitor.
@@ -65,14 +66,14 @@ type memory struct {
 	destinations map[string]destination
 	findings     map[string]finding
 	incidents    map[key]incident
-	raised       []alert
+	raised       []alert // by key
 	turnedAway   turnedAway
 	refusal      refusal
 	seenLow      bool
 }
 
 func (m *Monitor) judge(status *api.Status) *judgement {
-	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook}
+	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook, byKey: map[key]*trouble{}}
 	j.restate()
 	j.judgeServer()
 	for i := range status.Destinations {
@@ -124,16 +125,14 @@ func (m *Monitor) Judge(status *api.Status) {
 // add lists a trouble, and returns it for the judge to mark as early or acute.
 func (j *judgement) add(k *kind, subject string, t api.Trouble) *trouble {
 	t.Type, t.Subject, t.Severity = k.name, subject, cmp.Or(t.Severity, k.severity)
-	j.found = append(j.found, &trouble{Trouble: t})
-	return j.found[len(j.found)-1]
+	added := &trouble{Trouble: t}
+	if j.found = append(j.found, added); j.byKey[added.key()] == nil {
+		j.byKey[added.key()] = added
+	}
+	return added
 }
 
-func (j *judgement) find(k key) *trouble {
-	if i := slices.IndexFunc(j.found, func(t *trouble) bool { return t.key() == k }); i >= 0 {
-		return j.found[i]
-	}
-	return nil
-}
+func (j *judgement) find(k key) *trouble { return j.byKey[k] }
 
 // lasted reports whether d has passed since a time on the wall clock as it is now set. If not, there will be a look when it has.
 func (j *judgement) lasted(since time.Time, d time.Duration) bool {
@@ -174,7 +173,7 @@ func (j *judgement) restate() {
 
 // alert returns the alert that is raised for a trouble, or nil.
 func (m *memory) alert(k *kind, subject string) *alert {
-	if i := slices.IndexFunc(m.raised, func(a alert) bool { return a.key == key{k.name, subject} }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(m.raised, key{k.name, subject}, alert.compare); found {
 		return &m.raised[i]
 	}
 	return nil
