@@ -90,16 +90,17 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 		return skipDiscarded // it keeps its cause, but is no longer among those that died of it
 	}
 	heirs := lineage.Heirs(s.config, request, d)
-	if len(heirs) > 0 && leadsElsewhere(s.config, heirs[0], s.filter.Destination) {
+	if len(heirs) > 0 && leadsElsewhere(s.config, d, heirs[0], s.filter.Destination) {
 		return skipElsewhere
 	}
 	return s.replayOn(heirs, request, d)
 }
 
-// leadsElsewhere reports whether a replay on c would miss the destination that a filter names.
-// One that has left the configuration only selects, since nothing can be sent there.
-func leadsElsewhere(cfg *config.Config, c *config.Connection, destination string) bool {
-	return cfg.Destinations[destination] != nil && destination != c.Destination
+// leadsElsewhere reports whether a replay of d on c would miss the destination that a
+// filter names. If d cannot be sent there any more, the filter only selects it.
+func leadsElsewhere(cfg *config.Config, d *wal.Delivery, c *config.Connection, destination string) bool {
+	_, hold := lineage.CourseOf(cfg, d)
+	return hold == nil && destination != "" && destination != c.Destination
 }
 
 // request selects what the submission means for a whole request.

@@ -173,14 +173,15 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings
 	if source := lineage.Source(c, request); connection == nil || source == nil || connection.Source != source.Name {
 		return skipNoConnection
 	}
-	repointed := u.Destination != "" && u.Destination != connection.Destination
-	if repointed || leadsElsewhere(c, connection, strings.TrimSpace(rec.Filter.Destination)) {
+	// The first version's units have no destination, but their job's filter may.
+	if meant := cmp.Or(u.Destination, strings.TrimSpace(rec.Filter.Destination)); meant != "" && meant != connection.Destination {
 		return skipElsewhere
 	}
 	if known.sent(u.Connection) > u.Sent {
 		return skipChanged // by a retry
 	}
 	var replaced []wal.DeliveryID
+	var orderKey string
 	for _, i := range known.near(u) {
 		d := &deliveries[i]
 		chosen := u.State != 0 && d.ID == u.ID
@@ -191,6 +192,9 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings
 			return skipChanged
 		case d.State == wal.Dead, d.Stage == wal.Held, chosen && d.State == wal.Pending && d.Job == u.Job:
 			replaced = append(replaced, d.ID)
+			if d.State == wal.Pending && d.Connection == connection.Name {
+				orderKey = d.OrderKey // until it is routed, or those behind would go in between
+			}
 		case d.State == wal.Pending:
 			return skipOnItsWay
 		}
@@ -200,7 +204,7 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings
 	if !taken && len(replaced) > 0 {
 		return skipEventType
 	}
-	fresh := wal.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID}
+	fresh := wal.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID, OrderKey: orderKey}
 	if len(replaced) > 0 {
 		fresh.Replaces = replaced[len(replaced)-1]
 	}

@@ -169,7 +169,7 @@ func (l *lane) tick() {
 func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.breaker.noNewest = false
+	l.breaker.arrived()
 	if l.following && t.ID.Compare(l.nextQueued) >= 0 {
 		if l.following = l.fresh.len()+l.unsorted.len() < window; l.following {
 			l.nextQueued = t.ID.Next()
@@ -183,7 +183,9 @@ func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
 func (l *lane) scheduled(e wal.DueEntry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.breaker.noNewest = l.breaker.noNewest && !e.Untried
+	if e.Untried {
+		l.breaker.arrived()
+	}
 	if e.Compare(l.nextDue) < 0 && !l.takeDue(e, l.store.Now()) {
 		l.nextDue = e
 		l.epoch++

@@ -13,14 +13,12 @@ const (
 	firstProbeAfter = time.Second
 	maxProbeGap     = 30 * time.Second
 
-	// While a destination is in doubt, its newest untried delivery goes ahead of the others once in
-	// newestGap, so that good events get past bad ones. It must be recent, or the doubt must be.
-	newestGap = 2 * time.Second
-	recent    = time.Minute
+	// recent bounds the age of the untried deliveries that go ahead, and of the deaths that are taken back.
+	recent = time.Minute
 
-	// A breaker that closes within falseAlarm was opened by bad events, or by a blip. If doubt
-	// comes again soon, it takes a longer run of failures to open, or one that lasts for maxDoubt.
-	falseAlarm     = 5 * time.Second
+	// Doubt that comes back within relapse of the breaker's closing is likely the events' fault. It
+	// then takes a longer run of failures to open the breaker, or one that lasts for maxDoubt.
+	relapse        = 10 * time.Second
 	patienceGrowth = 4
 	maxPatience    = 320
 	maxDoubt       = 10 * time.Second
@@ -33,12 +31,15 @@ const (
 type breaker struct {
 	run      []wal.DeliveryID // that have failed since the destination last answered
 	refusing bool             // the run's latest failure was healthRefusing
+	crashing bool             // it was a 500, which an application gives for an event, and a proxy seldom for an outage
 	// killed are the refusals that were taken for final, as the run was still short.
 	killed []death
 
-	doubtedAt  time.Duration
-	nextNewest time.Duration
-	noNewest   bool // the last search found none, and none has come since
+	doubtedAt   time.Duration
+	nextUntried time.Duration
+	noUntried   bool // the last search found none, and none has come since
+	news        bool // an untried delivery has come since the last search
+	atRandom    bool // without news, whether the next is drawn at random
 
 	downSince time.Time // zero while closed
 	gap       time.Duration
@@ -47,7 +48,7 @@ type breaker struct {
 	lastProbe wal.DeliveryID // at first, the delivery that opened it
 
 	// These outlive a run.
-	patience   int           // the length of run that opens the breaker after a false alarm
+	patience   int           // the length of run that opens the breaker in a relapse
 	relievedAt time.Duration // when the last doubt ended
 }
 
@@ -78,33 +79,47 @@ func (b *breaker) fail(id wal.DeliveryID, h health, wall time.Time, now time.Dur
 }
 
 func (b *breaker) doubt(now time.Duration) {
-	if now-b.relievedAt > recent {
+	if now-b.relievedAt > relapse {
 		b.patience = 0
 	}
-	// After a false alarm this is likely another, and good events need not wait for a pause.
-	if b.doubtedAt, b.nextNewest = now, now; b.patience == 0 {
-		b.nextNewest += firstProbeAfter
+	// In a relapse, good events need not wait for a pause.
+	if b.doubtedAt, b.nextUntried = now, now; b.patience == 0 {
+		b.nextUntried += firstProbeAfter
 	}
 }
 
 // answered ends the run, and reports whether the breaker was open.
 func (b *breaker) answered(now time.Duration) bool {
-	if len(b.run) == 0 {
+	if b.nextUntried = now + firstProbeAfter; len(b.run) == 0 {
 		return false
 	}
-	next := breaker{patience: b.patience, relievedAt: b.relievedAt}
+	next := breaker{nextUntried: b.nextUntried, news: b.news, patience: b.patience, relievedAt: b.relievedAt}
 	if b.doubted() {
 		next.relievedAt = now
 	}
 	wasOpen := b.open()
 	if wasOpen {
-		if next.patience = 0; now-b.doubtedAt < falseAlarm {
-			next.patience = min(max(b.patience, doubtAfter)*patienceGrowth, maxPatience)
-		}
+		next.patience = min(max(b.patience, doubtAfter)*patienceGrowth, maxPatience)
 	}
 	*b = next
 	return wasOpen
 }
+
+// trust closes the breaker on an operator's word that a run of 500s is the events' fault.
+func (b *breaker) trust(now time.Duration) {
+	*b = breaker{patience: maxPatience, relievedAt: now}
+}
+
+// untriedGap returns how long after one untried delivery the next goes ahead.
+func (b *breaker) untriedGap() time.Duration {
+	if b.crashing {
+		return time.Second
+	}
+	return 2 * time.Second
+}
+
+// arrived hears of an untried delivery.
+func (b *breaker) arrived() { b.noUntried, b.news = false, true }
 
 // takeTurn books the next probe. It is counted from this one's start, so that a hanging probe delays none.
 func (b *breaker) takeTurn(now time.Duration) {
@@ -116,5 +131,6 @@ func (b *breaker) takeTurn(now time.Duration) {
 // hurry is for when the cause may have been mended: probes go at once, and then as in a new outage.
 func (b *breaker) hurry(now time.Duration) {
 	b.gap, b.nextProbe, b.probes = firstProbeAfter/2, now, 0
-	b.doubtedAt, b.nextNewest, b.noNewest = now, now, false
+	b.doubtedAt, b.nextUntried = now, now
+	b.arrived()
 }

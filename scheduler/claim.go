@@ -91,7 +91,7 @@ func (l *lane) putBack(it item, delay time.Duration) {
 	defer l.mu.Unlock()
 	forgotten := l.active[it.id].generation != l.generation
 	l.deactivate(it.id)
-	l.breaker.noNewest = false // a search passes over what is claimed
+	l.breaker.arrived() // a search passes over what is claimed
 	switch {
 	case forgotten: // it is read again, and then keeps its place in the order of arrival
 	case delay > 0:

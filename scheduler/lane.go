@@ -90,7 +90,7 @@ func (l *lane) adopt(next *plan) {
 	if next == nil || !next.Breaker {
 		l.breaker = breaker{}
 	}
-	l.breaker.noNewest = false // a search under way is void
+	l.breaker.arrived() // a search under way is void
 	l.started = false
 	l.forget()
 	for _, worker := range l.idle {
@@ -112,7 +112,7 @@ func (l *lane) advance() {
 		return
 	}
 	p, now := l.plan.Load(), l.clock.Uptime()
-	l.drawProbes(now)
+	l.drawProbes(p, now)
 	l.dispatch(p, now)
 	l.refill()
 	if !l.sorting && l.unsorted.len() > 0 {
@@ -125,9 +125,9 @@ func (l *lane) advance() {
 }
 
 func (l *lane) dispatch(p *plan, now time.Duration) {
-	for !l.pause.active() && l.inFlight < l.pace.concurrency(p.Concurrency) {
+	for !l.pause.active() && l.inFlight < p.Concurrency {
 		open := l.breaker.open()
-		if l.probes.len() == 0 && (open || !l.hasReady()) {
+		if l.probes.len() == 0 && (open || !l.hasReady() || l.inFlight >= l.pace.concurrency(p.Concurrency)) {
 			return
 		}
 		if at := l.pace.readyAt(); at > now {
@@ -139,7 +139,7 @@ func (l *lane) dispatch(p *plan, now time.Duration) {
 			continue
 		}
 		l.begin(p, l.probes.pop(), open, now)
-		l.drawProbes(now)
+		l.drawProbes(p, now)
 	}
 }
 

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"net/http"
 	"time"
 
 	"holdfast/wal"
@@ -32,7 +33,7 @@ func (l *lane) learn(p *plan, a *attempt) {
 	case v.health != healthUp:
 		l.learnFailure(p, a, wall, now)
 	case v.delivered || !l.breaker.refusing: // only a success ends a run of refusals
-		l.pace.answered()
+		l.pace.answered(p.Concurrency)
 		if l.breaker.answered(now) {
 			l.log.Info("destination is back", "destination", l.name)
 			l.pace.startSlowly(now)
@@ -46,6 +47,9 @@ func (l *lane) learnFailure(p *plan, a *attempt, wall time.Time, now time.Durati
 	v, b, d := &a.verdict, &l.breaker, &a.before.Delivery
 	// A delivery that keeps failing while others succeed says nothing of the destination.
 	poison := v.health != healthUnreachable && d.Budget.Delay > 0 && l.lastDelivered.After(d.Budget.Since)
+	if !poison {
+		b.crashing = a.record.Status == http.StatusInternalServerError
+	}
 	if !poison && b.fail(a.id, v.health, wall, now) {
 		l.log.Warn("destination is down; deliveries wait while it is probed", "destination", l.name, "cause", v.cause, "detail", a.record.Error)
 	}
@@ -64,6 +68,15 @@ func (l *lane) learnFailure(p *plan, a *attempt, wall time.Time, now time.Durati
 		}
 		b.killed = nil
 	}
+}
+
+// tryAgain is for an operator's resume. Only many attempts can show that a run of 500s is the events' fault.
+func (l *lane) tryAgain(now time.Duration) {
+	if b := &l.breaker; b.open() && b.crashing {
+		b.trust(now)
+		l.pace.startSlowly(now)
+	}
+	l.breaker.hurry(now)
 }
 
 // revive takes back a death by refusal, now that the destination has turned out to refuse everything.

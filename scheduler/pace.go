@@ -28,9 +28,6 @@ type pace struct {
 func (p *pace) readyAt() time.Duration { return max(p.nextStart, p.heldUntil) }
 
 func (p *pace) concurrency(configured int) int {
-	if p.window >= configured {
-		p.window = 0
-	}
 	if p.window == 0 {
 		return configured
 	}
@@ -59,8 +56,11 @@ func (p *pace) hold(now, wish time.Duration) { p.heldUntil = max(p.heldUntil, no
 
 func (p *pace) startSlowly(now time.Duration) { p.slowUntil, p.window = now+slowStartLength, 1 }
 
-func (p *pace) answered() {
+func (p *pace) answered(configured int) {
 	if p.window > 0 {
 		p.window++
+	}
+	if p.window >= configured {
+		p.window = 0
 	}
 }

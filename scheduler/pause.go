@@ -70,7 +70,7 @@ func (s *Scheduler) storePause(tx *wal.Tx, destination string, paused bool) (pau
 // Pause stops a destination's attempts and the ageing of its deliveries, across restarts.
 func (s *Scheduler) Pause(destination string) error { return s.setPaused(destination, true) }
 
-// Resume ends a pause and any hold by a Retry-After, and lets an open breaker probe at once.
+// Resume ends a pause and any hold by a Retry-After, and has a destination that is down tried at once.
 func (s *Scheduler) Resume(destination string) error { return s.setPaused(destination, false) }
 
 func (s *Scheduler) setPaused(destination string, paused bool) error {
@@ -88,7 +88,7 @@ func (s *Scheduler) setPaused(destination string, paused bool) error {
 			defer l.mu.Unlock()
 			if l.pause = p; !paused {
 				l.pace.heldUntil = 0
-				l.breaker.hurry(l.clock.Uptime())
+				l.tryAgain(l.clock.Uptime())
 			}
 			l.advance()
 		})

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"holdfast/wal"
@@ -15,20 +16,25 @@ const (
 	probeAgainAfter = 10 * time.Millisecond
 )
 
-// drawProbes chooses what a destination in doubt is to be tried with next. The caller holds mu.
-func (l *lane) drawProbes(now time.Duration) {
+// wary is true of a destination in doubt, and then until its concurrency has grown back, since one bad event can fill that.
+func (l *lane) wary() bool { return l.breaker.doubted() || l.pace.window > 0 }
+
+// drawProbes chooses what a wary lane tries next, ahead of all else. The caller holds mu.
+func (l *lane) drawProbes(p *plan, now time.Duration) {
 	b := &l.breaker
-	if !b.doubted() || l.pause.active() || l.drawing || l.probes.len() > 0 {
+	if !l.wary() || l.pause.active() || l.drawing || l.probes.len() > 0 {
 		return
 	}
+	// Bad events may hang, so half of the concurrency is kept for new ones.
+	untried := b.news || b.doubted() && !b.noUntried && 2*l.inFlight < p.Concurrency
 	switch {
-	case !b.noNewest && b.nextNewest <= now:
-		l.drawNewest(now)
+	case untried && b.nextUntried <= now:
+		l.drawUntried(now)
 	case b.open() && b.nextProbe <= now:
 		l.drawInTurn(now)
 	default:
-		if !b.noNewest {
-			l.wakeAt(b.nextNewest, now)
+		if untried {
+			l.wakeAt(b.nextUntried, now)
 		}
 		if b.open() {
 			l.wakeAt(b.nextProbe, now)
@@ -36,15 +42,18 @@ func (l *lane) drawProbes(now time.Duration) {
 	}
 }
 
-// drawNewest looks for the untried delivery that came last. Without one, the next to come goes at once.
-func (l *lane) drawNewest(now time.Duration) {
+// drawUntried lets good events get past bad ones. It takes the untried delivery that came last
+// and, while no other comes, by turns one at random. Without any, the next to come goes at once.
+func (l *lane) drawUntried(now time.Duration) {
+	b := &l.breaker
 	var since time.Time
-	if now-l.breaker.doubtedAt > recent {
+	if now-b.doubtedAt > recent && !b.crashing {
 		since = l.store.Now().Add(-recent)
 	}
-	l.breaker.noNewest = true // before the search, so that an arrival meanwhile undoes it
-	l.draw(func(tx *wal.Tx) (item, bool) { return l.newestUntried(tx, since) }, func(item) {
-		l.breaker.nextNewest, l.breaker.noNewest = now+newestGap, false
+	atRandom := b.atRandom && !b.news
+	b.noUntried, b.news, b.atRandom = true, false, !atRandom // before the search, so that an arrival meanwhile undoes it
+	l.draw(func(tx *wal.Tx) (item, bool) { return l.untried(tx, since, atRandom) }, func(item) {
+		b.nextUntried, b.noUntried = now+b.untriedGap(), false
 	})
 }
 
@@ -57,7 +66,7 @@ func (l *lane) drawInTurn(now time.Duration) {
 	l.draw(func(tx *wal.Tx) (item, bool) {
 		waiting, found := l.anyWaiting(tx, previous, again)
 		if !found || queuedFirst {
-			if queued, ok := l.firstQueued(tx, wal.Span{}); ok {
+			if queued, ok := l.oldestQueued(tx); ok {
 				return queued, true
 			}
 		}
@@ -76,7 +85,7 @@ func (l *lane) draw(search func(*wal.Tx) (item, bool), found func(item)) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.drawing = false
-			if ok && l.generation == generation && l.breaker.doubted() {
+			if ok && l.generation == generation && l.wary() {
 				it.drawn = true
 				l.probes.push(it)
 				found(it)
@@ -86,26 +95,42 @@ func (l *lane) draw(search func(*wal.Tx) (item, bool), found func(item)) {
 	})
 }
 
-// newestUntried looks at the ends of both indexes.
-func (l *lane) newestUntried(tx *wal.Tx, since time.Time) (newest item, found bool) {
-	span := wal.Span{NewestFirst: true}
-	if !since.IsZero() {
-		span.Low.Request = wal.FirstID(since)
+// untried chooses among the deliveries at the ends of both indexes.
+func (l *lane) untried(tx *wal.Tx, since time.Time, atRandom bool) (item, bool) {
+	var choices []item
+	queued, _ := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{NewestFirst: true}, window)
+	for _, id := range queued {
+		choices = append(choices, item{id: id})
 	}
-	if newest, found = l.firstQueued(tx, span); found {
-		since = newest.id.Request.Time()
-	}
-	due, _ := tx.LatelyDue(l.name, window) // retries that have come due lie among them
+	due, _ := tx.LatelyDue(l.name, window)
 	for _, e := range due {
-		if e.Untried && !e.Due().Before(since) && l.mayProbe(tx, e.ID) != nil {
-			return dueItem(e), true
+		if e.Untried {
+			choices = append(choices, dueItem(e))
 		}
 	}
-	return newest, found
+	choices = slices.DeleteFunc(choices, func(it item) bool { return it.readySince().Before(since) })
+	if atRandom {
+		l.random.Shuffle(len(choices), func(i, j int) { choices[i], choices[j] = choices[j], choices[i] })
+	} else {
+		slices.SortStableFunc(choices, func(a, b item) int { return b.readySince().Compare(a.readySince()) })
+	}
+	for _, it := range choices[:min(len(choices), probeChoices)] {
+		if l.mayProbe(tx, it.id) != nil {
+			return it, true
+		}
+	}
+	return item{}, false
 }
 
-func (l *lane) firstQueued(tx *wal.Tx, span wal.Span) (item, bool) {
-	queued, _ := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, span, probeChoices)
+func (it item) readySince() time.Time {
+	if it.scheduled {
+		return time.UnixMicro(it.dueMicros)
+	}
+	return it.id.Request.Time()
+}
+
+func (l *lane) oldestQueued(tx *wal.Tx) (item, bool) {
+	queued, _ := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{}, probeChoices)
 	for _, id := range queued {
 		if l.mayProbe(tx, id) != nil {
 			return item{id: id}, true

@@ -47,8 +47,8 @@ func (l *lane) status() LaneStatus {
 	s.SlowStart = l.pace.slowUntil > now
 	if l.breaker.open() {
 		next := l.breaker.nextProbe
-		if !l.breaker.noNewest {
-			next = min(next, l.breaker.nextNewest)
+		if !l.breaker.noUntried {
+			next = min(next, l.breaker.nextUntried)
 		}
 		s.DownSince, s.NextProbe = l.store.Restate(l.breaker.downSince), wall.Add(max(next, l.pace.heldUntil, now)-now)
 	}

@@ -127,7 +127,7 @@ type Delivery struct {
 	State       string    `json:"state"`
 	Stage       string    `json:"stage,omitempty"`  // when pending: queued, scheduled, blocked or held
 	Paused      bool      `json:"paused,omitempty"` // pending, at a destination that is paused; there is then no NextAttempt
-	Hold        *Hold     `json:"hold,omitempty"`   // pending, and unable to go on under the configuration
+	Hold        *Hold     `json:"hold,omitempty"`   // pending or dead, and unable to go on under the configuration
 	Request     string    `json:"request"`
 	Source      string    `json:"source"`
 	Connection  string    `json:"connection"`

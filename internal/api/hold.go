@@ -1,6 +1,6 @@
 package api
 
-// Hold is why a pending delivery cannot go on, and the ways out.
+// Hold is why a pending or dead delivery cannot go on, and the ways out.
 type Hold struct {
 	Reason   string `json:"reason"`              // a clause, such as "destination app has left the configuration"
 	Remedy   string `json:"remedy"`              // the change after which it goes on as it would have, such as "put destination app back"

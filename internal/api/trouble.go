@@ -48,6 +48,7 @@ type CauseCount struct {
 	Cause string    `json:"cause"`
 	Count int64     `json:"count"`
 	Since time.Time `json:"since,omitzero"` // when the first of them died
+	Hold  *Hold     `json:"hold,omitempty"` // why the earliest cannot be retried
 }
 
 // LaneUntried is how views show a destination that nothing has been sent to. Its State is LaneOK.

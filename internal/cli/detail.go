@@ -117,7 +117,7 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 		s.field("Arrived", when(d.ReceivedAt))
 	}
 	if d.Hold != nil {
-		s.field("Held", d.Hold.Reason+". "+d.Hold.Advice("it"))
+		s.field("Cannot go", d.Hold.Reason+". "+d.Hold.Advice("it"))
 	}
 	if d.Paused {
 		s.field("Paused", "it waits for "+s.suggest("resume", d.Destination))

@@ -90,6 +90,53 @@ func TestManyGoodEventsPassPoisonLargerThanMemory(t *testing.T) {
 	within(t, g, 30*time.Second, "good events", func() bool { return g.Count(wal.Delivered) == 50 })
 }
 
+func TestGoodEventsBetweenPoison(t *testing.T) {
+	for name, routing := range routings {
+		t.Run(name, func(t *testing.T) {
+			g, app := start(t, "", routing)
+			failUnlessGood(app, http.StatusInternalServerError)
+			check(t, g.Scheduler.Pause("app"))
+			for i := range 300 {
+				g.Send("src", fmt.Sprintf(`{"n":"%s %d"}`, []string{"bad", "good", "bad"}[i/100], i))
+			}
+			check(t, g.Scheduler.Resume("app"))
+			within(t, g, 2*time.Minute, "good events", func() bool { return g.Count(wal.Delivered) == 100 })
+		})
+	}
+}
+
+func TestResumeGetsPastPoison(t *testing.T) {
+	g, app := start(t, "", "")
+	failUnlessGood(app, http.StatusInternalServerError)
+	flood(t, g, 100, toApp)
+	g.Await("the breaker", func() bool { return isDown(g) })
+	good := g.Send("src", "good")
+	flood(t, g, 1000, toApp)
+	check(t, g.Scheduler.Resume("app"))
+	within(t, g, 8*time.Second, "good event", func() bool { return g.Delivery(good).State == wal.Delivered })
+}
+
+func TestGoodEventPassesPoisonThatHangs(t *testing.T) {
+	g, app := start(t, "timeout = '10m'", "")
+	app.Answer(http.StatusBadGateway)
+	flood(t, g, 100, toApp)
+	g.Await("the breaker", func() bool { return isDown(g) && g.Scheduler.Lanes()[0].InFlight == 0 })
+	app.Handle(func(_ http.ResponseWriter, r gatewaytest.Received) {
+		if string(r.Body) != "good" {
+			<-app.Ended
+		}
+	})
+	for range 3 {
+		for range 30 { // time for the bad ones to take what room they may
+			g.Clock.Advance(time.Second)
+			g.Settle()
+		}
+		good := g.Send("src", "good")
+		g.Clock.Advance(2 * time.Second)
+		g.AwaitState(good, wal.Delivered)
+	}
+}
+
 // failAtFirst answers 500 to each delivery's attempts up to the given number.
 func failAtFirst(app *gatewaytest.App, failures int) {
 	app.Handle(func(w http.ResponseWriter, r gatewaytest.Received) {
@@ -145,7 +192,11 @@ func TestDestinationThatIsDownGetsATrickle(t *testing.T) {
 			pass(t, g, 70*time.Second)
 			before := len(app.Received())
 			pass(t, g, 2*time.Minute)
-			if quiet := len(app.Received()) - before; busy > 20+30+7 || quiet < 3 || quiet > 5 {
+			mostBusy, most := 20+30+7, 5
+			if status == http.StatusInternalServerError { // which may be the events' fault, so each is tried in time
+				mostBusy, most = mostBusy+30, most+120
+			}
+			if quiet := len(app.Received()) - before; busy > mostBusy || quiet < 3 || quiet > most {
 				t.Errorf("%d attempts in a minute of arrivals, and %d in two quiet minutes", busy, quiet)
 			}
 		})

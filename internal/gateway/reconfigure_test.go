@@ -202,3 +202,42 @@ func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
 		}
 	}
 }
+
+func TestReplayOfHeldDeliveriesKeepsTheirOrder(t *testing.T) {
+	for range 5 {
+		g, app := start(t, "", oneKey)
+		check(t, g.Scheduler.Pause("app"))
+		bodies := sendNumbered(g, "src", 0, 20)
+		g.Await("their keys", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == 20 })
+		g.Reconfigure(strings.NewReplacer("destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`).Replace(pipeline(app, "", oneKey)))
+		bodies = append(bodies, sendNumbered(g, "src", 20, 30)...)
+		replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held}})
+		g.Await("the rest", func() bool { return g.Count(wal.Delivered) == 30 })
+		if !slices.Equal(app.Bodies(), bodies) {
+			t.Fatalf("the destination got %v", app.Bodies())
+		}
+	}
+}
+
+func TestDeadLettersThatCannotBeRetriedAreOfferedAReplay(t *testing.T) {
+	for _, edit := range [][]string{
+		{"connections.conn", "connections.other"},
+		{"destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`},
+		{"connections.conn", "connections.other", "destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`},
+	} {
+		g, app := start(t, "", "")
+		app.Answer(422)
+		g.AwaitState(g.Send("src", ""), wal.Dead)
+		app.Answer(200)
+		g.Reconfigure(strings.NewReplacer(edit...).Replace(pipeline(app, "", "")))
+		status, err := g.Ops.Status(t.Context())
+		check(t, err)
+		i := slices.IndexFunc(status.Troubles, func(t api.Trouble) bool { return t.Type == api.DeliveryDead })
+		if i < 0 || strings.Join(status.Troubles[i].Fix, " ") != "replay --state dead --destination app" {
+			t.Fatalf("the troubles are %+v", status.Troubles)
+		}
+		if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Dead, Destination: "app"}}); job.Delivered != 1 || g.Count(wal.Dead) != 0 {
+			t.Fatalf("after %v the job is %+v", edit, job)
+		}
+	}
+}

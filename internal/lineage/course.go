@@ -77,7 +77,7 @@ func missing(d *wal.Delivery, source, connection, destination bool) *Hold {
 
 // Heirs returns the connections on which a replay of d goes: its own, if that still
 // has its source. Otherwise those of its source that are new to the request stand in,
-// if they lead to the same destination, or if d is held and that too has gone.
+// if they lead to the same destination, or if d is unfinished and that too has gone.
 func Heirs(cfg *config.Config, r *wal.Request, d *wal.Delivery) (heirs []*config.Connection) {
 	source := Source(cfg, r)
 	if source == nil {
@@ -86,9 +86,10 @@ func Heirs(cfg *config.Config, r *wal.Request, d *wal.Delivery) (heirs []*config
 	if c := cfg.Connections[d.Connection]; c != nil && c.Source == source.Name {
 		return []*config.Connection{c}
 	}
+	stranded := (d.State == wal.Pending || d.State == wal.Dead) && cfg.Destinations[d.Destination] == nil
 	for _, c := range source.Connections {
 		known := slices.ContainsFunc(r.Routes, func(route wal.Route) bool { return route.Connection == c.Name })
-		if !known && (c.Destination == d.Destination || d.Stage == wal.Held && cfg.Destinations[d.Destination] == nil) {
+		if !known && (c.Destination == d.Destination || stranded) {
 			heirs = append(heirs, c)
 		}
 	}

@@ -219,11 +219,19 @@ func (j *judgement) judgeDead(d *api.DestinationStatus) {
 	if j.findings[d.Name].onlyAlertsDead && !j.destinations[d.Name].Died {
 		k, many = alertUndelivered, phrase.Count(d.Deliveries[api.Dead], "dead alert or heartbeat", "dead alerts or heartbeats")
 	}
-	j.add(k, d.Name, api.Trouble{
+	t := api.Trouble{
 		Title: many + " for " + d.Name, Since: since,
 		Text: fmt.Sprintf("Destination %s has %s: %s.", d.Name, many, strings.Join(causes, "; ")),
 		Look: []string{"deliveries", "causes", "--destination", d.Name}, Fix: []string{"retry", "--state", api.Dead, "--destination", d.Name},
-	})
+	}
+	if !slices.ContainsFunc(d.DeadCauses, func(c api.CauseCount) bool { return c.Hold == nil }) {
+		hold := d.DeadCauses[0].Hold
+		t.Text += fmt.Sprintf(" They cannot be retried, because %s. %s", hold.Reason, hold.Advice("them"))
+		if t.Fix[0] = "replay"; hold.ReplayTo == "" {
+			t.Fix = nil
+		}
+	}
+	j.add(k, d.Name, t)
 }
 
 // earliest takes the zero time as unknown.

@@ -6,9 +6,9 @@ import (
 	"holdfast/wal"
 )
 
-// holdOf returns why a pending delivery cannot go on under the configuration, or nil.
+// holdOf returns why a pending or dead delivery cannot go on under the configuration, or nil.
 func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
-	if d.State != wal.Pending {
+	if d.State != wal.Pending && d.State != wal.Dead {
 		return nil
 	}
 	cfg := s.o.Config()
@@ -25,9 +25,9 @@ func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
 	return view
 }
 
-// firstHold is holdOf for the earliest of a bucket of held deliveries.
+// firstHold is holdOf for the earliest of a bucket of held or dead deliveries.
 func (s *Service) firstHold(b wal.Bucket, id wal.DeliveryID) *api.Hold {
-	if b.Class != wal.DeliveriesHeld {
+	if b.Class != wal.DeliveriesHeld && b.Class != wal.DeliveriesDead {
 		return nil
 	}
 	r, err := s.o.Store.Request(id.Request)

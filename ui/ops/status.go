@@ -103,11 +103,11 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 	}
 	for _, b := range open {
 		d, h := destinations[b.Name], s.head(b)
-		if h.hold != nil {
+		if h.hold != nil && b.Class == wal.DeliveriesHeld {
 			d.HeldGroups = append(d.HeldGroups, api.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
 		}
 		if b.Class == wal.DeliveriesDead {
-			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died})
+			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died, Hold: h.hold})
 		} else if !h.request.IsZero() {
 			d.OldestPending = max(d.OldestPending, api.Seconds(status.Time.Sub(s.o.Store.Wall(h.request.Time())).Seconds()))
 		}
@@ -146,7 +146,7 @@ func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Tim
 type head struct {
 	request wal.ID    // the earliest
 	died    time.Time // of dead letters: the first death among the earliest few
-	hold    *api.Hold // of held deliveries
+	hold    *api.Hold // of held or dead deliveries
 }
 
 // headSize is enough that retrying one dead letter by hand does not move its cause's start.
