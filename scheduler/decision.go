@@ -37,6 +37,7 @@ func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *wal.Delivery
 func (l *lane) input(it item, course lineage.Course, d *wal.Delivery, r *wal.Request) (in route.Input, taken bool) {
 	eventType, whyNone := eventTypeOf(course.Source, d, r)
 	in = route.Input{Request: &r.Request, Source: course.Source.Name, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt()}
+	course.Rule.FindFaults(&in, course.Source.Verifier)
 	if d.Job == "" { // a new delivery has passed them on arrival
 		return in, true
 	}

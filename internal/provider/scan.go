@@ -78,3 +78,18 @@ func (v *Verifier) EventType(req *webhook.Request) (string, error) {
 	}
 	return "", errors.New("the body names no type")
 }
+
+// UnreadableID returns why the body that should hold the event's ID cannot be read, or nil.
+func (v *Verifier) UnreadableID(req *webhook.Request) error { return unreadable(v.eventID, req) }
+
+// UnreadableType is UnreadableID for the event's type.
+func (v *Verifier) UnreadableType(req *webhook.Request) error { return unreadable(v.eventType, req) }
+
+func unreadable(f field, req *webhook.Request) error {
+	if len(req.Body) == 0 { // it hides nothing
+		return nil
+	}
+	var s scan
+	s.read(req, f)
+	return s.body.Err
+}

@@ -28,6 +28,8 @@ type Input struct {
 	EventID    string
 	EventType  string
 	ReceivedAt time.Time
+	// IDFault and TypeFault say why the event's ID or type is unknown, rather than absent. Rule.FindFaults sets them.
+	IDFault, TypeFault string
 }
 
 // Decision is a rule's answer for one request.

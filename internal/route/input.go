@@ -1,6 +1,7 @@
 package route
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,6 +30,27 @@ func checkNames(reads *selection) error {
 	return nil
 }
 
+// EventReader says why a request's body cannot give its event's ID or type. A source's verifier is one.
+type EventReader interface {
+	UnreadableID(*webhook.Request) error
+	UnreadableType(*webhook.Request) error
+}
+
+// FindFaults sets in's faults, so that what is unknown does not pass for null.
+// It reads the body only for a missing field that an expression uses.
+func (r *Rule) FindFaults(in *Input, source EventReader) {
+	if in.EventID == "" && r.reads.field("event_id") != nil {
+		if err := source.UnreadableID(in.Request); err != nil {
+			in.IDFault = err.Error()
+		}
+	}
+	if in.EventType == "" && r.reads.field("event_type") != nil {
+		if err := source.UnreadableType(in.Request); err != nil {
+			in.TypeFault = err.Error()
+		}
+	}
+}
+
 // input builds the part of jq's input that s selects.
 func (e *evaluation) input(s *selection) (map[string]any, error) {
 	input := map[string]any{}
@@ -53,9 +75,15 @@ func (e *evaluation) input(s *selection) (map[string]any, error) {
 		input["source"] = e.in.Source
 	}
 	if s.field("event_id") != nil {
+		if e.in.IDFault != "" {
+			return nil, errors.New("the event's ID cannot be read: " + e.in.IDFault)
+		}
 		input["event_id"] = textOrNull(e.in.EventID)
 	}
 	if s.field("event_type") != nil {
+		if e.in.TypeFault != "" {
+			return nil, errors.New("the event's type cannot be read: " + e.in.TypeFault)
+		}
 		input["event_type"] = textOrNull(e.in.EventType)
 	}
 	if s.field("received_at") != nil {

@@ -4,7 +4,7 @@ import "time"
 
 // protocol changes with the messages, which cross as gob. Where the binary is
 // found by its path, a process that starts after an upgrade is of another version.
-const protocol = 1
+const protocol = 2
 
 // job asks a jq process to run one rule on some requests.
 type job struct {

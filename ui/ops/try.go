@@ -106,9 +106,12 @@ func whyNotRouted(r *wal.Request) string {
 }
 
 func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request, tried *api.Tried) error {
+	in := route.Input{Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt()}
 	var whyNoType error
-	if c := lineage.Source(s.o.Config(), r); c != nil && r.EventType == "" {
-		_, whyNoType = c.Verifier.EventType(&r.Request)
+	if c := lineage.Source(s.o.Config(), r); c != nil {
+		if rule.FindFaults(&in, c.Verifier); r.EventType == "" {
+			_, whyNoType = c.Verifier.EventType(&r.Request)
+		}
 	}
 	secrets := s.deliverySecrets(r)
 	if taken, failure := rule.Takes(r.EventType, whyNoType); failure != nil {
@@ -118,9 +121,7 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request
 		tried.RuleState, tried.Setting, tried.Message = api.Filtered, "events", "no pattern takes the event's type"
 		return nil
 	}
-	decision, err := rule.Decide(ctx, route.Input{
-		Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt(),
-	})
+	decision, err := rule.Decide(ctx, in)
 	switch failure, failed := errors.AsType[*route.Error](err); {
 	case failed:
 		tried.RuleState, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
