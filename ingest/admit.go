@@ -70,7 +70,9 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 	if verdict.Identity.Key != "" && src.DedupeWindow > 0 {
 		r.EventDigest = verdict.Identity.Digest()
 	}
-	return wal.Admission{DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity, DedupeWindow: src.DedupeWindow, FormerSources: src.formerNames}
+	return wal.Admission{
+		DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity, DedupeWindow: src.DedupeWindow, FormerSources: src.formerNames, Owns: src.owns,
+	}
 }
 
 // appended returns what became of r, and tells of its deliveries that are dead on arrival.

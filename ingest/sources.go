@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
@@ -25,10 +26,11 @@ type sources struct {
 
 type source struct {
 	*config.Source
-	formerNames  []string    // under which its event IDs may have been claimed
-	fingerprints []string    // of Secrets
-	routes       []wal.Route // shared by the requests that no connection filters
-	allow        string      // the methods, for a 405
+	formerNames  []string                                  // under which its event IDs may have been claimed
+	owns         func(name string, claimed time.Time) bool // nil while no source has been renamed
+	fingerprints []string                                  // of Secrets
+	routes       []wal.Route                               // shared by the requests that no connection filters
+	allow        string                                    // the methods, for a 405
 
 	// These outlive a reload.
 	quarantine *quarantine
@@ -43,7 +45,9 @@ func (s *Server) Configure(c *config.Config) {
 	next := &sources{config: c, byName: map[string]*source{}, byPath: map[string]*source{}, proxies: c.TrustedProxies}
 	for name, settings := range c.Sources {
 		src := newSource(settings, s.store.HashKey(), c.Storage.Quarantine)
-		src.formerNames = c.FormerNames(name)
+		if src.formerNames = c.EarlierNames(name); len(c.Past.Renames) > 0 {
+			src.owns = func(name string, claimed time.Time) bool { return c.SourceOf(name, claimed) == settings }
+		}
 		if old := previous.byName[name]; old != nil {
 			src.logLimit = old.logLimit
 			if old.quarantine.size == src.quarantine.size {

@@ -21,6 +21,8 @@ type Admission struct {
 	DedupeWindow time.Duration
 	// FormerSources are earlier names of the source, whose claims count too.
 	FormerSources []string
+	// Owns, if set, says whether a claim made under a name at a time is this source's: a name can pass to another.
+	Owns func(source string, claimed time.Time) bool
 	// Quarantine is how many bytes the source's rejected requests may take; the oldest make room.
 	Quarantine int64
 }

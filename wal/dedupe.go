@@ -73,7 +73,7 @@ func (tx *Tx) earlierClaims(text string, e *pendingEntry) (own claimList, earlie
 	if own, err = tx.claimList(text, e.Request.Source); err != nil {
 		return own, nil, err
 	}
-	if earlier, err = tx.withOverflow(own, e); err != nil {
+	if earlier, err = tx.ownClaims(own, e.Request.Source, e); err != nil {
 		return own, nil, err
 	}
 	for _, source := range e.Admission.FormerSources {
@@ -81,7 +81,7 @@ func (tx *Tx) earlierClaims(text string, e *pendingEntry) (own claimList, earlie
 		if former.claims, err = tx.claims(former.key); err != nil {
 			return own, nil, err
 		}
-		claims, err := tx.withOverflow(former, e)
+		claims, err := tx.ownClaims(former, source, e)
 		if err != nil {
 			return own, nil, err
 		}
@@ -89,6 +89,15 @@ func (tx *Tx) earlierClaims(text string, e *pendingEntry) (own claimList, earlie
 	}
 	slices.SortFunc(earlier, func(a, b claim) int { return b.id.Compare(a.id) })
 	return own, slices.Compact(earlier), nil
+}
+
+// ownClaims is withOverflow without what another source claimed while it had the list's name.
+func (tx *Tx) ownClaims(list claimList, name string, e *pendingEntry) ([]claim, error) {
+	claims, err := tx.withOverflow(list, e)
+	if owns := e.Admission.Owns; owns != nil {
+		claims = slices.DeleteFunc(claims, func(c claim) bool { return !owns(name, c.id.Time()) })
+	}
+	return claims, err
 }
 
 // withOverflow returns a copy of list's claims, with those that have left it and may match e.

@@ -11,9 +11,9 @@ const (
 )
 
 // SweepEventKeys takes one bounded step through the event index, and reports
-// whether that ended a round. A key goes once its source's window has ended,
+// whether that ended a round. A key goes once the window of each of its claims has ended,
 // and neither a request that claimed it nor a duplicate of one is left.
-func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundDone bool, err error) {
+func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) time.Duration) (roundDone bool, err error) {
 	w := &s.sweep
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -57,7 +57,7 @@ func (s *Store) SweepEventKeys(window func(source string) time.Duration) (roundD
 	return next == nil, nil
 }
 
-func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duration) (expired []claimList, next key, err error) {
+func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []claimList, next key, err error) {
 	timeline, now := s.readClock()
 	// Requests that the sweep has yet to reach need no look-up.
 	var unswept ID
@@ -80,8 +80,8 @@ func (s *Store) expiredEventKeys(low, high key, window func(string) time.Duratio
 		if err != nil || len(row.key) < 1+eventHashSize {
 			return nil, nil, ErrDamaged
 		}
-		newest := claims[0].id
-		if !unswept.IsZero() && newest.Compare(unswept) >= 0 || timeline.age(newest.Time(), now) < window(claimSource(row.key)) {
+		inWindow := func(c claim) bool { return timeline.age(c.id.Time(), now) < window(claimSource(row.key), c.id.Time()) }
+		if !unswept.IsZero() && claims[0].id.Compare(unswept) >= 0 || slices.ContainsFunc(claims, inWindow) {
 			continue
 		}
 		needed, err := s.anyFindable(claims)

@@ -119,7 +119,7 @@ func (g *rig) sweepKeys(window time.Duration) {
 	g.t.Helper()
 	for done := false; !done; {
 		var err error
-		done, err = g.SweepEventKeys(func(string) time.Duration { return window })
+		done, err = g.SweepEventKeys(func(string, time.Time) time.Duration { return window })
 		g.ok(err)
 	}
 }

@@ -45,13 +45,36 @@ func (c *Config) SourceOf(name string, stored time.Time) *Source {
 	return c.Sources[name]
 }
 
-// FormerNames returns the names that a source had, and that no source has now.
-func (c *Config) FormerNames(source string) (names []string) {
+// EarlierNames returns the other names that a source has had. Another source may have one of them now.
+func (c *Config) EarlierNames(source string) (names []string) {
 	for _, r := range c.Past.Renames {
 		now := c.SourceOf(r.From, r.At.Add(-time.Nanosecond))
-		if now != nil && now.Name == source && c.Sources[r.From] == nil && !slices.Contains(names, r.From) {
+		if now != nil && now.Name == source && r.From != source && !slices.Contains(names, r.From) {
 			names = append(names, r.From)
 		}
 	}
 	return names
+}
+
+// FormerNames returns the names that a source had, and that no source has now.
+func (c *Config) FormerNames(source string) []string {
+	return slices.DeleteFunc(c.EarlierNames(source), func(name string) bool { return c.Sources[name] != nil })
+}
+
+// LastRename returns when a source was last renamed, or the zero time.
+func (p *Past) LastRename() time.Time {
+	if len(p.Renames) == 0 {
+		return time.Time{}
+	}
+	return p.Renames[len(p.Renames)-1].At
+}
+
+// NameNow returns what the renames after a time have made of a name, even if its source has since left.
+func (p *Past) NameNow(name string, then time.Time) string {
+	for _, r := range p.Renames {
+		if r.From == name && r.At.After(then) {
+			name, then = r.To, r.At
+		}
+	}
+	return name
 }

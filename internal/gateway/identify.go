@@ -1,11 +1,14 @@
 package gateway
 
-import "holdfast/wal"
+import (
+	"holdfast/internal/lineage"
+	"holdfast/wal"
+)
 
 // identify works out again what a stored request is known by, for a rebuild of the event index.
 // One that no longer verifies is known by its event ID alone.
 func (g *Gateway) identify(r *wal.Request) wal.Admission {
-	source := g.Config().Sources[r.Source]
+	source := lineage.Source(g.Config(), r)
 	if source == nil {
 		return wal.Admission{}
 	}

@@ -81,8 +81,8 @@ func (s *sweeper) expireKeys(ctx context.Context, short bool) error {
 	for _, source := range s.applied.Sources {
 		longest = max(longest, source.DedupeWindow)
 	}
-	done, err := s.Store.SweepEventKeys(func(name string) time.Duration {
-		if source := s.applied.Sources[name]; source != nil {
+	done, err := s.Store.SweepEventKeys(func(name string, claimed time.Time) time.Duration {
+		if source := s.applied.SourceOf(name, claimed); source != nil {
 			return source.DedupeWindow
 		}
 		return longest
