@@ -87,7 +87,7 @@ func TestDamagedStoreIsRefusedAndLeftAloneUntilRepaired(t *testing.T) {
 		"no manifest marker": remove("marker.manifest.*"),
 		"no format marker":   remove("marker.format-version.*"),
 		"no markers":         remove("marker.*"),
-		"end of WAL":         spoil("*.log", func(data []byte) []byte { data[bytes.Index(data, []byte("logged37"))] ^= 1; return data }),
+		"end of WAL":         spoil("*.log", func(data []byte) []byte { data[bytes.Index(data, []byte("logged35"))] ^= 1; return data }),
 		"no tables":          remove("*.sst"),
 		"short table":        spoil("*.sst", halve),
 		"WAL":                spoil("*.log", flipMiddle),

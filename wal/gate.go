@@ -10,19 +10,28 @@ import (
 // under a read, or read once closed, and a hurried stop leaves readers running.
 // A nil gate is always open.
 type gate struct {
-	mu    sync.RWMutex
-	final atomic.Bool // whoever has locked it will not open it again
+	mu                sync.RWMutex
+	holding, refusing atomic.Bool // see pause
+	final             atomic.Bool // whoever has locked it will not open it again
 }
 
-// enter waits only during a pause, when nobody is inside, so reads may nest. If it returns true, leave must follow.
+// enter waits only for a pause, and never for ever, so reads may nest. If it returns true, leave must follow.
 func (g *gate) enter() bool {
-	for g != nil && !g.mu.TryRLock() {
-		if g.final.Load() {
+	for g != nil && (g.holding.Load() || !g.mu.TryRLock()) {
+		if g.final.Load() || g.refusing.Load() {
 			return false
 		}
 		time.Sleep(time.Millisecond)
 	}
 	return true
+}
+
+// refusal is why enter returned false.
+func (g *gate) refusal() error {
+	if g.final.Load() {
+		return errClosed
+	}
+	return ErrHealing
 }
 
 func (g *gate) leave() {
@@ -31,12 +40,19 @@ func (g *gate) leave() {
 	}
 }
 
-// pause waits for a moment when nobody is inside. If it returns true, resume must follow.
-func (g *gate) pause(patience time.Duration) bool {
+// pause waits until nobody is inside. If no lull comes it holds back new reads, and then refuses
+// them, since they may be nested in those that it waits for. If it returns true, resume must follow.
+func (g *gate) pause() bool {
+	const holdAfter, refuseAfter, giveUpAfter = 100 * time.Millisecond, 3 * maxReadPause, 3 * time.Second
+	defer g.holding.Store(false)
+	defer g.refusing.Store(false)
 	for began := time.Now(); !g.mu.TryLock(); time.Sleep(50 * time.Microsecond) {
-		if time.Since(began) > patience {
+		waited := time.Since(began)
+		if waited > giveUpAfter {
 			return false
 		}
+		g.holding.Store(waited > holdAfter)
+		g.refusing.Store(waited > refuseAfter)
 	}
 	return true
 }

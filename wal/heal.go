@@ -31,6 +31,8 @@ const (
 	maxHealPause = 10 * time.Minute
 	// healPatience is how long a caller waits for the healing of what it could not read.
 	healPatience = 3 * time.Second
+	// startPatience keeps a start, which no signal interrupts, well within systemd's limit.
+	startPatience = 15 * time.Second
 )
 
 // ErrHealing is the error of a read that met a damaged table. Unlike ErrDamaged it
@@ -154,8 +156,8 @@ func (s *Store) healAtStart() error {
 	return s.healTables(func(f func() error) error { return f() })
 }
 
-// start makes the writer's first change, healing what that needs to read. It waits
-// for a rebuild only if the counts were hit, since everything else goes by them.
+// start makes the writer's first change, healing what that needs to read. It gives
+// a rebuild a head start only if the counts were hit, since everything else goes by them.
 func (s *Store) start(first func(*Tx) error) error {
 	var retry backoff
 	err := s.Update(first)
@@ -172,7 +174,9 @@ func (s *Store) start(first func(*Tx) error) error {
 	close(s.healing.ready)
 	if d != nil && d.touches(spaceCount) {
 		s.log.Warn("rebuilding the indexes and counts after damage; this reads the whole log")
-		return s.awaitHealed(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+		defer cancel()
+		_ = s.awaitHealed(ctx) // it goes on in the background, and a failure is a trouble
 	}
 	return nil
 }
@@ -300,7 +304,7 @@ func (s *Store) whileClosed(f func() error) (err error) {
 	s.sweep.mu.Lock()
 	defer s.sweep.mu.Unlock()
 	reopen := func() error {
-		if !s.gate.pause(time.Second) {
+		if !s.gate.pause() {
 			return errors.New("the store is being read without a break")
 		}
 		defer s.gate.resume()

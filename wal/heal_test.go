@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -191,4 +192,47 @@ func TestFailingFlushBacksOffAndDoesNotHoldUpAStop(t *testing.T) {
 	if err := g.Close(); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("Close returned %v", err)
 	}
+}
+
+func TestFailingCompactionBacksOff(t *testing.T) {
+	t.Parallel()
+	disk := disktest.New()
+	g := rigOn(t, disk)
+	for i := range 2 {
+		g.add(fmt.Sprint(i), nil)
+		g.ok(g.db.Flush())
+	}
+	disk.Intercept(func(op disktest.Op) error {
+		if strings.HasSuffix(op.Path, tableSuffix) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	began := time.Now()
+	for range 4 {
+		if err := g.db.Compact(t.Context(), key{spaceCount}, key{spaceNote}, false); !errors.Is(err, syscall.EIO) {
+			t.Fatalf("Compact returned %v", err)
+		}
+	}
+	if disk.Intercept(nil); time.Since(began) < time.Second {
+		t.Errorf("four tries took %s", time.Since(began))
+	}
+}
+
+func TestHealingIsNotStarvedByReaders(t *testing.T) {
+	g, _, requests := rottenLog(t)
+	var readers sync.WaitGroup
+	for range 16 {
+		readers.Go(func() {
+			for len(g.Losses()) == 0 && g.Healing().Failure == nil {
+				for r := range g.Requests(Span{}) {
+					if r != nil {
+						_, _ = g.Deliveries(r) // a read within a read
+					}
+				}
+			}
+		})
+	}
+	readers.Wait()
+	g.checkHole(requests)
 }

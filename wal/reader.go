@@ -37,7 +37,7 @@ func (r reader) decodeRequest(id ID, value []byte) (*Request, error) {
 // get lends the value under k to use.
 func (r reader) get(k key, use func(value []byte) error) error {
 	if !r.gate.enter() {
-		return errClosed
+		return r.gate.refusal()
 	}
 	defer r.gate.leave()
 	value, closer, err := r.from.Get(k)
@@ -74,7 +74,7 @@ func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 			return
 		}
 		if !r.gate.enter() {
-			yield(row{}, errClosed)
+			yield(row{}, r.gate.refusal())
 			return
 		}
 		defer r.gate.leave()

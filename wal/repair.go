@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -101,6 +103,17 @@ func (s *Store) install(ctx context.Context, staging Options, makeWay func() err
 		return done, err
 	}
 	return done, errors.Join(syncDir(s.fs, s.dir), s.fs.RemoveAll(staging.Dir))
+}
+
+// KeptAside returns the folders in a data folder that hold damaged files.
+func KeptAside(dataDir string) (paths []string) {
+	entries, _ := os.ReadDir(dataDir) // a folder that cannot be read shows none
+	for _, entry := range entries {
+		if name := entry.Name(); name == damagedFolder || setAside(name) {
+			paths = append(paths, filepath.Join(dataDir, name))
+		}
+	}
+	return paths
 }
 
 // setAside reports whether a folder is an old store, which max_size does not count.

@@ -39,6 +39,7 @@ func fileNumber(name, suffix string) (uint64, bool) {
 func salvageLog(data []byte, number uint64) (batches []loggedBatch, damaged bool) {
 	var repr []byte // nil between batches
 	firstBad, hole := len(data), false
+	syncs, lastSynced := -1, uint64(0) // since the first good chunk after that
 	for at := 0; at < len(data); {
 		block := data[at:min(len(data), at-at%logBlockSize+logBlockSize)]
 		if len(block) < chunkHeaderSize {
@@ -53,7 +54,14 @@ func salvageLog(data []byte, number uint64) (batches []loggedBatch, damaged bool
 			at += size
 			continue
 		}
-		damaged = damaged || binary.LittleEndian.Uint64(block[11:]) > uint64(firstBad)
+		// Pebble understates what is synced, by more as the file grows. But the figure rises with each
+		// fsync, and the second to end after a chunk was written must have begun after that too.
+		if synced := binary.LittleEndian.Uint64(block[11:]); firstBad < at {
+			if syncs < 0 || synced > lastSynced {
+				syncs, lastSynced = syncs+1, synced
+			}
+			damaged = damaged || synced > uint64(firstBad) || syncs >= 2
+		}
 		at += size
 		if kind == fullChunk || kind == firstChunk {
 			repr = []byte{}

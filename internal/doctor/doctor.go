@@ -91,6 +91,7 @@ func (e *exam) checks() []check {
 		{"filesystem", "", e.withDataDir(e.durability)},
 		{"fsync", "", e.withDataDir(e.fsync)},
 		{"space", "", e.withDataDir(e.space)},
+		{"damage", "", e.damage},
 		{"secrets", "", e.secrets},
 		{"admin", "", e.admin},
 	})

@@ -189,7 +189,9 @@ func buildMixedStore(t *testing.T, random *rand.Rand) *mixedStore {
 	for _, e := range m.events[before:] {
 		e.logged = true
 	}
-	check(t, g.Store.Sync())
+	for range 4 { // damage to the last writes cannot be told from a power cut
+		check(t, g.Store.Update(func(tx *wal.Tx) error { tx.SetNote("test", "last", nil); return nil }))
+	}
 	m.disk, m.dir, m.now = g.Disk.PowerCut(nil), g.Config().DataDir, g.Clock.Now()
 	g.Kill()
 	return m
