@@ -25,6 +25,7 @@ type sweepState struct {
 	frontier  ID // nothing from here on has been read
 	eventKeys key
 	garbage   garbage
+	spared    spared
 	// split is the end of what was last removed; see tableEnd.
 	split atomic.Pointer[ID]
 }
@@ -37,6 +38,7 @@ type stretch struct {
 	kept      int
 	unread    bool      // nothing is known of it
 	earliest  time.Time // the least lastActive of its finished requests, if it has any
+	spared    time.Time // the earliest arrival of those that are spared, if any is
 	pins      map[Bucket]*pins
 }
 
@@ -58,9 +60,12 @@ func (st *stretch) pin(b Bucket, digest uint64) {
 	st.pins[b.detached()] = &pins{digest: digest}
 }
 
-func (st *stretch) linger(lastActive time.Time) {
-	if !lastActive.IsZero() && (st.earliest.IsZero() || lastActive.Before(st.earliest)) {
-		st.earliest = lastActive
+func (st *stretch) linger(lastActive time.Time) { lower(&st.earliest, lastActive) }
+
+// lower moves least down to t. Either may be zero for none.
+func lower(least *time.Time, t time.Time) {
+	if !t.IsZero() && (least.IsZero() || t.Before(*least)) {
+		*least = t
 	}
 }
 
@@ -75,6 +80,7 @@ func appendStretch(list []stretch, st stretch) []stretch {
 	last := &list[len(list)-1]
 	last.high, last.kept = st.high, last.kept+st.kept
 	last.linger(st.earliest)
+	lower(&last.spared, st.spared)
 	for b, p := range st.pins {
 		last.pin(b, p.digest)
 	}
@@ -98,7 +104,7 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 	if s.healing.pending() != nil { // until the rebuild ends, an unfinished request may look finished
 		return Swept{}, nil
 	}
-	pass := sweepPass{store: s, now: s.Now(), cutoff: s.cutoff(age), limit: limit}
+	pass := sweepPass{store: s, now: s.Now(), cutoff: s.cutoff(age), sparedCutoff: w.spared.expire(s), limit: limit}
 
 	var err error
 	for _, st := range w.stretches {
@@ -122,10 +128,11 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 
 type sweepPass struct {
 	Swept
-	store       *Store
-	now, cutoff time.Time // on the store's clock
-	limit       int64
-	left        []stretch
+	store        *Store
+	now, cutoff  time.Time // on the store's clock
+	sparedCutoff time.Time
+	limit        int64
+	left         []stretch
 }
 
 // read sweeps from low towards high, and returns how far it got.
@@ -149,7 +156,7 @@ func (p *sweepPass) read(ctx context.Context, low, high ID) (next ID, done bool,
 
 // stale reports whether st may hold something to remove. It reads indexes at most.
 func (p *sweepPass) stale(st *stretch) (bool, error) {
-	if !st.earliest.IsZero() && !st.earliest.After(p.cutoff) {
+	if !st.earliest.IsZero() && !st.earliest.After(p.cutoff) || !st.spared.IsZero() && !st.spared.After(p.sparedCutoff) {
 		return true, nil
 	}
 	for b, pinned := range st.pins {

@@ -159,5 +159,9 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 		st.linger(lastActive)
 		return true, nil
 	}
+	if lastActive.After(p.sparedCutoff) && p.store.sweep.spared.takes(x.Request) {
+		lower(&st.spared, lastActive)
+		return true, nil
+	}
 	return pinned, nil
 }

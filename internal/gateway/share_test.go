@@ -109,6 +109,23 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 	}
 }
 
+func TestBacklogCostsNoOtherSourceItsQuarantine(t *testing.T) {
+	g := gatewaytest.Start(t, fmt.Sprintf("storage.max_size = %d\n[sources.big]\nprovider = 'none'\n", sharedRoom)+
+		providerPipeline(gatewaytest.NewApp(t), "github", "secret"))
+	delivered := g.AwaitState(g.Send("src", ""), wal.Delivered).ID.Request
+	unverified := g.Event("src", nil)
+	unverified.Body = append(unverified.Body, ' ')
+	rejected := postRejected(t, g, unverified)
+	stored := func(id wal.ID) bool { _, err := g.Store.Request(id); return err == nil }
+	g.Clock.Advance(time.Hour)
+	fillWith(t, g, "big")
+	g.Run(time.Second, "history to make way", func() bool { return !stored(delivered) })
+	if !stored(rejected) {
+		t.Fatal("the rejected request went with the history")
+	}
+	g.Run(24*time.Hour, "its retention to end", func() bool { return !stored(rejected) })
+}
+
 func TestRefusedPullSourceLeavesItsEventsUpstream(t *testing.T) {
 	edge := startEdge(t, node("provider = 'none'", pullHome, ""))
 	g := gatewaytest.Start(t, fmt.Sprintf("storage.max_size = %d\n[sources.other]\nprovider = 'none'\n", sharedRoom)+

@@ -22,6 +22,8 @@ import (
 const (
 	busyLook = time.Second
 	idleLook = time.Minute
+	// sparedPart is the part of the capacity that rejected requests keep when history makes way.
+	sparedPart = 16
 	// minLookBytes keeps the guard from measuring at every write when the folder is at its limit.
 	minLookBytes = 128 << 10
 )
@@ -137,6 +139,7 @@ func (k *Keeper) look() room {
 	k.exhausted = k.exhausted && r.shortfall() > 0
 	k.low = k.exhausted && r.headroom() < r.margin()*3/4 || k.low && r.shortfall() > 0
 
+	k.Store.SpareRejected(k.config.Storage.Retention, r.size()/sparedPart/int64(max(len(k.config.Sources), 1)))
 	k.refuse(k.overShare(r))
 	full := r.slack() <= 0 || (k.exhausted || k.full) && r.headroom() <= k.leastHeadroom(r)
 	if full {
