@@ -282,7 +282,7 @@ func (s *selection) seeksUndelivered(from *wal.Delivery) bool {
 
 // repeats reports whether replaying would only do again what the replay d has just done.
 func (s *selection) repeats(d *wal.Delivery) bool {
-	if len(s.IDs) > 0 || s.Again || s.runner.o.Clock.Now().Sub(d.ChangedAt) >= repeatWindow {
+	if len(s.IDs) > 0 || s.Again || s.runner.o.Store.Since(d.ChangedAt) >= repeatWindow {
 		return false
 	}
 	same, known := s.sameRouting[d.Job]

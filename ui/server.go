@@ -16,13 +16,13 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/api"
+	"holdfast/internal/descriptors"
 	"holdfast/internal/panics"
 	"holdfast/ui/ops"
 )
 
 const (
-	maxConnections = 256
-	maxHeaders     = 32 << 10
+	maxHeaders = 32 << 10
 	// maxOpenBody bounds a body that comes without the token, as the console's forms do.
 	maxOpenBody = 512 << 10
 	ioTimeout   = time.Minute
@@ -61,7 +61,7 @@ func New(o Options) *Server {
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{
 		Handler: s.handle, ErrorHandler: s.unreadable, Logger: silent{},
-		Concurrency: maxConnections, ReadBufferSize: maxHeaders,
+		Concurrency: descriptors.Share().Admin, ReadBufferSize: maxHeaders,
 		StreamRequestBody: true, MaxRequestBodySize: 1, // which is then only how much is read ahead; see receive
 		ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: ioTimeout,
 		DisablePreParseMultipartForm: true, NoDefaultServerHeader: true, CloseOnShutdown: true,

@@ -58,7 +58,7 @@ func (j *judgement) judgePull(s *api.SourceStatus) bool {
 		t := j.add(sourceSilent, s.Name, api.Trouble{Severity: api.Critical, Title: title, Since: link.FailingSince, Text: fmt.Sprintf(
 			"Source %s cannot pull from %s (%s). Its events wait upstream. Check that it is up, and the source's pull.url and pull.token.",
 			s.Name, link.Upstream, link.Error)})
-		t.acute = raised || j.lasted(link.FailingSince, pullGrace)
+		t.acute = raised || j.aged(link.FailingSince, pullGrace)
 		t.early = !t.acute
 	case link != nil && raised && link.LastContact.IsZero(): // a restart is no sign of the upstream
 		j.keep(sourceSilent, s.Name, title)
