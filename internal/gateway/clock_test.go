@@ -183,7 +183,8 @@ func TestMachineThatIsSwitchedOffEveryDayExpiresItsHistory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, _ := start(t, "", "")
 			id := g.AwaitState(g.Send("src", ""), wal.Delivered).ID
-			check(t, g.Store.Sync())
+			g.Clock.Advance(time.Second)
+			g.Restart()
 			days := 0
 			for ; survivesRetention(t, g, id) && days < 100; days++ {
 				steps["without power"](g, oneDay-behind)
