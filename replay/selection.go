@@ -89,6 +89,7 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 	if s.filter, err = query.Parse(sub.Filter, s.preview.AsOf); err != nil {
 		return nil, err
 	}
+	s.filter.FollowRenames(s.config)
 	if len(sub.IDs) > 0 {
 		err = s.parseIDs()
 	} else {

@@ -19,6 +19,9 @@ type Filter struct {
 	since, until time.Time
 	eventType    *route.Rule // for its patterns, so that they mean what a connection's do
 	low, high    int         // of the status, when it is a number
+
+	config       *config.Config // set if Source is one of its sources
+	earlierNames []string       // of that source
 }
 
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
@@ -89,6 +92,23 @@ func parseBound(text string, now time.Time, bound api.Bound) (time.Time, error) 
 	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, or a time such as 14:30, 2027-01-02, 2027-01-02 14:30 or 2027-01-02T14:30:00Z", text)
 }
 
+// FollowRenames makes Source, if c has it, mean that source under whatever name a request
+// arrived, and no other that once had its name. Any other name means the name as stored.
+func (f *Filter) FollowRenames(c *config.Config) {
+	if c.Sources[f.Source] != nil {
+		f.config, f.earlierNames = c, c.EarlierNames(f.Source)
+	}
+}
+
+// mayBeSource reports whether requests stored under a name may be of f's source.
+func (f *Filter) mayBeSource(name string) bool {
+	return is(f.Source, name) || slices.Contains(f.earlierNames, name)
+}
+
+func (f *Filter) matchesSource(r *wal.Request) bool {
+	return f.mayBeSource(r.Source) && (f.config == nil || f.config.SourceOf(r.Source, r.ID.Time()) == f.config.Sources[f.Source])
+}
+
 // NotAfter leaves out what arrived after t.
 func (f *Filter) NotAfter(t time.Time) {
 	if end := t.Add(time.Nanosecond); f.until.IsZero() || end.Before(f.until) {
@@ -112,7 +132,7 @@ func is(wanted, actual string) bool { return wanted == "" || wanted == actual }
 
 // matchesEnvelope leaves Unrouted and Contains to the caller, since they need further reads.
 func (f *Filter) matchesEnvelope(r *wal.Request) bool {
-	return is(f.Source, r.Source) && is(f.EventID, r.EventID) &&
+	return f.matchesSource(r) && is(f.EventID, r.EventID) &&
 		(!f.HasRequestState() || f.State == api.Unrouted || f.State == r.State.String()) &&
 		!r.ReceivedAt.Before(f.since) && (f.until.IsZero() || r.ReceivedAt.Before(f.until)) &&
 		(f.eventType == nil || f.eventType.Matches(r.EventType))
@@ -129,9 +149,9 @@ func (f *Filter) MatchesDelivery(d *wal.Delivery) bool {
 func (f *Filter) holds(b wal.Bucket) bool {
 	switch {
 	case f.State == api.Unrouted:
-		return b.Class == wal.RequestsUnrouted && is(f.Source, b.Name)
+		return b.Class == wal.RequestsUnrouted && f.mayBeSource(b.Name)
 	case f.HasRequestState():
-		return b.Class.RequestState().String() == f.State && is(f.Source, b.Name)
+		return b.Class.RequestState().String() == f.State && f.mayBeSource(b.Name)
 	case f.State == api.Held:
 		return b.Class == wal.DeliveriesHeld && is(f.Destination, b.Name)
 	}

@@ -16,6 +16,7 @@ func (s *Service) search(ctx context.Context, l api.List) (*query.Search, error)
 	if err != nil {
 		return nil, err
 	}
+	f.FollowRenames(s.o.Config())
 	search := &query.Search{Filter: f, Rest: wal.Span{NewestFirst: !l.OldestFirst}}
 	return search, search.Seek(l.Cursor)
 }
