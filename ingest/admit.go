@@ -44,6 +44,8 @@ func (src *source) plausible(r *wal.Request, reason Reason) bool {
 	switch reason {
 	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge, LengthRequired, Malformed:
 		return true
+	case MethodNotAllowed, HeadersTooLarge:
+		return src.recognises(&r.Request, r.ReceivedAt)
 	case SenderNotAllowed:
 		return src.Verifier.Signed() && src.Verifier.Verify(&r.Request, r.ReceivedAt).Outcome == provider.Event
 	}

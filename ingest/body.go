@@ -146,6 +146,8 @@ func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason 
 			return ""
 		case s.evicted.Load():
 			return Busy
+		case size == chunked && !s.conn.cut: // the bytes came, and are no chunks
+			return Malformed
 		default:
 			return BodyIncomplete
 		}

@@ -39,6 +39,7 @@ type conn struct {
 	aborted  chan struct{}
 
 	frame framing
+	cut   bool // a read of the socket has failed during this request
 	long  bool // has been handed to the server for long heads
 	// lengthless is the head of the request before, if it was taken as having no body for want of a length.
 	lengthless *webhook.Request
@@ -63,7 +64,7 @@ func (c *conn) extendRead() {
 }
 
 func (c *conn) beginRequest() {
-	c.lengthless = nil
+	c.lengthless, c.cut = nil, false
 	c.waitingSince.Store(working)
 }
 
@@ -80,7 +81,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	n, err := c.Conn.Read(p)
-	if n == 0 {
+	if c.cut = c.cut || err != nil; n == 0 {
 		return 0, err
 	}
 	passed := f.pass(p[:n], len(p))

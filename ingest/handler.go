@@ -167,8 +167,10 @@ func (s *Server) turnAway(x *exchange, reason Reason) {
 	case reason == Busy:
 		result.Outcome = Unavailable
 	case x.source == nil:
-		result.Outcome, result.Plausible = UnknownSource, reason == UnknownPath && s.sources.Load().signedForAny(&x.sent, x.at)
-	case reason != BodyIncomplete:
+		result.Outcome, result.Plausible = UnknownSource, reason == UnknownPath && s.sources.Load().recognises(&x.sent, x.at)
+	case reason == BodyIncomplete:
+		result.Plausible = x.source.recognises(&x.sent, x.at)
+	default:
 		r, verdict := x.source.newRequest(x.arrival, x.sent), rejection(reason)
 		r.BodySize, r.BodyDropped = max(x.size, 0), true
 		result, err = s.admit(x.source, r, &verdict)

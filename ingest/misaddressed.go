@@ -7,14 +7,25 @@ import (
 	"holdfast/internal/webhook"
 )
 
-// signedForAny reports whether a head has a signature in the form of some source's
-// provider. A scanner's has none, though it may well guess at a token or a password.
-func (t *sources) signedForAny(head *webhook.Request, at time.Time) bool {
+// recognises reports whether a head has the source's token, or a signature in its provider's form,
+// which cannot be checked without the body. A scanner's has neither, though it may well guess at a token.
+func (src *source) recognises(head *webhook.Request, at time.Time) bool {
+	if !src.Verifier.Signed() {
+		return false
+	}
+	switch verdict := src.Verifier.Verify(head, at); verdict.Reason {
+	case "":
+		return verdict.Outcome != provider.Probe
+	case provider.SignatureMismatch, provider.TimestampStale:
+		return !src.Verifier.TakesToken()
+	}
+	return false
+}
+
+// recognises reports whether any source does.
+func (t *sources) recognises(head *webhook.Request, at time.Time) bool {
 	for _, src := range t.byPath {
-		if !src.Verifier.Signed() || src.Verifier.TakesToken() {
-			continue
-		}
-		if reason := src.Verifier.Verify(head, at).Reason; reason == provider.SignatureMismatch || reason == provider.TimestampStale {
+		if src.recognises(head, at) {
 			return true
 		}
 	}

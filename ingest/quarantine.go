@@ -40,7 +40,7 @@ func (src *source) label(r *wal.Request) {
 	r.EventID, r.EventType = found.EventID, found.EventType
 }
 
-// keepRejected keeps what it can of a rejected request, and sets the result's ID, Dropped and PushedOut.
+// keepRejected keeps what it can of a rejected request, and sets the result's ID, Kept, Dropped and PushedOut.
 func (s *Server) keepRejected(src *source, r *wal.Request, result *Result) error {
 	result.Dropped = true
 	if err := s.store.Admits(r); err != nil {
@@ -75,6 +75,7 @@ func (s *Server) keepRejected(src *source, r *wal.Request, result *Result) error
 		return err
 	}
 	p.request.id = r.ID
+	result.Kept = !r.BodyDropped
 	result.ID, result.Dropped, result.PushedOut = r.ID, whole && r.BodyDropped, p.plausibleVictims
 	return nil
 }

@@ -57,6 +57,7 @@ type Result struct {
 	ID      wal.ID // under which it was stored, or zero
 	Secret  string // the fingerprint of the secret that matched, if any
 	Dropped bool   // rejected, and the quarantine had no room for it or for its body
+	Kept    bool   // rejected, and stored with its body, so that it can be recovered
 	// PushedOut is how many requests that may have been the provider's left the quarantine to make room.
 	PushedOut int
 	// Plausible says that a refused request may well have been the provider's, and not a stranger's.
@@ -74,6 +75,7 @@ type Report struct {
 	Reason    Reason
 	ID        wal.ID
 	Dropped   bool
+	Kept      bool
 	PushedOut int
 	Plausible bool
 	Path      string // of a plausible request for no source, with what may be secret masked
@@ -118,7 +120,8 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 		}
 		s.observer.Answered(Report{
 			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, PushedOut: result.PushedOut,
-			Plausible: result.Plausible, Path: path, Test: result.Test, Secret: result.Secret, At: a.at, Duration: s.clock.Uptime() - a.uptime,
+			Kept: result.Kept, Plausible: result.Plausible, Path: path, Test: result.Test, Secret: result.Secret,
+			At: a.at, Duration: s.clock.Uptime() - a.uptime,
 		})
 	}
 

@@ -29,7 +29,12 @@ func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 		s.begin(&x)
 		s.turnAway(&x, HeadersTooLarge)
 	case broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		refuse(ctx, BodyIncomplete)
+		x.sent = readPartialHead(x.conn.frame.headText())
+		if s.begin(&x); x.source == nil {
+			refuse(ctx, BodyIncomplete)
+		} else {
+			s.turnAway(&x, BodyIncomplete)
+		}
 		return
 	default:
 		x.sent = readPartialHead(x.conn.frame.headText())

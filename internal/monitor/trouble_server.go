@@ -69,7 +69,7 @@ func (j *judgement) judgeIntake() {
 func (j *judgement) judgeStrays() {
 	j.addIncident(requestMisaddressed, ingestSubject, func(i incident) api.Trouble {
 		return api.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
-			"Holdfast answered 404 to %s with a provider's signature, %s. The last was for %s. "+
+			"Holdfast answered 404 to %s with a provider's signature or token, %s. The last was for %s. "+
 				"Correct the URL at the provider, then redeliver from its side.", phrase.Count(i.Count, "request"), i.period(), i.Detail)}
 	})
 	if t := j.find(key{requestMisaddressed.name, ingestSubject}); t != nil {
