@@ -48,8 +48,7 @@ func (g *Gateway) reload() error {
 // apply can fail only with the store, which ends the process anyway: Load has checked all else.
 func (g *Gateway) apply(cfg *config.Config) error {
 	cfg, err := lineage.Follow(g.Store, cfg, g.options.Log)
-	if err != nil {
-		g.fail(err)
+	if err != nil { // and nothing has been applied
 		return err
 	}
 	g.config.Store(cfg)

@@ -6,8 +6,10 @@ package lineage
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -44,13 +46,16 @@ type rule struct {
 // Follow notes durably how cfg differs from the configuration before it, which may
 // have been another process's, and returns a copy of cfg with its Past. It writes only if they differ.
 func Follow(store *wal.Store, cfg *config.Config, log *slog.Logger) (*config.Config, error) {
-	var before record
 	stored, err := store.Note(notes, noteName)
-	if err == nil {
-		err = json.Unmarshal(stored, &before)
+	if errors.Is(err, wal.ErrHealing) && store.AwaitHealing(context.Background()) {
+		stored, err = store.Note(notes, noteName)
 	}
-	if err != nil && !errors.Is(err, wal.ErrNotFound) {
-		log.Error("cannot read the record of earlier configurations; deliveries that depend on it are held", "error", err)
+	if err != nil && !errors.Is(err, wal.ErrNotFound) { // it may pass, so the record must not be replaced
+		return nil, fmt.Errorf("reading the record of earlier configurations: %w", err)
+	}
+	var before record
+	if err == nil && json.Unmarshal(stored, &before) != nil {
+		log.Error("the record of earlier configurations is unreadable; deliveries that depend on it are held")
 		before = record{}
 	}
 	used := usedNames(store)

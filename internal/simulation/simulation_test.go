@@ -110,6 +110,9 @@ func (w *world) reboot(armed bool) {
 		w.rearrange()
 	}
 	w.g.BootFrom(disk)
+	if !armed { // the cache is cold now, so reads reach the disk
+		pick(w, w.failReads, w.rot, func() {}, func() {})()
+	}
 	w.checkPauses()
 	w.audit()
 }

@@ -1,0 +1,56 @@
+package simulation_test
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal/disktest"
+)
+
+// Neither of these faults may cost anything, so the model makes no allowance for them.
+
+// failReads has a few reads of tables fail while events arrive and retries fall due.
+func (w *world) failReads() {
+	var left atomic.Int32
+	left.Store(1 + w.random.Int32N(3))
+	errno := pick(w, syscall.EIO, syscall.EMFILE)
+	w.g.Disk.InterceptReads(func(r disktest.Read) error {
+		if !strings.HasSuffix(r.Path, ".sst") || left.Add(-1) < 0 {
+			return nil
+		}
+		w.locked(func() { w.total["failed reads"]++ })
+		return errno
+	})
+	defer w.g.Disk.InterceptReads(nil) // before the audit, whose own reads must not fail
+	for range 3 {
+		if len(w.events) > 0 {
+			w.send(pick(w, w.events...))
+		}
+		w.advance(time.Minute)
+	}
+	w.senders.Wait()
+	w.g.Settle()
+}
+
+// rot flips a bit in a part of a table that can be made again from the rest.
+func (w *world) rot() {
+	// From a copy, since tables come and go. One that has gone meanwhile is no longer there to rot.
+	blocks, _ := w.g.Disk.PowerCut(nil).Blocks(filepath.Join(w.g.Config().DataDir, "store"))
+	blocks = slices.DeleteFunc(blocks, func(b disktest.Block) bool { return b.Kind != "filter" && b.Kind != "data s" && b.Kind != "data t" })
+	if len(blocks) == 0 {
+		return
+	}
+	b := pick(w, blocks...)
+	if w.g.Disk.Flip(b.Path, b.Offset+w.random.Int64N(int64(len(b.Data))), 1<<w.random.IntN(8)) != nil {
+		return
+	}
+	w.locked(func() { w.total["flipped bits"]++ })
+	gatewaytest.Check(w.t, w.g.Store.Scrub(context.Background()))
+	w.g.Await("the healing", func() bool { return !w.g.Store.Healing().Busy })
+}
