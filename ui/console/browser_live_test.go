@@ -17,7 +17,7 @@ func TestBrowserInUse(t *testing.T) {
 	browser := startChromium(t)
 	for name, use := range map[string]func(reader){
 		"controls": controlsStayThemselves, "tail": tailLeavesRowsBeingRead, "double click": doubleClickActsOnce,
-		"zone": timesAreTheReaders, "long names": longNamesFit,
+		"zone": timesAreTheReaders, "long names": longNamesFit, "deliveries": deliveriesAreLive, "counts": tailKeepsTheCounts,
 	} {
 		t.Run(name, func(t *testing.T) { use(newReader(t, browser)) })
 	}
@@ -159,6 +159,7 @@ func longNamesFit(r reader) {
 	}
 	atEachWidth("/flow", func() { r.expect(element(`[action$="/pause"]`) + ".getBoundingClientRect().top < 1.5 * innerHeight") })
 	atEachWidth("/requests", func() {
+		r.expect(`[...document.querySelectorAll(".id")].every((id) => id.checkVisibility())`)
 		r.value("scrollTo(0, 0), rows.querySelector('input').checked = true, rows.querySelector('input').focus()")
 		for range 24 {
 			check(r.t, r.browser.write(kb.Tab))

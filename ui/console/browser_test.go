@@ -214,10 +214,9 @@ func TestBrowserTailFollowsAndRests(t *testing.T) {
 	for range 60 { // more than one poll brings
 		last = b.Send("spare", "{}").Request.String()
 	}
-	b.expect(`Object.defineProperty(document, "hidden", { value: true, configurable: true })`)
+	b.expect(`Object.defineProperty(document, "hidden", { get: () => (window.resting = true), configurable: true })`)
 	b.act(chromedp.Click(chromedp.CSS("#live")))
-	b.expect("(window.since = Date.now())")
-	b.until("Date.now() - since > 300")
+	b.until("window.resting")
 	b.expect("polls === 0")
 	b.expect(`delete document.hidden && document.dispatchEvent(new Event("visibilitychange"))`)
 	b.until("rows.rows[0].id === '" + last + "' && rows.rows.length === 50")

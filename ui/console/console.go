@@ -170,6 +170,8 @@ func (c *Console) handler(route string) func(*visit) error {
 		return download(c.Ops.RequestBody)
 	case "GET /deliveries":
 		return c.deliveryList
+	case "GET /watch":
+		return c.deliveryRows
 	case "GET /deliveries/*/body":
 		return download(c.Ops.DeliveryBody)
 	case "GET /dead":

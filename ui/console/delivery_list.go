@@ -18,11 +18,25 @@ func (c *Console) deliveryList(v *visit) error {
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err
 	}
-	f := frame{Title: "Deliveries", Section: "requests", Status: status, Here: filtered("/deliveries", list.Form.Filter, "cursor", list.Cursor)}
-	if list.Form.State == api.Dead {
-		f.Title, f.Section = "Dead letters", "dead"
-	}
+	f := deliveryFrame(list.Form.Filter)
+	f.Status, f.Live, f.Here = status, list.Form.Problem == "", filtered("/deliveries", list.Form.Filter, "cursor", list.Cursor)
 	return show(c, v, "deliveries", f, list)
+}
+
+func deliveryFrame(f api.Filter) frame {
+	if f.State == api.Dead {
+		return frame{Title: "Dead letters", Section: "dead"}
+	}
+	return frame{Title: "Deliveries", Section: "requests"}
+}
+
+// deliveryRows answers the script with the rows that it watches.
+func (c *Console) deliveryRows(v *visit) error {
+	rows, err := c.Ops.DeliveryRows(v, v.watched())
+	if err != nil {
+		return err
+	}
+	return show(c, v, "watch", deliveryFrame(v.filter()), rows)
 }
 
 func (c *Console) deadLetters(v *visit) error {

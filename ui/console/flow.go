@@ -37,10 +37,14 @@ type flowView struct {
 // Rows is the height of the picture, in nodes.
 func (f flowView) Rows() int { return max(len(f.Sources), len(f.Wires), len(f.Destinations), 1) }
 
+func (f flowView) scrolls() bool {
+	const inSight = 7
+	return f.Rows() > inSight
+}
+
 // Above is the empty rows above a column of n nodes. A picture that must be scrolled starts each column at the top.
 func (f flowView) Above(n int) int {
-	const inSight = 7
-	if f.Rows() > inSight {
+	if f.scrolls() {
 		return 0
 	}
 	return (f.Rows() - n) / 2
@@ -116,14 +120,40 @@ func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (vie
 	return layOut(sources, flow, status), status, nil
 }
 
+// urgencies ranks the ends by name, a source with the destinations that it feeds. A picture that is all in sight keeps its order.
+func (f flowView) urgencies(connections []api.Connection) (sources, destinations map[string]int) {
+	if !f.scrolls() {
+		return nil, nil
+	}
+	sources, destinations = map[string]int{}, map[string]int{}
+	urgency := map[tone]int{warn: 1, bad: 2}
+	for _, d := range f.Destinations {
+		if destinations[d.Name] = urgency[badgeOf(d.Status.Condition()).Tone]; d.Status.Deliveries[api.Dead] > 0 {
+			destinations[d.Name]++
+		}
+	}
+	for _, s := range f.Sources {
+		sources[s.Name] = urgency[s.Health.Tone]
+	}
+	for _, c := range connections {
+		sources[c.Source] = max(sources[c.Source], destinations[c.Destination])
+	}
+	return sources, destinations
+}
+
 func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
 	view := flowView{Sources: sources, Wires: make([]wire, len(flow.Connections))}
-	// Connections follow their sources, and destinations their connections, so that few wires cross.
-	slices.SortStableFunc(flow.Connections, func(a, b api.Connection) int { return cmp.Compare(a.Source, b.Source) })
-	place := map[string]float64{}
 	for _, d := range flow.Destinations {
 		lane, _ := named(status.Destinations, d.Name, laneName)
 		view.Destinations = append(view.Destinations, destinationView{d, lane})
+	}
+	// What is in trouble comes first. Connections follow their sources, and destinations their connections, so that few wires cross.
+	ofSource, ofDestination := view.urgencies(flow.Connections)
+	bySource := func(a, b string) int { return cmp.Or(cmp.Compare(ofSource[b], ofSource[a]), cmp.Compare(a, b)) }
+	slices.SortStableFunc(view.Sources, func(a, b sourceView) int { return bySource(a.Name, b.Name) })
+	slices.SortStableFunc(flow.Connections, func(a, b api.Connection) int { return bySource(a.Source, b.Source) })
+	place := map[string]float64{}
+	for _, d := range flow.Destinations {
 		sum, n := 0, 0
 		for i, connection := range flow.Connections {
 			if connection.Destination == d.Name {
@@ -132,7 +162,9 @@ func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
 		}
 		place[d.Name] = float64(sum) / float64(max(n, 1))
 	}
-	slices.SortStableFunc(view.Destinations, func(a, b destinationView) int { return cmp.Compare(place[a.Name], place[b.Name]) })
+	slices.SortStableFunc(view.Destinations, func(a, b destinationView) int {
+		return cmp.Or(cmp.Compare(ofDestination[b.Name], ofDestination[a.Name]), cmp.Compare(place[a.Name], place[b.Name]))
+	})
 
 	middle := func(index, of int) float64 { return float64(view.Above(of)+index) + 0.5 }
 	curve := func(from, to float64) string { return fmt.Sprintf("M0 %gC50 %[1]g 50 %g 100 %[2]g", from, to) }

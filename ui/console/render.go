@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/valyala/fasthttp"
 
@@ -96,7 +98,11 @@ func render[T any](c *Console, v *visit, name string, f frame, data T) error {
 		}
 	}
 	v.SetContentType("text/html; charset=utf-8")
-	return c.templatesIn(f.Zones.Shown).ExecuteTemplate(v, name, page[T]{f, data})
+	err := c.templatesIn(f.Zones.Shown).ExecuteTemplate(v, name, page[T]{f, data})
+	if body := v.Response.Body(); !utf8.Valid(body) { // a header or a path may hold any bytes
+		v.Response.SetBodyRaw(bytes.ToValidUTF8(body, []byte("\uFFFD")))
+	}
+	return err
 }
 
 func take(message *atomic.Pointer[string]) string {

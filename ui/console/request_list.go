@@ -36,6 +36,11 @@ func (c *Console) requestList(v *visit) error {
 	}, list)
 }
 
+// watched returns the IDs of the rows that the script has on its page.
+func (v *visit) watched() []string {
+	return strings.FieldsFunc(v.arg("watch"), func(r rune) bool { return r == ',' })
+}
+
 type tail struct {
 	requestList
 	Watched []api.Request
@@ -47,8 +52,8 @@ func (c *Console) requestTail(v *visit) (err error) {
 	if t.Window, err = c.Ops.Window(v, t.Form.Filter, v.arg("from"), v.arg("before")); err != nil {
 		return err
 	}
-	if t.Watched, err = c.Ops.Rows(v, strings.FieldsFunc(v.arg("watch"), func(r rune) bool { return r == ',' })); err != nil {
+	if t.Watched, err = c.Ops.Rows(v, v.watched()); err != nil {
 		return err
 	}
-	return render(c, v, "tail", frame{}, t)
+	return show(c, v, "tail", frame{Section: "requests"}, t)
 }

@@ -57,16 +57,33 @@ func (s *Service) Window(ctx context.Context, f api.Filter, from, before string)
 }
 
 // Rows returns requests as a list would show them now. It leaves out those that are no longer stored.
-func (s *Service) Rows(_ context.Context, ids []string) (rows []api.Request, err error) {
+func (s *Service) Rows(_ context.Context, ids []string) ([]api.Request, error) {
+	return rowsOf(s, ids, func(r *wal.Request, _ wal.DeliveryID) (api.Request, error) {
+		return s.requestRow(query.Row{Request: r})
+	})
+}
+
+// DeliveryRows is Rows for deliveries.
+func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]api.Delivery, error) {
+	return rowsOf(s, ids, func(r *wal.Request, id wal.DeliveryID) (api.Delivery, error) {
+		d, err := s.o.Store.Delivery(id)
+		if err != nil {
+			return api.Delivery{}, err
+		}
+		return s.deliveryView(s.evidenceOf(r), &d)
+	})
+}
+
+func rowsOf[T any](s *Service, ids []string, view func(*wal.Request, wal.DeliveryID) (T, error)) (rows []T, err error) {
 	for _, text := range ids {
 		id, _, err := query.ParseID(text)
 		if err != nil {
 			return nil, err
 		}
-		var row api.Request
+		var row T
 		r, err := s.o.Store.Request(id.Request)
 		if err == nil {
-			row, err = s.requestRow(query.Row{Request: r})
+			row, err = view(r, id)
 		}
 		if err == nil {
 			rows = append(rows, row)

@@ -17,7 +17,8 @@ async function start() {
   if (address) history.replaceState(history.state, "", address + location.hash);
   const tail = byId("live") && byId("rows") ? new Tail() : null;
   const searched = Promise.resolve(tail?.findPlace()).then(searchOn).catch(() => {}); // the link to search further remains
-  if (byId("live")) stayLive(byId("live"), tail ? () => searched.then(() => tail.refresh()) : refreshPage);
+  if (!byId("live")) return;
+  stayLive(byId("live"), tail ? () => tail.refresh() : byId("deliveries") ? refreshDeliveries : refreshPage, searched);
 }
 
 start();

@@ -1,4 +1,4 @@
-// Follows the list of requests. Their IDs sort by arrival.
+// Follows the lists of requests and deliveries. The IDs of requests sort by arrival.
 
 const pageSize = 50;
 
@@ -20,6 +20,25 @@ async function searchOn() {
   }
 }
 
+const scrolled = () => scrollY > tremor;
+const beingRead = (rows) => paused() || scrolled() || copying() || pointedAt("tbody") || rows.matches(":focus-within, :has(:checked)");
+
+// refreshDeliveries neither adds nor removes a row while they are being read, but keeps each one true.
+async function refreshDeliveries() {
+  const rows = byId("deliveries");
+  if (!beingRead(rows)) {
+    const fresh = await loadPage();
+    if (!beingRead(rows)) showPage(fresh);
+    return true;
+  }
+  const answer = await load(addressWith("/watch", { watch: [...rows.rows].map((row) => row.dataset.key).join() }));
+  if (!paused() && !copying()) update(() => {
+    showFrame(answer);
+    for (const row of [...byId("watched", answer).rows]) morph(rows.querySelector(`[data-key="${row.dataset.key}"]`), row);
+  });
+  return true;
+}
+
 // Tail adds arrivals at the top, but only counts them while the rows are being read.
 class Tail {
   rows = byId("rows");
@@ -39,16 +58,10 @@ class Tail {
     addEventListener("pagehide", () => this.keepPlace());
   }
 
-  get scrolled() { return scrollY > tremor; }
-
-  get beingRead() {
-    return paused() || this.scrolled || copying() || pointedAt("#rows") || this.rows.matches(":focus-within, :has(:checked)");
-  }
-
   placeKey = () => `place at ${location.href}`;
 
   keepPlace() {
-    if (!paused() && !this.scrolled) sessionStorage.removeItem(this.placeKey());
+    if (!paused() && !scrolled()) sessionStorage.removeItem(this.placeKey());
     else sessionStorage.setItem(this.placeKey(), JSON.stringify({ before: this.shownTo, top: scrollY }));
   }
 
@@ -66,15 +79,16 @@ class Tail {
   }
 
   async refresh(wanted = false) {
-    const from = !wanted && this.beingRead ? this.countedTo : this.shownTo, asked = ++this.asked;
+    const from = !wanted && beingRead(this.rows) ? this.countedTo : this.shownTo, asked = ++this.asked;
     const answer = await load(addressWith("/tail", { from, watch: [...this.rows.rows].map((row) => row.id).join() }));
     if (asked !== this.asked) return true; // a later answer covers it
     const fresh = byId("rows", answer), { arrived, exact, from: end } = fresh.dataset;
     if (from === this.shownTo) Object.assign(this, { count: 0, exact: true });
     Object.assign(this, { count: this.count + Number(arrived), exact: this.exact && exact === "true", countedTo: end });
     update(() => {
+      showFrame(answer);
       if (!paused() && !copying()) for (const row of [...byId("watched", answer).rows]) byId(row.id) && morph(byId(row.id), row);
-      if (wanted || (from === this.shownTo && !this.beingRead)) this.add(fresh, byId("pager", answer));
+      if (wanted || (from === this.shownTo && !beingRead(this.rows))) this.add(fresh, byId("pager", answer));
       this.button.hidden = this.count === 0;
       this.button.textContent = `${this.count.toLocaleString("en")}${this.exact ? "" : "+"} new`;
     });
