@@ -116,7 +116,11 @@ func (tx *Tx) append(e *pendingEntry) error {
 	r := e.Request
 	r.ID = tx.NewID()
 	if r.State == Accepted {
-		if err := tx.claimEvent(e); err != nil {
+		err := tx.checkBacklog(r)
+		if err == nil {
+			err = tx.claimEvent(e)
+		}
+		if err != nil {
 			if !worthAgain(err) {
 				tx.dropStaged(r.bodyKey)
 			}

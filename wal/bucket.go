@@ -135,6 +135,7 @@ type tallies struct {
 	committed map[Bucket]tally
 
 	stopped atomic.Pointer[map[string]error] // see StopSources
+	limits  atomic.Pointer[map[string]int64] // see LimitBacklogs
 }
 
 type workingTally struct {

@@ -66,3 +66,22 @@ func (s *Store) StopIntake(reason error) {
 
 // Stalled reports whether a write has been waiting for the disk for too long.
 func (s *Store) Stalled() bool { return errors.Is(s.Healthy(), errStuck) }
+
+// LimitBacklogs makes the writer refuse the events of a source whose backlog is past its limit, which
+// holds a burst back until StopSources has been told of it. It takes the map over. nil ends all limits.
+func (s *Store) LimitBacklogs(limits map[string]int64) { s.tallies.limits.Store(&limits) }
+
+func (tx *Tx) checkBacklog(r *Request) error {
+	limits := tx.store.tallies.limits.Load()
+	if limits == nil || (*limits)[r.Source] == 0 {
+		return nil
+	}
+	var most int64
+	for i := range r.Routes {
+		most = max(most, tx.Count(backlogBucket(r.Source, r.Routes[i].Connection)))
+	}
+	if most+tx.Count(backlogBucket(r.Source, "")) > (*limits)[r.Source] {
+		return fmt.Errorf("%w: %w", ErrUnavailable, ErrOverShare)
+	}
+	return nil
+}

@@ -94,13 +94,13 @@ func (s *Store) Backlogs() map[string]Backlog {
 	return backlogs
 }
 
-// FinishedBytes estimates how much removing every finished request would free. It errs on the high side.
+// FinishedBytes estimates how much removing every finished request would free.
 func (s *Store) FinishedBytes() (int64, error) {
 	if !s.gate.enter() {
 		return 0, errClosed
 	}
 	defer s.gate.leave()
-	total := int64(s.db.Metrics().WAL.Size)
+	total := s.memTableSize // for what is not in tables yet; asking Pebble would wait for a stalled disk
 	for _, spaces := range [...]pebble.KeyRange{
 		{Start: key{spaceAttempt}, End: key{spaceDelivery + 1}},
 		{Start: key{spaceRequest}, End: key{spaceRequest + 1}},

@@ -140,12 +140,13 @@ func (j *judgement) judgeConsumer(d *api.DestinationStatus) bool {
 }
 
 func (j *judgement) carriesEvents(destination string) bool {
-	for _, c := range j.config.Connections {
-		if c.Destination == destination && c.Source != config.AlertSource {
-			return true
+	if j.fed == nil {
+		j.fed = map[string]bool{}
+		for _, c := range j.config.Connections {
+			j.fed[c.Destination] = j.fed[c.Destination] || c.Source != config.AlertSource
 		}
 	}
-	return false
+	return j.fed[destination]
 }
 
 func (j *judgement) judgeFailing(d *api.DestinationStatus) bool {

@@ -56,6 +56,7 @@ type judgement struct {
 	next    time.Duration // until time alone could change the outcome
 	found   []*trouble
 	byKey   map[key]*trouble // the first of found under each
+	fed     map[string]bool  // see carriesEvents
 }
 
 // memory is what a judgement needs of the monitor.

@@ -28,18 +28,21 @@ func (r room) largestBacklog(headroom int64) int64 {
 // size is how large the folder may grow, or already is.
 func (r room) size() int64 { return r.Used + max(r.headroom(), 0) }
 
-// overShare returns the backlogs for which there is no more room, by the name that their source has now. The caller holds mu.
+// overShare returns the backlogs for which there is no more room, by the name that their source has now.
+// It also limits the growth of the others. The caller holds mu.
 func (k *Keeper) overShare(r room) map[string]wal.Backlog {
-	if r.shortfall() <= 0 {
+	if r.Total == 0 && r.maxSize == 0 {
+		k.Store.LimitBacklogs(nil)
 		return nil
 	}
 	headroom := r.headroom()
-	if !k.exhausted { // history makes way first
+	if !k.exhausted && r.shortfall() > -r.margin() { // history makes way first
 		finished, _ := k.Store.FinishedBytes() // the sweeper reports what cannot be read
 		headroom += finished
 	}
-	over := map[string]wal.Backlog{}
-	for name, backlog := range k.backlogs() {
+	backlogs, over := k.backlogs(), map[string]wal.Backlog{}
+	k.limitBursts(r, headroom, backlogs)
+	for name, backlog := range backlogs {
 		limit := r.largestBacklog(headroom)
 		if _, already := k.refused[name]; already {
 			limit = r.largestBacklog(headroom - r.size()/resumePart)
@@ -49,6 +52,19 @@ func (k *Keeper) overShare(r room) map[string]wal.Backlog {
 		}
 	}
 	return over
+}
+
+// limitBursts tells the store where each backlog would meet its limit, which falls as it grows.
+// Large bodies could otherwise take the last room between two measurements.
+func (k *Keeper) limitBursts(r room, headroom int64, backlogs map[string]wal.Backlog) {
+	limits := map[string]int64{}
+	for name := range k.config.Sources {
+		if backlog := backlogs[name]; name != config.AlertSource && k.hasNeighbour(name) {
+			growth := (r.largestBacklog(headroom) - backlog.Bytes) / (backlogPerRoom + 1)
+			limits[name] = backlog.Bytes + max(growth, 0) + r.size()/littlePart
+		}
+	}
+	k.Store.LimitBacklogs(limits)
 }
 
 // backlogs counts what a source took under a former name as its own.
