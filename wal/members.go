@@ -24,11 +24,13 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	var merged []DeliveryID
 	whole := span == Span{}
 	for i, b := range buckets {
-		t, err := tallies[i], error(nil)
+		t := tallies[i]
 		if !matching {
-			if t, err = view.storedTally(b); err != nil {
+			stored, err := view.storedTally(b)
+			if err != nil {
 				return nil, err
 			}
+			t = stored
 		}
 		indexed, err := view.members(b, t, span, limit)
 		if err != nil {
