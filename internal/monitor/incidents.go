@@ -20,6 +20,9 @@ type incident struct {
 	Detail string    `json:"detail,omitempty"` // of the last
 	// Of rejections: the last that the quarantine took.
 	LastID string `json:"last_id,omitempty"`
+	// Of rejections: how many of Count cannot be recovered, as their bodies were not kept, and the reason for the last.
+	Lost       int64  `json:"lost,omitempty"`
+	LostDetail string `json:"lost_detail,omitempty"`
 }
 
 // record adds what has just happened to an incident.
@@ -36,6 +39,7 @@ func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, d
 	if i == nil || m.gateway.Store.Since(i.Last) >= incidentLife {
 		i = &incident{key: name, Since: at}
 		m.incidents[name] = i
+		m.saveSoon()
 	}
 	i.Count, i.Last, i.Detail = i.Count+count, at, detail
 	m.stir()

@@ -21,7 +21,7 @@ func (l *look) run(ctx context.Context) (next time.Duration, err error) {
 	l.died = l.takeDeaths()
 	// An error is of the jobs, which the next look reads again.
 	status, _ := l.gateway.Status(ctx)
-	surveyErr := l.survey(&status)
+	surveyErr := errors.Join(l.survey(&status), l.surveyReusedNames())
 	l.calmDown(status.Healthy)
 	j := l.judge(&status)
 	l.forgetIncidents(j)

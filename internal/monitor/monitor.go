@@ -52,14 +52,16 @@ type Monitor struct {
 	started  time.Time
 	metrics  *registry
 	wake     chan struct{}
+	unsaved  chan struct{} // see saveSoon
 	errorLog rate.Sometimes
 
-	looking  sync.Mutex // one look or Configure at a time; guards the next five
+	looking  sync.Mutex // one look or Configure at a time; guards the next six
 	alerts   map[key]*alert
 	seen     map[key]time.Time // since when looks have found each trouble
 	saved    map[string]string // the notes, as the store has them
 	lastBeat time.Duration     // on the uptime
 	beaten   bool
+	renamed  time.Time // the last rename that what is known has followed
 
 	// The store's writer takes mu, so nothing waits for the store while holding it.
 	// Replacing one of the first three takes both locks.
@@ -84,7 +86,7 @@ type Monitor struct {
 func New(c clock.Clock, log *slog.Logger) *Monitor {
 	return &Monitor{
 		clock: c, log: log, metrics: newRegistry(), wake: make(chan struct{}, 1), errorLog: rate.Sometimes{Interval: time.Minute},
-		alerts: map[key]*alert{}, incidents: map[key]*incident{}, saved: map[string]string{},
+		unsaved: make(chan struct{}, 1), alerts: map[key]*alert{}, incidents: map[key]*incident{}, saved: map[string]string{},
 	}
 }
 
@@ -99,12 +101,18 @@ func (m *Monitor) Configure(c *config.Config) error {
 	m.looking.Lock()
 	defer m.looking.Unlock()
 	sources, destinations := map[string]*source{}, map[string]*destination{}
+	series := map[string]*sourceSeries{} // which stay with their names
 	for name := range c.Sources {
 		if name == config.AlertSource {
 			continue
 		}
-		if sources[name] = m.sources[name]; sources[name] == nil {
-			sources[name] = m.newSource(name)
+		if sources[name] = m.sources[m.knownAs(c, name)]; sources[name] == nil {
+			sources[name] = m.restoreSource(m.knownAs(c, name))
+		}
+		if old := m.sources[name]; old != nil {
+			series[name] = old.series
+		} else {
+			series[name] = m.metrics.addSource(name)
 		}
 	}
 	dead := deadCounts(m.gateway.Store.Counts())
@@ -129,12 +137,13 @@ func (m *Monitor) Configure(c *config.Config) error {
 
 	m.mu.Lock()
 	m.config, m.sources, m.destinations = c, sources, destinations
+	m.followRenames(&c.Past)
 	for name, d := range destinations {
 		d.Contact.pointAt(c.Destinations[name].URL.Display)
 	}
 	for name, s := range sources {
 		before := s.Secrets
-		s.Secrets = nil
+		s.Secrets, s.series, s.namesakes = nil, series[name], nil
 		for _, secret := range c.Sources[name].Secrets {
 			use := secretUse{Fingerprint: provider.Fingerprint(m.gateway.Store.HashKey(), secret)}
 			if i := slices.IndexFunc(before, func(old secretUse) bool { return old.Fingerprint == use.Fingerprint }); i >= 0 {
@@ -144,6 +153,7 @@ func (m *Monitor) Configure(c *config.Config) error {
 		}
 	}
 	m.mu.Unlock()
+	m.show()
 	return m.save()
 }
 
@@ -185,6 +195,8 @@ func (m *Monitor) Run(ctx context.Context) {
 		select {
 		case <-m.wake:
 			m.Look(ctx)
+		case <-m.unsaved:
+			m.saveNow()
 		case <-ctx.Done():
 			_, _ = m.gateway.Status(ctx) // so that Describe notes an outage that began since the last look
 			return
@@ -208,6 +220,22 @@ func (m *Monitor) Look(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lookWithin(began + next - m.clock.Uptime())
+}
+
+// saveSoon has Run store what is known ahead of the next look, so that a crash does not erase a new trouble.
+func (m *Monitor) saveSoon() {
+	select {
+	case m.unsaved <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Monitor) saveNow() {
+	m.looking.Lock()
+	defer m.looking.Unlock()
+	if m.config != nil { // otherwise Configure will
+		m.report("storing a new trouble", m.save())
+	}
 }
 
 // Close stores what has happened since the last look. Run, ingest and the lanes have stopped.

@@ -49,6 +49,10 @@ func (m *Monitor) Answered(r ingest.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.sources[r.Source]
+	if s == nil && m.config != nil { // the request may have begun before a rename
+		r.Source = m.config.Past.NameNow(r.Source, m.config.Past.LastRename().Add(-time.Nanosecond))
+		s = m.sources[r.Source]
+	}
 	if s == nil {
 		return
 	}
@@ -79,8 +83,12 @@ func (m *Monitor) Answered(r ingest.Report) {
 		}
 	case ingest.Rejected:
 		m.rejected(s, r)
-		if !s.Rejections.add(r.Reason, r.At) {
+		already := s.Rejections.alarming(r.At)
+		if !s.Rejections.add(r) {
 			return
+		}
+		if !already && s.Rejections.alarming(r.At) {
+			m.saveSoon()
 		}
 	case ingest.Unavailable:
 		if r.Reason != ingest.OverShare { // which is one source's trouble

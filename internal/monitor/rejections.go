@@ -26,19 +26,28 @@ type rejections struct {
 	Reason  ingest.Reason `json:"reason"`
 	Run     int           `json:"run"`
 	RunEnd  time.Time     `json:"run_end"`
+	Kept    bool          `json:"kept,omitempty"` // any of them, with its body
 }
 
 func (r *rejections) verified() { r.InARow, r.Minutes = 0, 0 }
 
+// isNoise reports whether a rejection is what a browser or a broken connection gets, with nothing of the provider's about it.
+func isNoise(r ingest.Report) bool {
+	return !r.Plausible && (r.Reason == ingest.MethodNotAllowed || r.Reason == ingest.BodyIncomplete)
+}
+
 // add reports whether the rejection counts.
-func (r *rejections) add(reason ingest.Reason, at time.Time) bool {
+func (r *rejections) add(report ingest.Report) bool {
+	reason, at := report.Reason, report.At
+	if isNoise(report) {
+		return false
+	}
 	gap := at.Sub(r.Last)
 	if gap >= forgetRejections {
 		*r = rejections{}
 	}
+	r.Kept = r.Kept || report.Kept
 	switch reason {
-	case ingest.MethodNotAllowed, ingest.BodyIncomplete:
-		return false
 	case provider.SignatureMismatch, provider.TimestampStale:
 		if !at.Before(r.RunEnd) {
 			r.Run = 0
@@ -66,11 +75,15 @@ func (m *Monitor) rejected(s *source, r ingest.Report) {
 	if r.PushedOut > 0 {
 		m.happened(quarantineDropped, r.Source, int64(r.PushedOut), r.At, "")
 	}
-	if !r.Plausible && (!s.LastRequest.IsZero() || r.Reason == ingest.MethodNotAllowed || r.Reason == ingest.BodyIncomplete) {
+	if isNoise(r) || !r.Plausible && !s.LastRequest.IsZero() {
 		return // a stranger. Until a request has passed, though, it may be a provider with no secret set.
 	}
-	if i := m.happened(requestRejected, r.Source, 1, r.At, string(r.Reason)); !r.ID.IsZero() {
+	i := m.happened(requestRejected, r.Source, 1, r.At, string(r.Reason))
+	if !r.ID.IsZero() {
 		i.LastID = r.ID.String()
+	}
+	if !r.Kept {
+		i.Lost, i.LostDetail = i.Lost+1, i.Detail
 	}
 	if r.Dropped && r.Plausible {
 		m.happened(quarantineDropped, r.Source, 1, r.At, "")
@@ -80,9 +93,11 @@ func (m *Monitor) rejected(s *source, r ingest.Report) {
 // unreject takes a request that has now verified off the source's rejections. The caller holds mu.
 func (m *Monitor) unreject(r ingest.Report) {
 	k := key{requestRejected.name, r.Source}
-	if i := m.incidents[k]; i != nil && !r.At.Before(i.Since.Truncate(time.Millisecond)) {
+	if i := m.incidents[k]; i != nil && i.Count > i.Lost && !r.At.Before(i.Since.Truncate(time.Millisecond)) {
 		if i.Count, i.LastID = i.Count-1, ""; i.Count == 0 {
 			delete(m.incidents, k)
+		} else if i.Count == i.Lost {
+			i.Detail = i.LostDetail
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"holdfast/wal"
 )
 
-// The notes are JSON, named source/NAME, destination/NAME, alerts and incidents.
+// The notes are JSON, named source/NAME, destination/NAME, alerts, incidents and renamed.
 const stateNotes wal.Notes = "monitor"
 
 const (
@@ -21,6 +21,7 @@ const (
 	destinationNote = "destination/"
 	alertsNote      = "alerts"
 	incidentsNote   = "incidents"
+	renamedNote     = "renamed"
 )
 
 // source is what is known of one source. The exported fields are stored.
@@ -31,6 +32,8 @@ type source struct {
 	Rejections  rejections  `json:"rejections,omitzero"`
 
 	series *sourceSeries
+	// namesakes counts what waits under this name for the sources that had it before. It is replaced whole.
+	namesakes map[wal.Class]map[string]int64
 }
 
 type secretUse struct {
@@ -77,8 +80,8 @@ func (d *destination) attempted(delivery *wal.Delivery) {
 	}
 }
 
-func (m *Monitor) newSource(name string) *source {
-	s := &source{Configured: m.clock.Now(), series: m.metrics.addSource(name)}
+func (m *Monitor) restoreSource(name string) *source {
+	s := &source{Configured: m.clock.Now()}
 	restore(m, sourceNote+name, s)
 	return s
 }
@@ -105,6 +108,7 @@ func (m *Monitor) load() error {
 		}
 		m.saved[note.Name] = string(note.Value)
 	}
+	restore(m, renamedNote, &m.renamed)
 	var alerts []alert
 	restore(m, alertsNote, &alerts)
 	for _, a := range alerts {
@@ -188,6 +192,7 @@ func (m *Monitor) snapshot() (notes map[string]string, traffic step, err error) 
 		encode(notes, sourceNote, sources), encode(notes, destinationNote, destinations),
 		encode(notes, alertsNote, map[string][]*alert{"": m.sortedAlerts()}),
 		encode(notes, incidentsNote, map[string][]incident{"": incidents}),
+		encode(notes, renamedNote, map[string]time.Time{"": m.renamed}),
 	)
 }
 

@@ -40,6 +40,7 @@ func (j *judgement) judgeServer() {
 	j.judgeDisk()
 	j.judgeStorage()
 	j.judgeReload()
+	j.judgeRequests()
 }
 
 func (j *judgement) judgeIntake() {

@@ -2,11 +2,15 @@ package monitor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"holdfast/ingest"
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/wal"
 )
 
 // pullGrace lets an upstream restart without paging anyone.
@@ -27,25 +31,52 @@ func (j *judgement) judgeSource(s *api.SourceStatus) {
 		if !j.judgeShare(s) && !j.judgePull(s) { // a refusal or a broken link explains a silence
 			j.judgeSilence(s.Name, &known)
 		}
-		j.judgeRejections(s.Name, &known)
-		j.judgeUnreadable(s.Name)
+		j.judgeRejections(s.Name, known.Rejections)
 	}
-	if n := s.Requests[api.Conflicting]; n > 0 {
-		many := phrase.Count(n, "conflicting request")
-		j.add(requestConflicting, s.Name, api.Trouble{
-			Title: s.Name + " is holding back " + many,
+}
+
+// judgeRequests finds the troubles of requests, which outlast their source's name and its place in the configuration.
+func (j *judgement) judgeRequests() {
+	conflicting, unrouted := map[string]int64{}, map[string]int64{}
+	for i := range j.status.Sources {
+		s := &j.status.Sources[i]
+		j.attribute(conflicting, s, wal.RequestsConflicting, s.Requests[api.Conflicting])
+		j.attribute(unrouted, s, wal.RequestsUnrouted, s.Unrouted)
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(j.incidents), key.compare) {
+		switch _, watched := j.sources[k.Subject]; {
+		case k.Type == requestRejected.name && !watched:
+			j.judgeRejections(k.Subject, rejections{})
+		case k.Type == quarantineDropped.name:
+			j.judgeDropped(k.Subject)
+		case k.Type == sourceUnreadable.name:
+			j.judgeUnreadable(k.Subject)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(conflicting)) {
+		many := phrase.Count(conflicting[name], "conflicting request")
+		j.add(requestConflicting, name, j.withReplay(api.Conflicting, name, api.Trouble{
+			Title: name + " is holding back " + many, Look: listRequests(api.Conflicting, name),
 			Text: fmt.Sprintf("Source %s is holding back %s: the ID and type of an earlier event, with other content. "+
-				"Replay what is an event of its own, and discard the rest.", s.Name, many),
-			Look: listRequests(api.Conflicting, s.Name), Fix: []string{"replay", "--state", api.Conflicting, "--source", s.Name},
-		})
+				"Replay what is an event of its own, and discard the rest.", name, many),
+		}))
 	}
-	if s.Unrouted > 0 {
-		j.add(requestUnrouted, s.Name, api.Trouble{
-			Title: phrase.Count(s.Unrouted, "request") + " to " + s.Name + " went nowhere",
-			Text:  fmt.Sprintf("Source %s has %s: add a connection, reload, then replay.", s.Name, phrase.Count(s.Unrouted, "unrouted request")),
-			Look:  listRequests(api.Unrouted, s.Name), Fix: []string{"replay", "--state", api.Unrouted, "--source", s.Name},
-		})
+	for _, name := range slices.Sorted(maps.Keys(unrouted)) {
+		j.add(requestUnrouted, name, j.withReplay(api.Unrouted, name, api.Trouble{
+			Title: phrase.Count(unrouted[name], "request") + " to " + name + " went nowhere", Look: listRequests(api.Unrouted, name),
+			Text: fmt.Sprintf("Source %s has %s: add a connection, reload, then replay.", name, phrase.Count(unrouted[name], "unrouted request")),
+		}))
 	}
+}
+
+// withReplay gives t the replay that ends it, or else says what has to come first.
+func (j *judgement) withReplay(state, source string, t api.Trouble) api.Trouble {
+	if j.config.Sources[source] == nil {
+		t.Text += " The source has left the configuration, and must be put back before a replay."
+	} else {
+		t.Fix = []string{"replay", "--state", state, "--source", source}
+	}
+	return t
 }
 
 // judgePull reports whether the source's link is in trouble.
@@ -94,25 +125,39 @@ func (j *judgement) judgeSilence(name string, s *source) {
 	})
 }
 
-func (j *judgement) judgeRejections(name string, s *source) {
-	look := listRequests(api.Rejected, name)
-	verifyAgain := []string{"replay", "--state", api.Rejected, "--source", name}
-	rejected := j.incidents[key{requestRejected.name, name}]
-	if rejected.LastID != "" {
-		look = []string{"requests", "show", rejected.LastID}
+func (j *judgement) judgeRejections(name string, r rejections) {
+	i := j.incidents[key{requestRejected.name, name}]
+	if r.alarming(j.now) {
+		j.add(sourceRejecting, name, j.withRecovery(i, r.Kept, name, api.Trouble{
+			Title: name + " is rejecting requests", Since: i.Since, Text: fmt.Sprintf("Source %s is rejecting requests (%s).", name, r.Reason),
+		}))
+		return
 	}
-	if s.Rejections.alarming(j.now) {
-		j.add(sourceRejecting, name, api.Trouble{
-			Title: name + " is rejecting requests", Since: rejected.Since, Look: look, Fix: verifyAgain,
-			Text: fmt.Sprintf("Source %s is rejecting requests (%s).", name, s.Rejections.Reason),
-		})
-	} else {
-		j.addIncident(requestRejected, name, func(i incident) api.Trouble {
-			many := phrase.Count(i.Count, "request")
-			return api.Trouble{Title: name + " rejected " + many, Look: look, Fix: verifyAgain, Text: fmt.Sprintf(
-				"Source %s rejected %s that may have been its provider's, %s (%s).", name, many, i.period(), strings.ReplaceAll(i.Detail, "_", " "))}
-		})
+	j.addIncident(requestRejected, name, func(i incident) api.Trouble {
+		many := phrase.Count(i.Count, "request")
+		return j.withRecovery(i, false, name, api.Trouble{Title: name + " rejected " + many, Text: fmt.Sprintf(
+			"Source %s rejected %s that may have been its provider's, %s (%s).", name, many, i.period(), strings.ReplaceAll(i.Detail, "_", " "))})
+	})
+}
+
+// withRecovery adds to t how to get rejected events back. othersKept says that a replay has more to verify than i counts.
+func (j *judgement) withRecovery(i incident, othersKept bool, name string, t api.Trouble) api.Trouble {
+	recoverable := othersKept || i.Count > i.Lost
+	if i.LastID != "" {
+		t.Look = []string{"requests", "show", i.LastID}
+	} else if recoverable || i.Detail != string(ingest.BodyIncomplete) { // which is never stored
+		t.Look = listRequests(api.Rejected, name)
 	}
+	if i.Lost > 0 {
+		t.Text += fmt.Sprintf(" No body was kept of %s: redeliver from the provider's side.", phrase.Count(i.Lost, "request"))
+	}
+	if !recoverable {
+		return t
+	}
+	return j.withReplay(api.Rejected, name, t)
+}
+
+func (j *judgement) judgeDropped(name string) {
 	j.addIncident(quarantineDropped, name, func(i incident) api.Trouble {
 		return api.Trouble{Title: "The quarantine of " + name + " dropped requests", Look: listRequests(api.Rejected, name), Text: fmt.Sprintf(
 			"The quarantine of source %s had no room to keep at least %s, %s. Redeliver from the provider's side, and consider raising storage.quarantine.",
