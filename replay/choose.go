@@ -81,7 +81,9 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 		if d.State != wal.Dead && d.State != wal.Pending {
 			return skipped("already " + d.State.String())
 		}
-		return s.add(request, chosen(opDiscard, d))
+		u := chosen(opDiscard, d)
+		u.InFlight = s.mayBeInFlight(d)
+		return s.add(request, u)
 	}
 	if d.State == wal.Pending && d.Job != "" && d.Stage != wal.Held && d.Budget.Attempts == 0 {
 		return s.onItsWay(d)

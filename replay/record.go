@@ -91,7 +91,7 @@ func (rec record) view(e endings) api.Job {
 	if !rec.State.Finished() {
 		rec.Delivered += e.delivered
 		rec.Failed += e.failed
-		rec.skip("filtered, discarded or retried by another job", e.skipped)
+		rec.skip("filtered out by its connection, or taken over by another job", e.skipped)
 		rec.Open, rec.Remaining = rec.Handed-e.total()+rec.Following, rec.Selected-rec.Done
 	}
 	return rec.Job
@@ -174,6 +174,9 @@ func (r *Runner) finish(j *job) error {
 	})
 	j.record = rec
 	r.setActive(slices.DeleteFunc(r.active, func(other *job) bool { return other == j }))
+	for _, other := range r.active {
+		other.nextIsWanted = false
+	}
 	r.o.Log.Info("job finished", "job", j.ID, "state", j.State, "selected", j.Selected, "delivered", j.Delivered, "failed", j.Failed, "skipped", j.Skipped)
 	return err
 }

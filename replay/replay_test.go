@@ -121,7 +121,7 @@ func TestRefusals(t *testing.T) {
 		"say what":        {Kind: api.Replay},
 		"white space":     {Kind: api.Discard, Filter: api.Filter{Source: " "}},
 		"not delivered":   {Kind: api.Retry, Filter: api.Filter{State: api.Delivered}},
-		"IDs or a filter": {Kind: api.Retry, IDs: ids, Filter: allDead},
+		"IDs or a filter": {Kind: api.Retry, IDs: ids, Filter: api.Filter{Source: "src"}},
 		"rate":            {Kind: api.Retry, IDs: ids, Rate: new(-1.0)},
 		"neither":         {Kind: api.Retry, IDs: []string{"evt_0"}},
 	} {

@@ -29,6 +29,8 @@ type selection struct {
 	sameRouting map[string]bool // by job
 
 	confirmed *count // that AsOf names, if it is remembered
+	tally     tally
+	inFlight  map[string]int // by destination
 
 	preview    api.Preview
 	namedLimit int64
@@ -62,6 +64,7 @@ func invalid(format string, args ...any) error { return api.Errorf(api.CodeInval
 
 func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 	s = &selection{Submission: sub, runner: r, config: r.o.Config(), health: r.o.Health(), sameRouting: map[string]bool{}}
+	s.inFlight = map[string]int{}
 	s.preview = api.Preview{Kind: sub.Kind, Destinations: map[string]int64{}, LeftOut: map[string]int64{}, AsOf: r.o.Clock.Now()}
 	switch sub.Kind {
 	case api.Retry:
@@ -80,9 +83,6 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 	if sub.Kind != api.Replay && (sub.Duplicates || sub.Again) {
 		return nil, invalid("duplicates and again apply to a replay alone")
 	}
-	if sub.AtMost < 0 {
-		return nil, invalid("at_most: %d is not a count", sub.AtMost)
-	}
 	if !sub.AsOf.IsZero() {
 		s.preview.AsOf = sub.AsOf.In(s.preview.AsOf.Location())
 	}
@@ -96,7 +96,7 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 		err = s.settleState()
 	}
 	if !sub.AsOf.IsZero() {
-		if s.confirmed = r.counts.find(s.digest(), sub.AsOf); s.confirmed == nil {
+		if s.confirmed = r.counts.find(s.digest(), sub.AsOf, sub.Counted); s.confirmed == nil {
 			s.filter.NotAfter(sub.AsOf)
 		}
 	}
@@ -107,8 +107,8 @@ func (s *selection) parseIDs() error {
 	if len(s.IDs) > api.MaxIDs {
 		return api.Errorf(api.CodeTooLarge, "%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), api.MaxIDs)
 	}
-	if s.Filter != (api.Filter{Destination: s.Filter.Destination, Connection: s.Filter.Connection}) {
-		return invalid("give IDs or a filter; only destination and connection go with IDs")
+	if s.Filter != s.Filter.OfDeliveries() {
+		return invalid("give IDs or a filter; only destination, connection, status, cause, job and a delivery's state go with IDs")
 	}
 	for _, text := range s.IDs {
 		id, isDelivery, err := query.ParseID(text)
@@ -158,6 +158,10 @@ func (s *selection) run(ctx context.Context, end wal.ID) error {
 	if len(s.ids) > 0 {
 		return s.runIDs(ctx)
 	}
+	return s.runFilter(ctx, end)
+}
+
+func (s *selection) runFilter(ctx context.Context, end wal.ID) error {
 	search := query.Search{Filter: s.filter, Deliveries: s.filter.AsksOutcome(), Rest: wal.Span{High: wal.DeliveryID{Request: end}}}
 	if s.Kind == api.Replay && !search.Deliveries {
 		// Here they say where to send, whether or not the request went there before.
@@ -173,7 +177,7 @@ func (s *selection) run(ctx context.Context, end wal.ID) error {
 			return err
 		}
 	}
-	return nil
+	return s.checkCount()
 }
 
 func (s *selection) runIDs(ctx context.Context) error {
@@ -187,13 +191,13 @@ func (s *selection) runIDs(ctx context.Context) error {
 		}
 	}
 	if s.preview.Selected > 0 {
-		return nil
+		return s.checkCount()
 	}
 	subject := fmt.Sprintf("any of the %d IDs", len(s.ids))
 	if len(s.ids) == 1 {
 		subject = s.ids[0].String()
 	}
-	return api.Errorf(api.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, strings.Join(slices.Sorted(maps.Keys(s.preview.LeftOut)), "; "))
+	return api.Errorf(api.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, s.reasons())
 }
 
 func (s *selection) byID(id givenID) error {
@@ -202,7 +206,9 @@ func (s *selection) byID(id givenID) error {
 	if err != nil {
 		return err
 	}
-	if !id.isDelivery {
+	if !id.isDelivery && s.filter.AsksOutcome() {
+		return s.matchingDeliveries(request)
+	} else if !id.isDelivery {
 		return s.request(request)
 	}
 	d, err := store.DeliveryOf(request, id.DeliveryID)
@@ -210,9 +216,27 @@ func (s *selection) byID(id givenID) error {
 		return err
 	}
 	if !s.filter.MatchesDelivery(&d) {
-		return skipped("on another destination or connection")
+		return skipUnmatched
 	}
 	return s.delivery(request, &d)
+}
+
+// matchingDeliveries selects of one request what the filter alone would.
+func (s *selection) matchingDeliveries(request *wal.Request) error {
+	deliveries, err := s.runner.o.Store.Deliveries(request)
+	if err != nil {
+		return err
+	}
+	deliveries = slices.DeleteFunc(deliveries, func(d wal.Delivery) bool { return !s.filter.MatchesDelivery(&d) })
+	if len(deliveries) == 0 {
+		return skipUnmatched
+	}
+	for i := range deliveries {
+		if err := s.note(s.delivery(request, &deliveries[i])); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // note counts a skipped, and passes on any other error.
@@ -225,8 +249,8 @@ func (s *selection) note(err error) error {
 }
 
 func (s *selection) add(request *wal.Request, u unit) error {
-	if !s.counted(&u) {
-		return skipUncounted
+	if err := s.admit(&u); err != nil {
+		return err
 	}
 	if s.current != u.ID.Request {
 		s.current, s.taken = u.ID.Request, map[unitKey]bool{}
@@ -237,11 +261,14 @@ func (s *selection) add(request *wal.Request, u unit) error {
 		key.id = u.ID
 	}
 	if s.taken[key] {
-		return skipped("selected twice")
+		return nil // it is done once, so nothing is left out
 	}
 	s.taken[key] = true
-	if s.preview.Selected++; s.AtMost > 0 && s.preview.Selected > s.AtMost {
-		return api.Errorf(api.CodeConflict, "there are more to %s now than the %d that were counted; nothing was changed, so count again", s.Kind, s.AtMost)
+	s.preview.Selected++
+	s.tally += tally(u.mark())
+	if u.InFlight && s.inFlight[u.Destination] < s.health[u.Destination].InFlight {
+		s.inFlight[u.Destination]++
+		s.preview.InFlight++
 	}
 	if u.Op == opRecover {
 		s.preview.ToVerify++

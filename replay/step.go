@@ -16,6 +16,8 @@ type job struct {
 	record
 	flow  *flow  // nil until its next step
 	batch []unit // that Done points into, if it has been read
+	// nextIsWanted says that, while paused, it has found work left and no job has finished since.
+	nextIsWanted bool
 	watchlist
 	following
 }
@@ -38,7 +40,8 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 		return pace{}, r.finish(j)
 	}
 	if j.State == api.JobPaused {
-		return pace{}, r.countLingering(j, open)
+		moved, err := r.passOvertaken(j)
+		return pace{released: moved}, errors.Join(err, r.countLingering(j, open))
 	}
 	if j.flow == nil {
 		j.flow = newFlow(now, ended, r.o.Health())
@@ -108,24 +111,42 @@ func (r *Runner) explainWait(j *job, health map[string]Health) error {
 	return r.o.Store.Apply(j.save)
 }
 
+// readBatch makes j.batch the one that the cursor points into. It leaves it nil after passing over a damaged one.
+func (r *Runner) readBatch(j *job) error {
+	if j.batch != nil {
+		return nil
+	}
+	value, err := r.o.Store.Note(selectionNotes, batchName(j.ID, j.Done/batchSize))
+	if err == nil {
+		err = decode(value, &j.batch)
+	}
+	if err == nil && int64(len(j.batch)) < min(batchSize, j.Selected-j.Done/batchSize*batchSize) {
+		err = wal.ErrDamaged
+	}
+	if err == nil {
+		return nil
+	}
+	if j.batch = nil; errors.Is(err, wal.ErrNotFound) || errors.Is(err, wal.ErrDamaged) {
+		return r.skipBatch(j)
+	}
+	return fmt.Errorf("reading the job's selection: %w", err)
+}
+
+// saveCursor saves j, and drops the batch of this name once the cursor has left it.
+func (j *job) saveCursor(tx *wal.Tx, name string) error {
+	if j.Done == j.Selected || name != batchName(j.ID, j.Done/batchSize) {
+		tx.DeleteNote(selectionNotes, name)
+		j.batch = nil
+	}
+	return j.save(tx)
+}
+
 // release deals with up to n further units of the current batch.
 func (r *Runner) release(j *job, n int) error {
-	name, at := batchName(j.ID, j.Done/batchSize), int(j.Done%batchSize)
-	if j.batch == nil {
-		value, err := r.o.Store.Note(selectionNotes, name)
-		if err == nil {
-			err = decode(value, &j.batch)
-		}
-		if err == nil && len(j.batch) < at+n {
-			err = wal.ErrDamaged
-		}
-		if err != nil {
-			if j.batch = nil; errors.Is(err, wal.ErrNotFound) || errors.Is(err, wal.ErrDamaged) {
-				return r.skipBatch(j)
-			}
-			return fmt.Errorf("reading the job's selection: %w", err)
-		}
+	if err := r.readBatch(j); j.batch == nil {
+		return err
 	}
+	name, at := batchName(j.ID, j.Done/batchSize), int(j.Done%batchSize)
 	units, c := j.batch[at:at+n], r.o.Config()
 	var failure error
 	var recovered []wal.ID
@@ -139,7 +160,7 @@ func (r *Runner) release(j *job, n int) error {
 		for _, id := range recovered {
 			tx.SetNote(followedNotes, j.ID+"/"+id.String(), nil)
 		}
-		var known siblings
+		var known reads
 		for i := 0; failure == nil && i < len(units) && units[i].Op != opRecover; i++ {
 			u := &units[i]
 			err := u.apply(tx, &j.record, c, &known)
@@ -153,12 +174,8 @@ func (r *Runner) release(j *job, n int) error {
 				failure = j.account(u.ID.Request, err)
 			}
 		}
-		if j.Done == j.Selected || name != batchName(j.ID, j.Done/batchSize) {
-			tx.DeleteNote(selectionNotes, name)
-			j.batch = nil
-		}
 		j.Reason = ""
-		return j.save(tx)
+		return j.saveCursor(tx, name)
 	})
 	return errors.Join(failure, err)
 }

@@ -33,23 +33,26 @@ func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, 
 	if s.namedLimit = namedByFilter; len(sub.IDs) > 0 {
 		s.namedLimit = namedByID
 	}
-	c := &count{digest: s.digest(), asOf: s.preview.AsOf}
+	c := &count{digest: s.digest(), asOf: s.preview.AsOf, leads: map[string]string{}}
 	if s.preview.ExistingJob, err = r.previewTwin(c.digest, hashedKeys(sub)); err != nil {
 		return api.Preview{}, err
 	}
 	s.keep = func(u unit) error {
-		if len(c.marks) <= keptMarks {
-			c.marks = append(c.marks, u.mark(u.Risky))
-		}
+		c.add(&u)
 		return nil
 	}
 	err = s.run(ctx, wal.ID{})
 	if _, refused := errors.AsType[*api.Error](err); refused && s.preview.ExistingJob != "" {
 		return s.preview, nil // as Submit would answer with that job
 	}
-	if err == nil && sub.AsOf.IsZero() {
+	if err != nil {
+		return s.preview, err
+	}
+	c.counted = s.tally.String()
+	if s.preview.Counted = c.counted; sub.AsOf.IsZero() {
 		s.preview.AsOf = r.counts.add(c)
 	}
+	s.preview.PausedJobs, err = r.pausedFor(s.preview)
 	return s.preview, err
 }
 
@@ -196,6 +199,7 @@ func (r *Runner) writeSelection(ctx context.Context, s *selection, rec *record) 
 		return err
 	}
 	s.keep = func(u unit) error {
+		u.Safe = !u.Risky && (u.Op == opRetry || u.Op == opReplay)
 		if batch = append(batch, u); len(batch) < batchSize {
 			return nil
 		}

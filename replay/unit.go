@@ -41,9 +41,11 @@ type unit struct {
 	Sent        int    `json:"d,omitempty"`  // see sent
 	Destination string `json:"to,omitempty"` // that was counted
 	EventType   string `json:"t,omitempty"`  // of a replay, if it is no longer the one that is stored
+	Safe        bool   `json:"k,omitempty"`  // it was counted as safe to send, and is sent only while it is
 
 	// For the preview.
 	Risky     bool      `json:"-"`
+	InFlight  bool      `json:"-"` // perhaps; of a discard
 	ChangedAt time.Time `json:"-"` // of the delivery that was chosen
 }
 
@@ -90,14 +92,22 @@ const (
 	skipDamaged      skipped = "damaged on disk"
 	skipDelivered    skipped = api.LeftOutDelivered
 	skipPaused       skipped = "waiting for its destination, which is paused"
-	skipUncounted    skipped = "not part of the count that was confirmed"
+	skipUncounted    skipped = "new or changed since the count"
+	skipUnmatched    skipped = "does not match the filter"
+	skipUnsafe       skipped = "counted as safe, but may have been processed since"
 )
 
+// reads is what the units of one write have read.
+type reads struct {
+	siblings
+	others othersWork
+}
+
 // apply does what u stands for, or returns why it is skipped.
-func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *siblings) (err error) {
+func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *reads) (err error) {
 	switch u.Op {
 	case opRetry:
-		err = tx.Change(u.ID, func(d *wal.Delivery) error { return u.retry(tx, d, rec.ID, c) })
+		err = tx.Change(u.ID, func(d *wal.Delivery) error { return u.retry(tx, d, rec.ID, c, &known.others) })
 	case opReplay:
 		err = u.replay(tx, rec, c, known)
 	case opDiscard:
@@ -111,7 +121,7 @@ func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *siblings)
 	return err
 }
 
-func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config) error {
+func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config, others *othersWork) error {
 	unchanged := d.State == u.State && d.Last.Number == u.Seen
 	// One that was waiting may since have failed again by itself, which is no reason to pass it over.
 	stillFailing := u.State == wal.Pending && d.Job == u.Job && (d.State == wal.Pending || d.State == wal.Dead)
@@ -119,6 +129,9 @@ func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config) 
 		return skipChanged
 	}
 	if err := retryable(d, c, tx.Now()); err != nil {
+		return err
+	}
+	if err := others.allow(tx, u, job, d); err != nil {
 		return err
 	}
 	d.Revive(tx.Now(), job)
@@ -158,7 +171,7 @@ func (u *unit) release(tx *wal.Tx) error {
 }
 
 // replay keeps known, which is only good within tx, in line with what it changes.
-func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings) (err error) {
+func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *reads) (err error) {
 	request := known.request
 	if !known.of(u.ID.Request) {
 		if request, err = tx.Request(u.ID.Request); err != nil {
@@ -182,9 +195,13 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings
 	}
 	var replaced []wal.DeliveryID
 	var orderKey string
+	var from *wal.Delivery
 	for _, i := range known.near(u) {
 		d := &deliveries[i]
 		chosen := u.State != 0 && d.ID == u.ID
+		if chosen {
+			from = d
+		}
 		switch {
 		case !chosen && d.Connection != u.Connection:
 		case d.State == wal.Filtered:
@@ -203,6 +220,9 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *siblings
 	taken := eventType == "" || connection.Rule.Matches(eventType) // without a type, the router decides
 	if !taken && len(replaced) > 0 {
 		return skipEventType
+	}
+	if err := known.others.allow(tx, u, rec.ID, from); err != nil {
+		return err
 	}
 	fresh := wal.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID, OrderKey: orderKey}
 	if len(replaced) > 0 {

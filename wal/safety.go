@@ -1,6 +1,9 @@
 package wal
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // weighedDuplicates is how many of an event's duplicates a History holds.
 const weighedDuplicates = 100
@@ -27,6 +30,13 @@ func (r reader) History(request *Request) (History, error) {
 		}
 	}
 	return h, err
+}
+
+// Forget leaves out the deliveries that a job was the last to send.
+func (h History) Forget(job string) {
+	for destination, deliveries := range h.byDestination {
+		h.byDestination[destination] = slices.DeleteFunc(deliveries, func(d *Delivery) bool { return d.Job == job })
+	}
 }
 
 // Safety says whether sending the event to a destination can repeat an effect there.

@@ -3,6 +3,7 @@ package api
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"holdfast/internal/phrase"
@@ -25,7 +26,7 @@ const DefaultRate = 50
 const MaxIDs = 100_000
 
 // Submission asks for a retry, replay or discard, of IDs or of what a filter
-// matches. With IDs, the filter may still name a destination or a connection.
+// matches. With IDs, the filter may still say which of their deliveries are meant.
 type Submission struct {
 	Kind   Kind     `json:"kind"`
 	IDs    []string `json:"ids,omitempty"` // of requests or deliveries
@@ -37,10 +38,19 @@ type Submission struct {
 	Again bool `json:"again,omitempty"`
 	// AsOf is a Preview's: relative times count from it, and what that did not count is left alone.
 	AsOf time.Time `json:"as_of,omitzero"`
-	// AtMost, unless 0, refuses a submission that would select more.
-	AtMost int64 `json:"at_most,omitempty"`
+	// Counted is the same Preview's. A submission that cannot be held to that count is refused.
+	Counted string `json:"counted,omitempty"`
 	// IdempotencyKey travels as the header Idempotency-Key.
 	IdempotencyKey string `json:"-"`
+}
+
+// OfDeliveries is the part of f that tells a request's deliveries apart, and so may go with IDs.
+func (f Filter) OfDeliveries() Filter {
+	part := Filter{Destination: f.Destination, Connection: f.Connection, Status: f.Status, Cause: f.Cause, Job: f.Job}
+	if slices.Contains(DeliveryStates(), strings.ToLower(f.State)) {
+		part.State = f.State
+	}
+	return part
 }
 
 // The reasons in Preview.LeftOut that Submission.Again overrides.
@@ -62,6 +72,12 @@ type Preview struct {
 	Rate           float64          `json:"rate"`
 	AsOf           time.Time        `json:"as_of"`
 	ToVerify       int64            `json:"to_verify,omitempty"` // the selected that are rejected requests
+	// InFlight is how many of a discard's selected may have an attempt under way, which can still deliver them.
+	InFlight int64 `json:"in_flight,omitempty"`
+	// Counted is a digest of what is selected, where it would go and at what risk. A Job has none.
+	Counted string `json:"counted,omitempty"`
+	// PausedJobs are other paused jobs with work left for these destinations. A Job has none.
+	PausedJobs []string `json:"paused_jobs,omitempty"`
 	// ExistingJob is the job that submitting would return in place of a new one.
 	ExistingJob string `json:"existing_job,omitempty"`
 	// Named are the first of the selected requests: up to 100 of those given by ID, or 5 of a filter's. A Job has none.
@@ -154,6 +170,7 @@ func (j Job) Results() (parts []string) {
 	for _, why := range slices.Sorted(maps.Keys(j.Skips)) {
 		add(j.Skips[why], why)
 	}
+	add(min(j.InFlight, j.Discarded), "may have been in flight, and delivered all the same")
 	add(j.Open, "under way")
 	add(j.Remaining, "not started")
 	return parts

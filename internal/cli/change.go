@@ -119,6 +119,9 @@ func (c *change) run(s *session) error {
 	} else if job.Existing {
 		s.err.linef("The same %s is under way as %s, so no other was started.", job.Kind, job.ID)
 	}
+	if len(c.IDs) > 0 && !job.Existing { // no count was shown
+		printRisk(s.err, job.Preview)
+	}
 	if c.detach {
 		show(s, job, func() {
 			s.out.linef("%s", job.ID)
@@ -188,10 +191,14 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 		return false, nil
 	}
 	printPreview(s.err, preview)
-	c.AsOf, c.AtMost = preview.AsOf, preview.Selected // what was not counted is left alone
+	for _, id := range preview.PausedJobs {
+		s.err.linef("A paused job may have some of these left to do. To go on with it instead: %s", s.suggest("jobs", "resume", id))
+	}
+	c.AsOf = preview.AsOf // what was not counted is left alone
 	if c.yes {
 		return true, nil
 	}
+	c.Counted = preview.Counted // the answer is to this count alone, however long it takes
 	if !s.interactive() {
 		return false, errors.New("nothing was changed: there is no terminal to confirm on, so add --yes")
 	}
@@ -243,11 +250,18 @@ func printPreview(p *printer, preview api.Preview) {
 	if preview.Rate > 0 && float64(preview.Selected) > preview.Rate {
 		p.linef("At %g a second that takes about %s; --rate changes it.", preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
 	}
+	printRisk(p, preview)
+	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {
+		p.linef("Left out: %s.", leftOut)
+	}
+}
+
+func printRisk(p *printer, preview api.Preview) {
 	if preview.MaybeProcessed > 0 {
 		p.linef("%s may have been processed already; the destination has to tolerate repeats.", phrase.Number(preview.MaybeProcessed))
 	}
-	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {
-		p.linef("Left out: %s.", leftOut)
+	if preview.InFlight > 0 {
+		p.linef("%s may be in flight, and an attempt that succeeds still delivers.", phrase.Number(preview.InFlight))
 	}
 }
 

@@ -91,6 +91,9 @@ func (s *session) printJob(job api.Job) {
 	if job.Skipped > job.Discarded {
 		s.field("Skipped", tallyAs("%s (%s)", job.Skips))
 	}
+	if n := min(job.InFlight, job.Discarded); n > 0 {
+		s.field("In flight", phrase.Number(n)+" may have been delivered all the same")
+	}
 	s.field("Left out", tallyAs("%s (%s)", job.LeftOut))
 	s.field("Started", when(job.CreatedAt))
 	if job.State.Finished() {

@@ -21,12 +21,13 @@ type choice struct {
 
 type confirmation struct {
 	api.Submission
-	Preview  api.Preview
-	Existing *api.Job // that confirming would only lead to
-	Paused   []string // of the destinations
-	Rate     string   // as typed
-	Problem  string   // with the selection
-	Refusal  string   // of the form as it was sent
+	Preview    api.Preview
+	Existing   *api.Job // that confirming would only lead to
+	PausedJobs []api.Job
+	Paused     []string // of the destinations
+	Rate       string   // as typed
+	Problem    string   // with the selection
+	Refusal    string   // of the form as it was sent
 }
 
 // Choices leaves out those that a rejected request does not have.
@@ -89,11 +90,7 @@ func (v *visit) submission() (sub api.Submission, err error) {
 			return sub, api.Errorf(api.CodeInvalid, "as_of: %.64q is not a time", text)
 		}
 	}
-	if text := v.arg("at_most"); text != "" {
-		if sub.AtMost, err = strconv.ParseInt(text, 10, 64); err != nil {
-			return sub, api.Errorf(api.CodeInvalid, "at_most: %.32q is not a number", text)
-		}
-	}
+	sub.Counted = v.arg("counted")
 	return sub, nil
 }
 
@@ -132,6 +129,11 @@ func (c *Console) confirm(v *visit, view confirmation) error {
 			return err
 		}
 		view.Existing = &job
+	}
+	for _, job := range status.Jobs {
+		if slices.Contains(view.Preview.PausedJobs, job.ID) {
+			view.PausedJobs = append(view.PausedJobs, job)
+		}
 	}
 	for _, d := range status.Destinations {
 		if d.State == api.LanePaused && view.Preview.Destinations[d.Name] > 0 && view.Kind != api.Discard {

@@ -149,7 +149,7 @@ func TestCountIsNotWidenedByANewConnection(t *testing.T) {
 	s.Restart() // which forgets what was counted
 	s.logInAgain()
 	second.Set("csrf", s.csrf)
-	s.do("POST", "/jobs", second).is(409).says("than the 1 that were counted", "Replay 2")
+	s.do("POST", "/jobs", second).is(409).says("has changed since the count", "Replay 2")
 }
 
 func TestConfirmationNamesWhatWasChosen(t *testing.T) {
@@ -278,7 +278,7 @@ func TestCountedAsSafeIsNotSentOnceItIsNot(t *testing.T) {
 	id := s.deadLetters(1)[0].String()
 	page := s.get("/confirm?kind=retry&id=" + id).says("Safe to send")
 	s.awaitJob(s.post("/jobs", "kind", "replay", "id", id).location())
-	s.do("POST", "/jobs", page.hiddenFields()).says("not part of the count", "1 may have been processed")
+	s.do("POST", "/jobs", page.hiddenFields()).says("counted as safe, but may have been processed since", "1 may have been processed")
 	if n := len(s.app.Received()); n != 2 {
 		t.Errorf("%d were sent", n)
 	}
