@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
@@ -91,7 +92,8 @@ func holeText(l *wal.Loss) string {
 		text += " and " + phrase.Count(l.Others, "duplicate, handshake or rejected request", "duplicates, handshakes or rejected requests")
 	}
 	if !l.From.IsZero() {
-		text += fmt.Sprintf(" that arrived from %s to %s", phrase.Moment(l.From), phrase.Moment(l.To))
+		to := l.To.Add(time.Minute - 1) // a moment is shown without its seconds
+		text += fmt.Sprintf(" that arrived from %s to %s", phrase.Moment(l.From), phrase.Moment(to))
 	}
 	return fmt.Sprintf("%s, of which %s had not been delivered.", text, phrase.Number(l.Undelivered))
 }
