@@ -120,7 +120,7 @@ func (f pacedFile) ReadAt(p []byte, offset int64) (int, error) {
 	// Each reader of a bad block would have Pebble search it for the flipped bit, which holds up the healing.
 	if f.store.healing.isReplacing(f.name) {
 		f.store.healing.met.Add(1)
-		f.store.backoffs.readFailed()
+		time.Sleep(time.Millisecond) // no longer, since the readers of a block take turns
 		return 0, ErrHealing
 	}
 	n, err := f.File.ReadAt(p, offset)

@@ -133,7 +133,7 @@ func (h *healing) isReplacing(table string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	_, suspect := h.tables[table]
-	return suspect && h.failure == nil
+	return suspect && (h.failure == nil || h.replacing.Load())
 }
 
 func (h *healing) pending() *damage {

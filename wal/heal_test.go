@@ -222,11 +222,11 @@ func TestFailingCompactionBacksOff(t *testing.T) {
 func TestHealingIsNotStarvedByReaders(t *testing.T) {
 	g, _, requests := rottenLog(t)
 	var readers sync.WaitGroup
-	for range 16 {
+	for range 64 {
 		readers.Go(func() {
 			for len(g.Losses()) == 0 && g.Healing().Failure == nil {
-				for r := range g.Requests(Span{}) {
-					if r != nil {
+				for r, err := range g.Requests(Span{}) {
+					if err == nil {
 						_, _ = g.Deliveries(r) // a read within a read
 					}
 				}

@@ -24,7 +24,7 @@ func restartRotten(t *testing.T, g *gatewaytest.Gateway) {
 	g.Restart()
 }
 
-func hundredDeadLetters(t *testing.T) (*gatewaytest.Gateway, *gatewaytest.App) {
+func hundredDeadLetters(t *testing.T) *gatewaytest.Gateway {
 	g, app := start(t, "", "")
 	app.Answer(422)
 	m := mixedStore{random: rand.New(rand.NewPCG(1, 2))}
@@ -33,11 +33,11 @@ func hundredDeadLetters(t *testing.T) (*gatewaytest.Gateway, *gatewaytest.App) {
 	}
 	g.Run(time.Second, "the deaths", func() bool { return g.Count(wal.Dead) == 100 })
 	app.Answer(200)
-	return g, app
+	return g
 }
 
 func TestExportGoesRoundAHole(t *testing.T) {
-	g, _ := hundredDeadLetters(t)
+	g := hundredDeadLetters(t)
 	restartRotten(t, g)
 	export, err := g.Ops.Export(t.Context(), api.Export{Filter: api.Filter{Source: "src"}})
 	check(t, err)
@@ -52,7 +52,7 @@ func TestExportGoesRoundAHole(t *testing.T) {
 }
 
 func TestJobEndsThoughItsDeliveriesAreLost(t *testing.T) {
-	g, _ := hundredDeadLetters(t)
+	g := hundredDeadLetters(t)
 	job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(1.0)})
 	check(t, err)
 	restartRotten(t, g)
