@@ -13,12 +13,12 @@ type DueEntry struct {
 	ID     DeliveryID
 	// These are as the delivery is, and no part of the order.
 	Routed  bool
-	Untried bool // since it arrived, or since an operator retried it
+	Untried bool // since it arrived or an operator retried it, or with the secret that is next
 }
 
 // DueEntry returns the entry that d has while it is Scheduled.
 func (d *Delivery) DueEntry() DueEntry {
-	return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed, d.Budget.Since.IsZero()}
+	return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed, d.Budget.Since.IsZero() || d.Budget.Refused != ""}
 }
 
 // Due is the entry's time on the store's clock.

@@ -3,7 +3,6 @@ package simulation_test
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
@@ -79,7 +78,7 @@ func (w *world) mend() {
 		}
 		troubles := w.troubles()
 		for _, t := range troubles {
-			if tried[t.Name()]++; len(t.Fix) > 0 && strings.Contains("retry replay", t.Fix[0]) {
+			if tried[t.Name()]++; len(t.Fix) > 0 && (t.Fix[0] == "retry" || t.Fix[0] == "replay") {
 				w.follow(t.Fix, tried[t.Name()] > 2)
 			}
 		}
