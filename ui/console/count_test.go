@@ -88,3 +88,22 @@ func TestDiscardTellsOfAnAttemptInFlight(t *testing.T) {
 		s.get(path).says("1 may have been in flight")
 	}
 }
+
+func TestTickedRowsKeepTheListsFilter(t *testing.T) {
+	s := loggedIn(t)
+	other := gatewaytest.NewApp(t)
+	s.Reconfigure(configuration(s.app) + `connections.more = { source = "github", destination = "other" }
+destinations.other.url = '` + other.URL + "'")
+	s.app.Answer(422)
+	id := s.Send("github", "").Request.String()
+	s.Await("both to end", func() bool { return s.Count(wal.Dead) == 1 && s.Count(wal.Delivered) == 1 })
+	ticked := func(filter string) answer {
+		_, form, _ := strings.Cut(s.get("/requests?"+filter).body, `action="/confirm"`)
+		form, _, _ = strings.Cut(form, "</form>")
+		return s.get("/confirm?kind=replay&id=" + id + "&" + answer{body: form}.hiddenFields().Encode())
+	}
+	for _, filter := range []string{"state=dead", "destination=app", "status=4xx&source=github"} {
+		ticked(filter).says("Replay 1", "1 for app").lacks("for other")
+	}
+	ticked("state=accepted&source=github").says("Replay 2")
+}
