@@ -2,6 +2,7 @@ package simulation_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,7 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/internal/api"
 	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/wal"
 	"holdfast/wal/disktest"
 )
 
@@ -27,7 +30,6 @@ func (w *world) failReads() {
 		w.locked(func() { w.total["failed reads"]++ })
 		return errno
 	})
-	defer w.g.Disk.InterceptReads(nil) // before the audit, whose own reads must not fail
 	for range 3 {
 		if len(w.events) > 0 {
 			w.send(pick(w, w.events...))
@@ -35,7 +37,13 @@ func (w *world) failReads() {
 		w.advance(time.Minute)
 	}
 	w.senders.Wait()
-	w.g.Settle()
+	w.g.Disk.InterceptReads(nil)
+	// Readers of one block share a read, so the audit could still be handed one that is failing.
+	w.g.Await("the failing reads to end", func() bool {
+		s := &snapshot{requests: map[wal.ID]stored{}}
+		_, err := w.g.Ops.Jobs(context.Background(), api.Paging{})
+		return !errors.Is(errors.Join(err, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) })), errno)
+	})
 }
 
 // rot flips a bit in a part of a table that can be made again from the rest.
