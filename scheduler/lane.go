@@ -86,6 +86,9 @@ func (l *lane) adopt(next *plan) {
 		l.retire(old.carrier)
 		l.breaker.hurry(l.clock.Uptime()) // the change may be the fix
 		l.pace.nextStart = 0
+		if !old.sameAddress(next) {
+			l.recent = LaneStatus{}
+		}
 	}
 	if next == nil || !next.Breaker {
 		l.breaker = breaker{}

@@ -7,13 +7,20 @@ import (
 	"holdfast/wal"
 )
 
+// sameAddress reports whether other, which may be nil, delivers to where p does.
+func (p *plan) sameAddress(other *plan) bool {
+	return other != nil && (other.carrier == p.carrier || other.URL.Address() == p.URL.Address())
+}
+
 // learn updates the breaker and the pace from an attempt, and may change its verdict. The caller holds mu.
 func (l *lane) learn(p *plan, a *attempt) {
 	v, wall, now := &a.verdict, a.record.Start.Add(a.record.Duration), l.clock.Uptime()
 	deliveredBefore := l.lastDelivered
-	if v.delivered {
+	switch {
+	case !p.sameAddress(l.plan.Load()): // the destination has moved since this was sent
+	case v.delivered:
 		l.recent.LastSuccess, l.recent.Failing, l.lastDelivered = wall, 0, l.pause.running(l.store, a.ended)
-	} else {
+	default:
 		l.recent.LastFailure, l.recent.LastCause = wall, v.cause
 		l.recent.Failing++
 	}

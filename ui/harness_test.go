@@ -18,6 +18,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/monitor"
 	"holdfast/internal/webhook"
 	"holdfast/replay"
 	"holdfast/scheduler"
@@ -95,7 +96,12 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	}
 	public, admin := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 	w.ingest = "http://" + public.Addr().String()
+	statistics := monitor.New(c, log)
+	if err := statistics.Watch(monitor.Gateway{Store: w.store}); err != nil {
+		t.Fatal(err)
+	}
 	w.ops = must(ops.New(ops.Options{
+		Stats:      statistics.Stats,
 		AdminToken: func() string { return "" },
 		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
 		Recover: func(id wal.ID) (replay.Recovery, error) {

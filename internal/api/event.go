@@ -70,10 +70,19 @@ type Route struct {
 	Destination string `json:"destination"`
 	State       string `json:"state"`
 	Paused      bool   `json:"paused,omitempty"` // pending, at a destination that is paused
+	Held        bool   `json:"held,omitempty"`   // pending, and unable to go on under the configuration
 }
 
-// Standing is the one word to show.
-func (r Route) Standing() string { return Delivery{State: r.State, Paused: r.Paused}.Standing() }
+// Standing is the one word to show: the state, unless the delivery is held or paused.
+func (r Route) Standing() string {
+	switch {
+	case r.Held:
+		return Held
+	case r.Paused:
+		return Paused
+	}
+	return r.State
+}
 
 // ShownBody is the most bytes of a body that a view holds. The whole is fetched apart.
 const ShownBody = 256 << 10
@@ -154,13 +163,7 @@ type Delivery struct {
 
 // Standing is the one word to show: the state, unless the delivery is held or paused.
 func (d Delivery) Standing() string {
-	switch {
-	case d.Stage == Held:
-		return Held
-	case d.Paused:
-		return Paused
-	}
-	return d.State
+	return Route{State: d.State, Paused: d.Paused, Held: d.State == Pending && (d.Stage == Held || d.Hold != nil)}.Standing()
 }
 
 // DeliveryDetail is a delivery with its history.

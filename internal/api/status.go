@@ -63,7 +63,8 @@ const (
 type DestinationStatus struct {
 	Name       string           `json:"name"`
 	State      LaneState        `json:"state"`
-	URL        string           `json:"url,omitempty"` // without credentials
+	URL        string           `json:"url,omitempty"`     // without credentials
+	Untried    bool             `json:"untried,omitempty"` // nothing has been sent to its present address
 	Deliveries map[string]int64 `json:"deliveries"`
 	Held       int64            `json:"held"`
 	DeadCauses []CauseCount     `json:"dead_causes,omitempty"` // the commonest first

@@ -51,12 +51,12 @@ type CauseCount struct {
 	Hold  *Hold     `json:"hold,omitempty"` // why the earliest cannot be retried
 }
 
-// LaneUntried is how views show a destination that nothing has been sent to. Its State is LaneOK.
+// LaneUntried is how views show a destination that is Untried and has no trouble.
 const LaneUntried LaneState = "untried"
 
 // Condition is State as a person is shown it.
 func (d DestinationStatus) Condition() LaneState {
-	if d.State == LaneOK && d.LastSuccess.IsZero() && d.Deliveries[Delivered] == 0 {
+	if d.Untried && (d.State == LaneOK || d.State == LaneRecovering) {
 		return LaneUntried
 	}
 	return d.State

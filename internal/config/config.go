@@ -110,6 +110,16 @@ type Endpoint struct {
 
 func (e Endpoint) String() string { return e.Display }
 
+// Address is where e leads: all of it but the user and password. Its path or query may be a secret.
+func (e Endpoint) Address() string {
+	if e.URL == nil {
+		return ""
+	}
+	address := *e.URL
+	address.User = nil
+	return address.String()
+}
+
 // Sign is a way to sign deliveries.
 type Sign string
 

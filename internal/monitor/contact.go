@@ -16,7 +16,8 @@ const recentRequests = 256
 // contact is how attempts at a destination have fared, alerts included. It is
 // stored with each look, since a lane knows only of its own process's attempts.
 type contact struct {
-	URL          string    `json:"url,omitempty"` // as shown; an outage is of this one
+	Address      string    `json:"address,omitempty"` // a fingerprint of the one that the rest is about
+	MovedAt      time.Time `json:"moved_at,omitzero"` // when that took the place of another
 	LastSuccess  time.Time `json:"last_success,omitzero"`
 	LastFailure  time.Time `json:"last_failure,omitzero"`
 	LastCause    string    `json:"last_cause,omitempty"`
@@ -33,6 +34,10 @@ func ended(a *wal.Attempt) time.Time { return a.Start.Add(a.Duration) }
 // attempted takes in d's latest attempt.
 func (c *contact) attempted(d *wal.Delivery) {
 	a := &d.Last
+	// The minute keeps a clock that is set back from hiding every later attempt.
+	if a.Start.Before(c.MovedAt) && c.MovedAt.Sub(ended(a)) < time.Minute { // it went to the former address
+		return
+	}
 	if a.Decision == wal.Delivered {
 		c.LastSuccess = ended(a)
 		c.endOutage()
@@ -51,12 +56,12 @@ func (c *contact) endOutage() {
 	c.Failures, c.FailingSince, c.DownSince, c.inherited = 0, time.Time{}, time.Time{}, false
 }
 
-// pointAt forgets an outage that the destination was moved away from.
-func (c *contact) pointAt(url string) {
-	if c.URL != "" && c.URL != url {
-		c.endOutage()
+// pointAt forgets all that is known of an address that the destination has left.
+func (c *contact) pointAt(address string, now time.Time) {
+	if c.Address != "" && c.Address != address {
+		*c = contact{MovedAt: now}
 	}
-	c.URL = url
+	c.Address = address
 }
 
 // describe completes what a lane has said of itself, and notes when its breaker opened.
@@ -68,6 +73,8 @@ func (c *contact) describe(d *api.DestinationStatus) {
 	if d.LastFailure.IsZero() {
 		d.LastFailure, d.LastCause = c.LastFailure, c.LastCause
 	}
+	// Before any move, what the store has delivered is proof enough.
+	d.Untried = d.LastSuccess.IsZero() && d.LastFailure.IsZero() && (!c.MovedAt.IsZero() || d.Deliveries[api.Delivered] == 0)
 	if d.Failing > 0 {
 		d.FailingSince = c.FailingSince
 	}
@@ -93,7 +100,8 @@ func (m *Monitor) catchUp(destinations map[string]*destination) error {
 	note := func(d *wal.Delivery) bool {
 		if known := destinations[d.Destination]; known != nil && d.Last.Number > 0 {
 			// Stored times are in microseconds, so an attempt that is known never seems later.
-			if end := ended(&d.Last); end.After(known.Contact.LastSuccess) && end.After(known.Contact.LastFailure) {
+			c, end := &known.Contact, ended(&d.Last)
+			if end.After(c.LastSuccess) && end.After(c.LastFailure) && end.After(c.MovedAt) {
 				latest[d.ID] = *d
 			}
 		}

@@ -139,7 +139,7 @@ func (m *Monitor) Configure(c *config.Config) error {
 	m.config, m.sources, m.destinations = c, sources, destinations
 	m.followRenames(&c.Past)
 	for name, d := range destinations {
-		d.Contact.pointAt(c.Destinations[name].URL.Display)
+		d.Contact.pointAt(provider.Fingerprint(m.gateway.Store.HashKey(), c.Destinations[name].URL.Address()), m.clock.Now())
 	}
 	for name, s := range sources {
 		before := s.Secrets

@@ -177,16 +177,10 @@ func (m *Monitor) snapshot() (notes map[string]string, traffic step, err error) 
 		destinations[name] = *d
 	}
 	incidents := slices.SortedFunc(maps.Values(copies(m.incidents)), func(a, b incident) int { return a.compare(b.key) })
-	traffic, latency := m.traffic, m.latency
+	traffic = m.unstored()
 	m.traffic, m.latency = step{}, [latencyBins]int64{}
 	m.mu.Unlock()
 
-	traffic.Latency = map[int]int64{}
-	for bin, n := range latency {
-		if n > 0 {
-			traffic.Latency[bin] = n
-		}
-	}
 	notes = map[string]string{}
 	return notes, traffic, errors.Join(
 		encode(notes, sourceNote, sources), encode(notes, destinationNote, destinations),

@@ -107,8 +107,21 @@ func addStats(tx *wal.Tx, s step) error {
 	return nil
 }
 
-// ReadStats returns the stored statistics of the period that ends now.
-func ReadStats(store *wal.Store, now time.Time, period api.Period) (api.Stats, error) {
+// unstored returns the traffic since the last look. The caller holds mu.
+func (m *Monitor) unstored() step {
+	traffic := m.traffic
+	traffic.Latency = map[int]int64{}
+	for bin, n := range m.latency {
+		if n > 0 {
+			traffic.Latency[bin] = n
+		}
+	}
+	return traffic
+}
+
+// Stats returns the statistics of the period that ends now.
+func (m *Monitor) Stats(period api.Period) (api.Stats, error) {
+	store, now := m.gateway.Store, m.clock.Now()
 	which := slices.IndexFunc(rings[:], func(r ring) bool { return r.period == period })
 	if which < 0 {
 		return api.Stats{}, api.Errorf(api.CodeInvalid, "period: %q is not hour, day or week", period)
@@ -120,6 +133,14 @@ func ReadStats(store *wal.Store, now time.Time, period api.Period) (api.Stats, e
 		stats.Steps[i].Start = first.Add(time.Duration(i) * r.step)
 	}
 	var total step
+	count := func(s step) {
+		if !s.Start.Before(first) && !s.Start.After(now) {
+			sum := step{Traffic: stats.Steps[s.Start.Sub(first)/r.step].Traffic}
+			sum.add(s)
+			stats.Steps[s.Start.Sub(first)/r.step].Traffic = sum.Traffic
+			total.add(s)
+		}
+	}
 	for note, err := range store.Notes(statsNotes, string(period)+"/", string(period)+"/~", false) {
 		var s step
 		if err == nil {
@@ -128,11 +149,12 @@ func ReadStats(store *wal.Store, now time.Time, period api.Period) (api.Stats, e
 		if err != nil {
 			return api.Stats{}, err
 		}
-		if !s.Start.Before(first) && !s.Start.After(now) {
-			stats.Steps[s.Start.Sub(first)/r.step].Traffic = s.Traffic
-			total.add(s)
-		}
+		count(s)
 	}
+	// This comes last, so that what a look stores meanwhile is not counted twice.
+	m.mu.Lock()
+	count(m.unstored())
+	m.mu.Unlock()
 	stats.Total, stats.FirstAttempts, stats.Latency = total.Traffic, total.First, percentiles(total.Latency)
 	if total.First > 0 {
 		stats.FirstAttemptRate = float64(total.FirstDelivered) / float64(total.First)

@@ -38,7 +38,8 @@ func newChromium(t *testing.T, expected ...string) context.Context {
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+	options = append(options, chromedp.WSURLReadTimeout(patience))
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience) // one browser may serve many subtests
 	ctx, endBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, endTab := chromedp.NewContext(ctx)
 	messages := chromedp.Console(ctx)

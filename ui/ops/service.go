@@ -44,6 +44,8 @@ type Options struct {
 	IngestURL string
 	// AdminToken marks test events for sources that have no secret.
 	AdminToken func() string
+	// Stats returns the traffic of a period.
+	Stats func(api.Period) (api.Stats, error)
 	// Monitor fills in a status's troubles, alerts and disk, and its sources' last requests and secrets.
 	Monitor func(*api.Status)
 	// Dismiss ends a trouble that Monitor called dismissible.

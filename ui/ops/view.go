@@ -61,6 +61,7 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 		d := &deliveries[i]
 		view.Routes = append(view.Routes, api.Route{
 			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(), Paused: s.paused(d),
+			Held: d.State == wal.Pending && (d.Stage == wal.Held || s.holdOf(r, d) != nil),
 		})
 	}
 	view.Unrouted, err = s.o.Store.Unrouted(r)
