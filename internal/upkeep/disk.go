@@ -83,6 +83,9 @@ func (r room) lasting() room {
 	return r
 }
 
+// stoppedByDip reports whether intake would go on but for the dip.
+func (r room) stoppedByDip() bool { return r.slack() <= 0 && r.lasting().slack() > 0 }
+
 // slack is how much may still be written while space is being freed.
 func (r room) slack() int64 { return min(r.belowMaxSize+r.maxSize/16, r.aboveReserve+r.reserve/4) }
 

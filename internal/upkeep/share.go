@@ -35,6 +35,9 @@ func (k *Keeper) overShare(r room) map[string]wal.Backlog {
 		k.Store.LimitBacklogs(nil)
 		return nil
 	}
+	if r.stoppedByDip() { // which is no source's doing
+		r = r.lasting()
+	}
 	headroom := r.headroom()
 	if !k.exhausted && r.shortfall() > -r.margin() { // history makes way first
 		finished, _ := k.Store.FinishedBytes() // the sweeper reports what cannot be read
@@ -46,6 +49,9 @@ func (k *Keeper) overShare(r room) map[string]wal.Backlog {
 		limit := r.largestBacklog(headroom)
 		if _, already := k.refused[name]; already {
 			limit = r.largestBacklog(headroom - r.size()/resumePart)
+		}
+		if r.slack() <= 0 { // all are refused, and a backlog is no cause of that if the disk would be full without it
+			limit = max(limit, -r.aboveReserve)
 		}
 		if backlog.Bytes > limit && k.hasNeighbour(name) {
 			over[name] = backlog

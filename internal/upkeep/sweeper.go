@@ -137,13 +137,13 @@ func (s *sweeper) makeRoom(ctx context.Context) error {
 // worthFreeing is the shortfall without the disk's part in it, if that may be
 // brief, or is so large that requests would be refused with all history gone.
 func (s *sweeper) worthFreeing(r room, finished int64) int64 {
-	r = r.lasting()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if onDisk := r.aboveReserve + r.Backup; onDisk < 0 && onDisk+finished <= s.leastHeadroom(r) {
-		return r.margin() - r.belowMaxSize
+	onDisk, lasting := r.aboveReserve+r.Backup, r.lasting()
+	if r.stoppedByDip() || onDisk < 0 && onDisk+finished <= s.leastHeadroom(r) {
+		return lasting.margin() - lasting.belowMaxSize
 	}
-	return r.shortfall()
+	return lasting.shortfall()
 }
 
 // removeOldest halves the retention until it yields enough. A request that was
