@@ -30,7 +30,7 @@ type body struct {
 // receive reads a body of the given size, or a chunked one of up to limit bytes.
 // With a reason for refusing it there is nothing to free.
 func (b *budget) receive(c *conn, stream io.Reader, size int, limit int64) (body, Reason) {
-	defer c.waitingSince.Store(working)
+	defer c.Work()
 	switch {
 	case size == 0:
 		return body{}, ""
@@ -38,7 +38,7 @@ func (b *budget) receive(c *conn, stream io.Reader, size int, limit int64) (body
 		return b.receiveSpooled(c, stream, size, limit)
 	}
 	whole := body{bytes: make([]byte, size), direct: int64(size)}
-	c.awaitSender()
+	c.AwaitPeer()
 	for got, paced := 0, 0; got < size; {
 		if got-paced >= maxPiece {
 			paced = got
@@ -93,7 +93,7 @@ func (b *budget) receiveSpooled(c *conn, stream io.Reader, size int, limit int64
 	if s.size <= smallBody {
 		whole.spool = s // its charge now stands for the copy
 	} else {
-		c.waitingSince.Store(working)
+		c.Work()
 		whole.joined = min(s.size, joinedBytes)
 		_ = b.joined.Acquire(context.Background(), whole.joined) // its holders wait only for the store
 		b.collect(s.size)

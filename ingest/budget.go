@@ -115,7 +115,7 @@ func (b *budget) charge(s *spool, n int) bool {
 	case <-s.granted:
 		return true
 	case <-expired:
-	case <-s.conn.aborted:
+	case <-s.conn.Aborted():
 	}
 	return false
 }

@@ -89,12 +89,7 @@ func TestStalledUploadsAreEvictedForThoseWhoWait(t *testing.T) {
 	defer hangUp()
 	eventually(t, "the budget is spent", func() bool { return g.waitingForMemory() > 0 })
 	g.awaitConnections(8)
-	stalled := map[*conn]bool{}
-	g.conns.mu.Lock()
-	for c := range g.conns.open {
-		stalled[c] = true
-	}
-	g.conns.mu.Unlock()
+	stalled := g.conns.All()
 	g.smallRequestsPass()
 
 	// Time passes only while the genuine upload waits, so a busy machine cannot get it evicted.
@@ -105,7 +100,7 @@ func TestStalledUploadsAreEvictedForThoseWhoWait(t *testing.T) {
 	}()
 	eventually(t, "the upload is through", func() bool {
 		g.budget.mu.Lock()
-		waits := slices.ContainsFunc(g.budget.waiting, func(s *spool) bool { return !stalled[s.conn] })
+		waits := slices.ContainsFunc(g.budget.waiting, func(s *spool) bool { return !slices.Contains(stalled, s.conn.Socket) })
 		g.budget.mu.Unlock()
 		if waits {
 			g.time.Advance(sweepEvery)

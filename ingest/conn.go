@@ -1,16 +1,13 @@
 package ingest
 
 import (
-	"crypto/tls"
 	"io"
-	"math"
 	"net"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"holdfast/internal/clock"
+	"holdfast/internal/sockets"
 	"holdfast/internal/webhook"
 )
 
@@ -20,23 +17,15 @@ const (
 	lingerPause = 2 * time.Second
 )
 
-// working is the waitingSince of a connection that waits for Holdfast, and not for its sender.
-const working = math.MaxInt64
-
 // conn is a sender's connection.
 type conn struct {
-	net.Conn
-	conns    *connections
+	*sockets.Socket
+	conns    *sockets.Set
 	peer     netip.Addr
 	peerText string
 
-	// waitingSince is the uptime when the sender last completed a step.
-	waitingSince atomic.Int64
 	// unread says that the sender may still be writing a request that has been answered.
 	unread atomic.Bool
-
-	aborting sync.Once
-	aborted  chan struct{}
 
 	frame framing
 	cut   bool // a read of the socket has failed during this request
@@ -45,32 +34,29 @@ type conn struct {
 	lengthless *webhook.Request
 }
 
-func newConn(socket net.Conn, conns *connections) *conn {
-	c := &conn{Conn: socket, conns: conns, aborted: make(chan struct{})}
+func newConn(socket *sockets.Socket, conns *sockets.Set) *conn {
+	c := &conn{Socket: socket, conns: conns}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
 		c.peer = plain(address.AddrPort().Addr())
 		c.peerText = c.peer.String()
 	}
-	c.awaitSender()
 	return c
 }
 
-func (c *conn) awaitSender() { c.waitingSince.Store(int64(clock.System{}.Uptime())) }
-
 // extendRead gives the sender time for the next step of its body.
 func (c *conn) extendRead() {
-	c.awaitSender()
+	c.AwaitPeer()
 	_ = c.SetReadDeadline(time.Now().Add(readTimeout)) // a failure fails the read too
 }
 
 func (c *conn) beginRequest() {
 	c.lengthless, c.cut = nil, false
-	c.waitingSince.Store(working)
+	c.Work()
 }
 
 func (c *conn) endRequest() {
 	c.frame.expectHead()
-	c.awaitSender()
+	c.AwaitPeer()
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -95,12 +81,12 @@ func (c *conn) Read(p []byte) (int, error) {
 // Close first reads off what a refused sender is still writing. Closing on
 // unread bytes resets the connection, which can destroy the answer.
 func (c *conn) Close() error {
-	defer c.conns.remove(c)
+	defer c.conns.Remove(c.Conn)
 	if c.unread.Swap(false) {
 		if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite() // a failure ends the reads too
 		}
-		c.awaitSender()
+		c.AwaitPeer()
 		for end := time.Now().Add(lingerLimit); time.Now().Before(end); {
 			_ = c.SetReadDeadline(time.Now().Add(lingerPause))
 			if n, _ := io.CopyN(io.Discard, c.Conn, 1<<20); n == 0 {
@@ -109,14 +95,4 @@ func (c *conn) Close() error {
 		}
 	}
 	return c.Conn.Close()
-}
-
-// abort closes the socket without waiting for anything, as the farewell of TLS would.
-func (c *conn) abort() {
-	socket := c.Conn
-	if secure, ok := socket.(*tls.Conn); ok {
-		socket = secure.NetConn()
-	}
-	_ = socket.Close()
-	c.aborting.Do(func() { close(c.aborted) })
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/sockets"
 )
 
 // crowded returns a budget that one spool has filled, its overdraft's holder, and n more that wait in turn.
@@ -12,8 +13,8 @@ func crowded(t *testing.T, n int) (b *budget, holder *spool, waiting []*spool) {
 	b = newBudget(clock.NewFake(clock.System{}.Now()))
 	newSpool := func() *spool {
 		socket, _ := net.Pipe()
-		s := &spool{conn: newConn(socket, nil), size: maxPiece}
-		t.Cleanup(s.conn.abort)
+		s := &spool{conn: newConn(sockets.New(socket), nil), size: maxPiece}
+		t.Cleanup(s.conn.Abort)
 		return s
 	}
 	holder = newSpool()

@@ -49,8 +49,8 @@ func (c *conn) bodyFollows(wait time.Duration, last bool) bool {
 	if wait == 0 && len(c.frame.unread()) == 0 {
 		return false
 	}
-	c.awaitSender()
-	defer c.waitingSince.Store(working)
+	c.AwaitPeer()
+	defer c.Work()
 	_ = c.SetReadDeadline(time.Now().Add(max(wait, bodyWait))) // a failure fails the read too
 	for buffer := make([]byte, usualHead); ; {
 		unread := c.frame.unread()

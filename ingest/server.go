@@ -20,6 +20,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/descriptors"
+	"holdfast/internal/sockets"
 	"holdfast/wal"
 )
 
@@ -74,7 +75,7 @@ type Server struct {
 	http          *fasthttp.Server
 	longHeads     *fasthttp.Server
 	longHeadCount atomic.Int32
-	conns         connections
+	conns         sockets.Set
 	draining      atomic.Bool
 	listening     sync.Mutex
 	listeners     []*listener
@@ -92,7 +93,7 @@ func New(o Options) *Server {
 	s.sources.Store(&sources{})
 	s.recovering.seed = maphash.MakeSeed()
 	s.budget, s.strayLog, s.probeKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
-	s.conns = connections{open: map[*conn]struct{}{}, limit: min(maxConnections, descriptors.Share().Ingest)}
+	s.conns.SetLimit(min(maxConnections, descriptors.Share().Ingest))
 
 	s.http, s.longHeads = s.newHTTP(usualHead), s.newHTTP(maxHead)
 	s.longHeads.DisableKeepalive = true
@@ -160,8 +161,8 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		_ = l.Close()
 		<-l.stopped
 	}
-	defer s.conns.closeAll()
-	for end := time.Now().Add(drainGrace); s.conns.count() > 0 && time.Now().Before(end) && ctx.Err() == nil; {
+	defer s.conns.AbortAll()
+	for end := time.Now().Add(drainGrace); len(s.conns.All()) > 0 && time.Now().Before(end) && ctx.Err() == nil; {
 		time.Sleep(drainGrace / 50)
 	}
 	// fasthttp closes idle connections at once, and gives a new one five seconds to send its head.

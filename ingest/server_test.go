@@ -12,7 +12,7 @@ import (
 
 func (g *gateway) awaitConnections(n int) {
 	g.t.Helper()
-	eventually(g.t, "the connections are as many as expected", func() bool { return g.conns.count() == n })
+	eventually(g.t, "the connections are as many as expected", func() bool { return len(g.conns.All()) == n })
 }
 
 func TestShutdownServesWhatItHasAccepted(t *testing.T) {
@@ -54,9 +54,7 @@ func TestShutdownCutsOffAtItsDeadline(t *testing.T) {
 
 func TestIdleConnectionsMakeRoom(t *testing.T) {
 	g := start(t, githubSource)
-	g.conns.mu.Lock()
-	g.conns.limit = 3
-	g.conns.mu.Unlock()
+	g.conns.SetLimit(3)
 
 	held, release := g.holdSyncs()
 	committing := g.dial().send(event(secret, "", "{}"))

@@ -18,6 +18,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/descriptors"
 	"holdfast/internal/panics"
+	"holdfast/internal/sockets"
 	"holdfast/ui/ops"
 )
 
@@ -45,6 +46,7 @@ type Server struct {
 	o      Options
 	routes []route
 	http   *fasthttp.Server
+	conns  sockets.Set
 
 	// running ends at Shutdown, and with it every search and stream.
 	running context.Context
@@ -57,11 +59,12 @@ type Server struct {
 // New returns a server that is not listening yet.
 func New(o Options) *Server {
 	s := &Server{o: o}
+	s.conns.SetLimit(descriptors.Share().Admin)
 	s.routes = s.apiRoutes()
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{
 		Handler: s.handle, ErrorHandler: s.unreadable, Logger: silent{},
-		Concurrency: descriptors.Share().Admin, ReadBufferSize: maxHeaders,
+		ConnState: s.track, ReadBufferSize: maxHeaders,
 		StreamRequestBody: true, MaxRequestBodySize: 1, // which is then only how much is read ahead; see receive
 		ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: ioTimeout,
 		DisablePreParseMultipartForm: true, NoDefaultServerHeader: true, CloseOnShutdown: true,
@@ -145,6 +148,9 @@ func (s *Server) handle(c *fasthttp.RequestCtx) {
 	if err != nil {
 		c.SetConnectionClose()
 		s.fail(c, err)
+		return
+	}
+	if !s.keep(c) {
 		return
 	}
 	answer := func() {
