@@ -20,10 +20,9 @@ import (
 	"holdfast/wal"
 )
 
-const (
-	notes    wal.Notes = "lineage"
-	noteName           = "record"
-)
+const notes wal.Notes = "lineage"
+
+const noteName = "record"
 
 // record is what is stored. Beside the last configuration, it has what has left it and is still referred to.
 type record struct {

@@ -40,7 +40,6 @@ func (j *judgement) judgeServer() {
 	j.judgeDisk()
 	j.judgeStorage()
 	j.judgeReload()
-	j.judgeRequests()
 }
 
 func (j *judgement) judgeIntake() {

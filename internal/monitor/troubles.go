@@ -83,6 +83,7 @@ func (m *Monitor) judge(status *api.Status) *judgement {
 	for i := range status.Sources {
 		j.judgeSource(&status.Sources[i])
 	}
+	j.judgeRequests()
 	for i := range status.Certificates {
 		j.judgeCertificate(&status.Certificates[i])
 	}

@@ -22,15 +22,15 @@ type need struct {
 	attempts         int
 }
 
-func (s *snapshot) needs() (needs []need) {
+func (s *snapshot) needs(l layout) (needs []need) {
 	for _, r := range s.requests {
-		whole := wal.DeliveryID{Request: r.ID}
+		whole, source := wal.DeliveryID{Request: r.ID}, l.name(r.Source[:1]) // as it is called now
 		switch {
 		case r.Source == config.AlertSource:
 		case r.unrouted:
-			needs = append(needs, need{"request.unrouted", r.Source, whole, 0})
+			needs = append(needs, need{"request.unrouted", source, whole, 0})
 		case r.State == wal.Conflicting:
-			needs = append(needs, need{"request.conflicting", r.Source, whole, 0})
+			needs = append(needs, need{"request.conflicting", source, whole, 0})
 		}
 		for _, d := range r.deliveries {
 			if d.State == wal.Dead && d.Job == "" { // a job may be failing it again and again, without an attempt
@@ -57,8 +57,8 @@ func (w *world) auditStatus() {
 	if before == nil || after == nil {
 		return
 	}
-	lasting := after.needs()
-	for _, n := range before.needs() {
+	lasting := after.needs(w.layout())
+	for _, n := range before.needs(w.layout()) {
 		told := slices.ContainsFunc(troubles, func(t api.Trouble) bool { return t.Type == n.trouble && t.Subject == n.subject })
 		if !told && slices.Contains(lasting, n) {
 			w.t.Errorf("status does not tell of %+v: %+v", n, troubles)
@@ -86,10 +86,10 @@ func (w *world) mend() {
 		open := slices.ContainsFunc(troubles, func(t api.Trouble) bool {
 			return !t.Dismissible && t.Type != "destination.failing" && t.Type != api.SourceRejecting
 		})
-		if !open && len(s.pending) == 0 && len(s.needs()) > 0 {
+		if !open && len(s.pending) == 0 && len(s.needs(w.layout())) > 0 {
 			w.auditStatus()
 		}
-		return !open && len(s.pending) == 0 && len(s.needs()) == 0
+		return !open && len(s.pending) == 0 && len(s.needs(w.layout())) == 0
 	})
 }
 
