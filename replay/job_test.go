@@ -212,7 +212,12 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	eventually(t, "one is delivered", func() bool { return w.store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "a"}) == 1 })
 	check(t, w.store.Sync())
 	var writes atomic.Int64
-	w.disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
+	w.disk.Intercept(func(op disktest.Op) error {
+		if !op.OfWitness() {
+			writes.Add(1)
+		}
+		return nil
+	})
 	w.clock.Advance(time.Minute)
 	time.Sleep(300 * time.Millisecond) // several of the runner's looks
 	if writes.Load() > 0 {

@@ -58,8 +58,10 @@ func (s *Store) inspect(options *pebble.Options) error {
 		return nil // new, or its creation was cut short
 	}
 	for _, part := range [...]string{"marker.manifest.", "MANIFEST-", "marker.format-version.", logSuffix} {
-		if part == logSuffix && s.readWitness() != nil { // which tells whether it held anything
-			continue
+		if part == logSuffix {
+			if w, _ := s.readWitness(); w != nil { // which tells whether it held anything
+				continue
+			}
 		}
 		if !has(part) && (has(tableSuffix) || part == "marker.manifest.") {
 			return damaged(fmt.Errorf("its file *%s* is missing", part))
@@ -102,6 +104,7 @@ func (s *Store) checkLastLog(names []string) error {
 		return nil
 	}
 	data, err := readFile(s.fs, s.fs.PathJoin(s.storeDir(), newest))
+	s.witness.emptyLog = !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) // closing it writes an end mark
 	if _, damaged := salvageLog(data, last); damaged {
 		return fmt.Errorf("%s has a bad checksum before its end", newest)
 	}

@@ -160,7 +160,9 @@ func (tx *Tx) recoverFresh() error {
 		}
 	}
 	if tx.store.format < 2 && !tx.store.recovered {
-		tx.countFormerBacklogs()
+		if err := tx.countFormerBacklogs(); err != nil {
+			return err
+		}
 	}
 	tx.store.recovered = true // only now, so that a read error cannot move the head past what is missing
 	return nil

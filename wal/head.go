@@ -25,19 +25,24 @@ func (tx *Tx) writeHead() {
 	tx.set(headKey(), *e)
 }
 
-func (s *Store) loadHead() error {
-	var now time.Time
-	var lead time.Duration
-	err := s.get(headKey(), func(value []byte) error {
-		d, h := decoder{rest: string(value)}, &s.head
+// storedHead returns the zero head if there is none.
+func (r reader) storedHead() (h head, now time.Time, lead time.Duration, err error) {
+	err = r.get(headKey(), func(value []byte) error {
+		d := decoder{rest: string(value)}
 		h.last, now, h.indexedBelow, lead = d.id(), d.time(), d.id(), d.duration()
 		if d.rest != "" {
 			h.batches, h.events = d.uint(), d.uint()
 		}
 		return d.err
 	})
-	if unlessNotFound(err) != nil {
+	return h, now, lead, unlessNotFound(err)
+}
+
+func (s *Store) loadHead() error {
+	h, now, lead, err := s.storedHead()
+	if err != nil {
 		return err
 	}
+	s.head = h
 	return s.startClock(now, lead)
 }

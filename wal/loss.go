@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,8 @@ type damage struct {
 	Missing []ID
 	// Repair says that nothing vouches for the files, so that everything is checked.
 	Repair bool
+	// OpenEnd is the newest ID that a repair found, if nothing shows that no more came after it.
+	OpenEnd *ID
 }
 
 // covers reports whether the entry under k was in a block that is lost.
@@ -42,6 +45,11 @@ func (g gap) overlaps(prefix key) bool {
 // touches reports whether any key that starts with prefix may be missing or stale.
 func (d *damage) touches(prefix ...byte) bool {
 	return d.Unbounded || slices.ContainsFunc(d.Gaps, func(g gap) bool { return g.overlaps(prefix) })
+}
+
+// mayHaveLost reports whether entries of a key space may be gone, as opposed to back from the dead.
+func (d *damage) mayHaveLost(space byte) bool {
+	return d.Unbounded || slices.ContainsFunc(d.Gaps, func(g gap) bool { return !g.Deletions && g.overlaps(key{space}) })
 }
 
 // touchesLog reports whether requests or their bodies may be missing.
@@ -62,6 +70,7 @@ func (s *Store) recordDamage(more damage) error {
 		all = damage{
 			old.ID, slices.Compact(slices.Concat(old.Files, more.Files)), slices.Concat(old.Gaps, more.Gaps),
 			old.Unbounded || more.Unbounded, slices.Concat(old.Missing, more.Missing), old.Repair || more.Repair,
+			cmp.Or(old.OpenEnd, more.OpenEnd),
 		}
 	}
 	encoded, err := json.Marshal(all)
@@ -116,6 +125,12 @@ type Loss struct {
 	Restored, Outcomes int64
 	// Notes says that pauses, jobs or the record of actions may be missing or out of date.
 	Notes bool
+	// Keys says that dedupe keys were hit. Those of requests that had been removed cannot be made again.
+	Keys bool
+	// OpenEnd says that events may be gone from the end of the log, uncounted: any
+	// that arrived after End, which is zero if no request is known at all.
+	OpenEnd bool
+	End     time.Time
 }
 
 // Hole reports whether requests are gone, or may be.

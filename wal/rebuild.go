@@ -70,7 +70,10 @@ func (b *rebuilding) begin() error {
 		b.loss = losses[i]
 	}
 	b.loss.Files, b.loss.AtLeast = b.Files, b.touches(spaceCount)
-	b.loss.Notes = slices.ContainsFunc(b.Gaps, func(g gap) bool { return !g.Deletions && g.overlaps(key{spaceNote}) }) || b.Unbounded
+	b.loss.Notes, b.loss.Keys = b.mayHaveLost(spaceNote), b.mayHaveLost(spaceEvent)
+	if b.loss.OpenEnd = b.OpenEnd != nil; b.loss.OpenEnd && !b.OpenEnd.IsZero() {
+		b.loss.End = b.store.Wall(b.OpenEnd.Time())
+	}
 	for _, id := range b.Missing {
 		b.loss.span(id)
 	}

@@ -20,8 +20,9 @@ const (
 // Repaired is what a repair did.
 type Repaired struct {
 	Loss
-	Requests int64  // in the new store
-	OldStore string // where it is now
+	Requests   int64       // in the new store
+	OldStore   string      // where it is now
+	Shrinkages []Shrinkage // that have not been dismissed
 }
 
 // Repair makes a new store of all that can be read of the one in o.Dir, which must not be in
@@ -77,6 +78,7 @@ func (s *Store) install(ctx context.Context, staging Options, makeWay func() err
 		return done, err
 	}
 	err = fresh.awaitHealed(ctx)
+	done.Shrinkages = fresh.Shrinkages()
 	for _, l := range fresh.Losses() {
 		if !l.HealedAt.Before(done.HealedAt) {
 			done.Loss = l

@@ -44,6 +44,9 @@ func (s *Store) merge(ctx context.Context, old *Store) (err error) {
 		err = m.logs()
 	}
 	if err == nil {
+		err = m.checkEnd(s)
+	}
+	if err == nil {
 		var formatted bool
 		formatted, err = reader{from: m.db}.has(formatKey())
 		m.damage.Unbounded = m.damage.Unbounded || !formatted && !m.damage.touches(spaceMeta) // so tables are missing
@@ -229,10 +232,23 @@ func (m *merger) apply(repr []byte) error {
 }
 
 // lastID is the newest ID that the head knows so far.
-func (m *merger) lastID() (id ID, err error) {
-	err = reader{from: m.db}.get(headKey(), func(value []byte) error {
-		id = (&decoder{rest: string(value)}).id()
-		return nil
-	})
-	return id, unlessNotFound(err)
+func (m *merger) lastID() (ID, error) {
+	h, _, _, err := reader{from: m.db}.storedHead()
+	return h.last, err
+}
+
+// checkEnd notes that the end of the log is in doubt, unless the witness of a clean stop agrees with it.
+// It leaves a copy of the witness to fresh, whose start tells how much is missing.
+func (m *merger) checkEnd(fresh *Store) error {
+	h, _, _, err := reader{from: m.db}.storedHead()
+	if err != nil {
+		return err
+	}
+	if w, _ := m.old.readWitness(); w == nil || !w.Stopped || w.Batches != h.batches {
+		m.damage.OpenEnd = &h.last
+	}
+	if encoded, err := readFile(m.old.fs, m.old.witnessPath()); err == nil {
+		return writeFile(fresh.fs, fresh.witnessPath(), encoded)
+	}
+	return nil
 }

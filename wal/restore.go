@@ -40,7 +40,7 @@ func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) (err error) {
 	if err := unpack(r, staged); err != nil {
 		return err
 	}
-	s, err := Open(Options{Dir: staging})
+	s, err := Open(Options{Dir: staging, fromBackup: true})
 	if err != nil {
 		return err
 	}

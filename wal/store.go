@@ -45,6 +45,8 @@ type Options struct {
 	OnFailure func(doing string, err error)
 	// Identify, if set, gives the DedupeKeys and Event of a stored request whose claims were lost to damage.
 	Identify func(*Request) Admission
+
+	fromBackup bool // whose WAL may well be empty
 }
 
 // Store is the open log. Its methods are safe for concurrent use.
@@ -67,6 +69,7 @@ type Store struct {
 	sizes        tableSizes
 	growth       growth
 	fullDiskLog  rate.Sometimes
+	stage        atomic.Value // a string: what Open is doing
 	started      atomic.Bool
 	closing      atomic.Bool
 
@@ -111,10 +114,28 @@ func Open(o Options) (*Store, error) {
 	if o.FS == nil {
 		makePrivate(s.dir)
 	}
+	defer s.tellOfSlowStart()()
 	if err := s.unlessHalted(func() error { return s.open(o) }); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
 	}
 	return s, nil
+}
+
+// tellOfSlowStart logs every few seconds what Open is doing, until stop is called.
+func (s *Store) tellOfSlowStart() (stop func()) {
+	s.stage.Store("checking its files")
+	began, done := time.Now(), make(chan struct{})
+	go func() {
+		for wait := 2 * time.Second; ; wait = 10 * time.Second {
+			select {
+			case <-time.After(wait):
+				s.log.Info("still opening the store", "doing", s.stage.Load(), "for", time.Since(began).Round(time.Second))
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { close(done) }
 }
 
 func newStore(o Options) *Store {
@@ -131,7 +152,7 @@ func newStore(o Options) *Store {
 	s.dir, s.fs, s.identify, s.onFailure = o.Dir, o.FS, o.Identify, o.OnFailure
 	s.gate = new(gate)
 	s.healing.init()
-	s.witness.due = make(chan head, 1)
+	s.witness.now, s.witness.soon = make(chan struct{}, 1), make(chan struct{}, 1)
 	s.sweep.seed, s.growth.signal, s.fullDiskLog.Interval = maphash.MakeSeed(), make(chan struct{}, 1), time.Minute
 	if s.fs == nil {
 		s.fs = vfs.Default
@@ -154,16 +175,23 @@ func (s *Store) open(o Options) (err error) {
 	if err := errors.Join(s.loadHead(), s.tallies.load(s.reader), s.loadLosses()); err != nil {
 		return errors.Join(diagnose(err), s.db.Close(), s.lock.Close())
 	}
-	witness, found := s.readWitness(), s.head
+	found := s.head
+	s.witness.events, s.witness.emptyLog = found.events, s.witness.emptyLog && !o.fromBackup
+	if s.stage.Store("recovering unfinished deliveries"); s.format != 0 && s.format < FormatVersion {
+		s.log.Info("raising the store's format, which reads each unfinished request", "from", s.format, "to", FormatVersion)
+		s.stage.Store("raising its format")
+	}
 	go s.write()
 	err = s.start(func(tx *Tx) error {
-		if s.format < FormatVersion { // older records are read as they are; this keeps older programs from the new ones
+		err := errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies())
+		// Older records are read as they are; this keeps older programs from the new ones.
+		if s.format < FormatVersion && s.recovered { // in one batch with the backlogs that were counted
 			tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
 		}
-		if err := errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies()); err != nil {
+		if err != nil {
 			return err
 		}
-		return tx.checkWitness(witness, found)
+		return tx.checkWitness(found)
 	})
 	if err != nil {
 		return errors.Join(err, s.Close())
@@ -222,12 +250,14 @@ func (s *Store) openEngine(options *pebble.Options) (err error) {
 	if err := s.inspect(options); err != nil {
 		return err
 	}
+	s.stage.Store("healing its tables")
 	if err := s.healAtStart(); err != nil {
 		return err
 	}
 	if err := s.fs.RemoveAll(s.fs.PathJoin(s.dir, backupFolder)); err != nil { // left by a crash
 		return err
 	}
+	s.stage.Store("reading its .log files")
 	if s.db, err = pebble.Open(s.storeDir(), options); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -42,23 +43,40 @@ func backlogOf(r *Request, unrouted bool, deliveries []Delivery, add func(Bucket
 }
 
 // countFormerBacklogs counts the backlogs of a store of format 1, from indexes that must be complete.
-// It passes over what cannot be read, since damage is followed by a recount.
-func (tx *Tx) countFormerBacklogs() {
+// It gives up at a damaged table, since the healing ends with a recount. After an error, it has changed nothing.
+func (tx *Tx) countFormerBacklogs() error {
+	counts := map[Bucket]int64{}
+	add := func(b Bucket, n int64) { counts[b.detached()] += n }
 	for row, err := range tx.under(newKey(spaceMember)) {
-		if err != nil || Class(row.key[1]) == RequestsRejected {
-			continue
+		if err == nil && Class(row.key[1]) != RequestsRejected {
+			err = tx.backlogOfMember(Class(row.key[1]), lastDelivery(row.key), add)
 		}
-		id := lastDelivery(row.key)
-		r, err := tx.Request(id.Request)
-		if err != nil {
-			continue
-		}
-		if Class(row.key[1]) == RequestsUnrouted {
-			backlogOf(r, true, nil, tx.Add)
-		} else if d, err := tx.DeliveryOf(r, id); err == nil {
-			backlogOf(r, false, []Delivery{d}, tx.Add)
+		if errors.Is(err, ErrHealing) {
+			break
+		} else if unlessNotFound(err) != nil && !errors.Is(err, ErrDamaged) {
+			return err
 		}
 	}
+	for b, n := range counts {
+		tx.Add(b, n)
+	}
+	return nil
+}
+
+func (tx *Tx) backlogOfMember(class Class, id DeliveryID, add func(Bucket, int64)) error {
+	r, err := tx.Request(id.Request)
+	if err != nil {
+		return err
+	}
+	if class == RequestsUnrouted {
+		backlogOf(r, true, nil, add)
+		return nil
+	}
+	d, err := tx.DeliveryOf(r, id)
+	if err == nil {
+		backlogOf(r, false, []Delivery{d}, add)
+	}
+	return err
 }
 
 // Backlog is the room that a source's unfinished requests take.

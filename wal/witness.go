@@ -1,11 +1,14 @@
 package wal
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"slices"
 	"sync/atomic"
@@ -13,11 +16,15 @@ import (
 )
 
 // witnessFile lies beside the store's folder, and says how far the store has got. It is written at
-// a start, at a clean stop, and after the first fsync of each WAL, so it never says more than is on
-// the disk. A store that is behind it has lost a WAL, or has been deleted or replaced.
-const witnessFile = "witness"
+// a start, at a clean stop, after the first fsync of each WAL, and within witnessDelay of an event. It
+// speaks only for what is fsynced, so a store that is behind it has lost all or part of a WAL, or has
+// been deleted or replaced.
+const (
+	witnessFile  = "witness"
+	witnessDelay = 2 * time.Second // paces real I/O, so on the real clock
+)
 
-// witness is that file, as JSON.
+// witness is that file: a line of JSON, and a line with its checksum.
 type witness struct {
 	Store           string // tells one store from another
 	Batches, Events uint64 // as in head
@@ -33,6 +40,11 @@ type Shrinkage struct {
 	Found time.Time
 	// Whole says that the store was gone, or was another one.
 	Whole bool
+	// Unchecked says that the witness could not be read, so that a loss would have gone unnoticed.
+	Unchecked bool
+	// EmptyLog says that a store of format 1, which has no witness, had nothing in its newest WAL.
+	// Either that was emptied, or the last run was killed before its first write.
+	EmptyLog bool
 	// Events arrived from From to To. AtLeast says that the stop was not clean, so that there may have been more.
 	Events   int64
 	AtLeast  bool
@@ -43,8 +55,12 @@ type Shrinkage struct {
 
 type witnessState struct {
 	newLog atomic.Bool // a WAL has been begun that the witness does not speak for
-	due    chan head
-	shrunk atomic.Pointer[[]Shrinkage] // nil until the store has been compared with the witness
+	synced atomic.Pointer[head]
+	// now and soon ask for a witness of synced.
+	now, soon chan struct{}
+	events    uint64                      // of synced; the writer's own
+	emptyLog  bool                        // the newest WAL, as the store was found
+	shrunk    atomic.Pointer[[]Shrinkage] // nil until the store has been compared with the witness
 }
 
 func shrunkKey() key { return metaKey("shrunk") }
@@ -59,19 +75,24 @@ func (s *Store) name() string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// readWitness returns nil if there is none to go by.
-func (s *Store) readWitness() (w *witness) {
+func withChecksum(line []byte) []byte {
+	return fmt.Appendf(nil, "%s\n%08x\n", line, crc32.Checksum(line, castagnoli))
+}
+
+// readWitness returns nil if there is none to go by, and an error if there is one that cannot be read.
+func (s *Store) readWitness() (*witness, error) {
 	encoded, err := readFile(s.fs, s.witnessPath())
-	if err == nil {
-		err = json.Unmarshal(encoded, &w)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			s.log.Warn("cannot check that the store is as it was left", "file", s.witnessPath(), "error", err)
-		}
-		return nil
+	line, _, _ := bytes.Cut(encoded, []byte("\n"))
+	var w witness
+	if !bytes.Equal(encoded, withChecksum(line)) || json.Unmarshal(line, &w) != nil {
+		return nil, errors.New("it has a bad checksum")
 	}
-	return w
+	return &w, nil
 }
 
 // writeWitness speaks for h, which is fsynced. A failure leaves the earlier witness, which is still true.
@@ -93,7 +114,7 @@ func (s *Store) writeWitness(h head, stopped bool) {
 	}
 	encoded, err := json.Marshal(w)
 	if err == nil {
-		err = replaceFile(s.fs, s.witnessPath(), encoded)
+		err = replaceFile(s.fs, s.witnessPath(), withChecksum(encoded))
 	}
 	if err != nil {
 		s.log.Warn("cannot note how far the store has got", "file", s.witnessPath(), "error", err)
@@ -102,27 +123,47 @@ func (s *Store) writeWitness(h head, stopped bool) {
 
 // keepWitness writes the witness away from the writer, for as long as that runs.
 func (s *Store) keepWitness(ctx context.Context) {
+	w := &s.witness
 	for {
 		select {
-		case h := <-s.witness.due:
-			s.writeWitness(h, false)
+		case <-w.now:
+		case <-w.soon:
+			select {
+			case <-time.After(witnessDelay):
+			case <-w.now:
+			case <-ctx.Done():
+				return
+			}
 		case <-ctx.Done():
 			return
 		}
+		select {
+		case <-w.soon: // this write answers it
+		default:
+		}
+		s.writeWitness(*w.synced.Load(), false)
 	}
 }
 
-// renewWitness is called by the writer after the first fsync of a WAL.
-func (s *Store) renewWitness() {
+// renewWitness is called by the writer after each fsync.
+func (s *Store) renewWitness(firstOfLog bool) {
+	w := &s.witness
+	due := w.soon
+	if firstOfLog {
+		due = w.now
+	} else if s.head.events == w.events {
+		return
+	}
+	w.events = s.head.events
+	w.synced.Store(new(s.head))
 	select {
-	case s.witness.due <- s.head:
+	case due <- struct{}{}:
 	default:
-		s.witness.newLog.Store(true) // after the next, then
 	}
 }
 
-// checkWitness compares the store, as it was found, with w, and stores what is missing.
-func (tx *Tx) checkWitness(w *witness, found head) error {
+// checkWitness compares the store, as it was found, with its witness, and stores what is missing.
+func (tx *Tx) checkWitness(found head) error {
 	s := tx.store
 	var all []Shrinkage
 	err := tx.get(shrunkKey(), func(value []byte) error { return json.Unmarshal(value, &all) })
@@ -138,12 +179,44 @@ func (tx *Tx) checkWitness(w *witness, found head) error {
 	if restored {
 		tx.delete(restoredKey())
 	}
-	damage := s.healing.pending() // which tells of its own cost, and may have taken the head
-	if w == nil || restored || damage != nil && damage.touches(spaceMeta) ||
-		slices.ContainsFunc(all, func(known Shrinkage) bool { return known.Written.Equal(w.Written) && known.Whole }) {
+	var lost *Shrinkage
+	switch w, err := s.readWitness(); {
+	case restored:
+	case err != nil:
+		s.log.Error("cannot check that the store is as it was left", "file", s.witnessPath(), "error", err)
+		if !slices.ContainsFunc(all, func(known Shrinkage) bool { return known.Unchecked }) {
+			lost = &Shrinkage{Unchecked: true}
+		}
+	case w != nil:
+		lost = tx.shortOf(w, found, all)
+	case s.format == 1 && s.witness.emptyLog:
+		s.log.Error("the store's newest .log file is empty: it may have lost acknowledged writes")
+		lost = &Shrinkage{EmptyLog: true, AtLeast: true, To: tx.wall}
+		if !found.last.IsZero() {
+			lost.From = s.Wall(found.last.Time())
+		}
+	}
+	if s.witness.events = s.head.events; lost == nil {
 		return nil
 	}
-	lost := Shrinkage{Found: tx.wall, AtLeast: !w.Stopped, From: w.Written, To: w.Newest, Written: w.Written}
+	lost.Found = tx.wall
+	all = append(all, *lost)
+	encoded, err := json.Marshal(all)
+	if err == nil {
+		tx.set(shrunkKey(), encoded)
+	}
+	return err
+}
+
+// shortOf returns by how much the store falls short of w, unless that is known already, and moves the head up to w.
+func (tx *Tx) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
+	s := tx.store
+	damage := s.healing.pending() // which tells of its own cost, and may have taken the head
+	if damage != nil && damage.touches(spaceMeta) ||
+		slices.ContainsFunc(known, func(k Shrinkage) bool { return k.Written.Equal(w.Written) && k.Whole }) {
+		return nil
+	}
+	lost := &Shrinkage{AtLeast: !w.Stopped, From: w.Written, To: w.Newest, Written: w.Written}
 	switch {
 	case w.Store != s.name():
 		if lost.Whole, lost.Events, lost.From = true, w.Stored, w.Oldest; w.Stopped && w.Stored == 0 {
@@ -161,12 +234,7 @@ func (tx *Tx) checkWitness(w *witness, found head) error {
 		lost.To = tx.wall
 	}
 	s.log.Error("the store is not as it was left: it has lost acknowledged writes", "events", lost.Events, "at_least", lost.AtLeast)
-	all = append(all, lost)
-	encoded, err := json.Marshal(all)
-	if err == nil {
-		tx.set(shrunkKey(), encoded)
-	}
-	return err
+	return lost
 }
 
 // Shrinkages returns what the store has been found to have lost, until that is dismissed. It does no I/O.

@@ -99,8 +99,8 @@ func (s *Store) write() {
 
 		s.marks.committed.Add(1)
 		s.tallies.publish()
-		if firstOfLog {
-			s.renewWitness()
+		if durable {
+			s.renewWitness(firstOfLog)
 		}
 		tx.announce()
 		arrived := s.queue.waiters()

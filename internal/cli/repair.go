@@ -17,6 +17,9 @@ type repaired struct {
 	Files        []string   `json:"damaged_files,omitempty"`
 	Holes        []api.Hole `json:"holes,omitempty"`
 	LostEventIDs []string   `json:"lost_event_ids,omitempty"` // those that are still known
+	// EndInDoubt says that the newest events may be gone, beyond any holes.
+	EndInDoubt bool     `json:"end_in_doubt,omitempty"`
+	Shrunk     []string `json:"shrunk,omitempty"`
 }
 
 func repairCommand() *cobra.Command {
@@ -42,9 +45,17 @@ the data folder. Damage within a table needs no repair: a running Holdfast heals
 		} else if err != nil {
 			return withPermissionHint(fmt.Errorf("the store was not repaired: %w", err))
 		}
-		show(s, repaired{done.Requests, done.OldStore, done.Files, monitor.Holes([]wal.Loss{done.Loss}), done.EventIDs}, func() {
+		var shrunk []string
+		for _, lost := range done.Shrinkages {
+			shrunk = append(shrunk, monitor.DescribeShrinkage(lost))
+		}
+		holes := monitor.Holes([]wal.Loss{done.Loss})
+		show(s, repaired{done.Requests, done.OldStore, done.Files, holes, done.EventIDs, done.OpenEnd, shrunk}, func() {
 			s.out.linef("Repaired the store in %s. It holds %s.", cfg.DataDir, phrase.Count(done.Requests, "request"))
 			s.out.linef("%s", phrase.InZone(monitor.Describe(&done.Loss), done.HealedAt))
+			for _, text := range shrunk {
+				s.out.linef("%s", phrase.InZone(text, done.HealedAt))
+			}
 			for _, name := range done.Files {
 				s.out.linef("Damaged or missing: %s", name)
 			}

@@ -85,7 +85,7 @@ func TestLogLostAfterACrashIsNoticed(t *testing.T) {
 			disk := g.Disk.PowerCut(nil)
 			harmLogs(t, g, disk, harm)
 			g.BootFrom(disk)
-			wantShrunk(t, g, "Any events that arrived from 4 Jan 05:00 UTC to 4 Jan 08:00 UTC are lost")
+			wantShrunk(t, g, "that arrived from 4 Jan 05:00 UTC to 4 Jan 08:00 UTC") // counted if the witness has caught up
 		})
 	}
 }

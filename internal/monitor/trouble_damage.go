@@ -23,7 +23,7 @@ func (j *judgement) judgeDamage() {
 	t := api.Trouble{Title: "The store was damaged, and has been healed", Severity: api.Warning, Look: doctor(), Dismissible: true}
 	var texts []string
 	for _, l := range j.gateway.Store.Losses() {
-		costly := l.Hole() || l.Notes || l.Outcomes > 0
+		costly := l.Hole() || l.OpenEnd || l.Notes || l.Outcomes > 0
 		if l.Dismissed || !costly && j.lasted(l.HealedAt, incidentLife) {
 			continue
 		}
@@ -55,12 +55,22 @@ func (j *judgement) judgeDamage() {
 // Describe says what some damage cost.
 func Describe(l *wal.Loss) string {
 	text := fmt.Sprintf("Damage was healed on %s. ", phrase.Moment(l.HealedAt))
-	if l.Hole() {
+	switch {
+	case l.Hole():
 		text += holeText(l) + " Ask the senders to send that period again."
-	} else if l.AtLeast {
+	case l.OpenEnd:
+		text += "Events may have been lost."
+	case l.AtLeast:
 		text += "No event is known to be lost."
-	} else {
+	default:
 		text += "No event was lost."
+	}
+	if l.OpenEnd {
+		text += fmt.Sprintf(" Nothing shows that the log is whole up to its end: if any events arrived%s, "+
+			"they are gone, so ask the senders for them.", after(l.End))
+	}
+	if l.Keys {
+		text += " Dedupe keys may be gone too: if an event whose request had been removed is sent again, it may be delivered again."
 	}
 	if l.Restored > 0 {
 		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.", phrase.Count(l.Restored, "delivery", "deliveries"))
@@ -75,9 +85,17 @@ func Describe(l *wal.Loss) string {
 	return text
 }
 
+// after is "" for a store in which no request is left.
+func after(newest time.Time) string {
+	if newest.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf(" after the newest that is left (%s)", phrase.Moment(newest))
+}
+
 func holeText(l *wal.Loss) string {
 	text := "Lost: "
-	if l.AtLeast {
+	if l.AtLeast || l.OpenEnd {
 		text += "at least "
 	}
 	text += phrase.Count(l.Events, "event")
@@ -103,7 +121,8 @@ func Holes(losses []wal.Loss) (holes []api.Hole) {
 	for _, l := range losses {
 		if l.Hole() {
 			holes = append(holes, api.Hole{
-				From: l.From, To: l.To, Events: l.Events, AtLeast: l.AtLeast, Undelivered: l.Undelivered, Sources: l.Sources, Text: holeText(&l),
+				From: l.From, To: l.To, Events: l.Events, AtLeast: l.AtLeast || l.OpenEnd,
+				Undelivered: l.Undelivered, Sources: l.Sources, Text: holeText(&l),
 			})
 		}
 	}

@@ -17,18 +17,31 @@ func (j *judgement) judgeShrinkage() {
 	if len(all) == 0 {
 		return
 	}
+	t := api.Trouble{Title: "The store may not be as it was left", Severity: api.Warning, Since: all[0].Found, Dismissible: true}
 	var texts []string
 	for _, s := range all {
-		texts = append(texts, describeShrinkage(s))
+		if texts = append(texts, DescribeShrinkage(s)); !s.Unchecked && !s.EmptyLog {
+			t.Title, t.Severity = "The store is not as it was left", api.Critical
+		}
 	}
-	j.add(storageShrunk, diskSubject, api.Trouble{
-		Title: "The store is not as it was left", Since: all[0].Found, Dismissible: true,
-		Text: strings.Join(texts, " ") + " Put the files back, restore a backup, or ask the providers to send that period again.",
-	})
+	advice := "Put the files back, restore a backup, or ask the providers to send that period again."
+	if t.Severity == api.Warning {
+		advice = "Check the disk, and compare the latest requests with what the providers sent."
+	}
+	t.Text = strings.Join(append(texts, advice), " ")
+	j.add(storageShrunk, diskSubject, t)
 }
 
-func describeShrinkage(s wal.Shrinkage) string {
-	text := "was older than it had been left: a .log file was emptied or deleted, or a copy was put in its place"
+// DescribeShrinkage says what the store lost, or may have, while Holdfast was stopped.
+func DescribeShrinkage(s wal.Shrinkage) string {
+	switch found := phrase.Moment(s.Found); {
+	case s.Unchecked:
+		return fmt.Sprintf("On %s, the file `witness` could not be read, so it is not known whether the store has lost events.", found)
+	case s.EmptyLog:
+		return fmt.Sprintf("On %s, the store's newest .log file was empty. Unless the last run was killed before "+
+			"it had stored anything, the events that arrived%s are lost.", found, after(s.From))
+	}
+	text := "was older than it had been left: a .log file was cut short or deleted, or a copy was put in its place"
 	if s.Whole {
 		text = "had been deleted, or replaced by another"
 	}

@@ -173,7 +173,12 @@ func TestIdleWritesNothing(t *testing.T) {
 	check(t, errors.Join(err, n.end(dead.ID, wal.Dead), n.Store.Sync()))
 	check(t, n.Store.FillBallast(1<<30))
 	var writes atomic.Int32
-	disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
+	disk.Intercept(func(op disktest.Op) error {
+		if !op.OfWitness() {
+			writes.Add(1)
+		}
+		return nil
+	})
 	until := c.Now().Add(60 * day)
 	n.await("two months", day, func() bool { return c.Now().After(until) })
 	if writes.Load() > 0 {

@@ -28,6 +28,11 @@ type Op struct {
 // SyncsLog reports whether the operation is the fsync that an acknowledgement waits for.
 func (op Op) SyncsLog() bool { return op.Sync && strings.HasSuffix(op.Path, ".log") }
 
+// OfWitness reports whether op is a part of writing the witness, which follows the last event by a moment of real time.
+func (op Op) OfWitness() bool {
+	return op.Path == "/data" || strings.HasPrefix(op.Path, "/data/witness")
+}
+
 // Read is the opening of a file for reading, or a read from one, that is about to be made.
 type Read struct {
 	Path string
