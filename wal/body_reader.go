@@ -5,22 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
 
 // OpenBody returns a reader of a request's body that holds one chunk of it at a time, and nothing
-// of the store. It fails if retention takes a body of several chunks before the last has been read.
-func (s *Store) OpenBody(r *Request) (io.Reader, error) {
-	if r.BodySize <= chunkSize || r.BodyDropped {
+// of the store. It gives the whole body even if the request is removed meanwhile, and must be closed.
+func (s *Store) OpenBody(r *Request) (io.ReadCloser, error) {
+	if r.BodySize <= chunkSize || r.BodyDropped || !s.sweep.bodies.join(r.ID) {
 		whole, err := s.Load(r.ID, nil)
 		if err != nil {
 			return nil, err
 		}
-		return bytes.NewReader(whole.Body), nil
+		return io.NopCloser(bytes.NewReader(whole.Body)), nil
 	}
 	body := &bodyReader{store: s, request: r}
-	return body, body.readChunk()
+	if err := body.readChunk(); err != nil {
+		return nil, errors.Join(err, body.Close())
+	}
+	return body, nil
 }
 
 type bodyReader struct {
@@ -28,6 +32,12 @@ type bodyReader struct {
 	request       *Request
 	next          int // chunk
 	chunk, unread []byte
+	closing       sync.Once
+}
+
+func (b *bodyReader) Close() error {
+	b.closing.Do(func() { b.store.sweep.bodies.leave(b.request.ID) })
+	return nil
 }
 
 func (b *bodyReader) Read(p []byte) (int, error) {
@@ -46,7 +56,7 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 
 func (b *bodyReader) readChunk() error {
 	want := min(chunkSize, b.request.BodySize-b.next*chunkSize)
-	err := b.store.get(chunksKey(b.request.bodyKey).number(uint32(b.next)), func(value []byte) error {
+	decode := func(value []byte) error {
 		if size, err := s2.DecodedLen(value); err != nil || size != want {
 			return ErrDamaged
 		}
@@ -56,7 +66,13 @@ func (b *bodyReader) readChunk() error {
 		}
 		b.chunk, b.unread, b.next = chunk, chunk, b.next+1
 		return nil
-	})
+	}
+	err := b.store.get(chunksKey(b.request.bodyKey).number(uint32(b.next)), decode)
+	if errors.Is(err, ErrNotFound) {
+		if value := b.store.sweep.bodies.rescued(b.request.ID, b.next); value != nil {
+			err = decode(value)
+		}
+	}
 	if errors.Is(err, ErrNotFound) && b.store.stillStored(b.request) == nil {
 		err = ErrDamaged
 	}

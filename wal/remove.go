@@ -13,6 +13,7 @@ func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
 // removeDependents is removeRequest without the r and d keys, which a run of requests loses together.
 func (tx *Tx) removeDependents(r *Request, deliveries []Delivery) {
 	if !r.bodyKey.IsZero() {
+		tx.rescueBody(r)
 		for n := 0; n*chunkSize < r.BodySize; n++ {
 			tx.delete(chunksKey(r.bodyKey).number(uint32(n)))
 		}

@@ -26,6 +26,7 @@ type sweepState struct {
 	eventKeys key
 	garbage   garbage
 	spared    spared
+	bodies    openBodies // under a lock of its own
 	// split is the end of what was last removed; see tableEnd.
 	split atomic.Pointer[ID]
 }

@@ -14,7 +14,7 @@ import (
 type Download struct {
 	io.Reader
 	Size int
-	done func() // ends its turn, if it has one
+	done func() // ends its turn, or closes its body
 }
 
 // Close implements io.Closer.
@@ -35,7 +35,10 @@ func (s *Service) RequestBody(_ context.Context, id string) (Download, error) {
 		return Download{}, api.Errorf(api.CodeNotFound, "the body of %s was not kept", r.ID)
 	}
 	body, err := s.o.Store.OpenBody(r)
-	return Download{Reader: body, Size: r.BodySize}, stored(id, err)
+	if err != nil {
+		return Download{}, stored(id, err)
+	}
+	return Download{body, r.BodySize, func() { _ = body.Close() }}, nil // closing cannot fail
 }
 
 // DeliveryBody returns the body that a delivery sends: its transform's output, or else its request's.

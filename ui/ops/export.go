@@ -49,7 +49,7 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 	next := search.Rest.Low
 	for row, err := range search.All(ctx, s.o.Store) {
 		var isText bool
-		var body io.Reader
+		var body io.ReadCloser
 		if err == nil {
 			body, isText, err = s.openForExport(row.Request)
 		}
@@ -57,7 +57,7 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 			continue
 		}
 		if err == nil {
-			if err := writeExported(w, exported(row.Request, secrets), body, isText); err != nil {
+			if err := errors.Join(writeExported(w, exported(row.Request, secrets), body, isText), body.Close()); err != nil {
 				// Without its cause, since nothing may follow half a line.
 				return next, fmt.Errorf("exporting %s: %s", row.Request.ID, err.Error())
 			}
@@ -70,12 +70,13 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 	return next, nil
 }
 
-// openForExport reads a body through once, so that one which cannot be read starts no line.
-func (s *Service) openForExport(r *wal.Request) (body io.Reader, isText bool, err error) {
+// openForExport reads a body through once, so that one which is gone or cannot be read starts no line.
+func (s *Service) openForExport(r *wal.Request) (body io.ReadCloser, isText bool, err error) {
 	if body, err = s.o.Store.OpenBody(r); err != nil {
 		return nil, false, err
 	}
-	if isText, err = api.IsText(body); err != nil {
+	isText, err = api.IsText(body)
+	if err := errors.Join(err, body.Close()); err != nil {
 		return nil, false, err
 	}
 	body, err = s.o.Store.OpenBody(r)
