@@ -85,29 +85,41 @@ type Backlog struct {
 	Bytes int64
 	// Connection holds the most of it. It is "" if unrouted and conflicting requests do.
 	Connection string
+	// Inherited is the part of Bytes that is stored under other names.
+	Inherited int64
 }
 
-// Backlogs returns the backlog of each source that has one.
+// Backlogs returns the backlog of each source that has one, by the names that requests are stored under.
 func (s *Store) Backlogs() map[string]Backlog {
-	backlogs, undecided := map[string]Backlog{}, map[string]int64{}
+	return s.BacklogsBy(func(source, _ string) string { return source })
+}
+
+// BacklogsBy is Backlogs where owner says whose the requests are that wait under a name on a connection, or on "".
+func (s *Store) BacklogsBy(owner func(source, connection string) string) map[string]Backlog {
+	type part struct {
+		owner, stored string
+		routed        bool
+	}
+	parts, largest := map[part]int64{}, map[string]Backlog{}
 	s.tallies.mu.Lock()
-	defer s.tallies.mu.Unlock()
 	for b, t := range s.tallies.committed {
-		switch most := backlogs[b.Name]; {
-		case b.Class != UnfinishedBytes || t.n < 0:
-		case b.Cause == "":
-			undecided[b.Name] = t.n
-		case t.n > most.Bytes || t.n == most.Bytes && b.Cause < most.Connection: // connections share a request, so no sum
-			backlogs[b.Name] = Backlog{t.n, b.Cause}
+		if b.Class != UnfinishedBytes || t.n <= 0 {
+			continue
+		}
+		p := part{owner(b.Name, b.Cause), b.Name, b.Cause != ""}
+		parts[p] = max(parts[p], t.n) // connections share a request, so no sum
+		if most := largest[p.owner]; t.n > most.Bytes || t.n == most.Bytes && b.Cause < most.Connection {
+			largest[p.owner] = Backlog{Bytes: t.n, Connection: b.Cause}
 		}
 	}
-	for source, n := range undecided {
-		b := backlogs[source]
-		if n > b.Bytes {
-			b.Connection = ""
+	s.tallies.mu.Unlock()
+	backlogs := map[string]Backlog{}
+	for p, n := range parts {
+		b := backlogs[p.owner]
+		if b.Bytes, b.Connection = b.Bytes+n, largest[p.owner].Connection; p.stored != p.owner {
+			b.Inherited += n
 		}
-		b.Bytes += n
-		backlogs[source] = b
+		backlogs[p.owner] = b
 	}
 	return backlogs
 }

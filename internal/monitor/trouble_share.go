@@ -2,9 +2,12 @@ package monitor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/wal"
 )
 
 var sourceRefused = define(kind{"source.refused", api.Critical, "Source NAME is being taken again.", 0})
@@ -23,22 +26,46 @@ func (j *judgement) judgeShare(s *api.SourceStatus) bool {
 	if s.Pull != nil {
 		effect = "it pulls nothing, and its events wait upstream"
 	}
-	t := api.Trouble{Title: title}
-	holder, remedy := j.describeHolder(s, backlog.Connection, &t)
+	t := api.Trouble{Subject: s.Name, Title: title}
+	holder, remedy := j.describeHolder(s.Name, backlog.Connection, &t)
 	t.Text = fmt.Sprintf("Source %s has %s of unfinished requests, mostly %s. To keep the last room for other sources, %s. "+
 		"%s, or discard them; or free the disk, or raise storage.max_size.", s.Name, phrase.Size(backlog.Bytes), holder, effect, remedy)
+	j.blameDeparted(disk.Refused, backlog.Bytes, &t)
 	j.add(sourceRefused, s.Name, t)
 	return true
 }
 
+// blameDeparted points t at the largest backlog above own whose source has left, since that has no refusal of its own to show.
+func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t *api.Trouble) {
+	largest, most := "", own
+	for _, name := range slices.Sorted(maps.Keys(backlogs)) {
+		if j.config.Sources[name] == nil && backlogs[name].Bytes > most {
+			largest, most = name, backlogs[name].Bytes
+		}
+	}
+	if largest == "" {
+		return
+	}
+	j.describeHolder(largest, backlogs[largest].Connection, t)
+	t.Title, t.Fix = t.Subject+" is being refused: the backlog of "+largest+" fills the store", nil
+	t.Text = fmt.Sprintf("Source %s, which has left the configuration, has %s of unfinished requests: put it back, or discard them. %s",
+		largest, phrase.Size(most), t.Text)
+}
+
 // describeHolder says what waits on a connection, or on none for "", and how to move it. It sets t's commands.
-func (j *judgement) describeHolder(s *api.SourceStatus, connection string, t *api.Trouble) (holder, remedy string) {
+func (j *judgement) describeHolder(source, connection string, t *api.Trouble) (holder, remedy string) {
 	if connection == "" {
 		state, remedy := api.Unrouted, "Add a connection and replay them"
-		if s.Requests[api.Conflicting] > s.Unrouted {
+		var conflicting, unrouted int64
+		for i := range j.status.Sources {
+			if s := &j.status.Sources[i]; s.Name == source || s.RenamedTo == source {
+				conflicting, unrouted = conflicting+s.Requests[api.Conflicting], unrouted+s.Unrouted
+			}
+		}
+		if conflicting > unrouted {
 			state, remedy = api.Conflicting, "Replay them"
 		}
-		t.Look, t.Fix = listRequests(state, s.Name), []string{"replay", "--state", state, "--source", s.Name}
+		t.Look, t.Fix = listRequests(state, source), []string{"replay", "--state", state, "--source", source}
 		return state + " ones", remedy
 	}
 	t.Look = []string{"deliveries", "list", "--state", api.Pending, "--connection", connection}

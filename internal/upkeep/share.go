@@ -1,7 +1,9 @@
 package upkeep
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
@@ -67,29 +69,28 @@ func (k *Keeper) limitBursts(r room, headroom int64, backlogs map[string]wal.Bac
 	for name := range k.config.Sources {
 		if backlog := backlogs[name]; name != config.AlertSource && k.hasNeighbour(name) {
 			growth := (r.largestBacklog(headroom) - backlog.Bytes) / (backlogPerRoom + 1)
-			limits[name] = backlog.Bytes + max(growth, 0) + r.size()/littlePart
+			limits[name] = backlog.Bytes - backlog.Inherited + max(growth, 0) + r.size()/littlePart // it counts one name
 		}
 	}
 	k.Store.LimitBacklogs(limits)
 }
 
-// backlogs counts what a source took under a former name as its own.
+// backlogs counts what a source took under an earlier name as its own.
+// Where another source has that name now, the connection tells them apart.
 func (k *Keeper) backlogs() map[string]wal.Backlog {
-	backlogs := k.Store.Backlogs()
+	renamed, earlier := map[string]string{}, map[string][]string{}
 	for name := range k.config.Sources {
+		earlier[name] = k.config.EarlierNames(name)
 		for _, former := range k.config.FormerNames(name) {
-			own, inherited := backlogs[name], backlogs[former]
-			if k.config.Sources[former] != nil {
-				continue
-			}
-			if inherited.Bytes > own.Bytes {
-				own.Connection = inherited.Connection
-			}
-			own.Bytes += inherited.Bytes
-			backlogs[name] = own
-			delete(backlogs, former)
+			renamed[former] = name
 		}
 	}
+	backlogs := k.Store.BacklogsBy(func(stored, connection string) string {
+		if c := k.config.Connections[connection]; c != nil && slices.Contains(earlier[c.Source], stored) {
+			return c.Source
+		}
+		return cmp.Or(renamed[stored], stored)
+	})
 	delete(backlogs, config.AlertSource) // which is never refused
 	return backlogs
 }
