@@ -104,11 +104,21 @@ func (s *Store) checkLastLog(names []string) error {
 		return nil
 	}
 	data, err := readFile(s.fs, s.fs.PathJoin(s.storeDir(), newest))
-	s.witness.emptyLog = !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) // closing it writes an end mark
+	// A WAL that was closed has an end mark.
+	s.witness.emptyLog = !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) || isLeftOver(last, names)
 	if _, damaged := salvageLog(data, last); damaged {
 		return fmt.Errorf("%s has a bad checksum before its end", newest)
 	}
 	return err
+}
+
+// isLeftOver reports whether a WAL is from before the last start, which numbers its WAL just before its OPTIONS file.
+func isLeftOver(log uint64, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		number, isOptions := strings.CutPrefix(name, "OPTIONS-")
+		n, ok := fileNumber(number, "")
+		return isOptions && ok && n > log+1
+	})
 }
 
 // checkBookkeeping checks the tables of counts and notes, which every part of Holdfast reads as it starts.

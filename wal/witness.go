@@ -43,7 +43,7 @@ type Shrinkage struct {
 	// Unchecked says that the witness could not be read, so that a loss would have gone unnoticed.
 	Unchecked bool
 	// EmptyLog says that a store of format 1, which has no witness, had nothing in its newest WAL.
-	// Either that was emptied, or the last run was killed before its first write.
+	// Either that was emptied or deleted, or the last run was killed before its first write.
 	EmptyLog bool
 	// Events arrived from From to To. AtLeast says that the stop was not clean, so that there may have been more.
 	Events   int64
@@ -190,7 +190,7 @@ func (tx *Tx) checkWitness(found head) error {
 	case w != nil:
 		lost = tx.shortOf(w, found, all)
 	case s.format == 1 && s.witness.emptyLog:
-		s.log.Error("the store's newest .log file is empty: it may have lost acknowledged writes")
+		s.log.Error("the store's newest .log file is empty or missing: it may have lost acknowledged writes")
 		lost = &Shrinkage{EmptyLog: true, AtLeast: true, To: tx.wall}
 		if !found.last.IsZero() {
 			lost.From = s.Wall(found.last.Time())

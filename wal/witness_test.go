@@ -115,10 +115,16 @@ func TestEmptiedLogOfFormat1IsNoticed(t *testing.T) {
 	if lost := openFixture(t).Shrinkages(); len(lost) > 0 {
 		t.Errorf("a whole store: %+v", lost)
 	}
-	dir := copyOfFixture(t)
-	harmLastLog(t, dir, func([]byte) []byte { return nil })
-	if lost := newRig(t, Options{Dir: dir}).Shrinkages(); len(lost) != 1 || !lost[0].EmptyLog {
-		t.Errorf("%+v", lost)
+	emptied, onlyAnOlder := copyOfFixture(t), copyOfFixture(t)
+	harmLastLog(t, emptied, func([]byte) []byte { return nil })
+	log := storeFiles(t, onlyAnOlder, "*.log")[0]
+	if err := os.Rename(log, filepath.Join(filepath.Dir(log), "000002.log")); err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range []string{emptied, onlyAnOlder} {
+		if lost := newRig(t, Options{Dir: dir}).Shrinkages(); len(lost) != 1 || !lost[0].EmptyLog {
+			t.Errorf("%+v", lost)
+		}
 	}
 }
 

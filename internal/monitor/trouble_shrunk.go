@@ -38,7 +38,7 @@ func DescribeShrinkage(s wal.Shrinkage) string {
 	case s.Unchecked:
 		return fmt.Sprintf("On %s, the file `witness` could not be read, so it is not known whether the store has lost events.", found)
 	case s.EmptyLog:
-		return fmt.Sprintf("On %s, the store's newest .log file was empty. Unless the last run was killed before "+
+		return fmt.Sprintf("On %s, the store's newest .log file was empty or missing. Unless the last run was killed before "+
 			"it had stored anything, the events that arrived%s are lost.", found, after(s.From))
 	}
 	text := "was older than it had been left: a .log file was cut short or deleted, or a copy was put in its place"
