@@ -3,6 +3,7 @@ package wal
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -136,11 +137,14 @@ func (s *Store) FinishedBytes() (int64, error) {
 		{Start: key{spaceRequest}, End: key{spaceRequest + 1}},
 		{Start: key{spaceOutput}, End: key{spaceOutput + 1}},
 	} {
-		size, err := s.db.EstimateDiskUsage(spaces.Start, spaces.End)
+		// Not EstimateDiskUsage, whose cache races with Pebble's choice of compactions.
+		levels, err := s.db.SSTables(pebble.WithKeyRangeFilter(spaces.Start, spaces.End), pebble.WithApproximateSpanBytes())
 		if err != nil {
 			return 0, err
 		}
-		total += int64(size)
+		for _, table := range slices.Concat(levels...) {
+			total += int64(table.ApproximateSpanBytes)
+		}
 	}
 	for _, backlog := range s.Backlogs() {
 		total -= backlog.Bytes

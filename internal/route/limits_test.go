@@ -41,7 +41,7 @@ func TestOneLongStepIsStopped(t *testing.T) {
 		before := childrenTime(t)
 		got := outcome(t, mustCompile(t, Spec{Filter: filter, Timeout: limit}), request(body))
 		took := childrenTime(t) - before - (before - start)
-		if got != "dead: filter: ran for longer than the time limit of 500ms" || took > 2*limit {
+		if got != "dead: filter: ran for longer than the time limit of 500ms" || took > 2*limit && !raceDetector() { // which slows a process's start and end
 			t.Errorf("%s gives %.100s after %v", filter, got, took)
 		}
 		t.Log(filter, took)
