@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -172,6 +174,10 @@ func TestIdleWritesNothing(t *testing.T) {
 	dead, err := n.send(10)
 	check(t, errors.Join(err, n.end(dead.ID, wal.Dead), n.Store.Sync()))
 	check(t, n.Store.FillBallast(1<<30))
+	n.await("Pebble to delete the files that opening replaced", 0, func() bool {
+		names, _ := disk.FS().List("/data/store")
+		return len(slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "OPTIONS") })) == 1
+	})
 	var writes atomic.Int32
 	disk.Intercept(func(op disktest.Op) error {
 		if !op.OfWitness() {
