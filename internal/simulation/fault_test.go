@@ -16,10 +16,11 @@ import (
 	"holdfast/wal/disktest"
 )
 
-// Neither of these faults may cost anything, so the model makes no allowance for them.
+// Neither of these faults may cost an event. The model allows only for a repeated attempt.
 
 // failReads has a few reads of tables fail while events arrive and retries fall due.
 func (w *world) failReads() {
+	w.locked(func() { w.faulted = true })
 	var left atomic.Int32
 	left.Store(1 + w.random.Int32N(3))
 	errno := pick(w, syscall.EIO, syscall.EMFILE)
@@ -46,15 +47,16 @@ func (w *world) failReads() {
 	})
 }
 
-// rot flips a bit in a part of a table that can be made again from the rest.
+// rot flips a bit in a table's filter, which holds no record. The gateway's sweep spoils the other blocks.
 func (w *world) rot() {
 	// From a copy, since tables come and go. One that has gone meanwhile is no longer there to rot.
 	blocks, _ := w.g.Disk.PowerCut(nil).Blocks(filepath.Join(w.g.Config().DataDir, "store"))
-	blocks = slices.DeleteFunc(blocks, func(b disktest.Block) bool { return b.Kind != "filter" && b.Kind != "data s" && b.Kind != "data t" })
+	blocks = slices.DeleteFunc(blocks, func(b disktest.Block) bool { return b.Kind != "filter" })
 	if len(blocks) == 0 {
 		return
 	}
 	b := pick(w, blocks...)
+	w.locked(func() { w.faulted = true })
 	if w.g.Disk.Flip(b.Path, b.Offset+w.random.Int64N(int64(len(b.Data))), 1<<w.random.IntN(8)) != nil {
 		return
 	}
