@@ -127,6 +127,10 @@ func TestLostManifestEditIsNoticed(t *testing.T) {
 	db, err := pebble.Open(g.storeDir(), options)
 	g.ok(err)
 	g.ok(db.Close())
+	logs := storeFiles(t, g.dir, "*.log")
+	for _, old := range logs[:len(logs)-1] { // Pebble may close before it has deleted them
+		g.ok(os.Remove(old))
+	}
 	manifests := storeFiles(t, g.dir, "MANIFEST-*")
 	rewrite(t, manifests[len(manifests)-1], func(data []byte) []byte { return data[:len(data)-5] })
 	if _, err := Open(Options{Dir: g.dir}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "is incomplete") {
