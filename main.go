@@ -5,7 +5,7 @@ import (
 	"os"
 	_ "time/tzdata" // so that TZ means the same on a machine without zone files
 
-	"holdfast/internal/cli"
+	"holdfast/ui/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -12,7 +12,7 @@ import (
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func together(n int, f func(i int)) {

@@ -22,7 +22,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // patience bounds every wait; no passing test takes it.

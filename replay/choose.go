@@ -11,7 +11,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/lineage"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

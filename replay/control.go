@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 )
 
 const (

@@ -22,7 +22,7 @@ import (
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // twoWays sends one source to the destinations a and b. Connection a comes last, so a test can add to it.

@@ -10,7 +10,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // keepPace lets tenths of a second pass, and holds the job to 50 deliveries in each.

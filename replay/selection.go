@@ -12,7 +12,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 const aYear = 365 * 24 * time.Hour

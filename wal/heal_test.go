@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func rigOn(t *testing.T, disk *disktest.Disk) *rig {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func (g *rig) countRequests() (n int64) {

@@ -16,7 +16,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)

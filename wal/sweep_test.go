@@ -12,7 +12,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/webhook"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 const day = 24 * time.Hour

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func harmLastLog(t *testing.T, dir string, edit func([]byte) []byte) {

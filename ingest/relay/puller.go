@@ -12,7 +12,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/internal/webhook"
 )
 

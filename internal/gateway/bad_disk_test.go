@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // BenchmarkSlowFsync has 64 senders on a disk whose every fsync takes 20 ms, as an SD card's may.

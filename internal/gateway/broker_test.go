@@ -19,11 +19,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"holdfast/internal/gateway/gatewaytest"
-	"holdfast/internal/natstest"
+	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/natstest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/scheduler/transport/brokertest"
+	"holdfast/internal/testkit/brokertest"
 	"holdfast/wal"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // restartRotten stops a gateway, spoils one block of its requests, and starts it again.

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 // mixedConfig sends each event to plain, to ordered, and if it is wanted to shaped.

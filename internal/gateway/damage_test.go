@@ -16,9 +16,9 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"holdfast/internal/gateway/gatewaytest"
-	"holdfast/internal/natstest"
+	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/natstest"
 	"holdfast/wal"
 )
 

@@ -19,7 +19,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
 	"holdfast/internal/monitor"
-	"holdfast/internal/upkeep"
+	"holdfast/wal/upkeep"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/pull"
 	"holdfast/ui/ops"

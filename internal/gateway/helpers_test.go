@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
-	"holdfast/internal/query"
+	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

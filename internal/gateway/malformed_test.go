@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
 

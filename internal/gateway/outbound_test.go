@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/envelope"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/scheduler/transport/envelope"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/version"
 	"holdfast/internal/webhook"
 	"holdfast/wal"

@@ -7,7 +7,7 @@ import (
 	"holdfast/ingest"
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
-	"holdfast/internal/upkeep"
+	"holdfast/wal/upkeep"
 	"holdfast/scheduler"
 	"holdfast/wal"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"

@@ -8,7 +8,7 @@ import (
 	"holdfast/ingest/relay"
 	"holdfast/internal/api"
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport/jetstream"
 	"holdfast/scheduler/transport/pull"
 )

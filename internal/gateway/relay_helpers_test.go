@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/scheduler/transport/brokertest"
+	"holdfast/internal/testkit/brokertest"
 	"holdfast/wal"
 )
 

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func TestRelayDeliversWhatWentStaleWhileItWasOff(t *testing.T) {

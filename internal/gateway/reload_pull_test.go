@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 func TestDeliveriesThatAwaitAConsumerFollowAReload(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 // unpulled is a source whose events wait. It is known by which under any name.

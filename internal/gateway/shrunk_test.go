@@ -8,9 +8,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/wal/disktest"
+	"holdfast/internal/testkit/disktest"
 )
 
 func storeFolder(g *gatewaytest.Gateway) string { return filepath.Join(g.Config().DataDir, "store") }

@@ -12,7 +12,7 @@ import (
 	stripewebhook "github.com/stripe/stripe-go/v85/webhook"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
 

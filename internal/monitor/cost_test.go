@@ -10,7 +10,7 @@ import (
 
 	"holdfast/ingest"
 	"holdfast/internal/clock"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/monitor"
 	"holdfast/internal/provider"
 	"holdfast/wal"

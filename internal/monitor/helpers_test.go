@@ -15,7 +15,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
-	"holdfast/internal/gateway/gatewaytest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
 

@@ -22,7 +22,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
-	"holdfast/internal/upkeep"
+	"holdfast/wal/upkeep"
 	"holdfast/wal"
 )
 

@@ -9,7 +9,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/lineage"
 	"holdfast/internal/provider"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"holdfast/internal/api"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 )
 
 // Download is a body to be sent, which may be large. It must be closed.

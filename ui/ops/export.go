@@ -10,7 +10,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/mask"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

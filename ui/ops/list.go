@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"holdfast/internal/api"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

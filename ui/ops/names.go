@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
 )

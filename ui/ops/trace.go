@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/wal"
 )
 

@@ -11,7 +11,7 @@ import (
 	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
-	"holdfast/internal/query"
+	"holdfast/wal/query"
 	"holdfast/internal/route"
 	"holdfast/internal/webhook"
 	"holdfast/wal"

@@ -14,7 +14,7 @@ import (
 	"net/url"
 	"time"
 
-	"holdfast/internal/dial"
+	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
 )

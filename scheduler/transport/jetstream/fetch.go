@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
-	"holdfast/internal/natstest"
+	"holdfast/scheduler/transport/envelope"
+	"holdfast/internal/testkit/natstest"
 	"holdfast/scheduler/transport"
-	bt "holdfast/scheduler/transport/brokertest"
+	bt "holdfast/internal/testkit/brokertest"
 )
 
 func streamConfig() jetstream.StreamConfig {

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
-	bt "holdfast/scheduler/transport/brokertest"
+	bt "holdfast/internal/testkit/brokertest"
 )
 
 func start(t testing.TB, options ...kfake.Opt) (*kfake.Cluster, *config.Destination) {

@@ -19,8 +19,8 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/dial"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/dial"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/internal/version"
 )
 

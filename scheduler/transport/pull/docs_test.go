@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"holdfast/scheduler/transport"
-	bt "holdfast/scheduler/transport/brokertest"
+	bt "holdfast/internal/testkit/brokertest"
 )
 
 func TestDocumentedConsumers(t *testing.T) {

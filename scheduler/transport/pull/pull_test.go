@@ -17,9 +17,9 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
-	bt "holdfast/scheduler/transport/brokertest"
+	bt "holdfast/internal/testkit/brokertest"
 )
 
 const leaseTime = 30 * time.Second

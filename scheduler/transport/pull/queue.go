@@ -19,7 +19,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 )
 

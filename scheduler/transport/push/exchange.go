@@ -11,7 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/dial"
+	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport"
 )
 

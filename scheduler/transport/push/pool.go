@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"holdfast/internal/dial"
+	"holdfast/scheduler/transport/dial"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"holdfast/internal/config"
-	"holdfast/internal/dial"
+	"holdfast/scheduler/transport/dial"
 	"holdfast/internal/mask"
 	"holdfast/scheduler/transport"
 )

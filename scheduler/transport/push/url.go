@@ -10,7 +10,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/dial"
+	"holdfast/scheduler/transport/dial"
 )
 
 // URL returns the full URL that an attempt goes to, without user or password.

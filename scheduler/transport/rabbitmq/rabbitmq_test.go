@@ -11,10 +11,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"holdfast/internal/config"
-	"holdfast/internal/envelope"
+	"holdfast/scheduler/transport/envelope"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	bt "holdfast/scheduler/transport/brokertest"
+	bt "holdfast/internal/testkit/brokertest"
 )
 
 // queue is a fresh queue on the broker that .ci/rabbitmq.sh starts.
