@@ -4,25 +4,26 @@ import (
 	"errors"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
 
-func (src *source) newRequest(a arrival, sent webhook.Request) *wal.Request {
-	return &wal.Request{Request: sent, Source: src.Name, Sender: a.sender, ReceivedAt: a.at}
+func (src *source) newRequest(a arrival, sent webhook.Request) *event.Request {
+	return &event.Request{Request: sent, Source: src.Name, Sender: a.sender, ReceivedAt: a.at}
 }
 
 func rejection(reason Reason) provider.Verdict { return provider.Verdict{Reason: reason, Secret: -1} }
 
 // admit stores r as its verdict says, and takes it over. What it reports as
 // accepted, a duplicate, conflicting or a stored handshake is durable.
-func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (Result, error) {
+func (s *Server) admit(src *source, r *event.Request, verdict *provider.Verdict) (Result, error) {
 	switch verdict.Outcome {
 	case provider.Probe:
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
-		r.State, r.Reason = wal.Rejected, string(verdict.Reason)
+		r.State, r.Reason = event.Rejected, string(verdict.Reason)
 		r.Plausible = src.plausible(r, verdict.Reason)
 		if credential := src.removeCredential(r); credential != "" {
 			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
@@ -40,7 +41,7 @@ func (s *Server) admit(src *source, r *wal.Request, verdict *provider.Verdict) (
 }
 
 // plausible reports whether a rejected request looks like the provider's. A scanner sends no signature, and no large body.
-func (src *source) plausible(r *wal.Request, reason Reason) bool {
+func (src *source) plausible(r *event.Request, reason Reason) bool {
 	switch reason {
 	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge, LengthRequired, Malformed:
 		return true
@@ -52,18 +53,18 @@ func (src *source) plausible(r *wal.Request, reason Reason) bool {
 	return false
 }
 
-func (src *source) removeCredential(r *wal.Request) string {
+func (src *source) removeCredential(r *event.Request) string {
 	credential, removed := src.Verifier.RemoveCredential(&r.Request)
 	r.CredentialRemoved = r.CredentialRemoved || removed
 	return credential
 }
 
 // accept readies a verified event or handshake for the store.
-func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admission {
+func (src *source) accept(r *event.Request, verdict *provider.Verdict) wal.Admission {
 	src.removeCredential(r)
-	r.State, r.EventID, r.EventType = wal.Handshake, verdict.EventID, verdict.EventType
+	r.State, r.EventID, r.EventType = event.Handshake, verdict.EventID, verdict.EventType
 	if verdict.Outcome == provider.Event {
-		r.State, r.Routes = wal.Accepted, src.routesFor(r)
+		r.State, r.Routes = event.Accepted, src.routesFor(r)
 		r.NeedsRoute = len(r.Routes) == 0 && src.Name != config.AlertSource
 	}
 	if verdict.Secret >= 0 {
@@ -78,7 +79,7 @@ func (src *source) accept(r *wal.Request, verdict *provider.Verdict) wal.Admissi
 }
 
 // appended returns what became of r, and tells of its deliveries that are dead on arrival.
-func (s *Server) appended(src *source, r *wal.Request, err error) Result {
+func (s *Server) appended(src *source, r *event.Request, err error) Result {
 	if errors.Is(err, wal.ErrOverShare) {
 		return Result{Outcome: Unavailable, Reason: OverShare}
 	} else if err != nil {
@@ -93,4 +94,4 @@ func (s *Server) appended(src *source, r *wal.Request, err error) Result {
 }
 
 // An outcome that is stored has the name of its state.
-func outcomeOf(state wal.RequestState) Outcome { return Outcome(state.String()) }
+func outcomeOf(state event.RequestState) Outcome { return Outcome(state.String()) }

@@ -9,10 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func together(n int, f func(i int)) {
@@ -25,20 +26,20 @@ func together(n int, f func(i int)) {
 
 func TestFiftyCopiesAtOnce(t *testing.T) {
 	g := start(t, githubSource)
-	together(50, func(int) { equal(t, "status", g.do(event(secret, "1", "{}")).status, 200) })
+	together(50, func(int) { equal(t, "status", g.do(signedEvent(secret, "1", "{}")).status, 200) })
 	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 1)
 	equal(t, "duplicates", g.count(wal.RequestsDuplicate, "github"), 49)
 
 	g.time.Advance(8 * 24 * time.Hour)
-	equal(t, "after the window", g.stored(g.do(event(secret, "1", "{}"))).State, wal.Accepted)
+	equal(t, "after the window", g.stored(g.do(signedEvent(secret, "1", "{}"))).State, event.Accepted)
 }
 
 func TestNothingIsAnsweredBeforeTheOriginalIsDurable(t *testing.T) {
 	g := start(t, githubSource)
 	held, release := g.holdSyncs()
-	original := g.dial().send(event(secret, "1", "{}"))
+	original := g.dial().send(signedEvent(secret, "1", "{}"))
 	<-held
-	duplicate := g.dial().send(event(secret, "1", "{}"))
+	duplicate := g.dial().send(signedEvent(secret, "1", "{}"))
 	eventually(t, "both are being handled", func() bool { return g.budget.direct.Load() == 4 })
 	for _, c := range []client{original, duplicate} {
 		_ = c.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
@@ -61,13 +62,13 @@ func TestFailingFsyncGives503(t *testing.T) {
 		return nil
 	})
 	for range 2 {
-		answer := g.do(event(secret, "1", "{}"))
+		answer := g.do(signedEvent(secret, "1", "{}"))
 		equal(t, "status", answer.status, 503)
 		equal(t, "Retry-After", answer.header.Get("Retry-After"), retryAfterSeconds)
 		equal(t, "reason", g.lastReport().Reason, StorageUnavailable)
 	}
 	equal(t, "logged", strings.Contains(g.logText(), "input/output error"), true)
-	equal(t, "a forgery", g.do(event("wrong", "1", "{}")).status, 401)
+	equal(t, "a forgery", g.do(signedEvent("wrong", "1", "{}")).status, 401)
 	equal(t, "dropped", g.lastReport().Dropped, true)
 }
 
@@ -85,28 +86,28 @@ func TestRotationUnderLoad(t *testing.T) {
 			return
 		}
 		for c, more := g.dial(), true; more; more = reloads.Load() < 60 {
-			equal(t, "status", c.send(event(secret, "", "{}")).reply().status, 200)
+			equal(t, "status", c.send(signedEvent(secret, "", "{}")).reply().status, 200)
 		}
 	})
 	for _, r := range g.reported() {
 		equal(t, "reported secret", r.Secret, provider.Fingerprint(g.store.HashKey(), secret))
 	}
-	equal(t, "stored secret", g.stored(g.do(event(secret, "", "{}"))).Secret, g.lastReport().Secret)
+	equal(t, "stored secret", g.stored(g.do(signedEvent(secret, "", "{}"))).Secret, g.lastReport().Secret)
 }
 
 func TestQuarantineIsBounded(t *testing.T) {
 	const limit = 100_000
 	const toml = "[storage]\nquarantine = '100KB'\n" + githubSource + tokenSource
 	g := start(t, toml)
-	genuine := g.stored(g.do(event(secret, "1", "{}")))
+	genuine := g.stored(g.do(signedEvent(secret, "1", "{}")))
 
-	large := g.stored(g.do(event("wrong", "", noise(limit))))
+	large := g.stored(g.do(signedEvent("wrong", "", noise(limit))))
 	equal(t, "large body", fmt.Sprint(large.BodyDropped, large.BodySize, g.lastReport().Dropped), fmt.Sprint(true, limit, true))
 
 	flood := func() (written int) {
 		c := g.dial()
 		for range 300 {
-			answer := c.send(event("wrong", "", noise(2000))).reply()
+			answer := c.send(signedEvent("wrong", "", noise(2000))).reply()
 			equal(t, "status", answer.status, 401)
 			if answer.header.Get(webhook.RequestIDHeader) == "" {
 				equal(t, "drop reported", g.lastReport().Dropped, true)
@@ -127,7 +128,7 @@ func TestQuarantineIsBounded(t *testing.T) {
 	}
 	equal(t, "within its size", g.count(wal.QuarantineBytes, "github") <= limit, true)
 	equal(t, "another source keeps its own", string(g.stored(g.do(post("/in/token", "{}"))).Body), "{}")
-	equal(t, "the genuine event", must(g.store.Request(genuine.ID)).State, wal.Accepted)
+	equal(t, "the genuine event", must(g.store.Request(genuine.ID)).State, event.Accepted)
 }
 
 func TestQuarantineThrottlesSmallRequests(t *testing.T) {

@@ -3,9 +3,9 @@ package ingest
 import (
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 const retryAfterSeconds = "10"
@@ -23,7 +23,7 @@ func answer(ctx *fasthttp.RequestCtx, a *provider.Answer) {
 	}
 }
 
-func nameRequest(ctx *fasthttp.RequestCtx, id wal.ID) {
+func nameRequest(ctx *fasthttp.RequestCtx, id event.ID) {
 	if !id.IsZero() {
 		ctx.Response.Header.Set(webhook.RequestIDHeader, id.String())
 	}

@@ -55,7 +55,7 @@ func (g *gateway) waitingForMemory() int {
 func (g *gateway) smallRequestsPass() {
 	g.t.Helper()
 	body := noise(100_000)
-	equal(g.t, "small request", g.do(event(secret, "", body)).status, 200)
+	equal(g.t, "small request", g.do(signedEvent(secret, "", body)).status, 200)
 	equal(g.t, "small chunked request", g.do(head("POST", "/in/github", signature(secret, body), isChunked)+chunks(body, 4096)).status, 200)
 }
 
@@ -114,7 +114,7 @@ func TestStalledUploadsAreEvictedForThoseWhoWait(t *testing.T) {
 
 func TestSlowUploadIsLeftAloneWhileNobodyWaits(t *testing.T) {
 	g := start(t, githubSource)
-	request := event(secret, "", noise(3*smallBody))
+	request := signedEvent(secret, "", noise(3*smallBody))
 	c := g.dial().send(request[:2*smallBody])
 	eventually(t, "it is charged", func() bool {
 		g.budget.mu.Lock()

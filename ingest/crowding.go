@@ -3,7 +3,7 @@ package ingest
 import (
 	"slices"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // group is the rejected requests that have their first traits in common (see
@@ -12,7 +12,7 @@ import (
 type group struct {
 	parent *group
 	trait  byte
-	id     wal.ID   // of a request
+	id     event.ID // of a request
 	parts  []*group // oldest first
 
 	bytes, requests int64
@@ -23,7 +23,7 @@ type group struct {
 const seniorPart = 4
 
 // add returns a new request under g.
-func (g *group) add(traits []byte, id wal.ID, cost int64) *group {
+func (g *group) add(traits []byte, id event.ID, cost int64) *group {
 	for _, trait := range traits {
 		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })
 		if i < 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -27,31 +28,31 @@ func TestAnswers(t *testing.T) {
 		reason        Reason
 		kept          string // "", "note" or "all"
 	}{
-		{"new", event(secret, "1", "{}"), 200, Accepted, "", "all"},
-		{"seen", event(secret, "1", "{}"), 200, Duplicate, "", "all"},
-		{"no ID", event(secret, "", "{}"), 200, Accepted, "", "all"},
-		{"no ID again", event(secret, "", "{}"), 200, Accepted, "", "all"},
-		{"wrong signature", event("wrong", "2", "{}"), 401, Rejected, provider.SignatureMismatch, "all"},
-		{"the ID that it carried", event(secret, "2", "{}"), 200, Accepted, "", "all"},
+		{"new", signedEvent(secret, "1", "{}"), 200, Accepted, "", "all"},
+		{"seen", signedEvent(secret, "1", "{}"), 200, Duplicate, "", "all"},
+		{"no ID", signedEvent(secret, "", "{}"), 200, Accepted, "", "all"},
+		{"no ID again", signedEvent(secret, "", "{}"), 200, Accepted, "", "all"},
+		{"wrong signature", signedEvent("wrong", "2", "{}"), 401, Rejected, provider.SignatureMismatch, "all"},
+		{"the ID that it carried", signedEvent(secret, "2", "{}"), 200, Accepted, "", "all"},
 		{"no signature", post("/in/github", "{}"), 401, Rejected, provider.SignatureMissing, "all"},
 		{"trailing slash", post("/in/github/", "{}", signature(secret, "{}")), 200, Accepted, "", "all"},
 		{"whole URL", post("http://hooks.test/in/github?a", "{}", signature(secret, "{}")), 200, Accepted, "", "all"},
-		{"at the limit", event(secret, "3", big[1:]), 200, Accepted, "", "all"},
+		{"at the limit", signedEvent(secret, "3", big[1:]), 200, Accepted, "", "all"},
 		{"unknown source", post("/in/other", "{}"), 404, UnknownSource, UnknownPath, ""},
 		{"alert source", post("/in/holdfast", "{}"), 404, UnknownSource, UnknownPath, ""},
 		{"root", post("/", "{}"), 404, UnknownSource, UnknownPath, ""},
 		{"path that needs cleaning", post("//in/x/../github", big), 404, UnknownSource, UnknownPath, ""},
 		{"no pull destinations", post("/pull/home", "{}"), 404, UnknownSource, UnknownPath, ""},
 		{"GET", head("GET", "/in/github"), 405, Rejected, MethodNotAllowed, "note"},
-		{"long headers", event(secret, "4", "{}", "X-Long: "+strings.Repeat("x", maxHead)), 431, Rejected, HeadersTooLarge, "note"},
-		{"long body", event(secret, "4", big), 413, Rejected, BodyTooLarge, "note"},
+		{"long headers", signedEvent(secret, "4", "{}", "X-Long: "+strings.Repeat("x", maxHead)), 431, Rejected, HeadersTooLarge, "note"},
+		{"long body", signedEvent(secret, "4", big), 413, Rejected, BodyTooLarge, "note"},
 		{"long body, only declared", head("POST", "/in/github", length(1<<30)), 413, Rejected, BodyTooLarge, "note"},
 		{"long body, expected", head("POST", "/in/github", length(1001), "Expect: 100-continue"), 413, Rejected, BodyTooLarge, "note"},
 		{"long body, chunked", head("POST", "/in/github", isChunked) + "3e9\r\n" + big + "\r\n", 413, Rejected, BodyTooLarge, "note"},
 		{"expected nowhere", head("POST", "/in/other", isChunked, "Expect: 100-continue"), 404, UnknownSource, UnknownPath, ""},
 		{"not HTTP", "hello there\r\n\r\n", 400, UnknownSource, Malformed, ""},
 		{"two lengths", post("/in/github", "{}", length(2)), 400, Rejected, Malformed, "note"},
-		{"NUL in a header", event(secret, "5", "{}", "X-Odd: a\x00b"), 400, Rejected, Malformed, "note"},
+		{"NUL in a header", signedEvent(secret, "5", "{}", "X-Odd: a\x00b"), 400, Rejected, Malformed, "note"},
 	} {
 		answer := g.do(c.request)
 		report := g.lastReport()
@@ -70,7 +71,7 @@ func TestAnswers(t *testing.T) {
 		equal(t, c.name+": sender", r.Sender, "127.0.0.1")
 	}
 	equal(t, "Allow", g.do(head("GET", "/in/github")).header.Get("Allow"), "POST")
-	equal(t, "two kinds of 401", g.do(event("wrong", "", "{}")).body, g.do(post("/in/github", "{}")).body)
+	equal(t, "two kinds of 401", g.do(signedEvent("wrong", "", "{}")).body, g.do(post("/in/github", "{}")).body)
 }
 
 func noise(size int) string {
@@ -121,7 +122,7 @@ func TestHeadIsStoredAsSent(t *testing.T) {
 	for _, size := range []int{1, usualHead - 300, usualHead, maxHead - 300} {
 		long := strings.Repeat("x", size)
 		c := g.dial()
-		equal(t, "an earlier request", c.send(event(secret, "", "{}")).reply().status, 200)
+		equal(t, "an earlier request", c.send(signedEvent(secret, "", "{}")).reply().status, 200)
 		r := g.stored(c.send(head("POST", "/in/github?b=%2f+&a&b=?", "x-LOWER: 1", "Cookie: a=1", "User-Agent: one", "X-Lower:\t2 ",
 			"Cookie: b=2", "User-Agent: two", "Empty:", "Folded: a\r\n \tb\r\n c", "Bytes: caf\xe9", "Long: "+long, signed)).reply())
 		equal(t, "request line", r.Method+" "+r.Path+" "+r.Query, "POST /in/github b=%2f+&a&b=?")
@@ -171,7 +172,7 @@ func TestRefusalReachesASenderThatIsStillUploading(t *testing.T) {
 
 func TestUnreadBodyIsNotTakenForARequest(t *testing.T) {
 	g := start(t, githubSource)
-	c := g.dial().send(post("/in/other", event(secret, "1", "{}")))
+	c := g.dial().send(post("/in/other", signedEvent(secret, "1", "{}")))
 	equal(t, "first answer", c.reply().status, 404)
 	equal(t, "second answer", c.reply().status, 0)
 	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 0)
@@ -182,7 +183,7 @@ func TestContinueAndPipelining(t *testing.T) {
 	c := g.dial().send(head("POST", "/in/github", signature(secret, "{}"), length(2), "Expect: 100-continue"))
 	equal(t, "interim", c.reply().status, 100)
 	equal(t, "final", c.send("{}").reply().status, 200)
-	c.send(event(secret, "1", "one") + event(secret, "2", "two"))
+	c.send(signedEvent(secret, "1", "one") + signedEvent(secret, "2", "two"))
 	equal(t, "first", string(g.stored(c.reply()).Body), "one")
 	equal(t, "second", string(g.stored(c.reply()).Body), "two")
 }
@@ -208,7 +209,7 @@ secret = 's'
 	const challenge = `{"type":"url_verification","challenge":"abc123"}`
 	answer := slack(secret, challenge)
 	equal(t, "challenge answered", answer.status == 200 && strings.Contains(answer.body, "abc123"), true)
-	equal(t, "state", g.stored(answer).State, wal.Handshake)
+	equal(t, "state", g.stored(answer).State, event.Handshake)
 	equal(t, "needs a route", g.stored(answer).NeedsRoute, false)
 	equal(t, "forged challenge", slack("wrong", challenge).status, 401)
 	for range 2 {
@@ -239,7 +240,7 @@ events = ['release*']
 `)
 	for _, eventType := range []string{"push", "released"} {
 		r := g.stored(g.do(post("/in/github", "{}", signature(secret, "{}"), "X-GitHub-Event: "+eventType)))
-		want := []wal.Route{{Connection: "all", Destination: "app"}, {Connection: "releases", Destination: "app", Filtered: eventType == "push"}}
+		want := []event.Route{{Connection: "all", Destination: "app"}, {Connection: "releases", Destination: "app", Filtered: eventType == "push"}}
 		if !slices.Equal(r.Routes, want) || r.NeedsRoute {
 			t.Errorf("%s has routes %v, NeedsRoute %v", eventType, r.Routes, r.NeedsRoute)
 		}
@@ -250,7 +251,7 @@ events = ['release*']
 func TestAllowFrom(t *testing.T) {
 	const allowed = githubSource + "allow_from = ['192.0.2.0/24', '2001:db8::/32']\n"
 	g := start(t, allowed)
-	equal(t, "header from a stranger", g.do(event(secret, "", "{}", "X-Forwarded-For: 192.0.2.1")).status, 403)
+	equal(t, "header from a stranger", g.do(signedEvent(secret, "", "{}", "X-Forwarded-For: 192.0.2.1")).status, 403)
 
 	g.configure("trusted_proxies = ['127.0.0.1', '10.0.0.0/8']\n" + allowed)
 	for _, c := range []struct {
@@ -268,7 +269,7 @@ func TestAllowFrom(t *testing.T) {
 		{"[2001:db8::1]:80", "2001:db8::1", 200},
 		{"", "127.0.0.1", 403},
 	} {
-		answer := g.do(event(secret, "", "{}", "X-Forwarded-For: "+c.forwarded))
+		answer := g.do(signedEvent(secret, "", "{}", "X-Forwarded-For: "+c.forwarded))
 		equal(t, c.forwarded, answer.status, c.status)
 		equal(t, c.forwarded, g.stored(answer).Sender, c.sender)
 	}
@@ -285,9 +286,9 @@ func TestHealthAndProbe(t *testing.T) {
 
 	g.store.StopIntake(fmt.Errorf("the disk is full"))
 	equal(t, "unhealthy", g.do(head("GET", "/healthz")).status, 503)
-	equal(t, "event", g.do(event(secret, "1", "{}")).status, 503)
+	equal(t, "event", g.do(signedEvent(secret, "1", "{}")).status, 503)
 	g.store.StopIntake(nil)
-	equal(t, "its retry", g.stored(g.do(event(secret, "1", "{}"))).State, wal.Accepted)
+	equal(t, "its retry", g.stored(g.do(signedEvent(secret, "1", "{}"))).State, event.Accepted)
 }
 
 func withPull(handler func(ctx *fasthttp.RequestCtx, rest string)) func(*Options) {
@@ -314,7 +315,7 @@ func TestPullHandlerAndItsPanic(t *testing.T) {
 	equal(t, "unknown", c.send(head("GET", "/pull/away")).reply().status, 404)
 	equal(t, "large", g.do(post("/pull/home", noise(maxPullBody+1))).status, 413)
 	equal(t, "panic", c.send(head("GET", "/pull/home/panic")).reply().status, 500)
-	equal(t, "afterwards", g.do(event(secret, "", "{}")).status, 200)
+	equal(t, "afterwards", g.do(signedEvent(secret, "", "{}")).status, 200)
 	equal(t, "logged", strings.Contains(g.logText(), "panic: string"), true)
 	equal(t, "its value logged", strings.Contains(g.logText(), secret), false)
 }
@@ -345,13 +346,13 @@ func TestCredentialsAreNeverKept(t *testing.T) {
 func TestLogIsQuiet(t *testing.T) {
 	g := start(t, githubSource)
 	c := g.dial()
-	c.send(event(secret, "", "{}")).reply()
+	c.send(signedEvent(secret, "", "{}")).reply()
 	equal(t, "log of an accepted request", g.logText(), "")
 	for range 50 {
-		c.send(event("wrong", "", "{}")).reply()
+		c.send(signedEvent("wrong", "", "{}")).reply()
 	}
 	g.time.Advance(time.Minute)
-	c.send(event("wrong", "", "{}")).reply()
+	c.send(signedEvent("wrong", "", "{}")).reply()
 	equal(t, "lines", strings.Count(g.logText(), "\n"), 6)
 	equal(t, "counts the rest", strings.Contains(g.logText(), "not_logged=45"), true)
 }

@@ -20,9 +20,10 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 // patience bounds every wait; no passing test takes it.
@@ -77,7 +78,7 @@ func (g *gateway) configure(toml string) {
 	g.Configure(must(config.Parse([]byte(toml), filepath.Join(g.t.TempDir(), "holdfast.toml"))))
 }
 
-func (*gateway) Ended(*wal.Delivery) {}
+func (*gateway) Ended(*event.Delivery) {}
 
 func (g *gateway) Answered(r Report) {
 	g.mu.Lock()
@@ -113,9 +114,9 @@ func (g *gateway) count(class wal.Class, source string) int64 {
 }
 
 // stored returns the request that an answer names.
-func (g *gateway) stored(r reply) *wal.Request {
+func (g *gateway) stored(r reply) *event.Request {
 	g.t.Helper()
-	id, err := wal.ParseID(r.header.Get(webhook.RequestIDHeader))
+	id, err := event.ParseID(r.header.Get(webhook.RequestIDHeader))
 	if err != nil {
 		g.t.Fatalf("the answer %d %q names no request", r.status, r.body)
 	}
@@ -207,8 +208,8 @@ func mac(key, text string) string {
 
 func signature(key, body string) string { return "X-Hub-Signature-256: sha256=" + mac(key, body) }
 
-// event is a GitHub event; an empty id gives it none.
-func event(key, id, body string, lines ...string) string {
+// signedEvent is a GitHub event; an empty id gives it none.
+func signedEvent(key, id, body string, lines ...string) string {
 	return post("/in/github", body, append(slices.Clip(lines), signature(key, body), "X-GitHub-Event: push", "X-GitHub-Delivery: "+id)...)
 }
 

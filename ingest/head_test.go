@@ -13,7 +13,7 @@ import (
 )
 
 func FuzzHead(f *testing.F) {
-	f.Add(event(secret, "1", "{}"))
+	f.Add(signedEvent(secret, "1", "{}"))
 	f.Add("\r\nPUT http://h/a?b HTTP/1.0\nA:\t1 \r\n 2\r\n\t\r\nb c: \xff\r\na:\r\n\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		readPartialHead(text)

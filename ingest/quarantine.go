@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -31,7 +32,7 @@ func newQuarantine(size int64) *quarantine {
 }
 
 // label notes the event that a rejected request says it is, so that it can be found. It proves and claims nothing.
-func (src *source) label(r *wal.Request) {
+func (src *source) label(r *event.Request) {
 	sent := r.Request
 	if _, compressed := sent.Headers.Lookup("Content-Encoding"); compressed {
 		sent.Body = nil // a stranger must not make Holdfast expand anything
@@ -41,7 +42,7 @@ func (src *source) label(r *wal.Request) {
 }
 
 // keepRejected keeps what it can of a rejected request, and sets the result's ID, Kept, Dropped and PushedOut.
-func (s *Server) keepRejected(src *source, r *wal.Request, result *Result) error {
+func (s *Server) keepRejected(src *source, r *event.Request, result *Result) error {
 	result.Dropped = true
 	if err := s.store.Admits(r); err != nil {
 		return err
@@ -104,7 +105,7 @@ func (q *quarantine) refresh(store *wal.Store, source string, now time.Time) err
 	q.known, q.held = nil, [ranks]group{}
 	for _, id := range ids {
 		if r, err := store.Request(id.Request); err == nil {
-			q.held[known.rankOf(r)].add(traitsOf(r), r.ID, r.QuarantineCost())
+			q.held[known.rankOf(r)].add(traitsOf(r), r.ID, wal.QuarantineCost(r))
 		} else if !errors.Is(err, wal.ErrNotFound) {
 			return err
 		}
@@ -116,19 +117,19 @@ func (q *quarantine) refresh(store *wal.Store, source string, now time.Time) err
 // placement is a new request in the quarantine, and those that have made way for it.
 type placement struct {
 	request          *group
-	victims          []wal.ID
+	victims          []event.ID
 	plausibleVictims int
 }
 
 // place takes r in, or changes nothing and returns nil: if r would be among the first to go, or is one of a flood.
-func (q *quarantine) place(r *wal.Request, throttled bool, now time.Time) *placement {
-	own, traits, cost := q.known.rankOf(r), traitsOf(r), r.QuarantineCost()
+func (q *quarantine) place(r *event.Request, throttled bool, now time.Time) *placement {
+	own, traits, cost := q.known.rankOf(r), traitsOf(r), wal.QuarantineCost(r)
 	limit := q.throttle.of(own)
 	bytes, requests := q.held[own].crowding(traits)
 	if int64(len(r.Body)) > q.size/2 || throttled && !limit.allows(now, cost+min(bytes, q.size), 1+min(requests, rejectedBurst)) {
 		return nil // no one body may push out most of the others
 	}
-	p := &placement{request: q.held[own].add(traits, wal.ID{}, cost)}
+	p := &placement{request: q.held[own].add(traits, event.ID{}, cost)}
 	type removal struct {
 		request *group
 		cost    int64

@@ -6,8 +6,8 @@ import (
 	"hash/maphash"
 	"sync"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 // ErrNotRejected says that Recover was given a request that had passed.
@@ -19,14 +19,14 @@ type requestLocks struct {
 	locks [64]sync.Mutex
 }
 
-func (l *requestLocks) of(id wal.ID) *sync.Mutex {
+func (l *requestLocks) of(id event.ID) *sync.Mutex {
 	return &l.locks[maphash.Comparable(l.seed, id)%uint64(len(l.locks))]
 }
 
 // Recover verifies a rejected request again, as of its arrival and under
 // today's configuration. If it passes it becomes a new, linked request, which
 // may be a duplicate. Otherwise the result is Rejected and nothing is stored.
-func (s *Server) Recover(id wal.ID) (Result, error) {
+func (s *Server) Recover(id event.ID) (Result, error) {
 	lock := s.recovering.of(id)
 	lock.Lock()
 	defer lock.Unlock()
@@ -37,12 +37,12 @@ func (s *Server) Recover(id wal.ID) (Result, error) {
 	return result, err
 }
 
-func (s *Server) recoverLocked(id wal.ID) (Result, error) {
+func (s *Server) recoverLocked(id event.ID) (Result, error) {
 	old, err := s.store.Load(id, nil)
 	if err != nil {
 		return Result{}, err
 	}
-	if old.State != wal.Rejected {
+	if old.State != event.Rejected {
 		return Result{}, ErrNotRejected
 	}
 	if earlier, err := s.earlierRecovery(id); err != nil || earlier.AlreadyRecovered {
@@ -90,8 +90,8 @@ func (s *Server) recoverLocked(id wal.ID) (Result, error) {
 	return result, err
 }
 
-func (s *Server) earlierRecovery(id wal.ID) (Result, error) {
-	linked, err := s.store.Linked(id, wal.ID{}, 1)
+func (s *Server) earlierRecovery(id event.ID) (Result, error) {
+	linked, err := s.store.Linked(id, event.ID{}, 1)
 	if err != nil || len(linked) == 0 {
 		return Result{}, err
 	}

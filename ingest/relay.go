@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -67,7 +68,7 @@ func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 }
 
 // judgeRelayed verifies a request as of its first arrival.
-func (src *source) judgeRelayed(a arrival, in *Relayed) (*wal.Request, provider.Verdict) {
+func (src *source) judgeRelayed(a arrival, in *Relayed) (*event.Request, provider.Verdict) {
 	r := src.newRequest(a, in.Request)
 	r.Headers, r.FirstArrival, r.PublicURL = slices.Clone(r.Headers), in.FirstArrival, in.PublicURL
 	// Otherwise whoever holds any token of the upstream's could pass for a provider that signs.
@@ -88,7 +89,7 @@ func (src *source) judgeRelayed(a arrival, in *Relayed) (*wal.Request, provider.
 }
 
 // admission adds the upstream's delivery ID to a source's own terms for r.
-func (in *Relayed) admission(r *wal.Request, terms wal.Admission) wal.Admission {
+func (in *Relayed) admission(r *event.Request, terms wal.Admission) wal.Admission {
 	if terms.Again = in.Replay || terms.DedupeWindow == 0; terms.Again {
 		terms.DedupeKeys, r.EventDigest = nil, 0
 	}
@@ -104,7 +105,7 @@ func (s *Server) source(name string) (*source, error) {
 	return nil, fmt.Errorf("source %q: %w", name, ErrNoSource)
 }
 
-func (src *source) verifierFor(r *wal.Request) *provider.Verifier {
+func (src *source) verifierFor(r *event.Request) *provider.Verifier {
 	if r.PublicURL == "" {
 		return src.Verifier
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -33,7 +34,7 @@ func TestRelay(t *testing.T) {
 	equal(t, "changed body", rejected.Reason, provider.SignatureMismatch)
 	survivor := must(wal.Open(wal.Options{Dir: "data", FS: g.disk.PowerCut(nil).FS()}))
 	defer survivor.Close()
-	equal(t, "it after a power cut", must(survivor.Request(rejected.ID)).State, wal.Rejected)
+	equal(t, "it after a power cut", must(survivor.Request(rejected.ID)).State, event.Rejected)
 
 	result := relay("hubspot", in)
 	r := must(g.store.Request(result.ID))
@@ -46,7 +47,7 @@ func TestRelay(t *testing.T) {
 	equal(t, "no credential", relay("telegram", bare).Outcome, Rejected)
 	bare.CredentialRemoved = true
 	r = must(g.store.Request(relay("telegram", bare).ID))
-	equal(t, "the edge's verdict", fmt.Sprint(r.State, r.EventID, r.CredentialRemoved), fmt.Sprint(wal.Accepted, "7", true))
+	equal(t, "the edge's verdict", fmt.Sprint(r.State, r.EventID, r.CredentialRemoved), fmt.Sprint(event.Accepted, "7", true))
 	bare.Request.Body = make([]byte, 10_001)
 	equal(t, "over max_body", relay("telegram", bare).Reason, BodyTooLarge)
 
@@ -91,7 +92,7 @@ func TestRecover(t *testing.T) {
 	})
 	equal(t, "recoveries", stored.Load(), 1)
 	r := must(g.store.Load(must(g.Recover(first)).ID, nil))
-	equal(t, "state", r.State, wal.Accepted)
+	equal(t, "state", r.State, event.Accepted)
 	equal(t, "link", r.RecoveredFrom, first)
 	equal(t, "first arrival", r.FirstArrival.Equal(arrived), true)
 	equal(t, "body", string(r.Body), string(must(g.store.Load(first, nil)).Body))
@@ -108,9 +109,9 @@ func TestRecover(t *testing.T) {
 func TestRecoverChecksTheSender(t *testing.T) {
 	const allowed = githubSource + "allow_from = ['192.0.2.1']\n"
 	g := start(t, allowed)
-	genuine := g.stored(g.do(event(secret, "1", "{}", "X-Forwarded-For: 192.0.2.1"))).ID
-	unsigned := g.stored(g.do(event("wrong", "2", "{}", "X-Forwarded-For: 192.0.2.1"))).ID
-	stranger := g.stored(g.do(event(secret, "3", "{}", "X-Forwarded-For: 192.0.2.2"))).ID
+	genuine := g.stored(g.do(signedEvent(secret, "1", "{}", "X-Forwarded-For: 192.0.2.1"))).ID
+	unsigned := g.stored(g.do(signedEvent("wrong", "2", "{}", "X-Forwarded-For: 192.0.2.1"))).ID
+	stranger := g.stored(g.do(signedEvent(secret, "3", "{}", "X-Forwarded-For: 192.0.2.2"))).ID
 	equal(t, "before the fix", must(g.Recover(genuine)).Reason, SenderNotAllowed)
 
 	g.configure("trusted_proxies = ['127.0.0.1']\n" + allowed)

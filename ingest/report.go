@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 // Outcome is what became of a request. The set is fixed, so it can label a metric.
@@ -54,10 +54,10 @@ const (
 type Result struct {
 	Outcome Outcome
 	Reason  Reason
-	ID      wal.ID // under which it was stored, or zero
-	Secret  string // the fingerprint of the secret that matched, if any
-	Dropped bool   // rejected, and the quarantine had no room for it or for its body
-	Kept    bool   // rejected, and stored with its body, so that it can be recovered
+	ID      event.ID // under which it was stored, or zero
+	Secret  string   // the fingerprint of the secret that matched, if any
+	Dropped bool     // rejected, and the quarantine had no room for it or for its body
+	Kept    bool     // rejected, and stored with its body, so that it can be recovered
 	// PushedOut is how many requests that may have been the provider's left the quarantine to make room.
 	PushedOut int
 	// Plausible says that a refused request may well have been the provider's, and not a stranger's.
@@ -73,7 +73,7 @@ type Report struct {
 	Source    string // "" if unknown
 	Outcome   Outcome
 	Reason    Reason
-	ID        wal.ID
+	ID        event.ID
 	Dropped   bool
 	Kept      bool
 	PushedOut int
@@ -92,7 +92,7 @@ type Observer interface {
 	// Answered is called before the answer goes out, from many goroutines, and must not block.
 	Answered(Report)
 	// Ended is called likewise for each delivery that is dead on arrival.
-	Ended(*wal.Delivery)
+	Ended(*event.Delivery)
 }
 
 // arrival is when and from whom a request came.
@@ -160,7 +160,7 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	s.log.LogAttrs(context.Background(), level, message, line...)
 }
 
-func (s *Server) reportDead(src *source, d wal.Delivery) {
+func (s *Server) reportDead(src *source, d event.Delivery) {
 	if s.observer != nil {
 		s.observer.Ended(&d)
 	}

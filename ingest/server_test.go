@@ -22,10 +22,10 @@ func TestShutdownServesWhatItHasAccepted(t *testing.T) {
 		<-ctx.Done()
 	}))
 	idle := g.dial()
-	equal(t, "before", idle.send(event(secret, "", "{}")).reply().closes, false)
+	equal(t, "before", idle.send(signedEvent(secret, "", "{}")).reply().closes, false)
 	poll := g.dial().send(head("GET", "/pull/home"))
 	<-polling
-	request := event(secret, "", "{}")
+	request := signedEvent(secret, "", "{}")
 	silent, uploading := g.dial(), g.dial().send(request[:len(request)-1])
 	g.awaitConnections(4)
 
@@ -57,13 +57,13 @@ func TestIdleConnectionsMakeRoom(t *testing.T) {
 	g.conns.SetLimit(3)
 
 	held, release := g.holdSyncs()
-	committing := g.dial().send(event(secret, "", "{}"))
+	committing := g.dial().send(signedEvent(secret, "", "{}"))
 	<-held
 	oldest, younger := g.dial(), g.dial()
-	newest := g.dial().send(event(secret, "", "{}"))
+	newest := g.dial().send(signedEvent(secret, "", "{}"))
 	equal(t, "the oldest idle one", oldest.reply().status, 0)
 	release()
-	for _, c := range []client{committing, newest, younger.send(event(secret, "", "{}"))} {
+	for _, c := range []client{committing, newest, younger.send(signedEvent(secret, "", "{}"))} {
 		equal(t, "status", c.reply().status, 200)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 const (
@@ -29,7 +29,7 @@ type source struct {
 	formerNames  []string                                  // under which its event IDs may have been claimed
 	owns         func(name string, claimed time.Time) bool // nil while no source has been renamed
 	fingerprints []string                                  // of Secrets
-	routes       []wal.Route                               // shared by the requests that no connection filters
+	routes       []event.Route                             // shared by the requests that no connection filters
 	allow        string                                    // the methods, for a 405
 
 	// These outlive a reload.
@@ -68,7 +68,7 @@ func newSource(settings *config.Source, hashKey []byte, quarantineSize int64) *s
 		src.fingerprints = append(src.fingerprints, provider.Fingerprint(hashKey, secret))
 	}
 	for _, c := range src.Connections {
-		src.routes = append(src.routes, wal.Route{Connection: c.Name, Destination: c.Destination})
+		src.routes = append(src.routes, event.Route{Connection: c.Name, Destination: c.Destination})
 	}
 	methods := []string{"POST", "GET", "HEAD", "PUT", "PATCH", "DELETE"}
 	src.allow = strings.Join(slices.DeleteFunc(methods, func(m string) bool { return !src.Verifier.AllowsMethod(m) }), ", ")
@@ -76,7 +76,7 @@ func newSource(settings *config.Source, hashKey []byte, quarantineSize int64) *s
 }
 
 // routesFor applies each connection's event patterns to r.
-func (src *source) routesFor(r *wal.Request) []wal.Route {
+func (src *source) routesFor(r *event.Request) []event.Route {
 	routes, shared := src.routes, true
 	var whyNone error
 	for i, c := range src.Connections {
@@ -90,7 +90,7 @@ func (src *source) routesFor(r *wal.Request) []wal.Route {
 			_, whyNone = src.Verifier.EventType(&r.Request)
 		}
 		if _, failure := c.Rule.Takes(r.EventType, whyNone); failure != nil {
-			routes[i].Failure = &wal.Failure{Cause: failure.Cause(), Detail: failure.Message}
+			routes[i].Failure = &event.Failure{Cause: failure.Cause(), Detail: failure.Message}
 		} else {
 			routes[i].Filtered = true
 		}

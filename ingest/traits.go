@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"net/netip"
 
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/wal"
 )
@@ -33,7 +34,7 @@ func readKnownSenders(store *wal.Store, source string) (knownSenders, error) {
 		if read++; err != nil || read > knownAmong {
 			return known, err
 		}
-		if address := parseAddress(r.Sender); r.Source == source && r.State == wal.Accepted && address.IsValid() {
+		if address := parseAddress(r.Sender); r.Source == source && r.State == event.Accepted && address.IsValid() {
 			host, network := prefixesOf(address)
 			known[host], known[network] = true, true
 		}
@@ -51,7 +52,7 @@ func prefixesOf(address netip.Addr) (host, network netip.Prefix) {
 	return host, network
 }
 
-func (known knownSenders) rankOf(r *wal.Request) rank {
+func (known knownSenders) rankOf(r *event.Request) rank {
 	host, network := prefixesOf(parseAddress(r.Sender))
 	reason := Reason(r.Reason)
 	signed := reason == provider.SignatureMismatch || reason == provider.TimestampStale || reason == SenderNotAllowed && r.Plausible
@@ -71,7 +72,7 @@ func (known knownSenders) rankOf(r *wal.Request) rank {
 }
 
 // traitsOf returns what tells r from others of its rank, broadest first: each byte of its sender's address, then its shape.
-func traitsOf(r *wal.Request) []byte {
+func traitsOf(r *event.Request) []byte {
 	traits := make([]byte, 4) // of a sender that is not known
 	if address := parseAddress(r.Sender); address.Is4() {
 		traits = address.AsSlice()
@@ -79,7 +80,7 @@ func traitsOf(r *wal.Request) []byte {
 		a := address.As16()
 		traits = []byte{0xff, a[0] ^ a[1], a[2] ^ a[3], a[4] ^ a[5] ^ a[6] ^ a[7]} // no IPv4 sender starts so
 	}
-	shape := byte(bits.Len64(uint64(r.QuarantineCost()))/2) << 2
+	shape := byte(bits.Len64(uint64(wal.QuarantineCost(r)))/2) << 2
 	if r.EventID != "" {
 		shape |= 1
 	}

@@ -10,9 +10,9 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal/query"
-	"holdfast/wal"
 )
 
 // repeatWindow is how long a replay by filter leaves alone what another
@@ -20,26 +20,26 @@ import (
 const repeatWindow = time.Hour
 
 // retryable says why a retry would do nothing for d.
-func retryable(d *wal.Delivery, c *config.Config, now time.Time) error {
+func retryable(d *event.Delivery, c *config.Config, now time.Time) error {
 	switch _, hold := lineage.CourseOf(c, d); {
-	case d.State == wal.Filtered:
+	case d.State == event.Filtered:
 		return skipped("filtered, so only a replay can send it")
 	case hold != nil:
 		return skipped(hold.Reason)
-	case d.State == wal.Pending && (d.Stage != wal.Scheduled || !d.Due.After(now)):
+	case d.State == event.Pending && (d.Stage != event.Scheduled || !d.Due.After(now)):
 		return skipOnItsWay
 	}
 	return nil
 }
 
-func chosen(o op, d *wal.Delivery) unit {
+func chosen(o op, d *event.Delivery) unit {
 	u := unit{Op: o, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Destination: d.Destination, ChangedAt: d.ChangedAt}
 	u.Sent = sent(d)
 	return u
 }
 
 // send adds a retry or a replay, with its risk. from is the delivery that was chosen, if one was.
-func (s *selection) send(u unit, request *wal.Request, from *wal.Delivery) error {
+func (s *selection) send(u unit, request *event.Request, from *event.Delivery) error {
 	if err := s.siblings.read(s.runner.o.Store, request); err != nil {
 		return err
 	}
@@ -50,17 +50,17 @@ func (s *selection) send(u unit, request *wal.Request, from *wal.Delivery) error
 		}
 		s.siblings.history = &history
 	}
-	u.Risky = s.siblings.history.Safety(u.Destination, from) == wal.MaybeProcessed || from != nil && s.mayBeInFlight(from)
+	u.Risky = s.siblings.history.Safety(u.Destination, from) == event.MaybeProcessed || from != nil && s.mayBeInFlight(from)
 	return s.add(request, u)
 }
 
-func (s *selection) mayBeInFlight(d *wal.Delivery) bool {
-	due := d.Stage == wal.Queued || d.Stage == wal.Scheduled && !d.Due.After(s.runner.o.Store.Now())
+func (s *selection) mayBeInFlight(d *event.Delivery) bool {
+	due := d.Stage == event.Queued || d.Stage == event.Scheduled && !d.Due.After(s.runner.o.Store.Now())
 	return due && s.health[d.Destination].InFlight > 0
 }
 
 // onItsWay is the reason to pass over a pending delivery.
-func (s *selection) onItsWay(d *wal.Delivery) skipped {
+func (s *selection) onItsWay(d *event.Delivery) skipped {
 	if s.health[d.Destination].Paused {
 		return skipPaused
 	}
@@ -68,7 +68,7 @@ func (s *selection) onItsWay(d *wal.Delivery) skipped {
 }
 
 // delivery selects what the submission means for one delivery.
-func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
+func (s *selection) delivery(request *event.Request, d *event.Delivery) error {
 	switch s.Kind {
 	case api.Retry:
 		if err := retryable(d, s.config, s.runner.o.Store.Now()); errors.Is(err, skipOnItsWay) {
@@ -78,17 +78,17 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 		}
 		return s.send(chosen(opRetry, d), request, d)
 	case api.Discard:
-		if d.State != wal.Dead && d.State != wal.Pending {
+		if d.State != event.Dead && d.State != event.Pending {
 			return skipped("already " + d.State.String())
 		}
 		u := chosen(opDiscard, d)
 		u.InFlight = s.mayBeInFlight(d)
 		return s.add(request, u)
 	}
-	if d.State == wal.Pending && d.Job != "" && d.Stage != wal.Held && d.Budget.Attempts == 0 {
+	if d.State == event.Pending && d.Job != "" && d.Stage != event.Held && d.Budget.Attempts == 0 {
 		return s.onItsWay(d)
 	}
-	if d.State == wal.Discarded && s.filter.Cause != "" && s.filter.State == "" {
+	if d.State == event.Discarded && s.filter.Cause != "" && s.filter.State == "" {
 		return skipDiscarded // it keeps its cause, but is no longer among those that died of it
 	}
 	heirs := lineage.Heirs(s.config, request, d)
@@ -100,14 +100,14 @@ func (s *selection) delivery(request *wal.Request, d *wal.Delivery) error {
 
 // leadsElsewhere reports whether a replay of d on c would miss the destination that a
 // filter names. If d cannot be sent there any more, the filter only selects it.
-func leadsElsewhere(cfg *config.Config, d *wal.Delivery, c *config.Connection, destination string) bool {
+func leadsElsewhere(cfg *config.Config, d *event.Delivery, c *config.Connection, destination string) bool {
 	_, hold := lineage.CourseOf(cfg, d)
 	return hold == nil && destination != "" && destination != c.Destination
 }
 
 // request selects what the submission means for a whole request.
-func (s *selection) request(request *wal.Request) error {
-	store, whole := s.runner.o.Store, wal.DeliveryID{Request: request.ID}
+func (s *selection) request(request *event.Request) error {
+	store, whole := s.runner.o.Store, event.DeliveryID{Request: request.ID}
 	if s.Kind == api.Replay {
 		return s.replayRequest(request)
 	}
@@ -119,15 +119,15 @@ func (s *selection) request(request *wal.Request) error {
 	switch {
 	case err != nil:
 		return err
-	case (unrouted || request.State == wal.Conflicting) && s.Kind == api.Discard:
+	case (unrouted || request.State == event.Conflicting) && s.Kind == api.Discard:
 		return s.add(request, unit{Op: opRelease, ID: whole})
-	case request.State == wal.Conflicting:
+	case request.State == event.Conflicting:
 		return skipped("conflicting, so only a replay can send it")
 	case unrouted:
 		return skipped("unrouted, so only a replay can send it")
 	}
-	deliveries = slices.DeleteFunc(deliveries, func(d wal.Delivery) bool {
-		return d.State != wal.Dead && d.State != wal.Pending || !s.filter.MatchesDelivery(&d)
+	deliveries = slices.DeleteFunc(deliveries, func(d event.Delivery) bool {
+		return d.State != event.Dead && d.State != event.Pending || !s.filter.MatchesDelivery(&d)
 	})
 	if len(deliveries) == 0 {
 		return skipped("has no dead or pending delivery")
@@ -140,20 +140,20 @@ func (s *selection) request(request *wal.Request) error {
 	return nil
 }
 
-func (s *selection) replayRequest(request *wal.Request) error {
+func (s *selection) replayRequest(request *event.Request) error {
 	explicit := len(s.IDs) > 0
 	switch request.State {
-	case wal.Handshake:
+	case event.Handshake:
 		return skipped("a handshake, which is never delivered")
-	case wal.Duplicate:
+	case event.Duplicate:
 		if !explicit && !s.Duplicates && s.filter.State != api.Duplicate {
 			return skipped("a duplicate")
 		}
-	case wal.Conflicting:
+	case event.Conflicting:
 		if !explicit && s.filter.State != api.Conflicting {
 			return skipped("conflicting")
 		}
-	case wal.Rejected:
+	case event.Rejected:
 		switch {
 		case !explicit && s.filter.State != api.Rejected:
 			return skipped("rejected")
@@ -163,7 +163,7 @@ func (s *selection) replayRequest(request *wal.Request) error {
 		if err := s.runner.recoverable(request, s.config); err != nil {
 			return err
 		}
-		return s.add(request, unit{Op: opRecover, ID: wal.DeliveryID{Request: request.ID}})
+		return s.add(request, unit{Op: opRecover, ID: event.DeliveryID{Request: request.ID}})
 	}
 	connections := s.connections(request, func(c *config.Connection) bool {
 		return (s.filter.Destination == "" || s.filter.Destination == c.Destination) &&
@@ -175,7 +175,7 @@ func (s *selection) replayRequest(request *wal.Request) error {
 	return s.replayOn(connections, request, nil)
 }
 
-func (s *selection) connections(request *wal.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
+func (s *selection) connections(request *event.Request, keep func(*config.Connection) bool) (kept []*config.Connection) {
 	if source := lineage.Source(s.config, request); source != nil {
 		for _, c := range source.Connections {
 			if keep(c) {
@@ -187,12 +187,12 @@ func (s *selection) connections(request *wal.Request, keep func(*config.Connecti
 }
 
 // eventType reads a request's type afresh if a connection's events need it, since event_type may have been mended.
-func (s *selection) eventType(request *wal.Request, connections []*config.Connection) (eventType string, err error) {
+func (s *selection) eventType(request *event.Request, connections []*config.Connection) (eventType string, err error) {
 	if !slices.ContainsFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches("") }) {
 		return request.EventType, nil
 	}
 	verifier := s.config.Sources[connections[0].Source].Verifier
-	read := func(r *wal.Request) error {
+	read := func(r *event.Request) error {
 		afresh, _ := verifier.EventType(&r.Request) // the router gives the reason, if it comes to that
 		eventType = cmp.Or(strings.Clone(afresh), r.EventType)
 		return nil
@@ -206,7 +206,7 @@ func (s *selection) eventType(request *wal.Request, connections []*config.Connec
 }
 
 // replayOn selects a replay on each connection. from is the delivery that was chosen, if one was.
-func (s *selection) replayOn(connections []*config.Connection, request *wal.Request, from *wal.Delivery) error {
+func (s *selection) replayOn(connections []*config.Connection, request *event.Request, from *event.Delivery) error {
 	if lineage.Source(s.config, request) == nil {
 		return skipNoSource
 	}
@@ -222,7 +222,7 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 	}
 	deliveries := s.siblings.all
 	// An unrouted or conflicting request is routed as it would have been on arrival, by filtered or dead deliveries if need be.
-	if !request.NeedsRoute && request.State != wal.Conflicting || len(deliveries) > 0 {
+	if !request.NeedsRoute && request.State != event.Conflicting || len(deliveries) > 0 {
 		connections = slices.DeleteFunc(connections, func(c *config.Connection) bool { return !c.Rule.Matches(eventType) })
 		if len(connections) == 0 && eventType == "" {
 			return skipNoEventType
@@ -232,7 +232,7 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 		}
 	}
 	for _, c := range connections {
-		u := unit{Op: opReplay, ID: wal.DeliveryID{Request: request.ID}}
+		u := unit{Op: opReplay, ID: event.DeliveryID{Request: request.ID}}
 		if from != nil {
 			u = chosen(opReplay, from)
 		}
@@ -252,18 +252,18 @@ func (s *selection) replayOn(connections []*config.Connection, request *wal.Requ
 }
 
 // replayable says why the request's deliveries on u's connection rule u out.
-func (s *selection) replayable(u unit, from *wal.Delivery) error {
+func (s *selection) replayable(u unit, from *event.Delivery) error {
 	for _, i := range s.siblings.near(&u) {
 		d := &s.siblings.all[i]
 		same := d.Connection == u.Connection
 		renamed := d.Destination == u.Destination && s.config.Connections[d.Connection] == nil
 		switch {
-		case (same || renamed) && d.State == wal.Delivered && s.seeksUndelivered(from):
+		case (same || renamed) && d.State == event.Delivered && s.seeksUndelivered(from):
 			return skipDelivered
 		case !same:
-		case d.State == wal.Pending && d.Stage != wal.Held && (from == nil || d.ID != from.ID):
+		case d.State == event.Pending && d.Stage != event.Held && (from == nil || d.ID != from.ID):
 			return s.onItsWay(d)
-		case d.Replay && (d.State == wal.Delivered || d.State == wal.Pending) && s.repeats(d):
+		case d.Replay && (d.State == event.Delivered || d.State == event.Pending) && s.repeats(d):
 			return skipReplayed
 		}
 	}
@@ -272,18 +272,18 @@ func (s *selection) replayable(u unit, from *wal.Delivery) error {
 
 // seeksUndelivered reports whether the filter matched something for having been passed over.
 // A filtered or discarded delivery, or a duplicate, keeps that state after a replay has made up for it.
-func (s *selection) seeksUndelivered(from *wal.Delivery) bool {
+func (s *selection) seeksUndelivered(from *event.Delivery) bool {
 	switch {
 	case len(s.IDs) > 0 || s.Again:
 		return false
 	case from == nil:
 		return s.filter.State == api.Duplicate
 	}
-	return from.State == wal.Filtered || from.State == wal.Discarded
+	return from.State == event.Filtered || from.State == event.Discarded
 }
 
 // repeats reports whether replaying would only do again what the replay d has just done.
-func (s *selection) repeats(d *wal.Delivery) bool {
+func (s *selection) repeats(d *event.Delivery) bool {
 	if len(s.IDs) > 0 || s.Again || s.runner.o.Store.Since(d.ChangedAt) >= repeatWindow {
 		return false
 	}

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // cancelGrace is how long a cancelled job waits for the attempts in flight.
@@ -91,8 +92,8 @@ func (r *Runner) letGo(ctx context.Context, j *job) error {
 	return r.o.Store.Apply(func(tx *wal.Tx) (err error) {
 		var n int64
 		for _, row := range slice.Rows {
-			changeErr := tx.Change(row.Delivery.ID, func(d *wal.Delivery) error {
-				if d.State != wal.Pending || d.Job != j.ID {
+			changeErr := tx.Change(row.Delivery.ID, func(d *event.Delivery) error {
+				if d.State != event.Pending || d.Job != j.ID {
 					return wal.ErrUnchanged
 				}
 				d.Job = ""

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // How much of the latest previews is remembered: at most 8 MiB.
@@ -115,7 +115,7 @@ func (s *selection) admit(u *unit) error {
 		return s.confirmed.admit(u)
 	case s.AsOf.IsZero(), !u.ChangedAt.After(s.AsOf):
 		return nil
-	case u.State == wal.Pending && u.Job == "": // it has waited ever since it arrived
+	case u.State == event.Pending && u.Job == "": // it has waited ever since it arrived
 		return nil
 	}
 	return skipUncounted

@@ -17,12 +17,13 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 // twoWays sends one source to the destinations a and b. Connection a comes last, so a test can add to it.
@@ -162,11 +163,11 @@ func (w *world) configure(text string) {
 }
 
 // arrive stores a request without routes, whose body is {"n":n}.
-func (w *world) arrive(n int, unrouted bool) *wal.Request {
+func (w *world) arrive(n int, unrouted bool) *event.Request {
 	id := fmt.Sprint("evt_", n)
-	r := &wal.Request{
+	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: fmt.Appendf(nil, `{"n":%d}`, n)},
-		State:   wal.Accepted, Source: "src", EventID: id, EventType: "push", ReceivedAt: w.clock.Now(), NeedsRoute: unrouted,
+		State:   event.Accepted, Source: "src", EventID: id, EventType: "push", ReceivedAt: w.clock.Now(), NeedsRoute: unrouted,
 	}
 	check(w.t, w.store.Append(r, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}))
 	return r
@@ -178,10 +179,10 @@ func (w *world) bury(from, to int, connections ...string) (ids []string) {
 		r := w.arrive(n, false)
 		check(w.t, w.store.Apply(func(tx *wal.Tx) (err error) {
 			for _, name := range connections {
-				d := wal.Delivery{Connection: name, Destination: name}
+				d := event.Delivery{Connection: name, Destination: name}
 				earlier, readErr := tx.Deliveries(r)
-				err = errors.Join(err, readErr, tx.AddReplay(r, earlier, &d), tx.Change(d.ID, func(d *wal.Delivery) error {
-					d.State, d.Cause, d.Replay, d.Routed = wal.Dead, "HTTP 500", false, true
+				err = errors.Join(err, readErr, tx.AddReplay(r, earlier, &d), tx.Change(d.ID, func(d *event.Delivery) error {
+					d.State, d.Cause, d.Replay, d.Routed = event.Dead, "HTTP 500", false, true
 					return nil
 				}))
 				ids = append(ids, d.ID.String())
@@ -226,8 +227,8 @@ func (w *world) do(s api.Submission) api.Job {
 	return w.finish(w.submit(s).ID)
 }
 
-func (w *world) delivery(text string) wal.Delivery {
-	id, err := wal.ParseDeliveryID(text)
+func (w *world) delivery(text string) event.Delivery {
+	id, err := event.ParseDeliveryID(text)
 	check(w.t, err)
 	d, err := w.store.Delivery(id)
 	check(w.t, err)

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/wal"
 )
 
 // keepPace lets tenths of a second pass, and holds the job to 50 deliveries in each.
@@ -148,7 +149,7 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 	for _, text := range ids[:64] {
 		d := w.delivery(text)
 		check(t, w.store.Apply(func(tx *wal.Tx) error {
-			return tx.Change(d.ID, func(d *wal.Delivery) error { d.Due = d.Due.Add(time.Hour); return nil })
+			return tx.Change(d.ID, func(d *event.Delivery) error { d.Due = d.Due.Add(time.Hour); return nil })
 		}))
 	}
 	check(t, w.lanes.Resume("a"))

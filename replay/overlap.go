@@ -4,17 +4,18 @@ import (
 	"errors"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // othersWork is one event's history without the job's own deliveries, which were counted together.
 type othersWork struct {
-	request wal.ID
+	request event.ID
 	history wal.History
 }
 
 // allow refuses a unit that was counted as safe and no longer is. from is the delivery that was chosen, if one was.
-func (o *othersWork) allow(tx *wal.Tx, u *unit, job string, from *wal.Delivery) error {
+func (o *othersWork) allow(tx *wal.Tx, u *unit, job string, from *event.Delivery) error {
 	if !u.Safe {
 		return nil
 	}
@@ -30,7 +31,7 @@ func (o *othersWork) allow(tx *wal.Tx, u *unit, job string, from *wal.Delivery) 
 		history.Forget(job)
 		*o = othersWork{request.ID, history}
 	}
-	if o.history.Safety(u.Destination, from) == wal.MaybeProcessed {
+	if o.history.Safety(u.Destination, from) == event.MaybeProcessed {
 		return skipUnsafe
 	}
 	return nil
@@ -93,7 +94,7 @@ func (u *unit) overtaken(store *wal.Store, known *siblings) bool {
 		return errors.Is(err, wal.ErrNotFound)
 	}
 	if i, found := known.place(u.ID); found && u.State != 0 {
-		if now := known.all[i].State; now != u.State && (now == wal.Delivered || now == wal.Discarded) {
+		if now := known.all[i].State; now != u.State && (now == event.Delivered || now == event.Discarded) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -19,7 +20,7 @@ func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 	w.app.want(t, `/a {"m":1}`, 1)
 	w.app.want(t, "/", 2)
 	old := w.delivery(ids[1])
-	if fresh := w.delivery(old.ReplacedBy.String()); old.State != wal.Discarded || fresh.Replaces != old.ID || fresh.State != wal.Delivered {
+	if fresh := w.delivery(old.ReplacedBy.String()); old.State != event.Discarded || fresh.Replaces != old.ID || fresh.State != event.Delivered {
 		t.Errorf("%+v became %+v", old, fresh)
 	}
 }
@@ -106,7 +107,7 @@ func TestRetryByIDRevivesWhatHasEnded(t *testing.T) {
 	w.do(api.Submission{Kind: api.Discard, IDs: ids})
 	w.do(api.Submission{Kind: api.Retry, IDs: append(ids, ids[0])})
 	w.do(api.Submission{Kind: api.Retry, IDs: ids})
-	if d := w.delivery(ids[0]); d.State != wal.Delivered || d.Last.Number != 2 {
+	if d := w.delivery(ids[0]); d.State != event.Delivered || d.Last.Number != 2 {
 		t.Errorf("%+v", d)
 	}
 	_, err := w.Submit(t.Context(), api.Submission{Kind: api.Discard, IDs: ids})

@@ -20,6 +20,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -40,12 +41,12 @@ type Options struct {
 	Config func() *config.Config
 	Health func() map[string]Health // by destination
 	// Recover verifies a rejected request again.
-	Recover func(wal.ID) (Recovery, error)
+	Recover func(event.ID) (Recovery, error)
 }
 
 // Recovery is the request that a rejected one became, or else why it still does not pass.
 type Recovery struct {
-	ID     wal.ID
+	ID     event.ID
 	Reason string
 }
 

@@ -12,8 +12,9 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // selection turns a submission into units. A preview and a job share it, so they count alike.
@@ -35,7 +36,7 @@ type selection struct {
 	preview    api.Preview
 	namedLimit int64
 	// Of the latest request.
-	current  wal.ID
+	current  event.ID
 	taken    map[unitKey]bool
 	siblings siblings
 
@@ -45,11 +46,11 @@ type selection struct {
 // unitKey tells a request's units apart. It is replayed once on a connection, whichever delivery was chosen.
 type unitKey struct {
 	connection string
-	id         wal.DeliveryID
+	id         event.DeliveryID
 }
 
 type givenID struct {
-	wal.DeliveryID
+	event.DeliveryID
 	isDelivery bool
 }
 
@@ -154,15 +155,15 @@ func (r *Runner) routingOf(c *config.Config) string {
 }
 
 // run selects from the requests below end. A zero end is the end of the log.
-func (s *selection) run(ctx context.Context, end wal.ID) error {
+func (s *selection) run(ctx context.Context, end event.ID) error {
 	if len(s.ids) > 0 {
 		return s.runIDs(ctx)
 	}
 	return s.runFilter(ctx, end)
 }
 
-func (s *selection) runFilter(ctx context.Context, end wal.ID) error {
-	search := query.Search{Filter: s.filter, Deliveries: s.filter.AsksOutcome(), Rest: wal.Span{High: wal.DeliveryID{Request: end}}}
+func (s *selection) runFilter(ctx context.Context, end event.ID) error {
+	search := query.Search{Filter: s.filter, Deliveries: s.filter.AsksOutcome(), Rest: wal.Span{High: event.DeliveryID{Request: end}}}
 	if s.Kind == api.Replay && !search.Deliveries {
 		// Here they say where to send, whether or not the request went there before.
 		search.Filter.Destination, search.Filter.Connection = "", ""
@@ -222,12 +223,12 @@ func (s *selection) byID(id givenID) error {
 }
 
 // matchingDeliveries selects of one request what the filter alone would.
-func (s *selection) matchingDeliveries(request *wal.Request) error {
+func (s *selection) matchingDeliveries(request *event.Request) error {
 	deliveries, err := s.runner.o.Store.Deliveries(request)
 	if err != nil {
 		return err
 	}
-	deliveries = slices.DeleteFunc(deliveries, func(d wal.Delivery) bool { return !s.filter.MatchesDelivery(&d) })
+	deliveries = slices.DeleteFunc(deliveries, func(d event.Delivery) bool { return !s.filter.MatchesDelivery(&d) })
 	if len(deliveries) == 0 {
 		return skipUnmatched
 	}
@@ -248,7 +249,7 @@ func (s *selection) note(err error) error {
 	return err
 }
 
-func (s *selection) add(request *wal.Request, u unit) error {
+func (s *selection) add(request *event.Request, u unit) error {
 	if err := s.admit(&u); err != nil {
 		return err
 	}
@@ -284,7 +285,7 @@ func (s *selection) add(request *wal.Request, u unit) error {
 }
 
 // name adds u, which has just been counted, to the requests that a preview names.
-func (s *selection) name(r *wal.Request, u *unit) {
+func (s *selection) name(r *event.Request, u *unit) {
 	if s.preview.Requests > s.namedLimit {
 		return
 	}

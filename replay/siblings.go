@@ -3,26 +3,27 @@ package replay
 import (
 	"slices"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // siblings is one request's deliveries. It may have thousands, so they are read once for all its units.
 type siblings struct {
-	request *wal.Request
-	all     []wal.Delivery
+	request *event.Request
+	all     []event.Delivery
 	// Places in all.
 	onConnection, toDestination map[string][]int
 	history                     *wal.History // once a selection has needed it
 }
 
 type deliveryReader interface {
-	Deliveries(*wal.Request) ([]wal.Delivery, error)
+	Deliveries(*event.Request) ([]event.Delivery, error)
 }
 
-func (s *siblings) of(id wal.ID) bool { return s.request != nil && s.request.ID == id }
+func (s *siblings) of(id event.ID) bool { return s.request != nil && s.request.ID == id }
 
 // read makes s the deliveries of request, unless it is already.
-func (s *siblings) read(from deliveryReader, request *wal.Request) error {
+func (s *siblings) read(from deliveryReader, request *event.Request) error {
 	if s.of(request.ID) {
 		return nil
 	}
@@ -37,15 +38,15 @@ func (s *siblings) read(from deliveryReader, request *wal.Request) error {
 	return nil
 }
 
-func (s *siblings) add(d wal.Delivery) {
+func (s *siblings) add(d event.Delivery) {
 	s.onConnection[d.Connection] = append(s.onConnection[d.Connection], len(s.all))
 	s.toDestination[d.Destination] = append(s.toDestination[d.Destination], len(s.all))
 	s.all = append(s.all, d)
 }
 
 // place returns where a delivery is in all, if it is there.
-func (s *siblings) place(id wal.DeliveryID) (int, bool) {
-	return slices.BinarySearchFunc(s.all, id, func(d wal.Delivery, id wal.DeliveryID) int { return d.ID.Compare(id) })
+func (s *siblings) place(id event.DeliveryID) (int, bool) {
+	return slices.BinarySearchFunc(s.all, id, func(d event.Delivery, id event.DeliveryID) int { return d.ID.Compare(id) })
 }
 
 // near returns, in order, the places of the deliveries that bear on u: on its connection, to its destination, or chosen for it.
@@ -66,8 +67,8 @@ func (s *siblings) sent(connection string) (n int) {
 	return n
 }
 
-func sent(d *wal.Delivery) int {
-	if d.State == wal.Delivered {
+func sent(d *event.Delivery) int {
+	if d.State == event.Delivered {
 		return d.Last.Number
 	}
 	return 0

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -149,9 +150,9 @@ func (r *Runner) release(j *job, n int) error {
 	name, at := batchName(j.ID, j.Done/batchSize), int(j.Done%batchSize)
 	units, c := j.batch[at:at+n], r.o.Config()
 	var failure error
-	var recovered []wal.ID
+	var recovered []event.ID
 	for i := 0; failure == nil && i < min(n, recoveriesEach) && units[i].Op == opRecover; i++ {
-		var id wal.ID
+		var id event.ID
 		if id, failure = r.recover(j, units[i].ID.Request); !id.IsZero() {
 			recovered = append(recovered, id)
 		}
@@ -181,7 +182,7 @@ func (r *Runner) release(j *job, n int) error {
 }
 
 // account moves the cursor past a unit, unless err is a failure that a later try may get past.
-func (j *job) account(id wal.ID, err error) error {
+func (j *job) account(id event.ID, err error) error {
 	reason, isSkip := errors.AsType[skipped](err)
 	switch {
 	case isSkip:

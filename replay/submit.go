@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -41,7 +42,7 @@ func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, 
 		c.add(&u)
 		return nil
 	}
-	err = s.run(ctx, wal.ID{})
+	err = s.run(ctx, event.ID{})
 	if _, refused := errors.AsType[*api.Error](err); refused && s.preview.ExistingJob != "" {
 		return s.preview, nil // as Submit would answer with that job
 	}
@@ -63,7 +64,7 @@ func (r *Runner) Obstacles(ctx context.Context, kind api.Kind, id string) ([]str
 		return nil, err
 	}
 	s.keep = func(unit) error { return nil }
-	err = s.run(ctx, wal.ID{})
+	err = s.run(ctx, event.ID{})
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeNothingToDo {
 		return slices.Sorted(maps.Keys(s.preview.LeftOut)), nil
 	}
@@ -183,7 +184,7 @@ func (rec *record) saveWithKeys(tx *wal.Tx) error {
 
 // writeSelection names rec, and stores its units a batch at a time.
 func (r *Runner) writeSelection(ctx context.Context, s *selection, rec *record) error {
-	var end wal.ID
+	var end event.ID
 	if err := r.o.Store.Apply(func(tx *wal.Tx) error { end = tx.NewID(); return nil }); err != nil {
 		return err
 	}

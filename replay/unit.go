@@ -10,6 +10,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
@@ -31,9 +32,9 @@ const (
 // unit is one selected thing. It remembers enough of how it was found to tell
 // whether someone else has dealt with it since.
 type unit struct {
-	Op    op                `json:"o"`
-	ID    wal.DeliveryID    `json:"i"`
-	State wal.DeliveryState `json:"s,omitempty"` // of the delivery that was chosen, if one was
+	Op    op                  `json:"o"`
+	ID    event.DeliveryID    `json:"i"`
+	State event.DeliveryState `json:"s,omitempty"` // of the delivery that was chosen, if one was
 	// Seen is how many attempts the delivery had or, for a replay, how many deliveries the request had.
 	Seen        int    `json:"n,omitempty"`
 	Job         string `json:"j,omitempty"` // that last sent the delivery
@@ -107,7 +108,7 @@ type reads struct {
 func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *reads) (err error) {
 	switch u.Op {
 	case opRetry:
-		err = tx.Change(u.ID, func(d *wal.Delivery) error { return u.retry(tx, d, rec.ID, c, &known.others) })
+		err = tx.Change(u.ID, func(d *event.Delivery) error { return u.retry(tx, d, rec.ID, c, &known.others) })
 	case opReplay:
 		err = u.replay(tx, rec, c, known)
 	case opDiscard:
@@ -121,11 +122,11 @@ func (u *unit) apply(tx *wal.Tx, rec *record, c *config.Config, known *reads) (e
 	return err
 }
 
-func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config, others *othersWork) error {
+func (u *unit) retry(tx *wal.Tx, d *event.Delivery, job string, c *config.Config, others *othersWork) error {
 	unchanged := d.State == u.State && d.Last.Number == u.Seen
 	// One that was waiting may since have failed again by itself, which is no reason to pass it over.
-	stillFailing := u.State == wal.Pending && d.Job == u.Job && (d.State == wal.Pending || d.State == wal.Dead)
-	if !unchanged && !stillFailing || u.State != wal.Pending && d.Job != u.Job {
+	stillFailing := u.State == event.Pending && d.Job == u.Job && (d.State == event.Pending || d.State == event.Dead)
+	if !unchanged && !stillFailing || u.State != event.Pending && d.Job != u.Job {
 		return skipChanged
 	}
 	if err := retryable(d, c, tx.Now()); err != nil {
@@ -134,17 +135,17 @@ func (u *unit) retry(tx *wal.Tx, d *wal.Delivery, job string, c *config.Config, 
 	if err := others.allow(tx, u, job, d); err != nil {
 		return err
 	}
-	d.Revive(tx.Now(), job)
+	*d, _ = event.Retry(*d, job, tx.Now())
 	return nil
 }
 
 func (u *unit) discard(tx *wal.Tx, job string) error {
-	err := tx.Change(u.ID, func(d *wal.Delivery) error {
+	err := tx.Change(u.ID, func(d *event.Delivery) error {
 		// A dead letter that someone has retried since is no longer the one that was chosen.
-		if d.State != wal.Dead && (d.State != wal.Pending || u.State != wal.Pending) {
+		if d.State != event.Dead && (d.State != event.Pending || u.State != event.Pending) {
 			return skipChanged
 		}
-		d.State, d.Job = wal.Discarded, job
+		d.State, d.Job = event.Discarded, job
 		return nil
 	})
 	if err != nil {
@@ -193,9 +194,9 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *reads) (
 	if known.sent(u.Connection) > u.Sent {
 		return skipChanged // by a retry
 	}
-	var replaced []wal.DeliveryID
+	var replaced []event.DeliveryID
 	var orderKey string
-	var from *wal.Delivery
+	var from *event.Delivery
 	for _, i := range known.near(u) {
 		d := &deliveries[i]
 		chosen := u.State != 0 && d.ID == u.ID
@@ -204,15 +205,15 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *reads) (
 		}
 		switch {
 		case !chosen && d.Connection != u.Connection:
-		case d.State == wal.Filtered:
-		case i >= u.Seen, chosen && d.State != u.State && d.State != wal.Dead:
+		case d.State == event.Filtered:
+		case i >= u.Seen, chosen && d.State != u.State && d.State != event.Dead:
 			return skipChanged
-		case d.State == wal.Dead, d.Stage == wal.Held, chosen && d.State == wal.Pending && d.Job == u.Job:
+		case d.State == event.Dead, d.Stage == event.Held, chosen && d.State == event.Pending && d.Job == u.Job:
 			replaced = append(replaced, d.ID)
-			if d.State == wal.Pending && d.Connection == connection.Name {
+			if d.State == event.Pending && d.Connection == connection.Name {
 				orderKey = d.OrderKey // until it is routed, or those behind would go in between
 			}
-		case d.State == wal.Pending:
+		case d.State == event.Pending:
 			return skipOnItsWay
 		}
 	}
@@ -224,7 +225,7 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *reads) (
 	if err := known.others.allow(tx, u, rec.ID, from); err != nil {
 		return err
 	}
-	fresh := wal.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID, OrderKey: orderKey}
+	fresh := event.Delivery{Connection: connection.Name, Destination: connection.Destination, Job: rec.ID, OrderKey: orderKey}
 	if len(replaced) > 0 {
 		fresh.Replaces = replaced[len(replaced)-1]
 	}
@@ -234,16 +235,16 @@ func (u *unit) replay(tx *wal.Tx, rec *record, c *config.Config, known *reads) (
 	u.ID = fresh.ID // the one to watch
 	_, err = tx.Release(request)
 	for _, id := range replaced {
-		err = errors.Join(err, tx.Change(id, func(d *wal.Delivery) error {
-			d.State, d.ReplacedBy = wal.Discarded, fresh.ID
+		err = errors.Join(err, tx.Change(id, func(d *event.Delivery) error {
+			d.State, d.ReplacedBy = event.Discarded, fresh.ID
 			i, _ := known.place(id)
 			known.all[i] = *d
 			return nil
 		}))
 	}
 	if !taken {
-		err = errors.Join(err, tx.Change(fresh.ID, func(d *wal.Delivery) error {
-			d.State, d.Cause = wal.Filtered, wal.CauseEventType
+		err = errors.Join(err, tx.Change(fresh.ID, func(d *event.Delivery) error {
+			d.State, d.Cause = event.Filtered, event.CauseEventType
 			fresh = *d
 			return nil
 		}))

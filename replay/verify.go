@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
@@ -22,8 +23,8 @@ type following struct {
 
 func dropFollowed(tx *wal.Tx, job string) { tx.DeleteNotes(followedNotes, job+"/", job+"0") }
 
-func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
-	recovered, err := r.o.Store.Linked(request.ID, wal.ID{}, 1)
+func (r *Runner) recoverable(request *event.Request, c *config.Config) error {
+	recovered, err := r.o.Store.Linked(request.ID, event.ID{}, 1)
 	switch {
 	case len(recovered) > 0:
 		return skipped("already recovered")
@@ -37,7 +38,7 @@ func (r *Runner) recoverable(request *wal.Request, c *config.Config) error {
 
 // recover verifies a rejected request again, and returns the request that it became, or else the zero ID.
 // That cannot share a write with the cursor, so it is the link between the two that keeps it from happening twice.
-func (r *Runner) recover(j *job, id wal.ID) (wal.ID, error) {
+func (r *Runner) recover(j *job, id event.ID) (event.ID, error) {
 	request, err := r.o.Store.Request(id)
 	if err == nil {
 		err = r.recoverable(request, r.o.Config())
@@ -64,9 +65,9 @@ type ending struct {
 	skip    skipped
 }
 
-func (r *Runner) endingOf(id wal.ID) (e ending, err error) {
+func (r *Runner) endingOf(id event.ID) (e ending, err error) {
 	request, err := r.o.Store.Request(id)
-	var deliveries []wal.Delivery
+	var deliveries []event.Delivery
 	if err == nil {
 		deliveries, err = r.o.Store.Deliveries(request)
 	}
@@ -77,7 +78,7 @@ func (r *Runner) endingOf(id wal.ID) (e ending, err error) {
 		return ending{skip: skipDamaged}, nil
 	case err != nil:
 		return e, err
-	case len(deliveries) == 0 && request.State == wal.Accepted:
+	case len(deliveries) == 0 && request.State == event.Accepted:
 		return ending{skip: "verified, but no connection took it"}, nil
 	case len(deliveries) == 0:
 		return ending{skip: skipped("verified, but set aside as " + request.State.String())}, nil
@@ -85,11 +86,11 @@ func (r *Runner) endingOf(id wal.ID) (e ending, err error) {
 	delivered := false
 	for i := range deliveries {
 		switch d := &deliveries[i]; d.State {
-		case wal.Pending:
+		case event.Pending:
 			e.awaited = append(e.awaited, d.Destination)
-		case wal.Dead:
+		case event.Dead:
 			e.failure = fmt.Sprintf("verified, but dead at %s: %s", d.Destination, d.Cause)
-		case wal.Delivered:
+		case event.Delivered:
 			delivered = true
 		default:
 			e.skip = skipped("verified, but " + d.State.String())
@@ -114,7 +115,7 @@ func (r *Runner) follow(j *job) error {
 			j.from = note.Name
 			break
 		}
-		id, err := wal.ParseID(strings.TrimPrefix(note.Name, prefix))
+		id, err := event.ParseID(strings.TrimPrefix(note.Name, prefix))
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -12,8 +13,8 @@ import (
 // order key. They take no room in a lane, so they must not hold a job up.
 type watchlist struct {
 	lingering int64
-	latest    []wal.DeliveryID // handed over, and perhaps not tried yet
-	checked   time.Time        // on the real clock, as it paces reads
+	latest    []event.DeliveryID // handed over, and perhaps not tried yet
+	checked   time.Time          // on the real clock, as it paces reads
 }
 
 func (w *watchlist) watch(u *unit) {
@@ -29,14 +30,14 @@ func (r *Runner) countLingering(j *job, open int64) error {
 		return nil
 	}
 	w.checked = time.Now()
-	now, untried := r.o.Store.Now(), []wal.DeliveryID(nil)
+	now, untried := r.o.Store.Now(), []event.DeliveryID(nil)
 	// Lanes take them in order, so those not tried yet are among the last.
 	for _, id := range w.latest[max(0, int64(len(w.latest))-open-minWindow):] {
 		d, err := r.o.Store.Delivery(id)
 		if err != nil && !errors.Is(err, wal.ErrNotFound) {
 			return err
 		}
-		if d.Job == j.ID && d.Stage == wal.Scheduled && !d.Due.After(now) {
+		if d.Job == j.ID && d.Stage == event.Scheduled && !d.Due.After(now) {
 			untried = append(untried, id)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -38,7 +39,7 @@ type backlog struct {
 	routers  map[string]*router // by connection
 
 	// Queued deliveries from nextQueued on are on disk only, unless following.
-	nextQueued wal.DeliveryID
+	nextQueued event.DeliveryID
 	following  bool
 	// Due entries from nextDue on are on disk only.
 	nextDue wal.DueEntry
@@ -102,7 +103,7 @@ func (l *lane) uncount(it item) {
 	}
 }
 
-func handOverCost(r *wal.Request) int64 {
+func handOverCost(r *event.Request) int64 {
 	const structures = 1024
 	return int64(structures + r.HeadSize() + len(r.Body))
 }
@@ -166,7 +167,7 @@ func (l *lane) tick() {
 }
 
 // queued hears of a new delivery.
-func (l *lane) queued(t *wal.Ticket, r *wal.Request) {
+func (l *lane) queued(t *wal.Ticket, r *event.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.breaker.arrived()

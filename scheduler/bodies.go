@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 const (
@@ -20,17 +20,17 @@ const (
 // largeBodies are the large requests in flight. Lanes that send the same one share a copy.
 type largeBodies struct {
 	mu    sync.Mutex
-	held  map[wal.ID]*heldBody
+	held  map[event.ID]*heldBody
 	bytes int64
 	freed chan struct{} // closed at the next release, if anyone waits
 }
 
 type heldBody struct {
 	users int
-	load  func() (*wal.Request, error)
+	load  func() (*event.Request, error)
 }
 
-func (b *largeBodies) fits(id wal.ID, size int64) bool {
+func (b *largeBodies) fits(id event.ID, size int64) bool {
 	if b.held[id] != nil {
 		size = 0
 	}
@@ -40,13 +40,13 @@ func (b *largeBodies) fits(id wal.ID, size int64) bool {
 var errLarge = errors.New("the body is large")
 
 // loadRequest returns an item's request with its body, and a function to call once that is no longer needed.
-func (l *lane) loadRequest(p *plan, it item) (r *wal.Request, release func(), err error) {
+func (l *lane) loadRequest(p *plan, it item) (r *event.Request, release func(), err error) {
 	release = func() {}
 	var size int
 	if r = it.request; r != nil {
 		size = r.BodySize
 	} else {
-		r, err = l.store.Load(it.id.Request, func(r *wal.Request) error {
+		r, err = l.store.Load(it.id.Request, func(r *event.Request) error {
 			if size = r.BodySize; size > smallBody {
 				return errLarge // so as not to wait with the store's files pinned
 			}
@@ -65,7 +65,7 @@ func (l *lane) loadRequest(p *plan, it item) (r *wal.Request, release func(), er
 }
 
 // holdBody waits for room. loaded is the request, if the caller has it already.
-func (l *lane) holdBody(ctx context.Context, id wal.ID, size int64, loaded *wal.Request) (*heldBody, error) {
+func (l *lane) holdBody(ctx context.Context, id event.ID, size int64, loaded *event.Request) (*heldBody, error) {
 	b := &l.largeBodies
 	b.mu.Lock()
 	for l.bodyBytes > 0 && l.bodyBytes+size > laneBodyBytes && !b.fits(id, size) {
@@ -85,7 +85,7 @@ func (l *lane) holdBody(ctx context.Context, id wal.ID, size int64, loaded *wal.
 	defer b.mu.Unlock()
 	held := b.held[id]
 	if held == nil {
-		held = &heldBody{load: sync.OnceValues(func() (*wal.Request, error) {
+		held = &heldBody{load: sync.OnceValues(func() (*event.Request, error) {
 			if loaded != nil {
 				return loaded, nil
 			}
@@ -98,7 +98,7 @@ func (l *lane) holdBody(ctx context.Context, id wal.ID, size int64, loaded *wal.
 	return held, nil
 }
 
-func (l *lane) releaseBody(id wal.ID, size int64) {
+func (l *lane) releaseBody(id event.ID, size int64) {
 	b := &l.largeBodies
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 const (
@@ -29,9 +29,9 @@ const (
 // A run of failures may be the destination's fault or the events' own, and only
 // trying other events tells which. So a run first raises doubt, and then, as a rule at once, opens the breaker.
 type breaker struct {
-	run      []wal.DeliveryID // that have failed since the destination last answered
-	refusing bool             // the run's latest failure was healthRefusing
-	crashing bool             // it was a 500, which an application gives for an event, and a proxy seldom for an outage
+	run      []event.DeliveryID // that have failed since the destination last answered
+	refusing bool               // the run's latest failure was healthRefusing
+	crashing bool               // it was a 500, which an application gives for an event, and a proxy seldom for an outage
 	// killed are the refusals that were taken for final, as the run was still short.
 	killed []death
 
@@ -45,7 +45,7 @@ type breaker struct {
 	gap       time.Duration
 	nextProbe time.Duration
 	probes    int
-	lastProbe wal.DeliveryID // at first, the delivery that opened it
+	lastProbe event.DeliveryID // at first, the delivery that opened it
 
 	// These outlive a run.
 	patience   int           // the length of run that opens the breaker in a relapse
@@ -53,7 +53,7 @@ type breaker struct {
 }
 
 type death struct {
-	id      wal.DeliveryID
+	id      event.DeliveryID
 	attempt int
 	at      time.Duration
 }
@@ -62,7 +62,7 @@ func (b *breaker) open() bool    { return !b.downSince.IsZero() }
 func (b *breaker) doubted() bool { return len(b.run) >= doubtAfter }
 
 // fail adds a failure to the run, and reports whether it opened the breaker.
-func (b *breaker) fail(id wal.DeliveryID, h health, wall time.Time, now time.Duration) bool {
+func (b *breaker) fail(id event.DeliveryID, h health, wall time.Time, now time.Duration) bool {
 	if b.refusing = h == healthRefusing; b.open() {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -27,7 +28,7 @@ func (l *lane) activate(it item) bool {
 
 // claimKey keeps two deliveries of one order key from being in flight together,
 // which the store alone cannot when an earlier one is retried. It parks the item if the key is busy.
-func (l *lane) claimKey(it item, d *wal.Delivery) bool {
+func (l *lane) claimKey(it item, d *event.Delivery) bool {
 	key := orderKey(d)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -41,10 +42,10 @@ func (l *lane) claimKey(it item, d *wal.Delivery) bool {
 	return true
 }
 
-func orderKey(d *wal.Delivery) string { return d.Connection + "\x00" + d.OrderKey }
+func orderKey(d *event.Delivery) string { return d.Connection + "\x00" + d.OrderKey }
 
 // claimed reports whether a delivery, or another of its order key, has its turn, or its router is stalled.
-func (l *lane) claimed(d *wal.Delivery) bool {
+func (l *lane) claimed(d *event.Delivery) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, active := l.active[d.ID]
@@ -54,7 +55,7 @@ func (l *lane) claimed(d *wal.Delivery) bool {
 }
 
 // release gives up the claim on a delivery.
-func (l *lane) release(id wal.DeliveryID) {
+func (l *lane) release(id event.DeliveryID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.deactivate(id) {
@@ -63,7 +64,7 @@ func (l *lane) release(id wal.DeliveryID) {
 }
 
 // deactivate reports whether anything may have been waiting for the claim.
-func (l *lane) deactivate(id wal.DeliveryID) bool {
+func (l *lane) deactivate(id event.DeliveryID) bool {
 	if key := l.active[id].key; key != "" {
 		delete(l.busyKeys, key)
 	}
@@ -79,7 +80,7 @@ func (l *lane) deactivate(id wal.DeliveryID) bool {
 }
 
 // forgotten reports whether the window has been dropped since a delivery was claimed.
-func (l *lane) forgotten(id wal.DeliveryID) bool {
+func (l *lane) forgotten(id event.DeliveryID) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.active[id].generation != l.generation
@@ -104,7 +105,7 @@ func (l *lane) putBack(it item, delay time.Duration) {
 }
 
 // settle changes a claimed delivery, and releases it once that is committed.
-func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*wal.Delivery) error) (err error) {
+func (l *lane) settle(tx *wal.Tx, it item, known *wal.Copy, edit func(*event.Delivery) error) (err error) {
 	// Registered first, so that the claim is gone before the lane hears of a new due time.
 	tx.After(func() {
 		if err == nil || errors.Is(err, wal.ErrUnchanged) {

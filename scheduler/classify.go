@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/scheduler/transport"
-	"holdfast/wal"
 )
 
 // health is what an attempt shows of its destination.
@@ -31,7 +31,7 @@ type verdict struct {
 	retriable  bool
 	health     health
 	cause      string
-	safety     wal.Safety
+	safety     event.Safety
 	retryAfter time.Duration // 0 when the destination named no time
 	holdsLane  bool          // retryAfter applies to the other deliveries too
 	// otherSecret says that the refusal may be of the signature, and that another secret is left to try.
@@ -45,16 +45,16 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 	case r.Failure != "":
 		v = verdict{cause: string(r.Failure), retryAfter: r.RetryAfter}
 		if r.Reached {
-			v.safety = wal.MaybeProcessed
+			v.safety = event.MaybeProcessed
 		}
 		switch r.Failure {
 		case transport.Unsendable:
 		case transport.Refused, transport.TooLarge:
-			v.safety = wal.RefusedByDestination
+			v.safety = event.RefusedByDestination
 		case transport.Declined:
-			v.retriable, v.safety = true, wal.RefusedByDestination
+			v.retriable, v.safety = true, event.RefusedByDestination
 		case transport.LeaseExpired:
-			v.retriable, v.safety = true, wal.MaybeProcessed
+			v.retriable, v.safety = true, event.MaybeProcessed
 		default:
 			if v.retriable, v.health = true, healthUnreachable; r.Reached {
 				v.health = healthFailing
@@ -63,7 +63,7 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 	case status == 0 || status/100 == 2:
 		return verdict{delivered: true, health: healthUp}
 	default:
-		v = verdict{cause: "HTTP " + strconv.Itoa(status), health: healthUp, safety: wal.RefusedByDestination}
+		v = verdict{cause: "HTTP " + strconv.Itoa(status), health: healthUp, safety: event.RefusedByDestination}
 		switch status {
 		case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooEarly, http.StatusTooManyRequests:
 			v.retriable = true
@@ -77,7 +77,7 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 			v.health = healthFailing
 			// A handler may crash, or a proxy give up, after the side effect.
 			if status != http.StatusServiceUnavailable && status != http.StatusNotImplemented {
-				v.safety = wal.MaybeProcessed
+				v.safety = event.MaybeProcessed
 			}
 		}
 		if wish, ok := parseRetryAfter(r.Headers.Get("Retry-After"), now); ok && v.retriable {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/route"
 	"holdfast/wal"
@@ -14,7 +15,7 @@ const CauseFilter = "filter was false"
 
 // routeOne decides a claimed delivery that has passed no router: one without expressions, or a probe.
 // It reports whether the delivery may be sent as it is. Otherwise it has seen to the claim.
-func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *wal.Delivery, r *wal.Request) bool {
+func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *event.Delivery, r *event.Request) bool {
 	in, taken := l.input(it, course, d, r)
 	if !taken || !course.Rule.HasExpressions() {
 		return taken
@@ -34,7 +35,7 @@ func (l *lane) routeOne(p *plan, it item, course lineage.Course, d *wal.Delivery
 }
 
 // input returns what a claimed delivery's expressions see, if its connection's events take it. Otherwise it ends the delivery.
-func (l *lane) input(it item, course lineage.Course, d *wal.Delivery, r *wal.Request) (in route.Input, taken bool) {
+func (l *lane) input(it item, course lineage.Course, d *event.Delivery, r *event.Request) (in route.Input, taken bool) {
 	eventType, whyNone := eventTypeOf(course.Source, d, r)
 	in = route.Input{Request: &r.Request, Source: course.Source.Name, EventID: r.EventID, EventType: eventType, ReceivedAt: r.ArrivedAt()}
 	course.Rule.FindFaults(&in, course.Source.Verifier)
@@ -43,15 +44,15 @@ func (l *lane) input(it item, course lineage.Course, d *wal.Delivery, r *wal.Req
 	}
 	taken, failure := course.Rule.Takes(in.EventType, whyNone)
 	if failure != nil {
-		l.end(it, wal.Dead, failure.Cause(), failure.Message)
+		l.end(it, event.Dead, failure.Cause(), failure.Message)
 	} else if !taken {
-		l.end(it, wal.Filtered, wal.CauseEventType, "")
+		l.end(it, event.Filtered, event.CauseEventType, "")
 	}
 	return in, taken
 }
 
 // eventTypeOf reads the type of a retry or a replay afresh, since event_type may have been mended.
-func eventTypeOf(source *config.Source, d *wal.Delivery, r *wal.Request) (eventType string, whyNone error) {
+func eventTypeOf(source *config.Source, d *event.Delivery, r *event.Request) (eventType string, whyNone error) {
 	if d.Job != "" {
 		eventType, whyNone = source.Verifier.EventType(&r.Request)
 	}
@@ -62,9 +63,9 @@ func eventTypeOf(source *config.Source, d *wal.Delivery, r *wal.Request) (eventT
 func (l *lane) follow(it item, o route.Outcome) bool {
 	switch {
 	case o.Failure != nil:
-		l.end(it, wal.Dead, o.Failure.Cause(), o.Failure.Message)
+		l.end(it, event.Dead, o.Failure.Cause(), o.Failure.Message)
 	case o.Decision.Filtered:
-		l.end(it, wal.Filtered, CauseFilter, "")
+		l.end(it, event.Filtered, CauseFilter, "")
 	case o.Decision.Output == nil && o.Decision.OrderKey == "":
 		return true
 	default:
@@ -83,14 +84,14 @@ func (l *lane) storeDecision(it item, decision route.Decision) {
 			return
 		}
 		tx.Sync()
-		err := l.settle(tx, it, nil, func(d *wal.Delivery) error {
-			if d.State != wal.Pending || d.Routed {
+		err := l.settle(tx, it, nil, func(d *event.Delivery) error {
+			if d.State != event.Pending || d.Routed {
 				return wal.ErrUnchanged
 			}
 			if decision.Output != nil {
 				tx.SetOutput(d, decision.Output.ContentType, decision.Output.Body)
 			}
-			d.Routed, d.OrderKey, d.Stage, d.Due = true, decision.OrderKey, wal.Scheduled, tx.Now()
+			d.Routed, d.OrderKey, d.Stage, d.Due = true, decision.OrderKey, event.Scheduled, tx.Now()
 			return nil
 		})
 		if ordered && mayPass(err) { // later ones are on their way here, and must not join the key first

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
@@ -26,7 +27,7 @@ var errReplanned = errors.New("the plan has been replaced")
 // holdAll holds, in the background and once for each plan, every delivery that p
 // has no way to send. Those behind an order key or a pause would otherwise pass for waiting.
 func (l *lane) holdAll(p *plan) {
-	edit := func(d *wal.Delivery) error {
+	edit := func(d *event.Delivery) error {
 		if l.plan.Load() != p {
 			return errReplanned
 		}
@@ -47,7 +48,7 @@ func isWaiting(b wal.Bucket) bool {
 }
 
 // holdIfLeft holds a delivery that reaches a lane, by an attempt or a request in flight, after its destination has left.
-func (l *lane) holdIfLeft(id wal.DeliveryID) {
+func (l *lane) holdIfLeft(id event.DeliveryID) {
 	if !l.left.Load() {
 		return
 	}
@@ -67,12 +68,12 @@ func (s *Scheduler) holdAbandoned(cfg *config.Config) error {
 
 // releaseHeld returns to their lanes the held deliveries that can go on under cfg.
 func (s *Scheduler) releaseHeld(cfg *config.Config) error {
-	release := func(d *wal.Delivery) error {
+	release := func(d *event.Delivery) error {
 		if _, hold := lineage.CourseOf(cfg, d); hold != nil {
 			return wal.ErrUnchanged
 		}
-		if d.Stage = wal.Scheduled; d.Due.IsZero() {
-			d.Stage = wal.Queued
+		if d.Stage = event.Scheduled; d.Due.IsZero() {
+			d.Stage = event.Queued
 		}
 		return nil
 	}
@@ -82,7 +83,7 @@ func (s *Scheduler) releaseHeld(cfg *config.Config) error {
 }
 
 // restage changes every member of the chosen buckets, a slice at a time.
-func (s *Scheduler) restage(edit func(*wal.Delivery) error, chosen func(wal.Bucket) bool) error {
+func (s *Scheduler) restage(edit func(*event.Delivery) error, chosen func(wal.Bucket) bool) error {
 	// After this barrier the counts include every change made under the old plans.
 	if err := s.store.Barrier(); err != nil {
 		return err
@@ -109,10 +110,10 @@ func (s *Scheduler) restage(edit func(*wal.Delivery) error, chosen func(wal.Buck
 	return nil
 }
 
-func setHeld(d *wal.Delivery) error {
-	if d.State != wal.Pending {
+func setHeld(d *event.Delivery) error {
+	if d.State != event.Pending {
 		return wal.ErrUnchanged
 	}
-	d.Stage = wal.Held
+	d.Stage = event.Held
 	return nil
 }

@@ -8,19 +8,20 @@ import (
 	"golang.org/x/time/rate"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // item is a lane's note that a delivery wants sending.
 type item struct {
-	id         wal.DeliveryID
+	id         event.DeliveryID
 	connection string // "" until it is known
 	scheduled  bool   // it came from the due index, and not from the queue of first attempts
 	dueMicros  int64  // if scheduled
 	routed     bool   // it need not pass a router
 	drawn      bool   // as a probe, past its router; its own entry keeps its place
 	ticket     *wal.Ticket
-	request    *wal.Request // handed over by ingest, to save reading it back
+	request    *event.Request // handed over by ingest, to save reading it back
 }
 
 func dueItem(e wal.DueEntry) item {
@@ -55,7 +56,7 @@ type lane struct {
 	// lastDelivered is on the running clock; see pause.running.
 	lastDelivered time.Time
 
-	active      map[wal.DeliveryID]claim
+	active      map[event.DeliveryID]claim
 	busyKeys    map[string]struct{}
 	parked      []item // waiting for one of those
 	routerWaits bool   // for a claim to end
@@ -74,7 +75,7 @@ func newLane(s *Scheduler, name string, p pause) *lane {
 	return &lane{
 		Scheduler: s, name: name, pause: p,
 		deaths: rate.Sometimes{Interval: 10 * time.Second},
-		active: map[wal.DeliveryID]claim{}, busyKeys: map[string]struct{}{},
+		active: map[event.DeliveryID]claim{}, busyKeys: map[string]struct{}{},
 	}
 }
 

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/version"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/push"
-	"holdfast/wal"
 )
 
 // emptied returns a request with nothing of r but the room in its header slice.
@@ -21,7 +21,7 @@ func emptied(r webhook.Request) webhook.Request {
 }
 
 // compose makes m the next attempt at d, signed as of now. secret is the fingerprint that s has chosen.
-func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *wal.Delivery, r *wal.Request, now time.Time) error {
+func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *event.Delivery, r *event.Request, now time.Time) error {
 	eventType, _ := eventTypeOf(s.source, d, r)
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},

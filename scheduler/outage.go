@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -89,12 +90,12 @@ func (l *lane) tryAgain(now time.Duration) {
 // revive takes back a death by refusal, now that the destination has turned out to refuse everything.
 // It leaves what an operator has touched since, and what a job has already counted as failed.
 func revive(tx *wal.Tx, killed death, maxAttempts int) {
-	_ = tx.Change(killed.id, func(d *wal.Delivery) error { // one that fails stays a dead letter
-		if d.State != wal.Dead || d.Last.Number != killed.attempt || d.Job != "" || d.Budget.Attempts == maxAttempts {
+	_ = tx.Change(killed.id, func(d *event.Delivery) error { // one that fails stays a dead letter
+		if d.State != event.Dead || d.Last.Number != killed.attempt || d.Job != "" || d.Budget.Attempts == maxAttempts {
 			return wal.ErrUnchanged
 		}
-		d.State, d.Stage, d.Due, d.Budget.Delay = wal.Pending, wal.Scheduled, tx.Now(), firstProbeAfter
-		d.Last.Decision, d.Last.Why = wal.Pending, whyRefusalIsRetried(d.Cause)
+		d.State, d.Stage, d.Due, d.Budget.Delay = event.Pending, event.Scheduled, tx.Now(), firstProbeAfter
+		d.Last.Decision, d.Last.Why = event.Pending, whyRefusalIsRetried(d.Cause)
 		d.Detail = d.Last.Why
 		return nil
 	})
@@ -108,7 +109,7 @@ type outage struct {
 
 // explains reports whether the outage is the likely reason why d waits. One that
 // was failing while others succeeded keeps its backoff, unless it could not even be sent.
-func (o outage) explains(d *wal.Delivery) bool {
+func (o outage) explains(d *event.Delivery) bool {
 	last := &d.Last
 	switch {
 	case last.Start.After(o.recovered):
@@ -123,7 +124,7 @@ func (o outage) explains(d *wal.Delivery) bool {
 func (l *lane) expedite(tx *wal.Tx, from wal.DueEntry, ended outage) {
 	entries, err := tx.Due(l.name, from, readSize)
 	for _, e := range entries {
-		_ = tx.Change(e.ID, func(d *wal.Delivery) error { // one that fails just waits out its backoff
+		_ = tx.Change(e.ID, func(d *event.Delivery) error { // one that fails just waits out its backoff
 			due := earliestRetry(d)
 			if due.Before(tx.Now()) {
 				due = tx.Now()

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // record stores an attempt and what follows from it.
 func (l *lane) record(tx *wal.Tx, a *attempt) {
-	var after *wal.Delivery
-	err := l.settle(tx, a.item, &a.before, func(d *wal.Delivery) error {
+	var after *event.Delivery
+	err := l.settle(tx, a.item, &a.before, func(d *event.Delivery) error {
 		after = d
 		since := a.received
 		if d.Last.Number > 0 {
@@ -22,9 +23,9 @@ func (l *lane) record(tx *wal.Tx, a *attempt) {
 		d.Routed = true
 		switch {
 		case a.verdict.delivered:
-			a.record.Decision = wal.Delivered
-			d.State, d.Cause, d.Detail = wal.Delivered, "", ""
-		case d.State != wal.Pending:
+			a.record.Decision = event.Delivered
+			d.State, d.Cause, d.Detail = event.Delivered, "", ""
+		case d.State != event.Pending:
 			a.record.Decision, a.record.Why = d.State, "it was "+d.State.String()+" during the attempt"
 			d.Safety = max(d.Safety, a.verdict.safety)
 		default:
@@ -38,7 +39,7 @@ func (l *lane) record(tx *wal.Tx, a *attempt) {
 }
 
 // fail charges a failed attempt to d's budget, and schedules d or makes it dead.
-func (l *lane) fail(d *wal.Delivery, a *attempt) {
+func (l *lane) fail(d *event.Delivery, a *attempt) {
 	l.mu.Lock()
 	started, ended := l.pause.running(l.store, a.ended.Add(-a.record.Duration)), l.pause.running(l.store, a.ended)
 	l.mu.Unlock()
@@ -54,13 +55,13 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 	decide(&a.record, &a.verdict, &a.plan.Retry, d.Budget, ended.Sub(d.Budget.Since), l.random)
 	d.State, d.Cause, d.Safety = a.record.Decision, a.verdict.cause, max(d.Safety, a.verdict.safety)
 	d.Detail = cmp.Or(a.record.Error, a.record.Why)
-	if d.State == wal.Dead {
+	if d.State == event.Dead {
 		l.deaths.Do(func() {
 			l.log.Warn("delivery is dead; `holdfast deliveries list --state dead` lists them all", "delivery", d.ID, "destination", l.name, "why", a.record.Why)
 		})
 		return
 	}
-	d.Stage, d.Due = wal.Scheduled, a.ended.Add(a.record.NextDelay)
+	d.Stage, d.Due = event.Scheduled, a.ended.Add(a.record.NextDelay)
 	if !a.record.RetryAfter && !a.verdict.otherSecret {
 		d.Budget.Delay = a.record.NextDelay
 	}
@@ -68,8 +69,8 @@ func (l *lane) fail(d *wal.Delivery, a *attempt) {
 
 // hurried reports whether d was tried again before Holdfast had run for its delay, because the store's
 // clock jumped. The jump may have been a step of the wall clock, which must not spend d's attempts.
-func (l *lane) hurried(d *wal.Delivery, now time.Time) bool {
-	if d.Budget.Attempts == 0 || d.Stage != wal.Scheduled {
+func (l *lane) hurried(d *event.Delivery, now time.Time) bool {
+	if d.Budget.Attempts == 0 || d.Stage != event.Scheduled {
 		return false
 	}
 	failed := d.Due.Add(-d.Last.NextDelay)

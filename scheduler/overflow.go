@@ -1,12 +1,15 @@
 package scheduler
 
-import "holdfast/wal"
+import (
+	"holdfast/internal/event"
+	"holdfast/wal"
+)
 
 // overflow is where a router's deliveries begin to be on disk only. A slow router lets
 // the lane read past them, for its other connections, and later reads that stretch itself.
 // It then gets every connection's entries, and passes over the others'.
 type overflow struct {
-	queuedFrom *wal.DeliveryID // nil if it has missed none
+	queuedFrom *event.DeliveryID // nil if it has missed none
 	dueFrom    *wal.DueEntry
 	reading    bool
 }
@@ -47,7 +50,7 @@ func (l *lane) refillRouter(r *router) {
 	}
 }
 
-func (l *lane) rereadQueued(tx *wal.Tx, r *router, from *wal.DeliveryID) {
+func (l *lane) rereadQueued(tx *wal.Tx, r *router, from *event.DeliveryID) {
 	ids, err := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{Low: *from}, readSize)
 	l.install(tx, &r.reading, err, func() {
 		if r.queuedFrom != from { // it has moved back

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -121,7 +122,7 @@ func (s *Scheduler) pauseIfRestored(cfg *config.Config) error {
 			pause(name)
 		}
 		for b := range counts { // a destination may be configured only later
-			if b.Class.DeliveryState() == wal.Pending {
+			if b.Class.DeliveryState() == event.Pending {
 				pause(b.Name)
 			}
 		}

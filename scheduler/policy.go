@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // jitter spreads each delay by this share either way, so that deliveries that failed together part.
@@ -18,7 +18,7 @@ const jitter = 0.2
 const immediate = time.Second
 
 // backoff returns the delay after a failure, with that failure already counted in budget.
-func backoff(policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Duration {
+func backoff(policy *config.Retry, budget event.Budget, random *rand.Rand) time.Duration {
 	between := func(low, high float64) float64 { return low + random.Float64()*(high-low) }
 	step := max(budget.Attempts-1, 0)
 	base, most := float64(policy.Base), float64(policy.MaxDelay)
@@ -35,11 +35,11 @@ func backoff(policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Du
 }
 
 // decide fills in what follows a failed attempt. age is the time since the budget's first attempt.
-func decide(a *wal.Attempt, v *verdict, policy *config.Retry, budget wal.Budget, age time.Duration, random *rand.Rand) {
-	a.Decision = wal.Dead
+func decide(a *event.Attempt, v *verdict, policy *config.Retry, budget event.Budget, age time.Duration, random *rand.Rand) {
+	a.Decision = event.Dead
 	switch {
 	case v.otherSecret:
-		a.Decision, a.Why = wal.Pending, v.cause+" is retried with another of the source's secrets"
+		a.Decision, a.Why = event.Pending, v.cause+" is retried with another of the source's secrets"
 	case !v.retriable && a.Status/100 == 3:
 		a.Why = v.cause + " is a redirect, which is never followed"
 	case !v.retriable:
@@ -49,10 +49,10 @@ func decide(a *wal.Attempt, v *verdict, policy *config.Retry, budget wal.Budget,
 	case age >= policy.MaxAge:
 		a.Why = fmt.Sprintf("%s, and max_age (%s) has passed", v.cause, policy.MaxAge)
 	case v.retryAfter > 0:
-		a.Decision, a.NextDelay, a.RetryAfter = wal.Pending, v.retryAfter, true
+		a.Decision, a.NextDelay, a.RetryAfter = event.Pending, v.retryAfter, true
 		a.Why = v.cause + " is retried when the destination asked"
 	default:
-		a.Decision, a.NextDelay = wal.Pending, backoff(policy, budget, random)
+		a.Decision, a.NextDelay = event.Pending, backoff(policy, budget, random)
 		a.Why = v.cause + " is retried"
 		if a.TimedOut {
 			a.NextDelay = afterTimeout(a, policy, budget, random)
@@ -68,7 +68,7 @@ func whyRefusalIsRetried(cause string) string {
 
 // afterTimeout returns a delay in which the destination can finish: it skips a
 // schedule's immediate steps, and is no shorter than the attempt was.
-func afterTimeout(a *wal.Attempt, policy *config.Retry, budget wal.Budget, random *rand.Rand) time.Duration {
+func afterTimeout(a *event.Attempt, policy *config.Retry, budget event.Budget, random *rand.Rand) time.Duration {
 	later := slices.IndexFunc(policy.Schedule, func(delay time.Duration) bool { return delay >= immediate })
 	budget.Attempts = max(budget.Attempts, later+1)
 	return max(backoff(policy, budget, random), a.Duration)
@@ -78,7 +78,7 @@ func afterTimeout(a *wal.Attempt, policy *config.Retry, budget wal.Budget, rando
 const timeToFinish = time.Minute
 
 // earliestRetry returns how far a waiting delivery's due time may be brought forward.
-func earliestRetry(d *wal.Delivery) time.Time {
+func earliestRetry(d *event.Delivery) time.Time {
 	switch last := &d.Last; {
 	case last.RetryAfter:
 		return d.Due

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/wal"
 )
 
 func TestClassify(t *testing.T) {
@@ -18,7 +18,7 @@ func TestClassify(t *testing.T) {
 	hinted := func(status int, value string) transport.Result {
 		return transport.Result{Status: status, Headers: webhook.Headers{{Name: "retry-after", Value: value}}}
 	}
-	const refused, maybe = wal.RefusedByDestination, wal.MaybeProcessed
+	const refused, maybe = event.RefusedByDestination, event.MaybeProcessed
 	for _, c := range []struct {
 		result transport.Result
 		want   verdict
@@ -39,7 +39,7 @@ func TestClassify(t *testing.T) {
 			hinted(503, now.Add(time.Hour).Format(http.TimeFormat)),
 			verdict{cause: "HTTP 503", retriable: true, health: healthFailing, safety: refused, retryAfter: time.Hour, holdsLane: true},
 		},
-		{transport.Result{Failure: transport.DNS}, verdict{cause: "DNS failure", retriable: true, health: healthUnreachable, safety: wal.NeverReached}},
+		{transport.Result{Failure: transport.DNS}, verdict{cause: "DNS failure", retriable: true, health: healthUnreachable, safety: event.NeverReached}},
 		{transport.Result{Failure: transport.Timeout, Reached: true}, verdict{cause: "timeout", retriable: true, health: healthFailing, safety: maybe}},
 		{transport.Result{Failure: transport.LeaseExpired}, verdict{cause: "lease expired", retriable: true, safety: maybe}},
 		{transport.Result{Failure: transport.TooLarge}, verdict{cause: "message too large", safety: refused}},
@@ -76,16 +76,16 @@ func TestBackoffFillsItsRange(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, c := range []struct {
 		policy    config.Retry
-		budget    wal.Budget
+		budget    event.Budget
 		low, high time.Duration
 	}{
-		{schedule, wal.Budget{Attempts: 1}, 8 * s, 12 * s},
-		{schedule, wal.Budget{Attempts: 9}, 80 * s, 120 * s},
-		{exponential, wal.Budget{Attempts: 3}, 32 * s, 48 * s},
-		{exponential, wal.Budget{Attempts: 100_000}, 80 * s, 100 * s},
-		{decorrelated, wal.Budget{Attempts: 1}, 10 * s, 30 * s},
-		{decorrelated, wal.Budget{Attempts: 2, Delay: 20 * s}, 10 * s, 60 * s},
-		{decorrelated, wal.Budget{Attempts: 9, Delay: 90 * s}, 10 * s, 100 * s},
+		{schedule, event.Budget{Attempts: 1}, 8 * s, 12 * s},
+		{schedule, event.Budget{Attempts: 9}, 80 * s, 120 * s},
+		{exponential, event.Budget{Attempts: 3}, 32 * s, 48 * s},
+		{exponential, event.Budget{Attempts: 100_000}, 80 * s, 100 * s},
+		{decorrelated, event.Budget{Attempts: 1}, 10 * s, 30 * s},
+		{decorrelated, event.Budget{Attempts: 2, Delay: 20 * s}, 10 * s, 60 * s},
+		{decorrelated, event.Budget{Attempts: 9, Delay: 90 * s}, 10 * s, 100 * s},
 	} {
 		low, high := time.Hour, time.Duration(0)
 		for range 2000 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -141,9 +142,9 @@ func (l *lane) oldestQueued(tx *wal.Tx) (item, bool) {
 
 // anyWaiting returns the previous probe if it is wanted again. Otherwise it picks one
 // of the soonest due at random, and the previous one only for want of another.
-func (l *lane) anyWaiting(tx *wal.Tx, previous wal.DeliveryID, again bool) (choice item, found bool) {
-	if d := l.mayProbe(tx, previous); d != nil && d.Stage == wal.Scheduled {
-		if choice, found = dueItem(d.DueEntry()), true; again {
+func (l *lane) anyWaiting(tx *wal.Tx, previous event.DeliveryID, again bool) (choice item, found bool) {
+	if d := l.mayProbe(tx, previous); d != nil && d.Stage == event.Scheduled {
+		if choice, found = dueItem(wal.DueEntryOf(d)), true; again {
 			return choice, true
 		}
 	}
@@ -157,7 +158,7 @@ func (l *lane) anyWaiting(tx *wal.Tx, previous wal.DeliveryID, again bool) (choi
 }
 
 // mayProbe returns a delivery if it could be sent now, ahead of its time.
-func (l *lane) mayProbe(tx *wal.Tx, id wal.DeliveryID) *wal.Delivery {
+func (l *lane) mayProbe(tx *wal.Tx, id event.DeliveryID) *event.Delivery {
 	d, err := tx.Delivery(id)
 	if err != nil || earliestRetry(&d).After(tx.Now()) || l.claimed(&d) {
 		return nil

@@ -3,9 +3,9 @@ package scheduler
 import (
 	"errors"
 
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/route"
-	"holdfast/wal"
 )
 
 // roundSize bounds a round. Crossing to a jq process costs far more than a simple expression does.
@@ -90,7 +90,7 @@ func (b *round) claim(it item) (bool, error) {
 }
 
 // include keeps a claimed delivery for jq, or else sees to the claim.
-func (b *round) include(it item, d *wal.Delivery) error {
+func (b *round) include(it item, d *event.Delivery) error {
 	course, hold := lineage.CourseOf(b.plan.config, d)
 	switch {
 	case hold != nil:

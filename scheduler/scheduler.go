@@ -18,6 +18,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
 )
@@ -56,7 +57,7 @@ func New(o Options) (*Scheduler, error) {
 		s.random = rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
 	}
 	s.lanes.Store(&map[string]*lane{})
-	s.largeBodies.held = map[wal.ID]*heldBody{}
+	s.largeBodies.held = map[event.ID]*heldBody{}
 	return s, o.Store.Watch(watcher{s})
 }
 
@@ -64,7 +65,7 @@ func (s *Scheduler) lane(destination string) *lane { return (*s.lanes.Load())[de
 
 type watcher struct{ *Scheduler }
 
-func (w watcher) Queued(t *wal.Ticket, r *wal.Request) {
+func (w watcher) Queued(t *wal.Ticket, r *event.Request) {
 	if l := w.lane(t.Route.Destination); l != nil {
 		l.queued(t, r)
 		l.holdIfLeft(t.ID)

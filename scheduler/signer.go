@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 // signer signs one source's requests for one destination. It knows secrets by their fingerprints.
@@ -45,7 +45,7 @@ func (p *plan) signer(source *config.Source, hashKey []byte) *signer {
 	return known.(*signer)
 }
 
-func (s *signer) hasChoice(d *wal.Delivery, r *wal.Request) bool {
+func (s *signer) hasChoice(d *event.Delivery, r *event.Request) bool {
 	return len(s.choices) > 0 && r.Secret != "" && !d.Transformed
 }
 
@@ -55,7 +55,7 @@ func (s *signer) left(refused string) []string {
 }
 
 // choose returns the secret for d's next attempt.
-func (s *signer) choose(d *wal.Delivery, r *wal.Request) string {
+func (s *signer) choose(d *event.Delivery, r *event.Request) string {
 	if !s.hasChoice(d, r) {
 		return r.Secret
 	}
@@ -78,7 +78,7 @@ func (s *signer) choose(d *wal.Delivery, r *wal.Request) string {
 }
 
 // learn notes what the destination made of a secret. A refusal is not final while another is left to try.
-func (s *signer) learn(a *attempt, r *wal.Request, secret string) {
+func (s *signer) learn(a *attempt, r *event.Request, secret string) {
 	switch v := &a.verdict; {
 	case !s.hasChoice(&a.before.Delivery, r):
 	case v.delivered:

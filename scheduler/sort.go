@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -17,7 +18,7 @@ func (l *lane) sort() {
 		var err error
 		if first.connection == "" {
 			l.mu.Unlock()
-			var d wal.Delivery
+			var d event.Delivery
 			d, err = l.store.Delivery(first.id)
 			first.connection = d.Connection
 			if l.mu.Lock(); generation != l.generation {

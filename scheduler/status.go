@@ -3,7 +3,7 @@ package scheduler
 import (
 	"time"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // LaneStatus is the live state of one destination. Its counts are the store's. Times are on the wall clock.
@@ -29,9 +29,9 @@ func (s LaneStatus) Busy() bool { return s.InFlight > 0 || s.Routing }
 // Observer hears what the lanes have stored. It is called on the store's writer, and must not block.
 type Observer interface {
 	// Attempted tells of d's latest attempt. received is when its request reached this node.
-	Attempted(d *wal.Delivery, received time.Time)
+	Attempted(d *event.Delivery, received time.Time)
 	// Ended tells of a delivery that became filtered or dead without an attempt.
-	Ended(d *wal.Delivery)
+	Ended(d *event.Delivery)
 }
 
 func (l *lane) status() LaneStatus {

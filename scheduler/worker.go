@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/panics"
 	"holdfast/scheduler/transport"
@@ -82,7 +83,7 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 	}
 	a = &attempt{
 		item: t.item, plan: t.plan, before: d, received: r.ReceivedAt, ended: l.store.Now(),
-		record: wal.Attempt{
+		record: event.Attempt{
 			Start: start, Duration: l.clock.Uptime() - began, Probe: t.probe,
 			Status: result.Status, Failure: string(result.Failure), Error: result.Detail, Headers: result.Headers, Body: result.Body,
 		},
@@ -113,12 +114,12 @@ func (l *lane) awaitConsumer(t turn, consumer transport.OnDemand) bool {
 func (l *lane) contain(it item) {
 	if cause := recover(); cause != nil {
 		l.log.Error("panic while delivering", "delivery", it.id, "panic", panics.Describe(cause))
-		l.end(it, wal.Dead, causeInternal, "Holdfast met a fault of its own; the log has the details")
+		l.end(it, event.Dead, causeInternal, "Holdfast met a fault of its own; the log has the details")
 	}
 }
 
 // read returns an item's delivery and request. The caller calls unreserve, even after an error.
-func (l *lane) read(p *plan, it item) (d wal.Copy, r *wal.Request, unreserve func(), err error) {
+func (l *lane) read(p *plan, it item) (d wal.Copy, r *event.Request, unreserve func(), err error) {
 	if r, unreserve, err = l.loadRequest(p, it); err == nil {
 		d, err = l.store.Copy(r, it.id, it.ticket)
 	}
@@ -126,7 +127,7 @@ func (l *lane) read(p *plan, it item) (d wal.Copy, r *wal.Request, unreserve fun
 }
 
 // stands reports whether a claimed item was read, and still describes its delivery. Otherwise it sees to the claim.
-func (l *lane) stands(p *plan, it item, d *wal.Delivery, readErr error) bool {
+func (l *lane) stands(p *plan, it item, d *event.Delivery, readErr error) bool {
 	switch {
 	case p.carrier.ctx.Err() != nil:
 		l.putBack(it, 0)
@@ -140,11 +141,11 @@ func (l *lane) stands(p *plan, it item, d *wal.Delivery, readErr error) bool {
 	return false
 }
 
-func (it item) describes(d *wal.Delivery) bool {
+func (it item) describes(d *event.Delivery) bool {
 	if it.scheduled {
-		return d.Stage == wal.Scheduled && d.Due.UnixMicro() == it.dueMicros
+		return d.Stage == event.Scheduled && d.Due.UnixMicro() == it.dueMicros
 	}
-	return d.Stage == wal.Queued
+	return d.Stage == event.Queued
 }
 
 func (l *lane) unreadable(it item, err error) {
@@ -153,15 +154,15 @@ func (l *lane) unreadable(it item, err error) {
 		return
 	}
 	l.log.Error("a stored request is damaged", "delivery", it.id, "error", err)
-	l.end(it, wal.Dead, causeUnreadable, err.Error())
+	l.end(it, event.Dead, causeUnreadable, err.Error())
 }
 
 // end finishes a claimed delivery without an attempt.
-func (l *lane) end(it item, state wal.DeliveryState, cause, detail string) {
+func (l *lane) end(it item, state event.DeliveryState, cause, detail string) {
 	l.store.Post(false, func(tx *wal.Tx) {
-		var ended *wal.Delivery
-		err := l.settle(tx, it, nil, func(d *wal.Delivery) error {
-			if d.State != wal.Pending {
+		var ended *event.Delivery
+		err := l.settle(tx, it, nil, func(d *event.Delivery) error {
+			if d.State != event.Pending {
 				return wal.ErrUnchanged
 			}
 			d.State, d.Cause, d.Detail, ended = state, cause, detail, d
@@ -180,7 +181,7 @@ type attempt struct {
 	before   wal.Copy
 	received time.Time
 	ended    time.Time // on the store's clock
-	record   wal.Attempt
+	record   event.Attempt
 	verdict  verdict
 	refused  string // the delivery's Budget.Refused from now on
 }

@@ -18,6 +18,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/monitor"
 	"holdfast/internal/webhook"
 	"holdfast/replay"
@@ -104,7 +105,7 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 		Stats:      statistics.Stats,
 		AdminToken: func() string { return "" },
 		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
-		Recover: func(id wal.ID) (replay.Recovery, error) {
+		Recover: func(id event.ID) (replay.Recovery, error) {
 			result, err := door.Recover(id)
 			return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
 		},

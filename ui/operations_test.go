@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 	"holdfast/ui"
 	"holdfast/wal"
@@ -121,7 +122,7 @@ func TestExportAndBodiesKeepEveryByte(t *testing.T) {
 	w, ctx := newWorld(t, ui.Options{}), t.Context()
 	for _, text := range []string{"\xff\x00<script>", "é\u2028\ufffd\n\""} {
 		body := []byte(strings.Repeat(text, 50_000))
-		r := &wal.Request{State: wal.Accepted, Source: "github", EventID: text, ReceivedAt: time.Now(), Request: webhook.Request{
+		r := &event.Request{State: event.Accepted, Source: "github", EventID: text, ReceivedAt: time.Now(), Request: webhook.Request{
 			Method: "POST", Path: "/in/" + text, Query: "token=t&" + text, Body: body,
 			Headers: webhook.Headers{{Name: "x-A", Value: text}, {Name: "X-a"}, {Name: "Cookie", Value: "c"}, {Name: "Content-Type", Value: "text/html"}},
 		}}
@@ -158,12 +159,12 @@ func BenchmarkViews(b *testing.B) {
 		for worker := range 200 {
 			filling.Go(func() {
 				for n := stored + worker; n < size; n += 200 {
-					r := &wal.Request{State: wal.Accepted, Source: "github", EventID: fmt.Sprint("evt_", n), ReceivedAt: time.Now(),
-						Routes: []wal.Route{{Connection: "main", Destination: "app", Filtered: n%100 > 1}}}
+					r := &event.Request{State: event.Accepted, Source: "github", EventID: fmt.Sprint("evt_", n), ReceivedAt: time.Now(),
+						Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: n%100 > 1}}}
 					must(0, w.store.Append(r, wal.Admission{}))
 					if n%100 == 0 {
 						must(0, w.store.Apply(func(tx *wal.Tx) error {
-							return tx.Change(wal.DeliveryID{Request: r.ID}, func(d *wal.Delivery) error { d.State = wal.Dead; return nil })
+							return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { d.State = event.Dead; return nil })
 						}))
 					}
 				}

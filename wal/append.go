@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/identity"
 )
 
@@ -32,13 +33,13 @@ type Admission struct {
 // where it is one. It returns after the fsync, which then covers the original too;
 // only a rejected request does not wait for it. r and its body belong to the
 // store from here on, and may only be read. After an error, not even that.
-func (s *Store) Append(r *Request, admission Admission) error {
+func (s *Store) Append(r *event.Request, admission Admission) error {
 	return s.AppendAll([]Entry{{r, admission}})
 }
 
 // Entry is a request with the terms on which it is taken in.
 type Entry struct {
-	Request   *Request
+	Request   *event.Request
 	Admission Admission
 }
 
@@ -57,7 +58,7 @@ func (s *Store) AppendAll(entries []Entry) error {
 		if !r.BodyDropped {
 			r.BodySize = len(r.Body)
 		}
-		r.bodyKey, pending[i] = ID{}, pendingEntry{Entry: e, lastChunk: compressBuffers.Get().(*[]byte)}
+		r.BodyKey, pending[i] = event.ID{}, pendingEntry{Entry: e, lastChunk: compressBuffers.Get().(*[]byte)}
 		if err := s.stageBody(r, pending[i].lastChunk); err != nil {
 			return err
 		}
@@ -85,7 +86,7 @@ func (s *Store) appendPending(entries []pendingEntry) error {
 			s.compare(&entries[0])
 		} else if !s.AwaitHealing(context.Background()) {
 			for i := range entries {
-				body := entries[i].Request.bodyKey
+				body := entries[i].Request.BodyKey
 				s.Post(false, func(tx *Tx) { tx.dropStaged(body) })
 			}
 			return err
@@ -105,7 +106,7 @@ func (tx *Tx) appendAll(entries []pendingEntry) error {
 			continue
 		}
 		for j := i + 1; j < len(entries) && !worthAgain(err); j++ {
-			tx.dropStaged(entries[j].Request.bodyKey)
+			tx.dropStaged(entries[j].Request.BodyKey)
 		}
 		return err
 	}
@@ -115,38 +116,38 @@ func (tx *Tx) appendAll(entries []pendingEntry) error {
 func (tx *Tx) append(e *pendingEntry) error {
 	r := e.Request
 	r.ID = tx.NewID()
-	if r.State == Accepted {
+	if r.State == event.Accepted {
 		err := tx.checkBacklog(r)
 		if err == nil {
 			err = tx.claimEvent(e)
 		}
 		if err != nil {
 			if !worthAgain(err) {
-				tx.dropStaged(r.bodyKey)
+				tx.dropStaged(r.BodyKey)
 			}
 			return err
 		}
 	}
 	tx.putRequest(r, tx.finishBody(r, *e.lastChunk))
 	tx.store.noteArrival(r)
-	if r.State == Accepted || r.State == Conflicting {
+	if r.State == event.Accepted || r.State == event.Conflicting {
 		tx.store.head.events++
 	}
 
-	member := DeliveryID{Request: r.ID}
-	tx.enter(r.bucket(), member)
+	member := event.DeliveryID{Request: r.ID}
+	tx.enter(requestBucket(r), member)
 	if r.NeedsRoute {
 		tx.enter(unroutedBucket(r), member)
 	}
-	if r.NeedsRoute || r.State == Conflicting {
-		tx.Add(backlogBucket(r.Source, ""), r.size)
+	if r.NeedsRoute || r.State == event.Conflicting {
+		tx.Add(backlogBucket(r.Source, ""), r.Size)
 	}
-	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
+	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
 		if !from.IsZero() {
 			tx.set(linkKey(from, r.ID), nil)
 		}
 	}
-	if r.State == Rejected {
+	if r.State == event.Rejected {
 		tx.indexRejected(r)
 		return tx.quarantine(r, e.Admission.Quarantine)
 	}
@@ -155,14 +156,15 @@ func (tx *Tx) append(e *pendingEntry) error {
 	return nil
 }
 
-func (tx *Tx) putRequest(r *Request, inlineBody []byte) {
+func (tx *Tx) putRequest(r *event.Request, inlineBody []byte) {
 	envelope := tx.encoder()
-	r.encodeEnvelope(envelope)
+	encodeEnvelope(envelope, r)
 	tx.setJoined(requestKey(r.ID), *envelope, inlineBody)
 }
 
-// quarantineCost is what a rejected request counts against its source's limit.
-func (r *Request) quarantineCost() int64 {
+// QuarantineCost is what a rejected request counts against its source's limit.
+// One that is not stored yet needs its BodySize.
+func QuarantineCost(r *event.Request) int64 {
 	cost := keysAndEnvelope + r.HeadSize() + len(r.EventID) + len(r.EventType)
 	if !r.BodyDropped {
 		cost += r.BodySize
@@ -170,15 +172,15 @@ func (r *Request) quarantineCost() int64 {
 	return int64(cost)
 }
 
-func (tx *Tx) quarantine(r *Request, limit int64) error {
+func (tx *Tx) quarantine(r *event.Request, limit int64) error {
 	used := Bucket{Class: QuarantineBytes, Name: r.Source}
-	tx.Add(used, r.quarantineCost())
+	tx.Add(used, QuarantineCost(r))
 	// The bound spreads the work over several appends when the limit has been lowered.
 	for range 1024 {
 		if tx.Count(used) <= limit {
 			break
 		}
-		oldest, err := tx.Oldest(r.bucket())
+		oldest, err := tx.Oldest(requestBucket(r))
 		if err != nil || oldest.Request == r.ID {
 			return err
 		}

@@ -2,53 +2,14 @@ package wal
 
 import (
 	"fmt"
-	"time"
 
-	"holdfast/internal/webhook"
+	"holdfast/internal/event"
 )
 
 // keptResponses is how many of the latest attempts keep their response, besides the first.
 const keptResponses = 3
 
-// Safety says whether sending a failed delivery again can repeat its effect.
-// The values are stored, and grow with the risk.
-type Safety uint8
-
-// The levels.
-const (
-	NeverReached Safety = iota
-	RefusedByDestination
-	MaybeProcessed
-)
-
-func (s Safety) String() string {
-	return [...]string{"never reached the destination", "refused by the destination", "may have been processed"}[s]
-}
-
-// Attempt is one try at a delivery.
-type Attempt struct {
-	Number   int
-	Delay    time.Duration // since the previous attempt ended, or since arrival
-	Start    time.Time     // on the wall clock
-	Duration time.Duration
-	Probe    bool // of an open breaker, and so not counted against max_attempts
-	TimedOut bool // the destination may still be working on it
-
-	Status  int    // of an HTTP response
-	Failure string // the kind of failure, when it is not a status
-	Error   string
-
-	Headers         webhook.Headers
-	Body            []byte
-	ResponseDropped bool // Headers and Body went, as the history grew long
-
-	Decision   DeliveryState // Pending means another try
-	Why        string
-	NextDelay  time.Duration
-	RetryAfter bool // NextDelay is the destination's own wish
-}
-
-func (a *Attempt) encode(e *encoder) {
+func encodeAttempt(e *encoder, a *event.Attempt) {
 	e.uint(uint64(a.Number))
 	e.flags(a.Probe, a.ResponseDropped, a.RetryAfter, a.TimedOut)
 	e.time(a.Start)
@@ -64,24 +25,24 @@ func (a *Attempt) encode(e *encoder) {
 	e.text(string(a.Body))
 }
 
-func decodeAttempt(d *decoder) Attempt {
-	a := Attempt{Number: int(d.uint())}
+func decodeAttempt(d *decoder) event.Attempt {
+	a := event.Attempt{Number: int(d.uint())}
 	d.flags(&a.Probe, &a.ResponseDropped, &a.RetryAfter, &a.TimedOut)
 	a.Start, a.Delay, a.Duration, a.NextDelay = d.time(), d.duration(), d.duration(), d.duration()
-	a.Status, a.Decision = int(d.uint()), DeliveryState(d.uint())
+	a.Status, a.Decision = int(d.uint()), event.DeliveryState(d.uint())
 	a.Failure, a.Error, a.Why = d.text(), d.text(), d.text()
 	a.Headers = d.headers()
 	if body := d.text(); body != "" {
 		a.Body = []byte(body)
 	}
-	if a.Decision > Discarded {
+	if a.Decision > event.Discarded {
 		d.fail()
 	}
 	return a
 }
 
 // Record numbers a and makes it d's latest attempt. Call it inside Change.
-func (tx *Tx) Record(d *Delivery, a Attempt) error {
+func (tx *Tx) Record(d *event.Delivery, a event.Attempt) error {
 	a.Number = d.Last.Number + 1
 	if d.Last.Number > 0 {
 		tx.putAttempt(d.ID, &d.Last)
@@ -101,15 +62,15 @@ func (tx *Tx) Record(d *Delivery, a Attempt) error {
 	})
 }
 
-func (tx *Tx) putAttempt(id DeliveryID, a *Attempt) {
+func (tx *Tx) putAttempt(id event.DeliveryID, a *event.Attempt) {
 	e := tx.encoder()
-	a.encode(e)
+	encodeAttempt(e, a)
 	tx.set(attemptKey(id, a.Number), *e)
 }
 
 // Attempts returns up to limit of d's attempts, oldest first, starting at the given number.
-func (r reader) Attempts(d *Delivery, from, limit int) ([]Attempt, error) {
-	var attempts []Attempt
+func (r reader) Attempts(d *event.Delivery, from, limit int) ([]event.Attempt, error) {
+	var attempts []event.Attempt
 	from = max(from, 1)
 	if from < d.Last.Number {
 		for row, err := range r.scan(attemptKey(d.ID, from), attemptKey(d.ID, d.Last.Number), false) {

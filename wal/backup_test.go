@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"holdfast/internal/event"
 )
 
 func noPreparation(*Tx) error { return nil }
@@ -30,7 +32,7 @@ func TestBackupUnderLoadHoldsWhatWasAcknowledged(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir(), MaxSize: 16 << 20})
 	g.fill("old", 500, 4000)
 	ctx, stop := context.WithCancel(t.Context())
-	acked := make(chan ID, 1<<16)
+	acked := make(chan event.ID, 1<<16)
 	var senders sync.WaitGroup
 	for sender := range 4 {
 		senders.Go(func() {
@@ -42,7 +44,7 @@ func TestBackupUnderLoadHoldsWhatWasAcknowledged(t *testing.T) {
 			}
 		})
 	}
-	var before []ID
+	var before []event.ID
 	for len(before) < 200 || len(acked) > 0 {
 		before = append(before, <-acked)
 	}

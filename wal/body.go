@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 
+	"holdfast/internal/event"
+
 	"github.com/klauspost/compress/s2"
 )
 
@@ -22,52 +24,52 @@ func compress(buffer *[]byte, plain []byte) []byte {
 	return *buffer
 }
 
-func chunksKey(body ID) key  { return newKey(spaceBody).request(body) }
-func stagingPrefix() key     { return metaKey("staging") }
-func stagingKey(body ID) key { return stagingPrefix().request(body) }
+func chunksKey(body event.ID) key  { return newKey(spaceBody).request(body) }
+func stagingPrefix() key           { return metaKey("staging") }
+func stagingKey(body event.ID) key { return stagingPrefix().request(body) }
 
 // stageBody writes all but the last chunk of r's body ahead of the request, and
 // leaves the last in buffer. The request's own fsync covers them; without it, they are
 // swept at the next start.
-func (s *Store) stageBody(r *Request, buffer *[]byte) error {
+func (s *Store) stageBody(r *event.Request, buffer *[]byte) error {
 	rest := r.Body
-	r.size = 0
+	r.Size = 0
 	for n := uint32(0); len(rest) > chunkSize; n++ {
 		chunk := compress(buffer, rest[:chunkSize])
 		err := s.Apply(func(tx *Tx) error {
 			if n == 0 {
-				r.bodyKey = tx.NewID()
-				tx.set(stagingKey(r.bodyKey), nil)
+				r.BodyKey = tx.NewID()
+				tx.set(stagingKey(r.BodyKey), nil)
 			}
-			tx.set(chunksKey(r.bodyKey).number(n), chunk)
+			tx.set(chunksKey(r.BodyKey).number(n), chunk)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		rest, r.size = rest[chunkSize:], r.size+int64(len(chunk))
+		rest, r.Size = rest[chunkSize:], r.Size+int64(len(chunk))
 	}
 	compress(buffer, rest)
 	return nil
 }
 
 // finishBody stores what stageBody left, and returns the part that belongs in the request's value.
-func (tx *Tx) finishBody(r *Request, last []byte) (inline []byte) {
-	r.size += int64(keysAndEnvelope + r.HeadSize() + len(last))
+func (tx *Tx) finishBody(r *event.Request, last []byte) (inline []byte) {
+	r.Size += int64(keysAndEnvelope + r.HeadSize() + len(last))
 	if len(r.Body) <= maxInlineBody {
 		return last
 	}
-	if r.bodyKey.IsZero() {
-		r.bodyKey = r.ID
+	if r.BodyKey.IsZero() {
+		r.BodyKey = r.ID
 	} else {
-		tx.delete(stagingKey(r.bodyKey))
+		tx.delete(stagingKey(r.BodyKey))
 	}
-	tx.set(chunksKey(r.bodyKey).number(uint32((len(r.Body)-1)/chunkSize)), last)
+	tx.set(chunksKey(r.BodyKey).number(uint32((len(r.Body)-1)/chunkSize)), last)
 	return nil
 }
 
 // dropStaged deletes the chunks, if any, of a body whose request was never stored.
-func (tx *Tx) dropStaged(body ID) {
+func (tx *Tx) dropStaged(body event.ID) {
 	if !body.IsZero() {
 		tx.deleteRange(chunksKey(body), chunksKey(body).end())
 		tx.delete(stagingKey(body))
@@ -86,7 +88,7 @@ func (tx *Tx) sweepStagedBodies() error {
 
 // Load returns a request with its body. reserve, if not nil, sees the
 // request before its body is read, and may refuse.
-func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err error) {
+func (r reader) Load(id event.ID, reserve func(*event.Request) error) (request *event.Request, err error) {
 	err = r.get(requestKey(id), func(value []byte) (err error) {
 		if request, err = r.decodeRequest(id, value); err != nil {
 			return err
@@ -106,7 +108,7 @@ func (r reader) Load(id ID, reserve func(*Request) error) (request *Request, err
 	return request, nil
 }
 
-func (r reader) body(request *Request, inline []byte) ([]byte, error) {
+func (r reader) body(request *event.Request, inline []byte) ([]byte, error) {
 	if request.BodyDropped {
 		return nil, nil
 	}
@@ -119,10 +121,10 @@ func (r reader) body(request *Request, inline []byte) ([]byte, error) {
 			body, intact = body[:len(body)+size], err == nil
 		}
 	}
-	if request.bodyKey.IsZero() {
+	if request.BodyKey.IsZero() {
 		expand(inline)
 	} else {
-		for row, err := range r.under(chunksKey(request.bodyKey)) {
+		for row, err := range r.under(chunksKey(request.BodyKey)) {
 			if err != nil {
 				return nil, err
 			}

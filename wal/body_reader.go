@@ -7,12 +7,14 @@ import (
 	"io"
 	"sync"
 
+	"holdfast/internal/event"
+
 	"github.com/klauspost/compress/s2"
 )
 
 // OpenBody returns a reader of a request's body that holds one chunk of it at a time, and nothing
 // of the store. It gives the whole body even if the request is removed meanwhile, and must be closed.
-func (s *Store) OpenBody(r *Request) (io.ReadCloser, error) {
+func (s *Store) OpenBody(r *event.Request) (io.ReadCloser, error) {
 	if r.BodySize <= chunkSize || r.BodyDropped || !s.sweep.bodies.join(r.ID) {
 		whole, err := s.Load(r.ID, nil)
 		if err != nil {
@@ -29,7 +31,7 @@ func (s *Store) OpenBody(r *Request) (io.ReadCloser, error) {
 
 type bodyReader struct {
 	store         *Store
-	request       *Request
+	request       *event.Request
 	next          int // chunk
 	chunk, unread []byte
 	closing       sync.Once
@@ -67,7 +69,7 @@ func (b *bodyReader) readChunk() error {
 		b.chunk, b.unread, b.next = chunk, chunk, b.next+1
 		return nil
 	}
-	err := b.store.get(chunksKey(b.request.bodyKey).number(uint32(b.next)), decode)
+	err := b.store.get(chunksKey(b.request.BodyKey).number(uint32(b.next)), decode)
 	if errors.Is(err, ErrNotFound) {
 		if value := b.store.sweep.bodies.rescued(b.request.ID, b.next); value != nil {
 			err = decode(value)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"holdfast/internal/event"
 )
 
 // Class is a kind of thing that the store counts. The values are stored.
@@ -43,28 +45,28 @@ const (
 )
 
 // RequestState returns the state that c counts, or 0.
-func (c Class) RequestState() RequestState {
-	return RequestState(max(slices.Index(requestClasses[:], c), 0))
+func (c Class) RequestState() event.RequestState {
+	return event.RequestState(max(slices.Index(requestClasses[:], c), 0))
 }
 
 var requestClasses = [...]Class{
-	Accepted: RequestsAccepted, Duplicate: RequestsDuplicate, Handshake: RequestsHandshake,
-	Rejected: RequestsRejected, Conflicting: RequestsConflicting,
+	event.Accepted: RequestsAccepted, event.Duplicate: RequestsDuplicate, event.Handshake: RequestsHandshake,
+	event.Rejected: RequestsRejected, event.Conflicting: RequestsConflicting,
 }
 
 // DeliveryState returns the state that c counts, or 0.
-func (c Class) DeliveryState() DeliveryState {
+func (c Class) DeliveryState() event.DeliveryState {
 	switch c {
 	case DeliveriesQueued, DeliveriesWaiting, DeliveriesHeld:
-		return Pending
+		return event.Pending
 	case DeliveriesDead:
-		return Dead
+		return event.Dead
 	case DeliveriesDelivered:
-		return Delivered
+		return event.Delivered
 	case DeliveriesFiltered:
-		return Filtered
+		return event.Filtered
 	case DeliveriesDiscarded:
-		return Discarded
+		return event.Discarded
 	}
 	return 0
 }
@@ -81,27 +83,27 @@ type Bucket struct {
 	Cause string
 }
 
-func (r *Request) bucket() Bucket {
+func requestBucket(r *event.Request) Bucket {
 	return Bucket{Class: requestClasses[r.State], Name: r.Source}
 }
 
-func unroutedBucket(r *Request) Bucket { return Bucket{Class: RequestsUnrouted, Name: r.Source} }
+func unroutedBucket(r *event.Request) Bucket { return Bucket{Class: RequestsUnrouted, Name: r.Source} }
 
-// Bucket returns the one bucket that d is counted in.
-func (d *Delivery) Bucket() Bucket {
+// BucketOf returns the one bucket that d is counted in.
+func BucketOf(d *event.Delivery) Bucket {
 	b := Bucket{Name: d.Destination}
 	switch {
-	case d.State == Delivered:
+	case d.State == event.Delivered:
 		b.Class = DeliveriesDelivered
-	case d.State == Filtered:
+	case d.State == event.Filtered:
 		b.Class = DeliveriesFiltered
-	case d.State == Discarded:
+	case d.State == event.Discarded:
 		b.Class = DeliveriesDiscarded
-	case d.State == Dead:
+	case d.State == event.Dead:
 		b.Class, b.Cause = DeliveriesDead, d.Cause
-	case d.Stage == Queued:
+	case d.Stage == event.Queued:
 		b.Class = DeliveriesQueued
-	case d.Stage == Held:
+	case d.Stage == event.Held:
 		b.Class, b.Cause = DeliveriesHeld, d.Connection
 	default:
 		b.Class = DeliveriesWaiting
@@ -117,13 +119,13 @@ func (b Bucket) members() key {
 	return append(newKey(spaceMember), byte(b.Class)).name(b.Name).name(b.Cause)
 }
 
-func (b Bucket) member(id DeliveryID) key { return b.members().delivery(id) }
+func (b Bucket) member(id event.DeliveryID) key { return b.members().delivery(id) }
 
 // tally is a bucket's count. No member is below floor, which lets a scan start
 // past the tombstones of those that left.
 type tally struct {
 	n     int64
-	floor DeliveryID
+	floor event.DeliveryID
 }
 
 // tallies are kept twice: the writer's, and those of the last committed group for everyone else.
@@ -244,7 +246,7 @@ func (tx *Tx) tally(b Bucket) tally {
 func (tx *Tx) Add(b Bucket, n int64) { tx.store.tallies.change(b).n += n }
 
 // count adds id to b's count and leaves its index to the caller.
-func (tx *Tx) count(b Bucket, id DeliveryID) {
+func (tx *Tx) count(b Bucket, id event.DeliveryID) {
 	w := tx.store.tallies.change(b)
 	if w.n == 0 || id.Compare(w.floor) < 0 {
 		w.floor = id
@@ -252,21 +254,21 @@ func (tx *Tx) count(b Bucket, id DeliveryID) {
 	w.n++
 }
 
-func (tx *Tx) enter(b Bucket, id DeliveryID) {
+func (tx *Tx) enter(b Bucket, id event.DeliveryID) {
 	tx.count(b, id)
 	if b.Class.Indexed() {
 		tx.set(b.member(id), nil)
 	}
 }
 
-func (tx *Tx) leave(b Bucket, id DeliveryID) {
+func (tx *Tx) leave(b Bucket, id event.DeliveryID) {
 	tx.Add(b, -1)
 	if b.Class.Indexed() {
 		tx.delete(b.member(id))
 	}
 }
 
-func (t *tallies) raiseFloor(b Bucket, floor DeliveryID) {
+func (t *tallies) raiseFloor(b Bucket, floor event.DeliveryID) {
 	w := t.working[b]
 	w.floor = floor
 	if !w.changed {

@@ -3,6 +3,8 @@ package wal
 import (
 	"errors"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // ErrUnchanged is returned by a function given to Change that wants nothing written.
@@ -10,13 +12,13 @@ var ErrUnchanged = errors.New("unchanged")
 
 // Change lets edit alter a delivery, and brings the counts, the indexes, its
 // order key and its job into line. An error from edit writes nothing and is returned.
-func (tx *Tx) Change(id DeliveryID, edit func(*Delivery) error) error {
+func (tx *Tx) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
 	return tx.ChangeKnown(id, nil, edit)
 }
 
 // ChangeKnown is Change for a caller that may have a copy of the delivery, however old.
-func (tx *Tx) ChangeKnown(id DeliveryID, known *Copy, edit func(*Delivery) error) error {
-	var old Delivery
+func (tx *Tx) ChangeKnown(id event.DeliveryID, known *Copy, edit func(*event.Delivery) error) error {
+	var old event.Delivery
 	t := tx.ticket(id)
 	switch {
 	case t != nil:
@@ -33,7 +35,7 @@ func (tx *Tx) ChangeKnown(id DeliveryID, known *Copy, edit func(*Delivery) error
 	if err := edit(&d); err != nil {
 		return err
 	}
-	if t != nil && d.Bucket() == old.Bucket() {
+	if t != nil && BucketOf(&d) == BucketOf(&old) {
 		tx.index(t)
 		t = nil
 	}
@@ -43,44 +45,44 @@ func (tx *Tx) ChangeKnown(id DeliveryID, known *Copy, edit func(*Delivery) error
 // AddReplay stores d as a further delivery of r, pending and due now, and sets
 // its ID. d needs its Connection and Destination, and may name a Job or the delivery it Replaces.
 // r and earlier, which is all its deliveries, must have been read in this same change.
-func (tx *Tx) AddReplay(r *Request, earlier []Delivery, d *Delivery) error {
-	d.ID = DeliveryID{Request: r.ID}
+func (tx *Tx) AddReplay(r *event.Request, earlier []event.Delivery, d *event.Delivery) error {
+	d.ID = event.DeliveryID{Request: r.ID}
 	if len(earlier) > 0 {
 		d.ID = earlier[len(earlier)-1].ID.Next()
 	}
-	d.Source, d.Replay, d.size = r.Source, true, r.size
-	d.Revive(tx.now, d.Job)
+	d.Source, d.Replay, d.Size = r.Source, true, r.Size
+	*d, _ = event.Retry(*d, d.Job, tx.now)
 	tx.Sync()
-	return tx.put(&Delivery{}, d, nil)
+	return tx.put(&event.Delivery{}, d, nil)
 }
 
 // Release ends a request's wait as unrouted or conflicting, and reports whether it was waiting. A conflicting
 // one is accepted from then on if it has a delivery, and otherwise a duplicate. r must have been read in this same change.
-func (tx *Tx) Release(r *Request) (bool, error) {
-	if r.State == Conflicting {
+func (tx *Tx) Release(r *event.Request) (bool, error) {
+	if r.State == event.Conflicting {
 		deliveries, err := tx.Deliveries(r)
 		if err != nil {
 			return false, err
 		}
-		state := Duplicate
+		state := event.Duplicate
 		if len(deliveries) > 0 {
-			state = Accepted
+			state = event.Accepted
 		}
 		if err = tx.endConflict(r, state); err == nil {
-			tx.Add(backlogBucket(r.Source, ""), -r.size)
+			tx.Add(backlogBucket(r.Source, ""), -r.Size)
 		}
 		return true, err
 	}
 	unrouted, err := tx.Unrouted(r)
 	if unrouted {
-		tx.leave(unroutedBucket(r), DeliveryID{Request: r.ID})
-		tx.Add(backlogBucket(r.Source, ""), -r.size)
+		tx.leave(unroutedBucket(r), event.DeliveryID{Request: r.ID})
+		tx.Add(backlogBucket(r.Source, ""), -r.Size)
 	}
 	return unrouted, err
 }
 
 // SetOutput stores the result of d's transform. Call it inside Change.
-func (tx *Tx) SetOutput(d *Delivery, contentType string, body []byte) {
+func (tx *Tx) SetOutput(d *event.Delivery, contentType string, body []byte) {
 	e := tx.encoder()
 	e.text(contentType)
 	tx.setJoined(outputKey(d.ID), *e, body)
@@ -88,16 +90,16 @@ func (tx *Tx) SetOutput(d *Delivery, contentType string, body []byte) {
 }
 
 // put replaces old, whose State is zero if there is none, with d. t is old's ticket, if it has one.
-func (tx *Tx) put(old, d *Delivery, t *Ticket) error {
+func (tx *Tx) put(old, d *event.Delivery, t *Ticket) error {
 	d.ChangedAt = tx.wall
-	if d.State == Pending {
+	if d.State == event.Pending {
 		d.Due = d.Due.Truncate(time.Microsecond)
 	} else {
 		d.Stage, d.Due = 0, time.Time{}
 	}
-	if old.State == Pending && old.OrderKey != "" && old.OrderKey != d.OrderKey { // routed again after damage
+	if old.State == event.Pending && old.OrderKey != "" && old.OrderKey != d.OrderKey { // routed again after damage
 		left := *old
-		left.State = Discarded
+		left.State = event.Discarded
 		if err := tx.keepOrder(old, &left); err != nil {
 			return err
 		}
@@ -111,8 +113,8 @@ func (tx *Tx) put(old, d *Delivery, t *Ticket) error {
 	return nil
 }
 
-func (tx *Tx) write(old, d *Delivery, t *Ticket) {
-	switch from, to := old.Bucket(), d.Bucket(); {
+func (tx *Tx) write(old, d *event.Delivery, t *Ticket) {
+	switch from, to := BucketOf(old), BucketOf(d); {
 	case old.State == 0:
 		tx.enter(to, d.ID)
 	case t != nil:
@@ -123,31 +125,31 @@ func (tx *Tx) write(old, d *Delivery, t *Ticket) {
 		tx.leave(from, d.ID)
 		tx.enter(to, d.ID)
 	}
-	if old.Stage == Scheduled {
-		tx.delete(dueKey(old.Destination, old.DueEntry()))
+	if old.Stage == event.Scheduled {
+		tx.delete(dueKey(old.Destination, DueEntryOf(old)))
 	}
-	if d.Stage == Scheduled {
-		tx.schedule(d.Destination, d.DueEntry())
+	if d.Stage == event.Scheduled {
+		tx.schedule(d.Destination, DueEntryOf(d))
 	}
 	tx.countForJob(old, d)
 	tx.countBacklog(old, d)
 	tx.store.marks.note(d.ID)
 	e := tx.encoder()
-	d.encode(e)
+	encodeDelivery(e, d)
 	tx.set(deliveryKey(d.ID), *e)
 }
 
-func (tx *Tx) countForJob(old, d *Delivery) {
-	wasOpen, isOpen := old.State == Pending && old.Job != "", d.State == Pending && d.Job != ""
+func (tx *Tx) countForJob(old, d *event.Delivery) {
+	wasOpen, isOpen := old.State == event.Pending && old.Job != "", d.State == event.Pending && d.Job != ""
 	if wasOpen && isOpen && old.Job == d.Job {
 		return
 	}
 	if wasOpen {
 		ending := JobSkipped
 		switch d.State {
-		case Delivered:
+		case event.Delivered:
 			ending = JobDelivered
-		case Dead:
+		case event.Dead:
 			ending = JobFailed
 		}
 		tx.Add(Bucket{Class: JobOpen, Name: old.Job}, -1)

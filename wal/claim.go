@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"holdfast/internal/event"
 	"holdfast/internal/identity"
 )
 
@@ -25,7 +26,7 @@ var errClaimsHealing = fmt.Errorf("the event index: %w", ErrHealing)
 
 // claim says that a request came with an event ID or a one-time key.
 type claim struct {
-	id ID
+	id event.ID
 	identity.Marks
 	conflicting bool // on arrival
 }
@@ -46,9 +47,9 @@ func decodeClaims(value []byte) ([]claim, error) {
 	value, marked := bytes.CutPrefix(value, []byte{markedClaims})
 	var claims []claim
 	d := decoder{rest: string(value)}
-	for len(d.rest) >= idSize {
-		c := claim{id: lastRequest([]byte(d.rest[:idSize]))}
-		if d.rest = d.rest[idSize:]; marked {
+	for len(d.rest) >= event.IDSize {
+		c := claim{id: lastRequest([]byte(d.rest[:event.IDSize]))}
+		if d.rest = d.rest[event.IDSize:]; marked {
 			d.flags(&c.conflicting)
 			c.Marks = identity.Marks{Type: uint32(d.uint()), Copy: uint32(d.uint()), Bytes: d.uint(), Content: d.uint()}
 		}
@@ -172,8 +173,8 @@ func (tx *Tx) writeClaims() {
 // ByEventID returns the requests that claimed a provider's event ID, on any
 // source, oldest first. Retention may have removed some of them since. Their
 // duplicates are Linked to them.
-func (r reader) ByEventID(eventID string) ([]ID, error) {
-	var ids []ID
+func (r reader) ByEventID(eventID string) ([]event.ID, error) {
+	var ids []event.ID
 	for row, err := range r.under(eventPrefix(eventID)) {
 		if err != nil {
 			return nil, err
@@ -186,6 +187,6 @@ func (r reader) ByEventID(eventID string) ([]ID, error) {
 			ids = append(ids, c.id)
 		}
 	}
-	slices.SortFunc(ids, ID.Compare)
+	slices.SortFunc(ids, event.ID.Compare)
 	return slices.Compact(ids), nil
 }

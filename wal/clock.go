@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // The store keeps a clock of its own, for IDs and due times. While the store runs, it
@@ -183,7 +185,7 @@ func (s *Store) Restate(reading time.Time) time.Time {
 }
 
 // noteArrival widens the current era's bounds to hold r, which may have been slow to arrive, or have straddled a step.
-func (s *Store) noteArrival(r *Request) {
+func (s *Store) noteArrival(r *event.Request) {
 	c, offset := &s.time, r.ReceivedAt.Sub(r.ID.Time())
 	if e := c.timeline.Load().current(); offset >= e.least && offset <= e.most || r.ReceivedAt.IsZero() {
 		return
@@ -213,10 +215,10 @@ func (s *Store) Between(since, until time.Time) (span Span) {
 		}
 	}
 	if !since.IsZero() {
-		span.Low.Request = FirstID(low.Add(-slack))
+		span.Low.Request = event.FirstID(low.Add(-slack))
 	}
 	if !until.IsZero() {
-		span.High.Request = FirstID(high.Add(slack)).Next()
+		span.High.Request = event.FirstID(high.Add(slack)).Next()
 	}
 	return span
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 )
 
@@ -23,8 +24,12 @@ func TestStoreOfFormat1WithItsClockAYearAhead(t *testing.T) {
 		t.Fatal(err)
 	}
 	arrived, ahead := c.Now(), c.Now().Add(aYear)
-	r := &Request{ID: FirstID(ahead), State: Handshake, Source: "src", ReceivedAt: arrived}
-	err = s.Update(func(tx *Tx) error { tx.putRequest(r, nil); tx.enter(r.bucket(), DeliveryID{Request: r.ID}); return nil })
+	r := &event.Request{ID: event.FirstID(ahead), State: event.Handshake, Source: "src", ReceivedAt: arrived}
+	err = s.Update(func(tx *Tx) error {
+		tx.putRequest(r, nil)
+		tx.enter(requestBucket(r), event.DeliveryID{Request: r.ID})
+		return nil
+	})
 	var old encoder
 	old.id(r.ID)
 	old.time(ahead)
@@ -39,7 +44,7 @@ func TestStoreOfFormat1WithItsClockAYearAhead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	if !s.Between(arrived, arrived.Add(time.Second)).Holds(DeliveryID{Request: r.ID}) {
+	if !s.Between(arrived, arrived.Add(time.Second)).Holds(event.DeliveryID{Request: r.ID}) {
 		t.Error("it is not found by its time")
 	}
 	if off := s.Wall(r.ID.Time()).Sub(arrived); off.Abs() > time.Hour {

@@ -5,16 +5,18 @@ import (
 	"io"
 	"runtime"
 	"testing"
+
+	"holdfast/internal/event"
 )
 
 // A hurried stop closes the store under workers and handlers that still run.
 func TestCloseWaitsForReadsAndRefusesLaterOnes(t *testing.T) {
-	for name, read := range map[string]func(g *rig, id ID, meanwhile func()) error{
-		"get": func(g *rig, id ID, meanwhile func()) error {
-			_, err := g.Load(id, func(*Request) error { meanwhile(); return nil })
+	for name, read := range map[string]func(g *rig, id event.ID, meanwhile func()) error{
+		"get": func(g *rig, id event.ID, meanwhile func()) error {
+			_, err := g.Load(id, func(*event.Request) error { meanwhile(); return nil })
 			return err
 		},
-		"scan": func(g *rig, _ ID, meanwhile func()) (failure error) {
+		"scan": func(g *rig, _ event.ID, meanwhile func()) (failure error) {
 			for _, err := range g.Requests(Span{}) {
 				if failure = err; err == nil {
 					meanwhile()

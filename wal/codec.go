@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 )
 
@@ -42,12 +43,12 @@ func (e *encoder) time(t time.Time) {
 
 func (e *encoder) duration(d time.Duration) { e.int(d.Microseconds()) }
 
-func (e *encoder) id(id ID) {
-	e.uint(id.seq)
-	e.uint(uint64(id.boot))
+func (e *encoder) id(id event.ID) {
+	e.uint(id.Seq)
+	e.uint(uint64(id.Boot))
 }
 
-func (e *encoder) delivery(id DeliveryID) {
+func (e *encoder) delivery(id event.DeliveryID) {
 	e.id(id.Request)
 	e.uint(uint64(id.N))
 }
@@ -116,8 +117,10 @@ func (d *decoder) time() time.Time {
 }
 
 func (d *decoder) duration() time.Duration { return time.Duration(d.int()) * time.Microsecond }
-func (d *decoder) id() ID                  { return ID{d.uint(), uint32(d.uint())} }
-func (d *decoder) delivery() DeliveryID    { return DeliveryID{d.id(), uint32(d.uint())} }
+func (d *decoder) id() event.ID            { return event.ID{Seq: d.uint(), Boot: uint32(d.uint())} }
+func (d *decoder) delivery() event.DeliveryID {
+	return event.DeliveryID{Request: d.id(), N: uint32(d.uint())}
+}
 
 func (d *decoder) headers() webhook.Headers {
 	n := d.count()

@@ -1,10 +1,14 @@
 package wal
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"holdfast/internal/event"
+)
 
 // Copy is a delivery as it once stood. While it is current, it spares the writer reading it again.
 type Copy struct {
-	Delivery
+	event.Delivery
 	asOf uint64 // how many groups had been committed before it was read
 }
 
@@ -16,18 +20,20 @@ type changeMarks struct {
 	changedIn [1 << changeSlotBits]uint64 // the number of a group; the writer's own
 }
 
-func (m *changeMarks) slot(id DeliveryID) *uint64 {
+func (m *changeMarks) slot(id event.DeliveryID) *uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return &m.changedIn[(id.Request.seq+uint64(id.N)<<(counterBits-1))*goldenRatio>>(64-changeSlotBits)]
+	return &m.changedIn[(id.Request.Seq+uint64(id.N)<<19)*goldenRatio>>(64-changeSlotBits)]
 }
 
-func (m *changeMarks) note(id DeliveryID) { *m.slot(id) = m.committed.Load() + 1 }
+func (m *changeMarks) note(id event.DeliveryID) { *m.slot(id) = m.committed.Load() + 1 }
 
 // current is for pending deliveries alone, since retention removes the others without a mark.
-func (m *changeMarks) current(c *Copy) bool { return c.State == Pending && *m.slot(c.ID) <= c.asOf }
+func (m *changeMarks) current(c *Copy) bool {
+	return c.State == event.Pending && *m.slot(c.ID) <= c.asOf
+}
 
 // Copy returns one of r's deliveries as it stands. t is its ticket, or nil.
-func (s *Store) Copy(r *Request, id DeliveryID, t *Ticket) (c Copy, err error) {
+func (s *Store) Copy(r *event.Request, id event.DeliveryID, t *Ticket) (c Copy, err error) {
 	c.asOf = s.marks.committed.Load()
 	if t != nil && t.valid() {
 		c.Delivery = t.delivery()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"holdfast/internal/event"
 	"holdfast/internal/identity"
 )
 
@@ -20,7 +21,7 @@ type pendingEntry struct {
 	lastChunk *[]byte
 	stored    bool
 	toCompare []claim
-	compared  map[ID]identity.Comparison
+	compared  map[event.ID]identity.Comparison
 }
 
 // claimEvent makes an accepted request a duplicate or conflicting where it is one, and
@@ -34,12 +35,12 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 			return err
 		}
 		if i := slices.IndexFunc(earlier, tx.inWindow(a)); i >= 0 {
-			r.repeat(Duplicate, earlier[i].id)
+			markRepeat(r, event.Duplicate, earlier[i].id)
 			break
 		}
 		lists = append(lists, list)
 	}
-	if r.State == Accepted && a.Event.Key != "" {
+	if r.State == event.Accepted && a.Event.Key != "" {
 		list, earlier, err := tx.earlierClaims(a.Event.Key, e)
 		if err == nil && len(earlier) > 0 && !a.Again {
 			err = e.judge(earlier, tx.inWindow(a))
@@ -47,11 +48,11 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 		if err != nil {
 			return err
 		}
-		if r.State != Duplicate && !a.Event.Tentative {
+		if r.State != event.Duplicate && !a.Event.Tentative {
 			lists = append(lists, list)
 		}
 	}
-	if r.State != Duplicate && r.EventID != "" && r.EventID != a.Event.Key && !slices.Contains(a.DedupeKeys, r.EventID) {
+	if r.State != event.Duplicate && r.EventID != "" && r.EventID != a.Event.Key && !slices.Contains(a.DedupeKeys, r.EventID) {
 		list, err := tx.claimList(r.EventID, r.Source) // for look-up
 		if err != nil {
 			return err
@@ -59,7 +60,7 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 		lists = append(lists, list)
 	}
 	for _, list := range lists {
-		tx.addClaim(list, claim{r.ID, a.Event.Marks, r.State == Conflicting})
+		tx.addClaim(list, claim{r.ID, a.Event.Marks, r.State == event.Conflicting})
 	}
 	return nil
 }
@@ -118,27 +119,27 @@ func (tx *Tx) withOverflow(list claimList, e *pendingEntry) ([]claim, error) {
 
 // judge decides what e is to the earlier claims to its event ID, or returns errCompare.
 func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
-	r, event := e.Request, &e.Admission.Event
-	var rival ID
+	r, arrived := e.Request, &e.Admission.Event
+	var rival event.ID
 	// The newest claim is read only at first, or concurrent conflicts would keep sending each other back.
 	undecided, newest := false, e.compared == nil
 	e.toCompare = e.toCompare[:0]
 	for _, c := range earlier {
 		if !inWindow(c) {
-			if c.SameBody(event.Marks) {
+			if c.SameBody(arrived.Marks) {
 				r.EventDigest = 0 // a broker with a longer window must not take it for the earlier one
 			}
 			continue
 		}
 		comparison, compared := e.compared[c.id]
 		if !compared {
-			comparison.Relation = event.Judge.Relate(c.Marks, event.Marks)
+			comparison.Relation = arrived.Judge.Relate(c.Marks, arrived.Marks)
 		}
 		// A conflict is no rival for other content, or each would prolong the window.
-		isRival := comparison.Relation == identity.Conflict && (!c.conflicting || c.SameBody(event.Marks))
+		isRival := comparison.Relation == identity.Conflict && (!c.conflicting || c.SameBody(arrived.Marks))
 		switch {
 		case comparison.Relation == identity.Same:
-			r.repeat(Duplicate, c.id)
+			markRepeat(r, event.Duplicate, c.id)
 			return nil
 		// Marks were made under the rules of their time, so those that would hold a request back are checked.
 		case !compared && (c.Content == 0 || isRival || newest && comparison.Relation == identity.Conflict):
@@ -146,27 +147,27 @@ func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
 		case isRival && (rival.IsZero() || !c.conflicting):
 			rival = c.id
 		}
-		undecided, newest = event.Content == 0 || len(e.toCompare) > 0, false
+		undecided, newest = arrived.Content == 0 || len(e.toCompare) > 0, false
 	}
 	if undecided {
 		return errCompare
 	}
 	if !rival.IsZero() {
-		r.repeat(Conflicting, rival)
+		markRepeat(r, event.Conflicting, rival)
 		r.Conflicted, r.Differences = true, e.compared[rival].Differences
 	}
 	return nil
 }
 
-func (r *Request) repeat(state RequestState, original ID) {
+func markRepeat(r *event.Request, state event.RequestState, original event.ID) {
 	r.State, r.Original, r.Routes, r.NeedsRoute = state, original, nil, false
 }
 
 // compare answers errCompare, away from the writer.
 func (s *Store) compare(e *pendingEntry) {
-	event := &e.Admission.Event
+	arrived := &e.Admission.Event
 	if e.compared == nil {
-		event.Content, e.compared = event.Judge.Content(&e.Request.Request), map[ID]identity.Comparison{}
+		arrived.Content, e.compared = arrived.Judge.Content(&e.Request.Request), map[event.ID]identity.Comparison{}
 	}
 	for _, c := range e.toCompare {
 		comparison, err := s.compareWith(c.id, e)
@@ -175,7 +176,7 @@ func (s *Store) compare(e *pendingEntry) {
 		case c.Bytes == 0: // format 1 kept nothing to compare, and took the ID's word
 			comparison.Relation = identity.Same
 		default: // removed or damaged, so its marks are all there is
-			comparison.Relation = event.Judge.Relate(c.Marks, event.Marks)
+			comparison.Relation = arrived.Judge.Relate(c.Marks, arrived.Marks)
 		}
 		if e.compared[c.id] = comparison; comparison.Relation == identity.Same {
 			return
@@ -183,7 +184,7 @@ func (s *Store) compare(e *pendingEntry) {
 	}
 }
 
-func (s *Store) compareWith(id ID, e *pendingEntry) (identity.Comparison, error) {
+func (s *Store) compareWith(id event.ID, e *pendingEntry) (identity.Comparison, error) {
 	earlier, err := s.Request(id)
 	if err != nil {
 		return identity.Comparison{}, err
@@ -199,7 +200,7 @@ func (s *Store) compareWith(id ID, e *pendingEntry) (identity.Comparison, error)
 }
 
 // endConflict stores a conflicting request again in another state. It is the only change that a request ever sees.
-func (tx *Tx) endConflict(r *Request, state RequestState) error {
+func (tx *Tx) endConflict(r *event.Request, state event.RequestState) error {
 	var inline []byte
 	err := tx.get(requestKey(r.ID), func(value []byte) error {
 		_, body := splitRequest(value)
@@ -209,10 +210,10 @@ func (tx *Tx) endConflict(r *Request, state RequestState) error {
 	if err != nil {
 		return err
 	}
-	member := DeliveryID{Request: r.ID}
-	tx.leave(r.bucket(), member)
+	member := event.DeliveryID{Request: r.ID}
+	tx.leave(requestBucket(r), member)
 	r.State = state
-	tx.enter(r.bucket(), member)
+	tx.enter(requestBucket(r), member)
 	tx.putRequest(r, inline)
 	return nil
 }

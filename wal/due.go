@@ -4,20 +4,22 @@ import (
 	"cmp"
 	"encoding/binary"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // DueEntry is a place in a destination's due index. It is stale once its
 // delivery is no longer Scheduled for that very time.
 type DueEntry struct {
 	Micros int64 // on the store's clock
-	ID     DeliveryID
+	ID     event.DeliveryID
 	// These are as the delivery is, and no part of the order.
 	Routed  bool
 	Untried bool // since it arrived or an operator retried it, or with the secret that is next
 }
 
-// DueEntry returns the entry that d has while it is Scheduled.
-func (d *Delivery) DueEntry() DueEntry {
+// DueEntryOf returns the entry that d has while it is Scheduled.
+func DueEntryOf(d *event.Delivery) DueEntry {
 	return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed, d.Budget.Since.IsZero() || d.Budget.Refused != ""}
 }
 

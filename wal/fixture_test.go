@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 func openFixture(t testing.TB) *rig {
@@ -42,7 +44,7 @@ func describe(record any) string {
 			if at, err := time.Parse(time.RFC3339, text); err == nil {
 				text = at.UTC().Format(time.RFC3339Nano)
 			}
-			if !slices.Contains([]string{"", "0", "false", "<nil>", "0001-01-01T00:00:00Z", ID{}.String(), DeliveryID{}.String()}, text) {
+			if !slices.Contains([]string{"", "0", "false", "<nil>", "0001-01-01T00:00:00Z", event.ID{}.String(), event.DeliveryID{}.String()}, text) {
 				fields = append(fields, path[1:]+"="+text)
 			}
 		}
@@ -57,10 +59,12 @@ func (g *rig) dump() (lines []string) {
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for r, err := range g.Requests(Span{}) {
 		g.ok(err)
-		say("request %s", describe(r))
+		shown := *r
+		shown.BodyKey, shown.Size = event.ID{}, 0 // the store's own, checked through the body and the backlogs
+		say("request %s", describe(shown))
 		loaded, err := g.Load(r.ID, nil)
 		g.ok(err)
-		linked, err := g.Linked(r.ID, ID{}, 10)
+		linked, err := g.Linked(r.ID, event.ID{}, 10)
 		g.ok(err)
 		claims, err := g.ByEventID(r.EventID)
 		g.ok(err)
@@ -70,7 +74,7 @@ func (g *rig) dump() (lines []string) {
 		for _, d := range deliveries {
 			attempts, err := g.Attempts(&d, 1, 10)
 			g.ok(err)
-			d.Last = Attempt{}
+			d.Last, d.Size = event.Attempt{}, 0
 			say("  delivery %s", describe(d))
 			for _, a := range attempts {
 				say("    attempt %s", describe(a))
@@ -114,9 +118,9 @@ func TestFixtureGetsItsBacklogs(t *testing.T) {
 	agree()
 	first, err := g.ByEventID("first") // its record has no size
 	g.ok(err)
-	g.end(&Request{ID: first[0]}, Delivered)
+	g.end(&event.Request{ID: first[0]}, event.Delivered)
 	agree()
-	g.end(&Request{ID: first[0]}, Dead)
+	g.end(&event.Request{ID: first[0]}, event.Dead)
 	agree()
 }
 
@@ -135,12 +139,12 @@ func TestFixtureOpensWhole(t *testing.T) {
 	}
 
 	// The indexes that no reader shows still do their work.
-	if r := g.add("logged", nil); r.State != Duplicate || r.ID.Compare(r.Original) <= 0 {
+	if r := g.add("logged", nil); r.State != event.Duplicate || r.ID.Compare(r.Original) <= 0 {
 		t.Errorf("a repeat is %s, as %s of %s", r.State, r.ID, r.Original)
 	}
 	first, err := g.ByEventID("first")
 	g.ok(err)
-	g.end(&Request{ID: first[0]}, Delivered)
+	g.end(&event.Request{ID: first[0]}, event.Delivered)
 	var due []string
 	g.ok(g.Apply(func(tx *Tx) error {
 		entries, err := tx.Due("app", DueEntry{}, 10)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 )
 
@@ -24,48 +25,52 @@ func TestWriteFixture(t *testing.T) {
 	}
 	g := newRig(t, Options{Dir: t.TempDir()})
 	g.boot = 1
-	add := func(eventID string, edits ...func(*Request)) *Request {
+	add := func(eventID string, edits ...func(*event.Request)) *event.Request {
 		g.clock.Advance(time.Second)
 		return g.add(eventID, []byte("body of "+eventID), edits...)
 	}
-	delivered := add("delivered", func(r *Request) {
+	delivered := add("delivered", func(r *event.Request) {
 		r.Query, r.Sender, r.EventType, r.Secret, r.CredentialRemoved = "a=1&a=2", "192.0.2.1", "push", "fingerprint", true
 		r.Headers = webhook.Headers{{Name: "X-One", Value: "1"}, {Name: "x-one", Value: "\xff"}}
 		r.FirstArrival, r.PublicURL = r.ReceivedAt.Add(-time.Minute), "https://hooks.example.com"
-		r.Routes = append(r.Routes, Route{Connection: "picky", Destination: "other", Filtered: true})
+		r.Routes = append(r.Routes, event.Route{Connection: "picky", Destination: "other", Filtered: true})
 	})
-	g.edit(delivered, func(tx *Tx, d *Delivery) error {
-		d.State, d.Routed = Delivered, true
+	g.edit(delivered, func(tx *Tx, d *event.Delivery) error {
+		d.State, d.Routed = event.Delivered, true
 		tx.SetOutput(d, "application/json", []byte(`{"n":1}`))
-		return tx.Record(d, Attempt{Start: g.clock.Now(), Duration: time.Millisecond, Status: 200, Decision: Delivered})
+		return tx.Record(d, event.Attempt{Start: g.clock.Now(), Duration: time.Millisecond, Status: 200, Decision: event.Delivered})
 	})
 	add("delivered")
-	add("handshake", func(r *Request) { r.State, r.Routes = Handshake, nil })
-	bad := add("rejected", rejected, func(r *Request) { r.Credential = "presented" })
-	add("oversized", rejected, func(r *Request) { r.Body, r.BodyDropped, r.BodySize = nil, true, 99_000_000 })
-	g.end(add("recovered", func(r *Request) { r.RecoveredFrom = bad.ID }), Filtered)
+	add("handshake", func(r *event.Request) { r.State, r.Routes = event.Handshake, nil })
+	bad := add("rejected", rejected, func(r *event.Request) { r.Credential = "presented" })
+	add("oversized", rejected, func(r *event.Request) { r.Body, r.BodyDropped, r.BodySize = nil, true, 99_000_000 })
+	g.end(add("recovered", func(r *event.Request) { r.RecoveredFrom = bad.ID }), event.Filtered)
 	add("unrouted", unrouted)
-	add("large", func(r *Request) { r.Body = largeFixtureBody() })
+	add("large", func(r *event.Request) { r.Body = largeFixtureBody() })
 	dead := add("dead")
 	for n := range 5 {
-		g.edit(dead, func(tx *Tx, d *Delivery) error {
-			d.State, d.Cause, d.Detail, d.Safety = Dead, "status 500", "budget spent", MaybeProcessed
-			d.Budget = Budget{Attempts: n + 1, Since: dead.ReceivedAt, Delay: time.Minute}
-			return tx.Record(d, Attempt{
+		g.edit(dead, func(tx *Tx, d *event.Delivery) error {
+			d.State, d.Cause, d.Detail, d.Safety = event.Dead, "status 500", "budget spent", event.MaybeProcessed
+			d.Budget = event.Budget{Attempts: n + 1, Since: dead.ReceivedAt, Delay: time.Minute}
+			return tx.Record(d, event.Attempt{
 				Delay: time.Second, Start: g.clock.Now(), Duration: time.Millisecond, Probe: n == 1, Status: 500, Failure: "status", Error: "oops",
 				Headers: webhook.Headers{{Name: "Retry-After", Value: "60"}}, Body: []byte("no"),
-				Decision: Pending, Why: "5xx", NextDelay: time.Minute, RetryAfter: true,
+				Decision: event.Pending, Why: "5xx", NextDelay: time.Minute, RetryAfter: true,
 			})
 		})
 	}
 	replaced := add("replaced")
-	replay := Delivery{Connection: "conn", Destination: "app", Job: "job1", Replaces: DeliveryID{Request: replaced.ID}}
+	replay := event.Delivery{Connection: "conn", Destination: "app", Job: "job1", Replaces: event.DeliveryID{Request: replaced.ID}}
 	g.ok(g.Apply(func(tx *Tx) error { return addReplay(tx, replaced, &replay) }))
-	g.edit(replaced, func(_ *Tx, d *Delivery) error { d.State, d.ReplacedBy = Discarded, replay.ID; return nil })
+	g.edit(replaced, func(_ *Tx, d *event.Delivery) error { d.State, d.ReplacedBy = event.Discarded, replay.ID; return nil })
 	for _, name := range []string{"first", "blocked"} {
-		g.edit(add(name), func(tx *Tx, d *Delivery) error { d.OrderKey = "k"; d.Revive(tx.Now().Add(time.Hour), ""); return nil })
+		g.edit(add(name), func(tx *Tx, d *event.Delivery) error {
+			d.OrderKey = "k"
+			*d, _ = event.Retry(*d, "", tx.Now().Add(time.Hour))
+			return nil
+		})
 	}
-	g.edit(add("held"), func(_ *Tx, d *Delivery) error { d.Stage = Held; return nil })
+	g.edit(add("held"), func(_ *Tx, d *event.Delivery) error { d.Stage = event.Held; return nil })
 	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "flushed", []byte("1")); return nil }))
 	g.ok(g.db.Flush())
 

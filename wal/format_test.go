@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"holdfast/internal/event"
 )
 
 func (g *rig) storedFormat() (format string) {
@@ -30,7 +32,7 @@ func TestFormat1StoreAndBackupAreRaised(t *testing.T) {
 
 func TestClaimsOfAFormerNameCount(t *testing.T) {
 	g := openFixture(t)
-	for i, want := range []RequestState{Duplicate, Accepted} {
+	for i, want := range []event.RequestState{event.Duplicate, event.Accepted} {
 		r, admission := g.request("logged", nil)
 		r.Source, admission.FormerSources = "renamed", []string{"src", "other"}[i:]
 		if g.ok(g.Append(r, admission)); r.State != want {

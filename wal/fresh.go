@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // Most deliveries are done within milliseconds, so their entry in the queued
@@ -18,8 +20,8 @@ const (
 
 // Ticket stands for a new delivery whose index entry is held back.
 type Ticket struct {
-	ID       DeliveryID
-	Route    Route
+	ID       event.DeliveryID
+	Route    event.Route
 	source   string
 	received time.Time
 	size     int64
@@ -29,14 +31,16 @@ type Ticket struct {
 // valid reports that the delivery is certainly still as new.
 func (t *Ticket) valid() bool { return !t.spent.Load() }
 
-func (t *Ticket) delivery() Delivery { return t.Route.newDelivery(t.ID, t.source, t.received, t.size) }
+func (t *Ticket) delivery() event.Delivery {
+	return t.Route.NewDelivery(t.ID, t.source, t.received, t.size)
+}
 
 func (t *Ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.Route.Destination} }
 
 // Watcher hears of work once it is committed. It is called on the writer, and must not block.
 type Watcher interface {
 	// Queued tells of a new, durable delivery, in arrival order. r has its body.
-	Queued(t *Ticket, r *Request)
+	Queued(t *Ticket, r *event.Request)
 	// Scheduled tells of a new entry in a destination's due index.
 	Scheduled(destination string, e DueEntry)
 	// Rebuilt says that the indexes have changed after damage, and must be read again.
@@ -52,12 +56,12 @@ func (s *Store) Watch(w Watcher) error {
 }
 
 type freshRequest struct {
-	request *Request
+	request *event.Request
 	tickets []Ticket
 }
 
 // queueDeliveries counts the deliveries on r's routes, and issues tickets for the pending ones.
-func (tx *Tx) queueDeliveries(r *Request) {
+func (tx *Tx) queueDeliveries(r *event.Request) {
 	tickets := make([]Ticket, 0, len(r.Routes))
 	for n, route := range r.Routes {
 		if route.Filtered {
@@ -66,13 +70,13 @@ func (tx *Tx) queueDeliveries(r *Request) {
 		}
 		if route.Failure != nil {
 			d := r.NewDelivery(n)
-			tx.write(&Delivery{}, &d, nil)
+			tx.write(&event.Delivery{}, &d, nil)
 			continue
 		}
-		tickets = append(tickets, Ticket{ID: DeliveryID{r.ID, uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt, size: r.size})
+		tickets = append(tickets, Ticket{ID: event.DeliveryID{Request: r.ID, N: uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt, size: r.Size})
 		t := &tickets[len(tickets)-1]
 		tx.count(t.bucket(), t.ID)
-		tx.Add(backlogBucket(r.Source, route.Connection), r.size)
+		tx.Add(backlogBucket(r.Source, route.Connection), r.Size)
 		tx.store.tickets = append(tx.store.tickets, t)
 	}
 	tx.fresh = append(tx.fresh, freshRequest{r, tickets})
@@ -91,9 +95,9 @@ func (tx *Tx) offerFresh() {
 }
 
 // ticket returns id's ticket while its index entry is held back.
-func (tx *Tx) ticket(id DeliveryID) *Ticket {
+func (tx *Tx) ticket(id event.DeliveryID) *Ticket {
 	tickets := tx.store.tickets
-	i, found := slices.BinarySearchFunc(tickets, id, func(t *Ticket, id DeliveryID) int { return t.ID.Compare(id) })
+	i, found := slices.BinarySearchFunc(tickets, id, func(t *Ticket, id event.DeliveryID) int { return t.ID.Compare(id) })
 	if !found || !tickets[i].valid() {
 		return nil
 	}
@@ -128,7 +132,7 @@ func (tx *Tx) indexAllFresh() {
 
 // trimFresh drops spent tickets, indexes those that have lingered, and moves the head up to the rest.
 func (tx *Tx) trimFresh() {
-	s, oldest := tx.store, FirstID(tx.now.Add(-maxTicketAge))
+	s, oldest := tx.store, event.FirstID(tx.now.Add(-maxTicketAge))
 	for len(s.tickets) > 0 {
 		t := s.tickets[0]
 		if t.valid() && len(s.tickets) <= maxTickets && t.ID.Request.Compare(oldest) >= 0 {
@@ -145,15 +149,15 @@ func (tx *Tx) trimFresh() {
 
 // recoverFresh writes the index entries that the previous process held back.
 func (tx *Tx) recoverFresh() error {
-	for r, err := range tx.Requests(Span{Low: DeliveryID{Request: tx.store.head.indexedBelow}}) {
+	for r, err := range tx.Requests(Span{Low: event.DeliveryID{Request: tx.store.head.indexedBelow}}) {
 		if err != nil {
 			return err
 		}
 		for n := range r.Routes {
 			d := r.NewDelivery(n)
 			_, err := tx.changedDelivery(d.ID)
-			if errors.Is(err, ErrNotFound) && d.State == Pending {
-				tx.set(d.Bucket().member(d.ID), nil)
+			if errors.Is(err, ErrNotFound) && d.State == event.Pending {
+				tx.set(BucketOf(&d).member(d.ID), nil)
 			} else if unlessNotFound(err) != nil {
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+
+	"holdfast/internal/event"
 )
 
 // FuzzDecoders checks that any bytes are either refused or come back the same when written again.
@@ -16,30 +18,30 @@ func FuzzDecoders(f *testing.F) {
 		}
 	}
 	f.Add(g.head.last.String())
-	f.Add(DeliveryID{g.head.last, 7}.String())
+	f.Add(event.DeliveryID{Request: g.head.last, N: 7}.String())
 
 	f.Fuzz(func(t *testing.T, input string) {
-		roundTrip(t, input, func(b []byte) (*Request, error) { return decodeRequest(ID{}, b) }, (*Request).encodeEnvelope)
-		roundTrip(t, input, func(b []byte) (*Delivery, error) {
-			d, err := decodeDelivery(DeliveryID{}, b)
+		roundTrip(t, input, func(b []byte) (*event.Request, error) { return decodeRequest(event.ID{}, b) }, encodeEnvelope)
+		roundTrip(t, input, func(b []byte) (*event.Delivery, error) {
+			d, err := decodeDelivery(event.DeliveryID{}, b)
 			_, _, _, _ = d.State.String(), d.Stage.String(), d.Safety.String(), d.Last.Decision.String()
 			return &d, err
-		}, (*Delivery).encode)
-		roundTrip(t, input, func(b []byte) (*Attempt, error) {
+		}, encodeDelivery)
+		roundTrip(t, input, func(b []byte) (*event.Attempt, error) {
 			in := decoder{rest: string(b)}
 			a := decodeAttempt(&in)
 			return &a, in.err
-		}, (*Attempt).encode)
-		if id, err := ParseID(input); err == nil && id.String() != input {
+		}, encodeAttempt)
+		if id, err := event.ParseID(input); err == nil && id.String() != input {
 			t.Errorf("%q parsed as %s", input, id)
 		}
-		if id, err := ParseDeliveryID(input); err == nil && id.String() != input {
+		if id, err := event.ParseDeliveryID(input); err == nil && id.String() != input {
 			t.Errorf("%q parsed as %s", input, id)
 		}
 	})
 }
 
-func roundTrip[T any](t *testing.T, input string, decode func([]byte) (*T, error), encode func(*T, *encoder)) {
+func roundTrip[T any](t *testing.T, input string, decode func([]byte) (*T, error), encode func(*encoder, *T)) {
 	record, err := decode([]byte(input))
 	if err != nil {
 		if !errors.Is(err, ErrDamaged) {
@@ -51,7 +53,7 @@ func roundTrip[T any](t *testing.T, input string, decode func([]byte) (*T, error
 	var copies [2]*T
 	for i := range copies {
 		var e encoder
-		encode(record, &e)
+		encode(&e, record)
 		if record, err = decode(e); err != nil {
 			t.Fatalf("a %T cannot be read back: %v", record, err)
 		}

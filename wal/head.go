@@ -1,12 +1,16 @@
 package wal
 
-import "time"
+import (
+	"time"
+
+	"holdfast/internal/event"
+)
 
 // head is the writer's place in the log, stored with every batch.
 type head struct {
-	last ID // the newest ID made
+	last event.ID // the newest ID made
 	// indexedBelow bounds the requests whose queued deliveries may be missing from the index.
-	indexedBelow ID
+	indexedBelow event.ID
 	// These count all that there have been, for the witness.
 	batches, events uint64
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 )
 
@@ -37,10 +38,10 @@ func (g *rig) spoilText(disk *disktest.Disk, text []byte) {
 }
 
 // rottenLog has 100 pending events a second apart, and a bad bit in the 50th.
-func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*Request) {
+func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*event.Request) {
 	disk := disktest.New()
 	g := rigOn(t, disk)
-	var requests []*Request
+	var requests []*event.Request
 	for i := range 100 {
 		g.clock.Advance(time.Second)
 		requests = append(requests, g.add(fmt.Sprintf("evt-%d.", i), randomBytes(2000)))
@@ -50,7 +51,7 @@ func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*Request) {
 	return g, disk, requests
 }
 
-func (g *rig) checkHole(requests []*Request) {
+func (g *rig) checkHole(requests []*event.Request) {
 	g.t.Helper()
 	losses := g.Losses()
 	if len(losses) != 1 {
@@ -82,7 +83,7 @@ func TestDamageCostsOneBlock(t *testing.T) {
 	}
 	g.ok(g.awaitHealed(t.Context()))
 	g.checkHole(requests)
-	if again, repeat := g.add("evt-50.", nil), g.add("evt-1.", nil); again.State != Accepted || repeat.State != Duplicate {
+	if again, repeat := g.add("evt-50.", nil), g.add("evt-1.", nil); again.State != event.Accepted || repeat.State != event.Duplicate {
 		t.Errorf("a lost event sent again is %s, and a kept one %s", again.State, repeat.State)
 	}
 	if kept, _ := g.fs.List("/data/" + damagedFolder); len(kept) != 1 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 )
 
@@ -17,12 +18,12 @@ var ErrOverShare = errors.New("the source has used up its share of the room")
 
 // Admits is Takes for one request. Holdfast's own alerts may use the reserve, to tell
 // of a full disk, and only an event can add to a source's backlog.
-func (s *Store) Admits(r *Request) error {
+func (s *Store) Admits(r *event.Request) error {
 	err := s.Healthy()
 	if r.Source == webhook.AlertSource && errors.Is(err, ErrNoSpace) {
 		return nil
 	}
-	if err == nil && r.State == Accepted {
+	if err == nil && r.State == event.Accepted {
 		return s.sourceStopped(r.Source)
 	}
 	return err
@@ -71,7 +72,7 @@ func (s *Store) Stalled() bool { return errors.Is(s.Healthy(), errStuck) }
 // holds a burst back until StopSources has been told of it. It takes the map over. nil ends all limits.
 func (s *Store) LimitBacklogs(limits map[string]int64) { s.tallies.limits.Store(&limits) }
 
-func (tx *Tx) checkBacklog(r *Request) error {
+func (tx *Tx) checkBacklog(r *event.Request) error {
 	limits := tx.store.tallies.limits.Load()
 	if limits == nil || (*limits)[r.Source] == 0 {
 		return nil

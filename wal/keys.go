@@ -37,7 +37,11 @@
 // writer, between groups.
 package wal
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"holdfast/internal/event"
+)
 
 const (
 	spaceAttempt   = 'a'
@@ -62,14 +66,14 @@ type key []byte
 
 func newKey(space byte) key { return append(make(key, 0, 64), space) }
 
-func (k key) request(id ID) key {
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(k, id.seq), id.boot)
+func (k key) request(id event.ID) key {
+	return id.Append(k)
 }
 
-func (k key) delivery(id DeliveryID) key { return k.request(id.Request).number(id.N) }
-func (k key) number(n uint32) key        { return binary.BigEndian.AppendUint32(k, n) }
-func (k key) name(s string) key          { return append(append(k, s...), 0) }
-func (k key) text(s string) key          { return append(k, s...) }
+func (k key) delivery(id event.DeliveryID) key { return k.request(id.Request).number(id.N) }
+func (k key) number(n uint32) key              { return binary.BigEndian.AppendUint32(k, n) }
+func (k key) name(s string) key                { return append(append(k, s...), 0) }
+func (k key) text(s string) key                { return append(k, s...) }
 
 // end returns the first key after all those that start with k.
 func (k key) end() key {
@@ -81,23 +85,22 @@ func (k key) end() key {
 	return end
 }
 
-func metaKey(name string) key       { return newKey(spaceMeta).text(name) }
-func requestKey(id ID) key          { return newKey(spaceRequest).request(id) }
-func deliveryKey(id DeliveryID) key { return newKey(spaceDelivery).delivery(id) }
-func outputKey(id DeliveryID) key   { return newKey(spaceOutput).delivery(id) }
-func linkKey(from, to ID) key       { return newKey(spaceLink).request(from).request(to) }
+func metaKey(name string) key             { return newKey(spaceMeta).text(name) }
+func requestKey(id event.ID) key          { return newKey(spaceRequest).request(id) }
+func deliveryKey(id event.DeliveryID) key { return newKey(spaceDelivery).delivery(id) }
+func outputKey(id event.DeliveryID) key   { return newKey(spaceOutput).delivery(id) }
+func linkKey(from, to event.ID) key       { return newKey(spaceLink).request(from).request(to) }
 
-func attemptKey(id DeliveryID, number int) key {
+func attemptKey(id event.DeliveryID, number int) key {
 	return newKey(spaceAttempt).delivery(id).number(uint32(number))
 }
 
 // lastRequest reads the request ID that k ends with.
-func lastRequest(k []byte) ID {
-	k = k[len(k)-idSize:]
-	return ID{binary.BigEndian.Uint64(k), binary.BigEndian.Uint32(k[8:])}
+func lastRequest(k []byte) event.ID {
+	return event.ReadID(k[len(k)-event.IDSize:])
 }
 
 // lastDelivery reads the delivery ID that k ends with.
-func lastDelivery(k []byte) DeliveryID {
-	return DeliveryID{lastRequest(k[:len(k)-4]), binary.BigEndian.Uint32(k[len(k)-4:])}
+func lastDelivery(k []byte) event.DeliveryID {
+	return event.DeliveryID{Request: lastRequest(k[:len(k)-4]), N: binary.BigEndian.Uint32(k[len(k)-4:])}
 }

@@ -3,33 +3,35 @@ package wal
 import (
 	"iter"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // Span is a stretch of the log, from Low up to but not including High. A zero
 // High is the end. A request stands at its delivery number 0.
 type Span struct {
-	Low, High   DeliveryID
+	Low, High   event.DeliveryID
 	NewestFirst bool
 }
 
 // Holds reports whether id lies in the span.
-func (s Span) Holds(id DeliveryID) bool {
+func (s Span) Holds(id event.DeliveryID) bool {
 	return id.Compare(s.Low) >= 0 && (s.High.IsZero() || id.Compare(s.High) < 0)
 }
 
 // Requests yields, without their bodies, the requests that have a place in
 // span. An open iteration pins files, so callers keep it short.
-func (r reader) Requests(span Span) iter.Seq2[*Request, error] {
+func (r reader) Requests(span Span) iter.Seq2[*event.Request, error] {
 	high := newKey(spaceRequest).end()
 	if span.High.N > 0 {
 		high = requestKey(span.High.Request.Next())
 	} else if !span.High.IsZero() {
 		high = requestKey(span.High.Request)
 	}
-	return func(yield func(*Request, error) bool) {
+	return func(yield func(*event.Request, error) bool) {
 		for row, err := range r.scan(requestKey(span.Low.Request), high, span.NewestFirst) {
-			var request *Request
+			var request *event.Request
 			if err == nil {
 				request, err = r.decodeRequest(lastRequest(row.key), row.value)
 			}
@@ -41,7 +43,7 @@ func (r reader) Requests(span Span) iter.Seq2[*Request, error] {
 }
 
 // members returns up to limit of an indexed bucket's members in span.
-func (r reader) members(b Bucket, t tally, span Span, limit int) ([]DeliveryID, error) {
+func (r reader) members(b Bucket, t tally, span Span, limit int) ([]event.DeliveryID, error) {
 	if t.n == 0 {
 		return nil, nil
 	}
@@ -52,7 +54,7 @@ func (r reader) members(b Bucket, t tally, span Span, limit int) ([]DeliveryID, 
 	if !span.High.IsZero() {
 		high = b.member(span.High)
 	}
-	var ids []DeliveryID
+	var ids []event.DeliveryID
 	for row, err := range r.scan(b.member(span.Low), high, span.NewestFirst) {
 		if err != nil {
 			return nil, err
@@ -65,16 +67,16 @@ func (r reader) members(b Bucket, t tally, span Span, limit int) ([]DeliveryID, 
 }
 
 // Members returns the first limit members of an indexed bucket in span.
-func (tx *Tx) Members(b Bucket, span Span, limit int) ([]DeliveryID, error) {
+func (tx *Tx) Members(b Bucket, span Span, limit int) ([]event.DeliveryID, error) {
 	tx.indexFresh(b)
 	return tx.members(b, tx.tally(b), span, limit)
 }
 
 // Oldest returns an indexed bucket's earliest member, or the zero ID.
-func (tx *Tx) Oldest(b Bucket) (DeliveryID, error) {
+func (tx *Tx) Oldest(b Bucket) (event.DeliveryID, error) {
 	ids, err := tx.Members(b, Span{}, 1)
 	if len(ids) == 0 {
-		return DeliveryID{}, err
+		return event.DeliveryID{}, err
 	}
 	// Stored with the count's next change, so that looking writes nothing.
 	tx.store.tallies.raiseFloor(b, ids[0])

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"slices"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 const (
@@ -26,11 +28,11 @@ type damage struct {
 	// Unbounded says that whole writes or tables are missing, so that any key may be.
 	Unbounded bool
 	// Missing bounds the requests that those held, where that is known.
-	Missing []ID
+	Missing []event.ID
 	// Repair says that nothing vouches for the files, so that everything is checked.
 	Repair bool
 	// OpenEnd is the newest ID that a repair found, if nothing shows that no more came after it.
-	OpenEnd *ID
+	OpenEnd *event.ID
 }
 
 // covers reports whether the entry under k was in a block that is lost.
@@ -58,7 +60,7 @@ func (d *damage) touchesLog() bool {
 }
 
 // doubts reports whether a delivery's record may be missing, stale, or back from the dead.
-func (d *damage) doubts(id DeliveryID) bool {
+func (d *damage) doubts(id event.DeliveryID) bool {
 	return d.covers(deliveryKey(id)) || d.covers(requestKey(id.Request))
 }
 
@@ -117,7 +119,7 @@ type Loss struct {
 	Sources  map[string]int64
 	EventIDs []string
 	// They lie from First to Last, and arrived from From to To.
-	First, Last ID
+	First, Last event.ID
 	From, To    time.Time
 
 	// Restored counts the unfinished deliveries whose records were made again from the indexes,
@@ -137,7 +139,7 @@ type Loss struct {
 func (l *Loss) Hole() bool { return l.Events+l.Others > 0 || l.AtLeast && !l.First.IsZero() }
 
 // span widens the period to hold id.
-func (l *Loss) span(id ID) {
+func (l *Loss) span(id event.ID) {
 	if l.First.IsZero() || id.Compare(l.First) < 0 {
 		l.First = id
 	}
@@ -146,7 +148,7 @@ func (l *Loss) span(id ID) {
 	}
 }
 
-func (l *Loss) holds(id ID) bool { return id.Compare(l.First) >= 0 && id.Compare(l.Last) <= 0 }
+func (l *Loss) holds(id event.ID) bool { return id.Compare(l.First) >= 0 && id.Compare(l.Last) <= 0 }
 
 func lossesKey() key { return metaKey("loss") }
 

@@ -1,10 +1,14 @@
 package wal
 
-import "slices"
+import (
+	"slices"
+
+	"holdfast/internal/event"
+)
 
 // Members returns the first limit members in span of several indexed buckets
 // together. It does not wait for the writer, so it works while the disk is stalled.
-func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, error) {
+func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.DeliveryID, error) {
 	if !s.gate.enter() {
 		return nil, errClosed
 	}
@@ -21,7 +25,7 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 	// A batch can be read before it is committed, so with one under way only the stored tallies match the snapshot.
 	matching := idle != nil && idle == s.queue.idleBefore()
 
-	var merged []DeliveryID
+	var merged []event.DeliveryID
 	whole := span == Span{}
 	for i, b := range buckets {
 		t := tallies[i]
@@ -57,8 +61,8 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]DeliveryID, e
 }
 
 // firstIn sorts ids in span's order, and returns the first limit that differ.
-func firstIn(span Span, ids []DeliveryID, limit int) []DeliveryID {
-	slices.SortFunc(ids, DeliveryID.Compare)
+func firstIn(span Span, ids []event.DeliveryID, limit int) []event.DeliveryID {
+	slices.SortFunc(ids, event.DeliveryID.Compare)
 	if ids = slices.Compact(ids); span.NewestFirst {
 		slices.Reverse(ids)
 	}
@@ -82,7 +86,7 @@ func (s *Store) committedTickets() []*Ticket {
 }
 
 // freshMembers returns the first limit members of b in span whose index entries may be held back.
-func (r reader) freshMembers(b Bucket, tickets []*Ticket, span Span, limit int) (ids []DeliveryID, err error) {
+func (r reader) freshMembers(b Bucket, tickets []*Ticket, span Span, limit int) (ids []event.DeliveryID, err error) {
 	if b.Class != DeliveriesQueued {
 		return nil, nil
 	}
@@ -97,7 +101,7 @@ func (r reader) freshMembers(b Bucket, tickets []*Ticket, span Span, limit int) 
 		if !t.valid() { // perhaps only since the snapshot
 			if d, err := r.Delivery(t.ID); unlessNotFound(err) != nil {
 				return nil, err
-			} else if err != nil || d.Bucket() != b {
+			} else if err != nil || BucketOf(&d) != b {
 				continue
 			}
 		}

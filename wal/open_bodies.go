@@ -3,14 +3,16 @@ package wal
 import (
 	"bytes"
 	"sync"
+
+	"holdfast/internal/event"
 )
 
 // openBodies lets a body be read to its end although its request is removed meanwhile. Half
 // of it may have been sent on by then, and a snapshot would tie the engine to a slow reader.
 type openBodies struct {
 	mu    sync.Mutex
-	open  map[ID]*openBody
-	going map[ID]bool // removed by a group that is not committed yet
+	open  map[event.ID]*openBody
+	going map[event.ID]bool // removed by a group that is not committed yet
 }
 
 type openBody struct {
@@ -19,14 +21,14 @@ type openBody struct {
 }
 
 // join reports false for a request that is being removed, which is too late for a rescue.
-func (o *openBodies) join(id ID) bool {
+func (o *openBodies) join(id event.ID) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.going[id] {
 		return false
 	}
 	if o.open == nil {
-		o.open = map[ID]*openBody{}
+		o.open = map[event.ID]*openBody{}
 	}
 	if o.open[id] == nil {
 		o.open[id] = &openBody{}
@@ -35,7 +37,7 @@ func (o *openBodies) join(id ID) bool {
 	return true
 }
 
-func (o *openBodies) leave(id ID) {
+func (o *openBodies) leave(id event.ID) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.open[id].readers--; o.open[id].readers == 0 {
@@ -44,7 +46,7 @@ func (o *openBodies) leave(id ID) {
 }
 
 // rescued returns a chunk of a removed body, or nil.
-func (o *openBodies) rescued(id ID, n int) []byte {
+func (o *openBodies) rescued(id event.ID, n int) []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if body := o.open[id]; body != nil {
@@ -54,7 +56,7 @@ func (o *openBodies) rescued(id ID, n int) []byte {
 }
 
 // rescueBody comes before the removal of r's chunks, and hands them to its readers, if it has any.
-func (tx *Tx) rescueBody(r *Request) {
+func (tx *Tx) rescueBody(r *event.Request) {
 	if r.BodySize <= chunkSize {
 		return
 	}
@@ -62,7 +64,7 @@ func (tx *Tx) rescueBody(r *Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.going == nil {
-		o.going = map[ID]bool{}
+		o.going = map[event.ID]bool{}
 	}
 	o.going[r.ID] = true
 	tx.After(func() {
@@ -76,7 +78,7 @@ func (tx *Tx) rescueBody(r *Request) {
 	}
 	body.rescued = map[int][]byte{}
 	for n := 0; n*chunkSize < r.BodySize; n++ {
-		_ = tx.get(chunksKey(r.bodyKey).number(uint32(n)), func(value []byte) error { // a reader reports what it misses
+		_ = tx.get(chunksKey(r.BodyKey).number(uint32(n)), func(value []byte) error { // a reader reports what it misses
 			body.rescued[n] = bytes.Clone(value)
 			return nil
 		})

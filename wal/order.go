@@ -2,6 +2,8 @@ package wal
 
 import (
 	"crypto/sha256"
+
+	"holdfast/internal/event"
 )
 
 // Of the pending deliveries that share a connection and an order key, only the
@@ -12,15 +14,17 @@ const orderHashSize = 16
 
 type orderKeys struct{ head, members key }
 
-func orderKeysOf(d *Delivery) orderKeys {
+func orderKeysOf(d *event.Delivery) orderKeys {
 	sum := sha256.Sum256(key(nil).name(d.Connection).text(d.OrderKey))
 	return orderKeys{append(newKey(spaceOrderHead), sum[:orderHashSize]...), append(newKey(spaceOrder), sum[:orderHashSize]...)}
 }
 
-func (k orderKeys) member(id DeliveryID) key { return append(key(nil), k.members...).delivery(id) }
+func (k orderKeys) member(id event.DeliveryID) key {
+	return append(key(nil), k.members...).delivery(id)
+}
 
 // orderHead returns the zero ID for an empty line.
-func (tx *Tx) orderHead(keys orderKeys) (head DeliveryID, err error) {
+func (tx *Tx) orderHead(keys orderKeys) (head event.DeliveryID, err error) {
 	err = tx.get(keys.head, func(value []byte) error {
 		head = lastDelivery(value)
 		return nil
@@ -29,14 +33,14 @@ func (tx *Tx) orderHead(keys orderKeys) (head DeliveryID, err error) {
 }
 
 // keepOrder moves d into or out of its key's line, and blocks d or the former head as that requires.
-func (tx *Tx) keepOrder(old, d *Delivery) error {
+func (tx *Tx) keepOrder(old, d *event.Delivery) error {
 	keys := orderKeysOf(d)
 	head, err := tx.orderHead(keys)
 	if err != nil {
 		return err
 	}
-	wasInLine := old.State == Pending && old.OrderKey == d.OrderKey
-	if d.State != Pending {
+	wasInLine := old.State == event.Pending && old.OrderKey == d.OrderKey
+	if d.State != event.Pending {
 		if head == d.ID {
 			if err := tx.passHead(keys, head); err != nil {
 				return err
@@ -49,7 +53,7 @@ func (tx *Tx) keepOrder(old, d *Delivery) error {
 	}
 	if !wasInLine {
 		if head.IsZero() || d.ID.Compare(head) < 0 {
-			if err := tx.restage(head, Scheduled, Blocked); err != nil {
+			if err := tx.restage(head, event.Scheduled, event.Blocked); err != nil {
 				return err
 			}
 			head = d.ID
@@ -57,14 +61,14 @@ func (tx *Tx) keepOrder(old, d *Delivery) error {
 		}
 		tx.set(keys.member(d.ID), nil)
 	}
-	if d.Stage == Scheduled && head != d.ID {
-		d.Stage = Blocked
+	if d.Stage == event.Scheduled && head != d.ID {
+		d.Stage = event.Blocked
 	}
 	return nil
 }
 
 // passHead hands the key to the delivery after head.
-func (tx *Tx) passHead(keys orderKeys, head DeliveryID) error {
+func (tx *Tx) passHead(keys orderKeys, head event.DeliveryID) error {
 	// Were this lost in a crash, head would be sent again after its successor.
 	tx.Sync()
 	for row, err := range tx.scan(keys.member(head.Next()), keys.members.end(), false) {
@@ -72,7 +76,7 @@ func (tx *Tx) passHead(keys orderKeys, head DeliveryID) error {
 			return err
 		}
 		next := lastDelivery(row.key)
-		if err := tx.restage(next, Blocked, Scheduled); err != nil {
+		if err := tx.restage(next, event.Blocked, event.Scheduled); err != nil {
 			return err
 		}
 		tx.set(keys.head, key(nil).delivery(next))
@@ -83,7 +87,7 @@ func (tx *Tx) passHead(keys orderKeys, head DeliveryID) error {
 }
 
 // restage moves a delivery between two stages, if it is in the first.
-func (tx *Tx) restage(id DeliveryID, from, to Stage) error {
+func (tx *Tx) restage(id event.DeliveryID, from, to event.Stage) error {
 	if id.IsZero() {
 		return nil
 	}

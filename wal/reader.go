@@ -6,6 +6,8 @@ import (
 	"io"
 	"iter"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -23,10 +25,10 @@ type reader struct {
 	from source
 	gate *gate // nil where something else keeps the engine open
 	// redact is Options.Redact. The writer has none, since it accounts for requests as they are stored.
-	redact func(*Request)
+	redact func(*event.Request)
 }
 
-func (r reader) decodeRequest(id ID, value []byte) (*Request, error) {
+func (r reader) decodeRequest(id event.ID, value []byte) (*event.Request, error) {
 	request, err := decodeRequest(id, value)
 	if err == nil && r.redact != nil {
 		r.redact(request)
@@ -103,7 +105,7 @@ func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 func (r reader) under(prefix key) iter.Seq2[row, error] { return r.scan(prefix, prefix.end(), false) }
 
 // Request returns a request without its body.
-func (r reader) Request(id ID) (request *Request, err error) {
+func (r reader) Request(id event.ID) (request *event.Request, err error) {
 	err = r.get(requestKey(id), func(value []byte) (err error) {
 		request, err = r.decodeRequest(id, value)
 		return err
@@ -112,44 +114,44 @@ func (r reader) Request(id ID) (request *Request, err error) {
 }
 
 // Delivery returns a delivery as it stands.
-func (r reader) Delivery(id DeliveryID) (Delivery, error) {
+func (r reader) Delivery(id event.DeliveryID) (event.Delivery, error) {
 	d, err := r.changedDelivery(id)
 	if !errors.Is(err, ErrNotFound) {
 		return d, err
 	}
 	request, err := r.Request(id.Request)
 	if err != nil {
-		return Delivery{}, err
+		return event.Delivery{}, err
 	}
-	return request.newDeliveryByID(id)
+	return newDeliveryByID(request, id)
 }
 
 // DeliveryOf is Delivery for a caller that has the request already.
-func (r reader) DeliveryOf(request *Request, id DeliveryID) (Delivery, error) {
+func (r reader) DeliveryOf(request *event.Request, id event.DeliveryID) (event.Delivery, error) {
 	d, err := r.changedDelivery(id)
 	if !errors.Is(err, ErrNotFound) {
 		return d, err
 	}
 	if err := r.stillStored(request); err != nil {
-		return Delivery{}, err
+		return event.Delivery{}, err
 	}
-	return request.newDeliveryByID(id)
+	return newDeliveryByID(request, id)
 }
 
 // stillStored tells a delivery that has no record yet from one whose record
 // retention has just removed, so it comes after the look for that record.
-func (r reader) stillStored(request *Request) error {
+func (r reader) stillStored(request *event.Request) error {
 	return r.get(requestKey(request.ID), func([]byte) error { return nil })
 }
 
-func (r *Request) newDeliveryByID(id DeliveryID) (Delivery, error) {
+func newDeliveryByID(r *event.Request, id event.DeliveryID) (event.Delivery, error) {
 	if uint64(id.N) >= uint64(len(r.Routes)) {
-		return Delivery{}, ErrNotFound
+		return event.Delivery{}, ErrNotFound
 	}
 	return r.NewDelivery(int(id.N)), nil
 }
 
-func (r reader) changedDelivery(id DeliveryID) (d Delivery, err error) {
+func (r reader) changedDelivery(id event.DeliveryID) (d event.Delivery, err error) {
 	err = r.get(deliveryKey(id), func(value []byte) (err error) {
 		d, err = decodeDelivery(id, value)
 		return err
@@ -158,8 +160,8 @@ func (r reader) changedDelivery(id DeliveryID) (d Delivery, err error) {
 }
 
 // Deliveries returns all of a request's deliveries, replays included, by number.
-func (r reader) Deliveries(request *Request) ([]Delivery, error) {
-	deliveries := make([]Delivery, len(request.Routes))
+func (r reader) Deliveries(request *event.Request) ([]event.Delivery, error) {
+	deliveries := make([]event.Delivery, len(request.Routes))
 	for n := range deliveries {
 		deliveries[n] = request.NewDelivery(n)
 	}
@@ -189,8 +191,8 @@ func (r reader) Deliveries(request *Request) ([]Delivery, error) {
 
 // Linked returns up to limit of a request's duplicates and conflicts, or of the requests
 // recovered from a rejected one, oldest first and starting above after.
-func (r reader) Linked(id, after ID, limit int) ([]ID, error) {
-	var linked []ID
+func (r reader) Linked(id, after event.ID, limit int) ([]event.ID, error) {
+	var linked []event.ID
 	for row, err := range r.scan(linkKey(id, after.Next()), newKey(spaceLink).request(id).end(), false) {
 		if err != nil || len(linked) == limit {
 			return linked, err
@@ -201,15 +203,15 @@ func (r reader) Linked(id, after ID, limit int) ([]ID, error) {
 }
 
 // Unrouted reports whether a request still waits for a person to route or discard it.
-func (r reader) Unrouted(request *Request) (bool, error) {
+func (r reader) Unrouted(request *event.Request) (bool, error) {
 	if !request.NeedsRoute {
 		return false, nil
 	}
-	return r.has(unroutedBucket(request).member(DeliveryID{Request: request.ID}))
+	return r.has(unroutedBucket(request).member(event.DeliveryID{Request: request.ID}))
 }
 
 // Output returns the stored result of a delivery's transform.
-func (r reader) Output(id DeliveryID) (contentType string, body []byte, err error) {
+func (r reader) Output(id event.DeliveryID) (contentType string, body []byte, err error) {
 	err = r.get(outputKey(id), func(value []byte) error {
 		d := decoder{rest: string(value)}
 		contentType, body = d.text(), []byte(d.rest)

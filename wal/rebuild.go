@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // A rebuild walks one key space after another, in slices on the writer, while the store runs on.
@@ -87,12 +89,12 @@ func (b *rebuilding) begin() error {
 
 // spanTo widens the loss to one end of a gap or, if that end is open, of the log.
 func (b *rebuilding) spanTo(end key, upper bool) error {
-	if len(end) > idSize && end[0] == spaceRequest {
-		b.loss.span(lastRequest(end[:1+idSize]))
+	if len(end) > event.IDSize && end[0] == spaceRequest {
+		b.loss.span(lastRequest(end[:1+event.IDSize]))
 		return nil
 	}
 	if upper {
-		b.loss.span(FirstID(b.store.Now()).Next())
+		b.loss.span(event.FirstID(b.store.Now()).Next())
 		return nil
 	}
 	for row, err := range b.store.under(key{spaceRequest}) {
@@ -123,7 +125,7 @@ func (b *rebuilding) walkAll() error {
 		{spaceDelivery, true, dropOrphan(1)},
 		{spaceAttempt, true, dropOrphan(1)},
 		{spaceOutput, true, dropOrphan(1)},
-		{spaceLink, true, dropOrphan(1 + idSize)},
+		{spaceLink, true, dropOrphan(1 + event.IDSize)},
 		{spaceRejected, true, dropOrphan(1 + eventHashSize)},
 		{spaceBody, b.touchesLog(), dropOrphanBody},
 		{spaceEvent, b.touchesLog(), b.dropLostClaims},
@@ -195,7 +197,7 @@ func (b *rebuilding) finish() error {
 		return err
 	}
 	s.sweep.mu.Lock()
-	s.sweep.stretches, s.sweep.frontier = nil, ID{}
+	s.sweep.stretches, s.sweep.frontier = nil, event.ID{}
 	s.sweep.mu.Unlock()
 	s.healing.update(func() { s.healing.damage = nil })
 	s.log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
@@ -231,7 +233,7 @@ func (tx *Tx) ensure(k key) error {
 // dropOrphan deletes keys that have, at the given offset, the ID of a request that is gone.
 func dropOrphan(offset int) step {
 	return func(tx *Tx, k key, _ []byte) error {
-		there, err := tx.has(requestKey(lastRequest(k[:offset+idSize])))
+		there, err := tx.has(requestKey(lastRequest(k[:offset+event.IDSize])))
 		if !there && err == nil {
 			tx.delete(k)
 		}
@@ -242,12 +244,12 @@ func dropOrphan(offset int) step {
 // dropOrphanBody deletes a chunk whose request is gone. That follows the body closely in the log; in doubt, the chunk stays.
 func dropOrphanBody(tx *Tx, k key, _ []byte) error {
 	const lookAhead = 4096
-	body, n := lastRequest(k[:1+idSize]), 0
+	body, n := lastRequest(k[:1+event.IDSize]), 0
 	if staging, err := tx.has(stagingKey(body)); staging || err != nil {
 		return err
 	}
-	for r, err := range tx.Requests(Span{Low: DeliveryID{Request: body}}) {
-		if n++; err != nil || r.bodyKey == body || n > lookAhead {
+	for r, err := range tx.Requests(Span{Low: event.DeliveryID{Request: body}}) {
+		if n++; err != nil || r.BodyKey == body || n > lookAhead {
 			return err
 		}
 	}

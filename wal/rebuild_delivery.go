@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+
+	"holdfast/internal/event"
 )
 
 // A delivery's record and its entry in a bucket's index are written together, and never share a
@@ -18,24 +20,24 @@ const (
 	CauseOutcomeLost = "finished; how was lost to disk damage"
 )
 
-func parseMember(k key) (Bucket, DeliveryID) {
-	name, cause, _ := strings.Cut(string(k[2:len(k)-idSize-5]), "\x00")
+func parseMember(k key) (Bucket, event.DeliveryID) {
+	name, cause, _ := strings.Cut(string(k[2:len(k)-event.IDSize-5]), "\x00")
 	return Bucket{Class(k[1]), name, cause}, lastDelivery(k)
 }
 
 // putRecord stores d without regard to indexes and counts.
-func (tx *Tx) putRecord(d *Delivery) {
-	if d.State != Pending {
+func (tx *Tx) putRecord(d *event.Delivery) {
+	if d.State != event.Pending {
 		d.Stage = 0
 	}
 	tx.store.marks.note(d.ID)
 	e := tx.encoder()
-	d.encode(e)
+	encodeDelivery(e, d)
 	tx.set(deliveryKey(d.ID), *e)
 }
 
 // restore stores a record that was made again, with the latest attempt that is still known.
-func (tx *Tx) restore(d *Delivery) error {
+func (tx *Tx) restore(d *event.Delivery) error {
 	attempts := newKey(spaceAttempt).delivery(d.ID)
 	for row, err := range tx.scan(attempts, attempts.end(), true) {
 		if err != nil {
@@ -47,7 +49,7 @@ func (tx *Tx) restore(d *Delivery) error {
 		}
 		break
 	}
-	d.Safety, d.ChangedAt = MaybeProcessed, tx.wall
+	d.Safety, d.ChangedAt = event.MaybeProcessed, tx.wall
 	tx.putRecord(d)
 	return nil
 }
@@ -63,47 +65,47 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 		return err
 	}
 	if bucket.Class.DeliveryState() == 0 {
-		if bucket != r.bucket() && bucket != unroutedBucket(r) {
+		if bucket != requestBucket(r) && bucket != unroutedBucket(r) {
 			tx.delete(k)
 		}
 		return nil
 	}
 	d, err := tx.DeliveryOf(r, id)
 	switch {
-	case unlessNotFound(err) != nil, err == nil && d.Bucket() == bucket:
+	case unlessNotFound(err) != nil, err == nil && BucketOf(&d) == bucket:
 		return err
 	case !b.doubts(id):
 		tx.delete(k)
 		return nil
 	case err != nil: // a replay, of which nothing else is left
-		d = Delivery{ID: id, Source: r.Source, Destination: bucket.Name, Replay: true, State: Dead, Cause: CauseRecordLost}
+		d = event.Delivery{ID: id, Source: r.Source, Destination: bucket.Name, Replay: true, State: event.Dead, Cause: CauseRecordLost}
 		for _, route := range r.Routes {
 			if route.Destination == bucket.Name {
 				d.Connection = route.Connection
 			}
 		}
 	case bucket.Class == DeliveriesDead:
-		d.State, d.Cause = Dead, bucket.Cause
-	case d.State == Discarded, b.Unbounded, b.covers(k): // the entry may be the stale one
-		d.State, d.Cause = Dead, CauseRecordLost
+		d.State, d.Cause = event.Dead, bucket.Cause
+	case d.State == event.Discarded, b.Unbounded, b.covers(k): // the entry may be the stale one
+		d.State, d.Cause = event.Dead, CauseRecordLost
 	case bucket.Class == DeliveriesHeld:
-		d.State, d.Stage = Pending, Held
+		d.State, d.Stage = event.Pending, event.Held
 	case d.Routed:
-		d.Revive(tx.now, "")
+		d, _ = event.Retry(d, "", tx.now)
 	default: // it passes the router again, in the order of arrival
-		d.State, d.Stage = Pending, Queued
+		d.State, d.Stage = event.Pending, event.Queued
 	}
 	if err := tx.restore(&d); err != nil {
 		return err
 	}
 	b.loss.Restored++
 	tx.delete(k)
-	tx.set(d.Bucket().member(id), nil)
+	tx.set(BucketOf(&d).member(id), nil)
 	return nil
 }
 
 // noteUndelivered counts a lost request that still had something to be done, once.
-func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id ID) error {
+func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id event.ID) error {
 	if bucket.Class == RequestsRejected || !b.loss.holds(id) {
 		return nil
 	}
@@ -116,66 +118,66 @@ func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id ID) error {
 }
 
 // countedKey marks a lost request, until the end of the rebuild.
-func countedKey(id ID) key { return metaKey("counted").request(id) }
+func countedKey(id event.ID) key { return metaKey("counted").request(id) }
 
-func (b *rebuilding) indexDelivery(tx *Tx, d *Delivery) error {
-	if d.Transformed && d.State != Delivered {
+func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
+	if d.Transformed && d.State != event.Delivered {
 		if there, err := tx.has(outputKey(d.ID)); err != nil {
 			return err
 		} else if !there { // the transform runs again; the delivery keeps its place under its order key
 			d.Routed, d.Transformed = false, false
-			if tx.putRecord(d); d.Stage == Scheduled {
-				tx.schedule(d.Destination, d.DueEntry())
+			if tx.putRecord(d); d.Stage == event.Scheduled {
+				tx.schedule(d.Destination, DueEntryOf(d))
 			}
 		}
 	}
-	if d.State != Pending && d.State != Dead || tx.ticket(d.ID) != nil {
+	if d.State != event.Pending && d.State != event.Dead || tx.ticket(d.ID) != nil {
 		return nil
 	}
-	listed, err := tx.has(d.Bucket().member(d.ID))
+	listed, err := tx.has(BucketOf(d).member(d.ID))
 	if err != nil {
 		return err
 	}
 	if !listed && b.doubts(d.ID) {
 		count := &b.loss.Outcomes
-		if d.State, d.Cause, d.Detail = Discarded, CauseOutcomeLost, ""; b.touches(spaceMember) {
-			d.State, d.Cause, count = Dead, CauseRecordLost, &b.loss.Restored
+		if d.State, d.Cause, d.Detail = event.Discarded, CauseOutcomeLost, ""; b.touches(spaceMember) {
+			d.State, d.Cause, count = event.Dead, CauseRecordLost, &b.loss.Restored
 		}
 		if err := tx.restore(d); err != nil {
 			return err
 		}
 		*count++
 	}
-	if !listed && d.State != Discarded {
-		tx.set(d.Bucket().member(d.ID), nil)
+	if !listed && d.State != event.Discarded {
+		tx.set(BucketOf(d).member(d.ID), nil)
 	}
-	if d.State == Pending && d.OrderKey != "" {
+	if d.State == event.Pending && d.OrderKey != "" {
 		return tx.ensure(orderKeysOf(d).member(d.ID)) // checkLine decides whether it is due
 	}
 	return tx.ensureDue(d)
 }
 
-func (tx *Tx) ensureDue(d *Delivery) error {
-	if d.Stage != Scheduled {
+func (tx *Tx) ensureDue(d *event.Delivery) error {
+	if d.Stage != event.Scheduled {
 		return nil
 	}
-	there, err := tx.has(dueKey(d.Destination, d.DueEntry()))
+	there, err := tx.has(dueKey(d.Destination, DueEntryOf(d)))
 	if !there && err == nil {
-		tx.schedule(d.Destination, d.DueEntry())
+		tx.schedule(d.Destination, DueEntryOf(d))
 	}
 	return err
 }
 
 func (b *rebuilding) checkDue(tx *Tx, k key, _ []byte) error {
 	d, err := tx.surviving(lastDelivery(k))
-	if err == nil && (d.Stage != Scheduled || !bytes.Equal(k, dueKey(d.Destination, d.DueEntry()))) {
+	if err == nil && (d.Stage != event.Scheduled || !bytes.Equal(k, dueKey(d.Destination, DueEntryOf(&d)))) {
 		tx.delete(k)
 	}
 	return err
 }
 
 // surviving returns a delivery, or the zero Delivery if it or its request is gone.
-func (tx *Tx) surviving(id DeliveryID) (d Delivery, err error) {
+func (tx *Tx) surviving(id event.DeliveryID) (d event.Delivery, err error) {
 	r, err := tx.Request(id.Request)
 	if err == nil {
 		d, err = tx.DeliveryOf(r, id)

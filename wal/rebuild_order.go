@@ -1,6 +1,10 @@
 package wal
 
-import "bytes"
+import (
+	"bytes"
+
+	"holdfast/internal/event"
+)
 
 // lineOf returns the keys of the line that a key of either order index belongs to.
 func lineOf(k key) orderKeys {
@@ -8,8 +12,8 @@ func lineOf(k key) orderKeys {
 	return orderKeys{append(key{spaceOrderHead}, hash...), append(key{spaceOrder}, hash...)}
 }
 
-func (k orderKeys) holds(d *Delivery) bool {
-	return d.State == Pending && d.OrderKey != "" && bytes.Equal(orderKeysOf(d).members, k.members)
+func (k orderKeys) holds(d *event.Delivery) bool {
+	return d.State == event.Pending && d.OrderKey != "" && bytes.Equal(orderKeysOf(d).members, k.members)
 }
 
 // restoreOrdered gives a delivery whose record was lost its order key back, from another in
@@ -20,7 +24,7 @@ func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
 		return nil
 	}
 	d, err := tx.surviving(id)
-	if err != nil || d.State != Pending || d.OrderKey != "" {
+	if err != nil || d.State != event.Pending || d.OrderKey != "" {
 		return err
 	}
 	if !bytes.Equal(b.line, line.members) {
@@ -36,7 +40,7 @@ func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
 		return err
 	}
 	// Unless it surely had an output, its expressions run again.
-	d.Routed, d.Stage, d.Due = d.Transformed || !b.touches(spaceOutput), Blocked, tx.now
+	d.Routed, d.Stage, d.Due = d.Transformed || !b.touches(spaceOutput), event.Blocked, tx.now
 	b.loss.Restored++
 	return tx.restore(&d)
 }
@@ -74,11 +78,11 @@ func (b *rebuilding) checkLine(tx *Tx, k key, _ []byte) error {
 	}
 	b.headed = line.members
 	switch {
-	case head == d.ID && d.Stage == Blocked:
-		d.Stage, d.Due = Scheduled, tx.now
+	case head == d.ID && d.Stage == event.Blocked:
+		d.Stage, d.Due = event.Scheduled, tx.now
 		tx.putRecord(&d)
-	case head != d.ID && d.Stage == Scheduled:
-		d.Stage = Blocked
+	case head != d.ID && d.Stage == event.Scheduled:
+		d.Stage = event.Blocked
 		tx.putRecord(&d)
 	}
 	return tx.ensureDue(&d)

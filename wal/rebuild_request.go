@@ -2,6 +2,8 @@ package wal
 
 import (
 	"slices"
+
+	"holdfast/internal/event"
 )
 
 // dropIncomplete removes a request that has lost a part of its body. The later steps treat it like any other that is lost.
@@ -12,8 +14,8 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 		tx.delete(k)
 		return nil //nolint:nilerr // it is dealt with
 	}
-	for n := 0; !r.bodyKey.IsZero() && n*chunkSize < r.BodySize; n++ {
-		chunk := chunksKey(r.bodyKey).number(uint32(n))
+	for n := 0; !r.BodyKey.IsZero() && n*chunkSize < r.BodySize; n++ {
+		chunk := chunksKey(r.BodyKey).number(uint32(n))
 		if !b.Unbounded && !b.Repair && !b.covers(chunk) && !b.covers(k) {
 			continue
 		}
@@ -22,7 +24,7 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 		} else if there {
 			continue
 		}
-		if b.loss.span(r.ID); r.EventID != "" && r.State == Accepted && len(b.loss.EventIDs) < namedEvents && !b.covers(k) {
+		if b.loss.span(r.ID); r.EventID != "" && r.State == event.Accepted && len(b.loss.EventIDs) < namedEvents && !b.covers(k) {
 			b.loss.EventIDs = append(b.loss.EventIDs, r.EventID)
 		}
 		tx.delete(k)
@@ -41,21 +43,21 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 	if err != nil {
 		return err
 	}
-	member := DeliveryID{Request: r.ID}
+	member := event.DeliveryID{Request: r.ID}
 	var keys []key
-	if r.bucket().Class.Indexed() {
-		keys = append(keys, r.bucket().member(member))
+	if requestBucket(r).Class.Indexed() {
+		keys = append(keys, requestBucket(r).member(member))
 	}
 	// Only the index knew whether a person had let it go. Showing it again sends nothing.
 	if unrouted := unroutedBucket(r).member(member); r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.covers(unrouted)) {
 		keys = append(keys, unrouted)
 	}
-	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
+	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
 		if !from.IsZero() {
 			keys = append(keys, linkKey(from, r.ID))
 		}
 	}
-	if r.State == Rejected && r.EventID != "" {
+	if r.State == event.Rejected && r.EventID != "" {
 		keys = append(keys, rejectedPrefix(r.EventID).request(r.ID))
 	}
 	for _, k := range keys {
@@ -68,14 +70,14 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 			return err
 		}
 	}
-	if b.touches(spaceEvent) && (r.State == Accepted || r.State == Conflicting) {
+	if b.touches(spaceEvent) && (r.State == event.Accepted || r.State == event.Conflicting) {
 		return b.reclaimEvent(tx, r)
 	}
 	return nil
 }
 
 // reclaimEvent makes a request's claims again, where they were lost.
-func (b *rebuilding) reclaimEvent(tx *Tx, r *Request) error {
+func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 	var a Admission
 	if identify := b.store.identify; identify != nil {
 		whole, err := tx.Load(r.ID, nil)

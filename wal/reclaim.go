@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -19,7 +21,7 @@ type garbage struct {
 }
 
 type removedSpan struct {
-	low, high ID
+	low, high event.ID
 	spaces    []byte
 }
 
@@ -38,9 +40,9 @@ func (g *garbage) addRequest(x *examined, maxSurvivors int64) {
 			span.spaces = append(span.spaces, space)
 		}
 	}
-	touch(spaceBody, !x.bodyKey.IsZero())
-	if !x.bodyKey.IsZero() && x.bodyKey.Compare(span.low) < 0 {
-		span.low = x.bodyKey
+	touch(spaceBody, !x.BodyKey.IsZero())
+	if !x.BodyKey.IsZero() && x.BodyKey.Compare(span.low) < 0 {
+		span.low = x.BodyKey
 	}
 	for i := range x.deliveries {
 		touch(spaceOutput, x.deliveries[i].Transformed)

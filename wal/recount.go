@@ -1,6 +1,10 @@
 package wal
 
-import "maps"
+import (
+	"maps"
+
+	"holdfast/internal/event"
+)
 
 // recount counts a snapshot of the log, away from the writer, and corrects each
 // count by as much as it was wrong then. Changes since then stay counted.
@@ -29,7 +33,7 @@ func (b *rebuilding) recount() error {
 			tx.Add(bucket, n)
 		}
 		for bucket := range s.tallies.working { // one that is right in memory may be lost on the disk
-			s.tallies.change(bucket).floor = DeliveryID{}
+			s.tallies.change(bucket).floor = event.DeliveryID{}
 		}
 		b.noteShortfall(corrections)
 		return tx.putLoss(&b.loss)
@@ -51,9 +55,9 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		if s.closing.Load() {
 			return nil, errClosed
 		}
-		add(r.bucket(), 1)
-		if r.State == Rejected {
-			add(Bucket{Class: QuarantineBytes, Name: r.Source}, r.quarantineCost())
+		add(requestBucket(r), 1)
+		if r.State == event.Rejected {
+			add(Bucket{Class: QuarantineBytes, Name: r.Source}, QuarantineCost(r))
 		}
 		unrouted, err := view.Unrouted(r)
 		if err != nil {
@@ -68,7 +72,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		backlogOf(r, unrouted, deliveries, add)
 		for i := range deliveries {
 			d := &deliveries[i]
-			if add(d.Bucket(), 1); d.State == Pending && d.Job != "" {
+			if add(BucketOf(d), 1); d.State == event.Pending && d.Job != "" {
 				add(Bucket{Class: JobOpen, Name: d.Job}, 1)
 			}
 		}
@@ -85,7 +89,7 @@ func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
 	for bucket, n := range corrections {
 		switch bucket.Class.RequestState() {
 		case 0:
-		case Accepted, Conflicting:
+		case event.Accepted, event.Conflicting:
 			events[bucket.Name] -= n
 		default:
 			others -= n

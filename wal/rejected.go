@@ -1,5 +1,7 @@
 package wal
 
+import "holdfast/internal/event"
+
 // A rejected request's event ID is only its sender's word, so it has an index of its own, apart from the claims.
 func rejectedPrefix(eventID string) key {
 	k := eventPrefix(eventID)
@@ -7,21 +9,21 @@ func rejectedPrefix(eventID string) key {
 	return k
 }
 
-func (tx *Tx) indexRejected(r *Request) {
+func (tx *Tx) indexRejected(r *event.Request) {
 	if r.EventID != "" {
 		tx.set(rejectedPrefix(r.EventID).request(r.ID), nil)
 	}
 }
 
-func (tx *Tx) unindexRejected(r *Request) {
+func (tx *Tx) unindexRejected(r *event.Request) {
 	if r.EventID != "" {
 		tx.delete(rejectedPrefix(r.EventID).request(r.ID))
 	}
 }
 
 // RejectedByEventID returns the rejected requests that name a provider's event ID, on any source, oldest first.
-func (r reader) RejectedByEventID(eventID string) ([]ID, error) {
-	var ids []ID
+func (r reader) RejectedByEventID(eventID string) ([]event.ID, error) {
+	var ids []event.ID
 	for row, err := range r.under(rejectedPrefix(eventID)) {
 		if err != nil {
 			return nil, err

@@ -1,8 +1,10 @@
 package wal
 
+import "holdfast/internal/event"
+
 // removeRequest deletes a request and its deliveries, none of which may be
 // pending. Its dedupe keys stay until their window ends.
-func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
+func (tx *Tx) removeRequest(r *event.Request, deliveries []event.Delivery) {
 	tx.delete(requestKey(r.ID))
 	for i := range deliveries {
 		tx.delete(deliveryKey(deliveries[i].ID))
@@ -11,26 +13,26 @@ func (tx *Tx) removeRequest(r *Request, deliveries []Delivery) {
 }
 
 // removeDependents is removeRequest without the r and d keys, which a run of requests loses together.
-func (tx *Tx) removeDependents(r *Request, deliveries []Delivery) {
-	if !r.bodyKey.IsZero() {
+func (tx *Tx) removeDependents(r *event.Request, deliveries []event.Delivery) {
+	if !r.BodyKey.IsZero() {
 		tx.rescueBody(r)
 		for n := 0; n*chunkSize < r.BodySize; n++ {
-			tx.delete(chunksKey(r.bodyKey).number(uint32(n)))
+			tx.delete(chunksKey(r.BodyKey).number(uint32(n)))
 		}
 	}
-	tx.leave(r.bucket(), DeliveryID{Request: r.ID})
-	if r.State == Rejected {
-		tx.Add(Bucket{Class: QuarantineBytes, Name: r.Source}, -r.quarantineCost())
+	tx.leave(requestBucket(r), event.DeliveryID{Request: r.ID})
+	if r.State == event.Rejected {
+		tx.Add(Bucket{Class: QuarantineBytes, Name: r.Source}, -QuarantineCost(r))
 		tx.unindexRejected(r)
 	}
-	for _, from := range [...]ID{r.Original, r.RecoveredFrom} {
+	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
 		if !from.IsZero() {
 			tx.delete(linkKey(from, r.ID))
 		}
 	}
 	for i := range deliveries {
 		d := &deliveries[i]
-		tx.leave(d.Bucket(), d.ID)
+		tx.leave(BucketOf(d), d.ID)
 		if d.Transformed {
 			tx.delete(outputKey(d.ID))
 		}
@@ -61,7 +63,7 @@ func (tx *Tx) removeRun(run []*examined) (bool, error) {
 		return false, nil
 	}
 	for _, x := range run {
-		if x.State != Rejected {
+		if x.State != event.Rejected {
 			continue
 		}
 		// The quarantine may have evicted it meanwhile.
@@ -81,4 +83,4 @@ func (tx *Tx) removeRun(run []*examined) (bool, error) {
 	return true, nil
 }
 
-func deliveriesFrom(id ID) key { return newKey(spaceDelivery).request(id) }
+func deliveriesFrom(id event.ID) key { return newKey(spaceDelivery).request(id) }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -232,7 +234,7 @@ func (m *merger) apply(repr []byte) error {
 }
 
 // lastID is the newest ID that the head knows so far.
-func (m *merger) lastID() (ID, error) {
+func (m *merger) lastID() (event.ID, error) {
 	h, _, _, err := reader{from: m.db}.storedHead()
 	return h.last, err
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 )
 
@@ -63,7 +64,7 @@ func TestRepairBringsNothingBack(t *testing.T) {
 	g.ok(err)
 	discarded := g.add("discarded", nil)
 	g.ok(g.db.Flush())
-	g.end(discarded, Discarded)
+	g.end(discarded, event.Discarded)
 	g.ok(g.Sync())
 	for _, compacted := range []bool{false, true} {
 		if compacted {
@@ -73,7 +74,7 @@ func TestRepairBringsNothingBack(t *testing.T) {
 		done, err := Repair(t.Context(), Options{Dir: "/data", FS: cut.FS()})
 		g.ok(err)
 		after := rigOn(t, cut)
-		if d, err := after.Delivery(DeliveryID{Request: discarded.ID}); err != nil || d.State != Discarded || done.Requests != 1 || done.Hole() {
+		if d, err := after.Delivery(event.DeliveryID{Request: discarded.ID}); err != nil || d.State != event.Discarded || done.Requests != 1 || done.Hole() {
 			t.Errorf("the delivery is %s (%v), and the repair says %+v", d.State, err, done)
 		}
 	}

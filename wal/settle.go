@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -15,7 +17,7 @@ const maxUnsettled = 64
 // logEnds holds a key above all the requests, and one above all the bodies, that are in tables.
 type logEnds struct{ requests, bodies atomic.Pointer[key] }
 
-func (e *logEnds) start(last ID) {
+func (e *logEnds) start(last event.ID) {
 	e.requests.Store(new(requestKey(last).end()))
 	e.bodies.Store(new(chunksKey(last).end()))
 }

@@ -13,7 +13,7 @@ func TestNewTablesLeaveL0WithoutBeingCopied(t *testing.T) {
 		// Each evicts the one before, whose deletion reaches back into the log.
 		junk, admission := g.request("", nil)
 		rejected(junk)
-		admission.Quarantine = junk.quarantineCost()
+		admission.Quarantine = QuarantineCost(junk)
 		g.ok(g.Append(junk, admission))
 		g.add(fmt.Sprint("small", n), []byte("in its request"))
 		g.add(fmt.Sprint("large", n), make([]byte, 2*maxInlineBody))

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/event"
 )
 
 // FormatVersion is the newest layout that this binary reads, and the one it writes.
@@ -40,11 +41,11 @@ type Options struct {
 	// OnSync is told how long each fsynced commit took.
 	OnSync func(time.Duration)
 	// Redact, if set, may take secrets out of the head of each request that is read from the store.
-	Redact func(*Request)
+	Redact func(*event.Request)
 	// OnFailure is told of a flush or compaction that failed, and is tried again. It must not block.
 	OnFailure func(doing string, err error)
 	// Identify, if set, gives the DedupeKeys and Event of a stored request whose claims were lost to damage.
-	Identify func(*Request) Admission
+	Identify func(*event.Request) Admission
 
 	fromBackup bool // whose WAL may well be empty
 }
@@ -82,7 +83,7 @@ type Store struct {
 	backoffs  backoffs
 	scrubbed  atomic.Uint64
 	onFailure func(doing string, err error)
-	identify  func(*Request) Admission
+	identify  func(*event.Request) Admission
 
 	largeComparison sync.Mutex
 

@@ -14,9 +14,10 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -36,26 +37,26 @@ func open(t testing.TB, disk *disktest.Disk, c clock.Clock) *wal.Store {
 	return s
 }
 
-func event(id string, body []byte) (*wal.Request, wal.Admission) {
-	r := &wal.Request{
+func newEvent(id string, body []byte) (*event.Request, wal.Admission) {
+	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: body},
-		State:   wal.Accepted, Source: "src", EventID: id, ReceivedAt: newYear,
-		Routes: []wal.Route{{Connection: "conn", Destination: "app"}},
+		State:   event.Accepted, Source: "src", EventID: id, ReceivedAt: newYear,
+		Routes: []event.Route{{Connection: "conn", Destination: "app"}},
 	}
 	return r, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}
 }
 
-func appendEvent(t testing.TB, s *wal.Store, id string) *wal.Request {
+func appendEvent(t testing.TB, s *wal.Store, id string) *event.Request {
 	t.Helper()
-	r, admission := event(id, []byte("body of "+id))
+	r, admission := newEvent(id, []byte("body of "+id))
 	check(t, s.Append(r, admission))
 	return r
 }
 
-func change(t testing.TB, s *wal.Store, id wal.DeliveryID, edit func(*wal.Delivery)) {
+func change(t testing.TB, s *wal.Store, id event.DeliveryID, edit func(*event.Delivery)) {
 	t.Helper()
 	check(t, s.Apply(func(tx *wal.Tx) error {
-		return tx.Change(id, func(d *wal.Delivery) error { edit(d); return nil })
+		return tx.Change(id, func(d *event.Delivery) error { edit(d); return nil })
 	}))
 }
 
@@ -68,7 +69,7 @@ func checkCounts(t testing.TB, s *wal.Store) {
 		deliveries, err := s.Deliveries(r)
 		check(t, err)
 		for _, d := range deliveries {
-			scanned[d.Bucket()]++
+			scanned[wal.BucketOf(&d)]++
 		}
 	}
 	counted := s.Counts()
@@ -83,8 +84,8 @@ func checkCounts(t testing.TB, s *wal.Store) {
 		ids, err := s.Members([]wal.Bucket{b}, wal.Span{}, int(n)+1)
 		check(t, err)
 		for _, id := range ids {
-			if d, err := s.Delivery(id); err != nil || d.Bucket() != b {
-				t.Fatalf("%v lists %s, which is in %v (%v)", b, id, d.Bucket(), err)
+			if d, err := s.Delivery(id); err != nil || wal.BucketOf(&d) != b {
+				t.Fatalf("%v lists %s, which is in %v (%v)", b, id, wal.BucketOf(&d), err)
 			}
 		}
 		if int64(len(ids)) != n {
@@ -99,7 +100,7 @@ func TestBodiesOfEverySizeComeBack(t *testing.T) {
 	for _, size := range []int{0, 1, 64 << 10, 64<<10 + 1, 1 << 20, 1<<20 + 1, 3 << 20} {
 		body := make([]byte, size)
 		_, _ = random.Read(body)
-		r, admission := event(fmt.Sprint(size), body)
+		r, admission := newEvent(fmt.Sprint(size), body)
 		r.Headers = webhook.Headers{{Name: "x-A", Value: "1"}, {Name: "X-a", Value: "\xff"}}
 		check(t, s.Append(r, admission))
 		got, err := s.Load(r.ID, nil)
@@ -117,8 +118,8 @@ func TestOneOfFiftyCopiesIsAccepted(t *testing.T) {
 	var copies sync.WaitGroup
 	for range 50 {
 		copies.Go(func() {
-			r, admission := event("evt", nil)
-			if err := s.Append(r, admission); err == nil && r.State == wal.Accepted {
+			r, admission := newEvent("evt", nil)
+			if err := s.Append(r, admission); err == nil && r.State == event.Accepted {
 				accepted.Add(1)
 			}
 		})
@@ -130,12 +131,12 @@ func TestOneOfFiftyCopiesIsAccepted(t *testing.T) {
 
 	s = open(t, disk.PowerCut(nil), c)
 	again := appendEvent(t, s, "evt")
-	if linked, _ := s.Linked(again.Original, wal.ID{}, 100); again.State != wal.Duplicate || len(linked) != 50 {
+	if linked, _ := s.Linked(again.Original, event.ID{}, 100); again.State != event.Duplicate || len(linked) != 50 {
 		t.Fatalf("after a restart the copy is %s, and its original has %d duplicates", again.State, len(linked))
 	}
 	c.Advance(time.Hour)
 	late := appendEvent(t, s, "evt")
-	if ids, _ := s.ByEventID("evt"); late.State != wal.Accepted || len(ids) != 2 {
+	if ids, _ := s.ByEventID("evt"); late.State != event.Accepted || len(ids) != 2 {
 		t.Fatalf("after the window the copy is %s, and the event ID finds %v", late.State, ids)
 	}
 }
@@ -144,9 +145,9 @@ func TestSeenTokenClaimsNoEventID(t *testing.T) {
 	s := open(t, disktest.New(), nil)
 	for i, step := range []struct {
 		token, id string
-		want      wal.RequestState
-	}{{"t1", "a", wal.Accepted}, {"t1", "b", wal.Duplicate}, {"t2", "b", wal.Accepted}, {"t3", "b", wal.Duplicate}, {"t3", "c", wal.Duplicate}} {
-		r, admission := event(step.id, nil)
+		want      event.RequestState
+	}{{"t1", "a", event.Accepted}, {"t1", "b", event.Duplicate}, {"t2", "b", event.Accepted}, {"t3", "b", event.Duplicate}, {"t3", "c", event.Duplicate}} {
+		r, admission := newEvent(step.id, nil)
 		admission.DedupeKeys = []string{"\x00" + step.token, step.id}
 		check(t, s.Append(r, admission))
 		if r.State != step.want {
@@ -158,11 +159,11 @@ func TestSeenTokenClaimsNoEventID(t *testing.T) {
 func TestPowerCutAtEveryWriteKeepsWhatWasAcknowledged(t *testing.T) {
 	type cut struct {
 		disk  *disktest.Disk
-		acked []wal.ID
+		acked []event.ID
 	}
 	var (
 		mu     sync.Mutex
-		acked  []wal.ID
+		acked  []event.ID
 		cuts   []cut
 		random = rand.New(rand.NewPCG(1, 2))
 		disk   = disktest.New()
@@ -180,7 +181,7 @@ func TestPowerCutAtEveryWriteKeepsWhatWasAcknowledged(t *testing.T) {
 		acked = append(acked, r.ID)
 		mu.Unlock()
 		if i%3 > 0 {
-			change(t, s, wal.DeliveryID{Request: r.ID}, func(d *wal.Delivery) { d.State = wal.Delivered + wal.DeliveryState(i%2) })
+			change(t, s, event.DeliveryID{Request: r.ID}, func(d *event.Delivery) { d.State = event.Delivered + event.DeliveryState(i%2) })
 		}
 	}
 	disk.Intercept(nil)
@@ -211,12 +212,12 @@ func TestFailedSyncIsNeverAcknowledged(t *testing.T) {
 		return nil
 	})
 	for range 2 {
-		if err := s.Append(event("evt", nil)); !errors.Is(err, wal.ErrUnavailable) {
+		if err := s.Append(newEvent("evt", nil)); !errors.Is(err, wal.ErrUnavailable) {
 			t.Fatalf("Append returned %v", err)
 		}
 	}
 	<-s.Failed()
-	if r := appendEvent(t, open(t, disk.PowerCut(nil), nil), "evt"); r.State != wal.Accepted {
+	if r := appendEvent(t, open(t, disk.PowerCut(nil), nil), "evt"); r.State != event.Accepted {
 		t.Fatalf("the provider's retry is %s", r.State)
 	}
 }
@@ -232,18 +233,18 @@ func TestIDsGrowWhateverTheClockDoes(t *testing.T) {
 	if first.ID.String() >= second.ID.String() || second.ID.String() >= third.ID.String() {
 		t.Fatalf("%s, %s, %s are out of order", first.ID, second.ID, third.ID)
 	}
-	id := wal.DeliveryID{Request: third.ID, N: 12}
-	if parsed, err := wal.ParseDeliveryID(id.String()); err != nil || parsed != id {
+	id := event.DeliveryID{Request: third.ID, N: 12}
+	if parsed, err := event.ParseDeliveryID(id.String()); err != nil || parsed != id {
 		t.Fatalf("%s parsed as %s, %v", id, parsed, err)
 	}
 }
 
 func TestOnlyTheEarliestOfAnOrderKeyIsScheduled(t *testing.T) {
 	s := open(t, disktest.New(), nil)
-	var ids []wal.DeliveryID
+	var ids []event.DeliveryID
 	for i := range 3 {
-		ids = append(ids, wal.DeliveryID{Request: appendEvent(t, s, fmt.Sprint(i)).ID})
-		change(t, s, ids[i], func(d *wal.Delivery) { d.OrderKey = "k"; d.Revive(s.Now(), "") })
+		ids = append(ids, event.DeliveryID{Request: appendEvent(t, s, fmt.Sprint(i)).ID})
+		change(t, s, ids[i], func(d *event.Delivery) { d.OrderKey = "k"; *d, _ = event.Retry(*d, "", s.Now()) })
 	}
 	expect := func(want string) {
 		t.Helper()
@@ -259,21 +260,21 @@ func TestOnlyTheEarliestOfAnOrderKeyIsScheduled(t *testing.T) {
 		checkCounts(t, s)
 	}
 	expect("[scheduled blocked blocked]")
-	change(t, s, ids[0], func(d *wal.Delivery) { d.State = wal.Dead })
+	change(t, s, ids[0], func(d *event.Delivery) { d.State = event.Dead })
 	expect("[ scheduled blocked]")
-	change(t, s, ids[0], func(d *wal.Delivery) { d.Revive(s.Now(), "") })
+	change(t, s, ids[0], func(d *event.Delivery) { *d, _ = event.Retry(*d, "", s.Now()) })
 	expect("[scheduled blocked blocked]")
-	change(t, s, ids[1], func(d *wal.Delivery) { d.State = wal.Discarded })
-	change(t, s, ids[0], func(d *wal.Delivery) { d.State = wal.Delivered })
+	change(t, s, ids[1], func(d *event.Delivery) { d.State = event.Discarded })
+	change(t, s, ids[0], func(d *event.Delivery) { d.State = event.Delivered })
 	expect("[  scheduled]")
 }
 
 func TestLongHistoryKeepsFirstAndLastThreeResponses(t *testing.T) {
 	s := open(t, disktest.New(), nil)
-	id := wal.DeliveryID{Request: appendEvent(t, s, "evt").ID}
+	id := event.DeliveryID{Request: appendEvent(t, s, "evt").ID}
 	for range 7 {
 		check(t, s.Apply(func(tx *wal.Tx) error {
-			return tx.Change(id, func(d *wal.Delivery) error { return tx.Record(d, wal.Attempt{Status: 500, Body: []byte("x")}) })
+			return tx.Change(id, func(d *event.Delivery) error { return tx.Record(d, event.Attempt{Status: 500, Body: []byte("x")}) })
 		}))
 	}
 	d, err := s.Delivery(id)
@@ -303,8 +304,8 @@ func TestRemovedDeliveryDoesNotPassForNew(t *testing.T) {
 	c := clock.NewFake(newYear)
 	s := open(t, disktest.New(), c)
 	r := appendEvent(t, s, "evt")
-	id := wal.DeliveryID{Request: r.ID}
-	change(t, s, id, func(d *wal.Delivery) { d.State = wal.Discarded })
+	id := event.DeliveryID{Request: r.ID}
+	change(t, s, id, func(d *event.Delivery) { d.State = event.Discarded })
 	c.Advance(time.Hour)
 	_, err := s.Sweep(t.Context(), time.Minute, 1<<20)
 	check(t, err)
@@ -319,8 +320,8 @@ func TestRemovedDeliveryDoesNotPassForNew(t *testing.T) {
 func TestStaleCopyIsNotBelieved(t *testing.T) {
 	s := open(t, disktest.New(), clock.NewFake(newYear))
 	r := appendEvent(t, s, "one")
-	id := wal.DeliveryID{Request: r.ID}
-	extend := func(d *wal.Delivery) error { d.Detail += "x"; return nil }
+	id := event.DeliveryID{Request: r.ID}
+	extend := func(d *event.Delivery) error { d.Detail += "x"; return nil }
 	take := func() *wal.Copy {
 		c, err := s.Copy(r, id, nil)
 		check(t, err)

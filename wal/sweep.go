@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // The sweep walks the log once, oldest first, and remembers what it had to
@@ -22,20 +24,20 @@ type sweepState struct {
 	mu        sync.Mutex
 	seed      maphash.Seed
 	stretches []stretch
-	frontier  ID // nothing from here on has been read
+	frontier  event.ID // nothing from here on has been read
 	eventKeys key
 	garbage   garbage
 	spared    spared
 	bodies    openBodies // under a lock of its own
 	// split is the end of what was last removed; see tableEnd.
-	split atomic.Pointer[ID]
+	split atomic.Pointer[event.ID]
 }
 
 func (w *sweepState) hash(b []byte) uint64 { return maphash.Bytes(w.seed, b) }
 
 // stretch is a part of the log, from low up to but not including high, that still holds requests.
 type stretch struct {
-	low, high ID
+	low, high event.ID
 	kept      int
 	unread    bool      // nothing is known of it
 	earliest  time.Time // the least lastActive of its finished requests, if it has any
@@ -121,7 +123,7 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 		pass.left = appendStretch(pass.left, st)
 	}
 	if err == nil {
-		w.frontier, _, err = pass.read(ctx, w.frontier, FirstID(pass.cutoff.Add(time.Millisecond)))
+		w.frontier, _, err = pass.read(ctx, w.frontier, event.FirstID(pass.cutoff.Add(time.Millisecond)))
 	}
 	w.stretches = pass.left
 	return pass.Swept, err
@@ -137,7 +139,7 @@ type sweepPass struct {
 }
 
 // read sweeps from low towards high, and returns how far it got.
-func (p *sweepPass) read(ctx context.Context, low, high ID) (next ID, done bool, err error) {
+func (p *sweepPass) read(ctx context.Context, low, high event.ID) (next event.ID, done bool, err error) {
 	for p.Bytes < p.limit {
 		if err := ctx.Err(); err != nil {
 			return low, false, err
@@ -166,7 +168,7 @@ func (p *sweepPass) stale(st *stretch) (bool, error) {
 			continue
 		}
 		var digest uint64
-		for row, err := range p.store.scan(b.member(DeliveryID{Request: st.low}), b.member(DeliveryID{Request: st.high}), false) {
+		for row, err := range p.store.scan(b.member(event.DeliveryID{Request: st.low}), b.member(event.DeliveryID{Request: st.high}), false) {
 			if err != nil {
 				return false, err
 			}

@@ -3,6 +3,8 @@ package wal
 import (
 	"slices"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 const (
@@ -60,7 +62,7 @@ func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) tim
 func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []claimList, next key, err error) {
 	timeline, now := s.readClock()
 	// Requests that the sweep has yet to reach need no look-up.
-	var unswept ID
+	var unswept event.ID
 	for row, err := range s.scan(requestKey(s.sweep.frontier), newKey(spaceRequest).end(), false) {
 		if err != nil {
 			return nil, nil, err
@@ -101,7 +103,7 @@ func (s *Store) anyFindable(claims []claim) (bool, error) {
 		if there, err := s.has(requestKey(c.id)); there || err != nil {
 			return there, err
 		}
-		if duplicates, err := s.Linked(c.id, ID{}, 1); len(duplicates) > 0 || err != nil {
+		if duplicates, err := s.Linked(c.id, event.ID{}, 1); len(duplicates) > 0 || err != nil {
 			return err == nil, err
 		}
 	}

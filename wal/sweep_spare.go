@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync/atomic"
 	"time"
+
+	"holdfast/internal/event"
 )
 
 // spared is the rejected requests that a sweep for room leaves alone. They may be
@@ -15,7 +17,7 @@ type spared struct {
 }
 
 type sparedOfSource struct {
-	costs map[ID]int64
+	costs map[event.ID]int64
 	total int64
 }
 
@@ -29,7 +31,7 @@ func (s *Store) SpareRejected(retention time.Duration, bytes int64) {
 func (sp *spared) expire(s *Store) time.Time {
 	cutoff := s.cutoff(time.Duration(sp.retention.Load()))
 	for _, source := range sp.sources {
-		maps.DeleteFunc(source.costs, func(id ID, cost int64) bool {
+		maps.DeleteFunc(source.costs, func(id event.ID, cost int64) bool {
 			expired := !id.Time().After(cutoff)
 			if expired {
 				source.total -= cost
@@ -41,8 +43,8 @@ func (sp *spared) expire(s *Store) time.Time {
 }
 
 // takes reports whether r, which is within its retention, is spared.
-func (sp *spared) takes(r *Request) bool {
-	if r.State != Rejected || !r.Plausible || r.BodyDropped {
+func (sp *spared) takes(r *event.Request) bool {
+	if r.State != event.Rejected || !r.Plausible || r.BodyDropped {
 		return false
 	}
 	source := sp.sources[r.Source]
@@ -50,11 +52,11 @@ func (sp *spared) takes(r *Request) bool {
 		if sp.sources == nil {
 			sp.sources = map[string]*sparedOfSource{}
 		}
-		source = &sparedOfSource{costs: map[ID]int64{}}
-		sp.sources[r.bucket().detached().Name] = source
+		source = &sparedOfSource{costs: map[event.ID]int64{}}
+		sp.sources[requestBucket(r).detached().Name] = source
 	}
-	if source.costs[r.ID] == 0 && source.total+r.size <= sp.limit.Load() {
-		source.costs[r.ID], source.total = r.size, source.total+r.size
+	if source.costs[r.ID] == 0 && source.total+r.Size <= sp.limit.Load() {
+		source.costs[r.ID], source.total = r.Size, source.total+r.Size
 	}
 	return source.costs[r.ID] > 0
 }

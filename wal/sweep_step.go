@@ -1,5 +1,7 @@
 package wal
 
+import "holdfast/internal/event"
+
 // Bounds on one step of the sweep, and so on how long it holds up ingest.
 const (
 	stepBytes   = 4 << 20
@@ -8,14 +10,14 @@ const (
 
 // examined is a request as the sweep read it, away from the writer.
 type examined struct {
-	*Request
-	deliveries []Delivery
+	*event.Request
+	deliveries []event.Delivery
 	digest     uint64 // of its stored deliveries
 	size       int64
 }
 
 // examine reads one step's requests, from low up to but not including high, with their deliveries.
-func (p *sweepPass) examine(low, high ID) ([]*examined, error) {
+func (p *sweepPass) examine(low, high event.ID) ([]*examined, error) {
 	var batch []*examined
 	room := min(p.limit-p.Bytes, stepBytes)
 	if p.Read > p.Removed { // a small limit must not mean small steps over what stays
@@ -29,8 +31,8 @@ func (p *sweepPass) examine(low, high ID) ([]*examined, error) {
 		if err != nil {
 			return nil, err
 		}
-		x := &examined{Request: r, size: int64(len(row.key) + len(row.value)), deliveries: make([]Delivery, len(r.Routes))}
-		if !r.bodyKey.IsZero() {
+		x := &examined{Request: r, size: int64(len(row.key) + len(row.value)), deliveries: make([]event.Delivery, len(r.Routes))}
+		if !r.BodyKey.IsZero() {
 			x.size += int64(r.BodySize)
 		}
 		for n := range r.Routes {
@@ -136,21 +138,21 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	pin := func(b Bucket, id DeliveryID) { st.pin(b, p.store.sweep.hash(b.member(id))) }
+	pin := func(b Bucket, id event.DeliveryID) { st.pin(b, p.store.sweep.hash(b.member(id))) }
 	if pinned {
-		pin(unroutedBucket(x.Request), DeliveryID{Request: x.ID})
+		pin(unroutedBucket(x.Request), event.DeliveryID{Request: x.ID})
 	}
-	if x.State == Conflicting {
+	if x.State == event.Conflicting {
 		pinned = true
-		pin(x.bucket(), DeliveryID{Request: x.ID})
+		pin(requestBucket(x.Request), event.DeliveryID{Request: x.ID})
 	}
 	// Age counts from the last change, so that an operator can see how a late retry ended.
 	lastActive := x.ID.Time()
 	for i := range x.deliveries {
 		d := &x.deliveries[i]
-		if d.State == Pending || d.State == Dead {
+		if d.State == event.Pending || d.State == event.Dead {
 			pinned = true
-			pin(d.Bucket(), d.ID)
+			pin(BucketOf(d), d.ID)
 		} else if changed := p.store.when(d.ChangedAt); changed.After(lastActive) {
 			lastActive = changed
 		}

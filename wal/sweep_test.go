@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
-	"holdfast/internal/webhook"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/webhook"
 )
 
 const day = 24 * time.Hour
@@ -45,15 +46,15 @@ func (g *rig) ok(err error) {
 	}
 }
 
-func (g *rig) request(eventID string, body []byte) (*Request, Admission) {
-	return &Request{
+func (g *rig) request(eventID string, body []byte) (*event.Request, Admission) {
+	return &event.Request{
 		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: body},
-		State:   Accepted, Source: "src", EventID: eventID, ReceivedAt: g.clock.Now(),
-		Routes: []Route{{Connection: "conn", Destination: "app"}},
+		State:   event.Accepted, Source: "src", EventID: eventID, ReceivedAt: g.clock.Now(),
+		Routes: []event.Route{{Connection: "conn", Destination: "app"}},
 	}, Admission{DedupeKeys: []string{eventID}, DedupeWindow: 7 * day, Quarantine: 1 << 20}
 }
 
-func (g *rig) add(eventID string, body []byte, edits ...func(*Request)) *Request {
+func (g *rig) add(eventID string, body []byte, edits ...func(*event.Request)) *event.Request {
 	g.t.Helper()
 	r, admission := g.request(eventID, body)
 	for _, edit := range edits {
@@ -63,17 +64,17 @@ func (g *rig) add(eventID string, body []byte, edits ...func(*Request)) *Request
 	return r
 }
 
-func unrouted(r *Request) { r.Routes, r.NeedsRoute = nil, true }
-func rejected(r *Request) { r.Routes, r.State, r.Reason = nil, Rejected, "bad signature" }
+func unrouted(r *event.Request) { r.Routes, r.NeedsRoute = nil, true }
+func rejected(r *event.Request) { r.Routes, r.State, r.Reason = nil, event.Rejected, "bad signature" }
 
-func (g *rig) edit(r *Request, edit func(*Tx, *Delivery) error) {
+func (g *rig) edit(r *event.Request, edit func(*Tx, *event.Delivery) error) {
 	g.t.Helper()
 	g.ok(g.Apply(func(tx *Tx) error {
-		return tx.Change(DeliveryID{Request: r.ID}, func(d *Delivery) error { return edit(tx, d) })
+		return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { return edit(tx, d) })
 	}))
 }
 
-func addReplay(tx *Tx, r *Request, d *Delivery) error {
+func addReplay(tx *Tx, r *event.Request, d *event.Delivery) error {
 	earlier, err := tx.Deliveries(r)
 	if err != nil {
 		return err
@@ -81,9 +82,9 @@ func addReplay(tx *Tx, r *Request, d *Delivery) error {
 	return tx.AddReplay(r, earlier, d)
 }
 
-func (g *rig) end(r *Request, state DeliveryState) *Request {
+func (g *rig) end(r *event.Request, state event.DeliveryState) *event.Request {
 	g.t.Helper()
-	g.edit(r, func(_ *Tx, d *Delivery) error { d.State = state; return nil })
+	g.edit(r, func(_ *Tx, d *event.Delivery) error { d.State = state; return nil })
 	return r
 }
 
@@ -98,7 +99,7 @@ func (g *rig) fill(name string, n, size int) {
 				r, admission := g.request(fmt.Sprint(name, i), body)
 				r.BodySize = size
 				err = errors.Join(tx.append(&pendingEntry{Entry: Entry{r, admission}, lastChunk: new(compress(buffer, body))}),
-					tx.Change(DeliveryID{Request: r.ID}, func(d *Delivery) error { d.State = Delivered; return nil }))
+					tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { d.State = event.Delivered; return nil }))
 			}
 			return err
 		}))
@@ -129,9 +130,9 @@ func (g *rig) scanCounts() map[Bucket]int64 {
 	scanned := map[Bucket]int64{}
 	for r, err := range g.Requests(Span{}) {
 		g.ok(err)
-		scanned[r.bucket()]++
-		if r.State == Rejected {
-			scanned[Bucket{Class: QuarantineBytes, Name: r.Source}] += r.quarantineCost()
+		scanned[requestBucket(r)]++
+		if r.State == event.Rejected {
+			scanned[Bucket{Class: QuarantineBytes, Name: r.Source}] += QuarantineCost(r)
 		}
 		waits, err := g.Unrouted(r)
 		if g.ok(err); waits {
@@ -140,7 +141,7 @@ func (g *rig) scanCounts() map[Bucket]int64 {
 		deliveries, err := g.Deliveries(r)
 		g.ok(err)
 		for _, d := range deliveries {
-			scanned[d.Bucket()]++
+			scanned[BucketOf(&d)]++
 		}
 		backlogOf(r, waits, deliveries, func(b Bucket, n int64) { scanned[b] += n })
 	}
@@ -168,12 +169,12 @@ func (g *rig) spaces() string {
 func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
 	g := newRig(t, Options{})
 	g.fill("a", 1500, 10)
-	dead, waiting, pending := g.end(g.add("dead", nil), Dead), g.add("unrouted", nil, unrouted), g.add("pending", nil)
+	dead, waiting, pending := g.end(g.add("dead", nil), event.Dead), g.add("unrouted", nil, unrouted), g.add("pending", nil)
 	g.fill("b", 1500, 10)
 	g.clock.Advance(29 * day)
 	g.expectSweep(30*day, 0, 0)
 	g.clock.Advance(2 * day)
-	g.end(g.add("new", nil), Dead)
+	g.end(g.add("new", nil), event.Dead)
 	_, err := g.Members([]Bucket{{Class: DeliveriesQueued, Name: "app"}}, Span{}, 1)
 	g.ok(err)
 	g.expectSweep(30*day, 3003, 3000)
@@ -184,8 +185,8 @@ func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
 	g.expectSweep(30*day, 3, 1)
 
 	// Finished just now: they stay for a whole retention, unread.
-	g.end(dead, Delivered)
-	g.end(pending, Discarded)
+	g.end(dead, event.Delivered)
+	g.end(pending, event.Discarded)
 	g.expectSweep(30*day, 2, 0)
 	g.clock.Advance(29 * day)
 	g.expectSweep(30*day, 0, 0)
@@ -195,11 +196,11 @@ func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
 
 func TestSweepNoticesOneLeavingAsAnotherDies(t *testing.T) {
 	g := newRig(t, Options{})
-	first := g.end(g.add("first", nil), Dead)
+	first := g.end(g.add("first", nil), event.Dead)
 	g.expectSweep(0, 1, 0)
 	g.expectSweep(0, 0, 0)
-	g.end(first, Discarded)
-	g.end(g.add("second", nil), Dead)
+	g.end(first, event.Discarded)
+	g.end(g.add("second", nil), event.Dead)
 	g.clock.Advance(trustCountFor)
 	g.expectSweep(0, 2, 1)
 }
@@ -210,19 +211,19 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 		g.fill("pad", padding, 10)
 		large := g.add("large", make([]byte, 2*chunkSize+1))
 		for range 3 {
-			g.edit(large, func(tx *Tx, d *Delivery) error {
-				d.State = Delivered
+			g.edit(large, func(tx *Tx, d *event.Delivery) error {
+				d.State = event.Delivered
 				tx.SetOutput(d, "text/plain", []byte("out"))
-				return tx.Record(d, Attempt{Status: 500})
+				return tx.Record(d, event.Attempt{Status: 500})
 			})
 		}
-		replay := Delivery{Connection: "conn", Destination: "other"}
+		replay := event.Delivery{Connection: "conn", Destination: "other"}
 		g.ok(g.Apply(func(tx *Tx) error {
-			return errors.Join(addReplay(tx, large, &replay), tx.Change(replay.ID, func(d *Delivery) error { d.State = Discarded; return nil }))
+			return errors.Join(addReplay(tx, large, &replay), tx.Change(replay.ID, func(d *event.Delivery) error { d.State = event.Discarded; return nil }))
 		}))
 		g.add("large", nil)
 		bad := g.add("", nil, rejected)
-		g.add("recovered", nil, func(r *Request) { r.RecoveredFrom, r.Routes[0].Filtered = bad.ID, true })
+		g.add("recovered", nil, func(r *event.Request) { r.RecoveredFrom, r.Routes[0].Filtered = bad.ID, true })
 		if got := g.spaces(); got != "abdeklmrsx" {
 			t.Fatalf("before the sweep the spaces are %q", got)
 		}
@@ -236,23 +237,25 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 }
 
 func TestChangeBetweenReadingAndRemovingIsRespected(t *testing.T) {
-	for name, meddle := range map[string]func(g *rig, done, bad *Request){
-		"retry": func(g *rig, done, _ *Request) {
-			g.edit(done, func(tx *Tx, d *Delivery) error { d.Revive(tx.Now(), ""); return nil })
+	for name, meddle := range map[string]func(g *rig, done, bad *event.Request){
+		"retry": func(g *rig, done, _ *event.Request) {
+			g.edit(done, func(tx *Tx, d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil })
 		},
-		"replay": func(g *rig, done, _ *Request) {
-			g.ok(g.Apply(func(tx *Tx) error { return addReplay(tx, done, &Delivery{Connection: "conn", Destination: "app"}) }))
+		"replay": func(g *rig, done, _ *event.Request) {
+			g.ok(g.Apply(func(tx *Tx) error {
+				return addReplay(tx, done, &event.Delivery{Connection: "conn", Destination: "app"})
+			}))
 		},
-		"eviction": func(g *rig, _, bad *Request) {
+		"eviction": func(g *rig, _, bad *event.Request) {
 			g.ok(g.Apply(func(tx *Tx) error { tx.removeRequest(bad, nil); return nil }))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t, Options{})
 			g.fill("a", 20, 10)
-			done, bad := g.end(g.add("done", nil), Delivered), g.add("", nil, rejected)
+			done, bad := g.end(g.add("done", nil), event.Delivered), g.add("", nil, rejected)
 			pass := sweepPass{store: g.Store, now: g.Now(), cutoff: g.Now(), limit: math.MaxInt64}
-			batch, err := pass.examine(ID{}, bad.ID.Next())
+			batch, err := pass.examine(event.ID{}, bad.ID.Next())
 			g.ok(err)
 			meddle(g, done, bad)
 			st, err := pass.remove(batch)
@@ -286,9 +289,9 @@ func TestSweepTakesTheOldestFirstAndResumes(t *testing.T) {
 
 func TestDedupeKeysLastForTheirWindowAndTheirRequests(t *testing.T) {
 	g := newRig(t, Options{})
-	g.end(g.add("gone", nil), Delivered)
-	g.end(g.add("dead", nil), Dead)
-	g.end(g.add("repeated", nil), Delivered)
+	g.end(g.add("gone", nil), event.Delivered)
+	g.end(g.add("dead", nil), event.Dead)
+	g.end(g.add("repeated", nil), event.Delivered)
 	g.expectSweep(0, 3, 2)
 	expect := func(want string) {
 		t.Helper()
@@ -305,7 +308,7 @@ func TestDedupeKeysLastForTheirWindowAndTheirRequests(t *testing.T) {
 	}
 	g.clock.Advance(7*day - time.Second)
 	expect("[gone dead repeated]")
-	if r := g.add("repeated", nil); r.State != Duplicate {
+	if r := g.add("repeated", nil); r.State != event.Duplicate {
 		t.Fatalf("a repeat of a removed request is %s", r.State)
 	}
 	g.clock.Advance(time.Second)
@@ -318,7 +321,7 @@ func TestReclaimReturnsSpaceAroundDeadLetters(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir(), MaxSize: 32 << 20})
 	for i := range 12 {
 		g.fill(fmt.Sprint(i, "-"), 250, 8<<10)
-		g.end(g.add(fmt.Sprint("dead", i), nil), Dead)
+		g.end(g.add(fmt.Sprint("dead", i), nil), event.Dead)
 	}
 	g.expectSweep(0, 3012, 3000)
 	g.ok(g.Reclaim(t.Context(), true))
@@ -334,11 +337,11 @@ func TestReclaimReturnsSpaceAroundDeadLetters(t *testing.T) {
 func TestAlertsPassOnlyALackOfSpace(t *testing.T) {
 	g := newRig(t, Options{})
 	g.StopIntake(ErrNoSpace)
-	if alert, other := g.Admits(&Request{Source: "holdfast"}), g.Admits(&Request{Source: "src"}); alert != nil || !errors.Is(other, ErrUnavailable) {
+	if alert, other := g.Admits(&event.Request{Source: "holdfast"}), g.Admits(&event.Request{Source: "src"}); alert != nil || !errors.Is(other, ErrUnavailable) {
 		t.Fatalf("an alert gets %v, and a request %v", alert, other)
 	}
 	g.ok(g.Close())
-	if err := g.Admits(&Request{Source: "holdfast"}); err == nil {
+	if err := g.Admits(&event.Request{Source: "holdfast"}); err == nil {
 		t.Fatal("a closed store admits an alert")
 	}
 }

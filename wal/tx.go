@@ -3,6 +3,8 @@ package wal
 import (
 	"time"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -35,9 +37,9 @@ func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
 func (tx *Tx) Sync() { tx.durable = true }
 
 // NewID returns an ID above all earlier ones.
-func (tx *Tx) NewID() ID {
+func (tx *Tx) NewID() event.ID {
 	head := &tx.store.head
-	head.last = ID{max(head.last.seq+1, FirstID(tx.now).seq), tx.store.boot}
+	head.last = event.NewID(head.last, tx.now, tx.store.boot)
 	return head.last
 }
 

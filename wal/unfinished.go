@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"holdfast/internal/event"
+
 	"github.com/cockroachdb/pebble/v2"
 )
 
@@ -12,33 +14,31 @@ func backlogBucket(source, connection string) Bucket {
 	return Bucket{Class: UnfinishedBytes, Name: source, Cause: connection}
 }
 
-func (d *Delivery) unfinished() bool { return d.State == Pending || d.State == Dead }
-
 // countBacklog brings the backlog, and the size that d carries, into line with a change.
-func (tx *Tx) countBacklog(old, d *Delivery) {
-	size := cmp.Or(old.size, d.size)
-	if size == 0 && (old.unfinished() || d.unfinished()) {
+func (tx *Tx) countBacklog(old, d *event.Delivery) {
+	size := cmp.Or(old.Size, d.Size)
+	if size == 0 && (old.Unfinished() || d.Unfinished()) {
 		if r, err := tx.Request(d.ID.Request); err == nil { // damage is followed by a recount
-			size = r.size
+			size = r.Size
 		}
 	}
-	if old.unfinished() {
+	if old.Unfinished() {
 		tx.Add(backlogBucket(old.Source, old.Connection), -size)
 	}
-	if d.size = 0; d.unfinished() {
-		d.size = size
+	if d.Size = 0; d.Unfinished() {
+		d.Size = size
 		tx.Add(backlogBucket(d.Source, d.Connection), size)
 	}
 }
 
 // backlogOf gives add what a request adds to the backlogs.
-func backlogOf(r *Request, unrouted bool, deliveries []Delivery, add func(Bucket, int64)) {
-	if unrouted || r.State == Conflicting {
-		add(backlogBucket(r.Source, ""), r.size)
+func backlogOf(r *event.Request, unrouted bool, deliveries []event.Delivery, add func(Bucket, int64)) {
+	if unrouted || r.State == event.Conflicting {
+		add(backlogBucket(r.Source, ""), r.Size)
 	}
 	for i := range deliveries {
-		if d := &deliveries[i]; d.unfinished() {
-			add(backlogBucket(d.Source, d.Connection), r.size)
+		if d := &deliveries[i]; d.Unfinished() {
+			add(backlogBucket(d.Source, d.Connection), r.Size)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (tx *Tx) countFormerBacklogs() error {
 	return nil
 }
 
-func (tx *Tx) backlogOfMember(class Class, id DeliveryID, add func(Bucket, int64)) error {
+func (tx *Tx) backlogOfMember(class Class, id event.DeliveryID, add func(Bucket, int64)) error {
 	r, err := tx.Request(id.Request)
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func (tx *Tx) backlogOfMember(class Class, id DeliveryID, add func(Bucket, int64
 	}
 	d, err := tx.DeliveryOf(r, id)
 	if err == nil {
-		backlogOf(r, false, []Delivery{d}, add)
+		backlogOf(r, false, []event.Delivery{d}, add)
 	}
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/internal/webhook"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const (

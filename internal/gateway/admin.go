@@ -6,11 +6,11 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
+	"holdfast/internal/event"
 	"holdfast/internal/listen"
 	"holdfast/replay"
 	"holdfast/ui"
 	"holdfast/ui/ops"
-	"holdfast/wal"
 )
 
 func (g *Gateway) buildOps() (err error) {
@@ -26,7 +26,7 @@ func (g *Gateway) buildOps() (err error) {
 	return err
 }
 
-func (g *Gateway) recoverRejected(id wal.ID) (replay.Recovery, error) {
+func (g *Gateway) recoverRejected(id event.ID) (replay.Recovery, error) {
 	result, err := g.Ingest.Recover(id)
 	return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 // BenchmarkSlowFsync has 64 senders on a disk whose every fsync takes 20 ms, as an SD card's may.
@@ -41,7 +41,7 @@ func BenchmarkSlowFsync(b *testing.B) {
 
 func TestStopDoesNotWaitForSpace(t *testing.T) {
 	g, _ := start(t, "", "")
-	g.AwaitState(g.Send("src", ""), wal.Delivered)
+	g.AwaitState(g.Send("src", ""), event.Delivered)
 	var refused atomic.Bool
 	g.Disk.Intercept(func(op disktest.Op) error {
 		if op.Sync {

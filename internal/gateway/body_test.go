@@ -11,9 +11,9 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 const formType = "application/x-www-form-urlencoded"
@@ -53,27 +53,27 @@ func toShop(body string, headers ...string) *webhook.Request {
 func gzipOf(text string) string { return string(fasthttp.AppendGzipBytes(nil, []byte(text))) }
 
 // onPaid returns the delivery on the second connection.
-func onPaid(first wal.DeliveryID) wal.DeliveryID { return first.Next() }
+func onPaid(first event.DeliveryID) event.DeliveryID { return first.Next() }
 
 func TestEveryReaderAgreesOnABody(t *testing.T) {
-	const event = `{"id":"e1","type":"paid","name":"Zoë"}`
+	const hook = `{"id":"e1","type":"paid","name":"Zoë"}`
 	for name, r := range map[string]*webhook.Request{
-		"BOM":            toShop("\ufeff" + event),
-		"gzip":           toShop(gzipOf(event), "Content-Encoding", "gzip"),
-		"charset":        toShop(strings.Replace(event, "ë", "\xeb", 1), "Content-Type", "application/json; charset=iso-8859-1"),
+		"BOM":            toShop("\ufeff" + hook),
+		"gzip":           toShop(gzipOf(hook), "Content-Encoding", "gzip"),
+		"charset":        toShop(strings.Replace(hook, "ë", "\xeb", 1), "Content-Type", "application/json; charset=iso-8859-1"),
 		"escapes":        toShop(`{"id":"e\u0031","type":"p\u0061id","name":"Zo\u00eb"}`),
-		"repeated keys":  toShop(`{"id":"e0","type":"created",` + event[1:]),
-		"JSON as a form": toShop(event, "Content-Type", formType),
+		"repeated keys":  toShop(`{"id":"e0","type":"created",` + hook[1:]),
+		"JSON as a form": toShop(hook, "Content-Type", formType),
 		"form":           toShop("id=e1&type=paid&name=Zo%EB", "Content-Type", formType+"; charset=windows-1252"),
-		"multipart": toShop("--B\r\nContent-Disposition: form-data; name=payload\r\n\r\n"+event+"\r\n--B--\r\n",
+		"multipart": toShop("--B\r\nContent-Disposition: form-data; name=payload\r\n\r\n"+hook+"\r\n--B--\r\n",
 			"Content-Type", "multipart/form-data; boundary=B"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			all, paid := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 			g := gatewaytest.Start(t, shop(all, paid, "body:type", "events = ['paid']\ntransform = '.body | [.id, .type, .name]'"))
 			id := g.Post(r)
-			g.AwaitState(id, wal.Delivered)
-			g.AwaitState(onPaid(id), wal.Delivered)
+			g.AwaitState(id, event.Delivered)
+			g.AwaitState(onPaid(id), event.Delivered)
 			if got := paid.Bodies()[0]; got != `["e1","paid","Zoë"]` {
 				t.Errorf("jq saw %s", got)
 			}
@@ -85,7 +85,7 @@ func TestEveryReaderAgreesOnABody(t *testing.T) {
 			if len(found.Items) != 1 || found.Items[0].EventID != "e1" || found.Items[0].EventType != "paid" {
 				t.Errorf("the search found %+v", found.Items)
 			}
-			if state, _ := requestState(t, g, g.Post(r)); state != wal.Duplicate {
+			if state, _ := requestState(t, g, g.Post(r)); state != event.Duplicate {
 				t.Errorf("its repeat is %s", state)
 			}
 		})
@@ -95,22 +95,22 @@ func TestEveryReaderAgreesOnABody(t *testing.T) {
 func TestATypeThatCannotBeReadIsDead(t *testing.T) {
 	all, paid := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, shop(all, paid, "body:type", "events = ['paid']"))
-	const event = `{"type":"paid"}`
+	const hook = `{"type":"paid"}`
 	cases := map[string]*webhook.Request{
 		"the body is not valid JSON (at byte 16)":           toShop(`{"type":"paid",}`),
 		"the body is empty":                                 toShop(""),
-		"the body is not valid gzip":                        toShop(event, "Content-Encoding", "gzip"),
-		`the body's Content-Encoding, "lzma", is not known`: toShop(event, "Content-Encoding", "lzma"),
-		`the body's charset, "klingon", is not known`:       toShop(event, "Content-Type", "application/json; charset=klingon"),
+		"the body is not valid gzip":                        toShop(hook, "Content-Encoding", "gzip"),
+		`the body's Content-Encoding, "lzma", is not known`: toShop(hook, "Content-Encoding", "lzma"),
+		`the body's charset, "klingon", is not known`:       toShop(hook, "Content-Type", "application/json; charset=klingon"),
 		"the body is over 32 MiB once decoded":              toShop(strings.Repeat(gzipOf(strings.Repeat(" ", 1<<20)), 33), "Content-Encoding", "gzip"),
 		`the body has no string or number at "type"`:        toShop(`{"kind":"paid"}`),
 	}
 	for why, r := range cases {
 		id := g.Post(r)
-		if d := g.Delivery(onPaid(id)); d.State != wal.Dead || d.Cause != "events failed" || d.Detail != "the event's type cannot be read: "+why {
+		if d := g.Delivery(onPaid(id)); d.State != event.Dead || d.Cause != "events failed" || d.Detail != "the event's type cannot be read: "+why {
 			t.Errorf("%s: %s, %s: %s", why, d.State, d.Cause, d.Detail)
 		}
-		g.AwaitState(id, wal.Delivered)
+		g.AwaitState(id, event.Delivered)
 		if bodies := all.Bodies(); bodies[len(bodies)-1] != string(r.Body) {
 			t.Errorf("%s: the connection without events got other bytes", why)
 		}
@@ -119,7 +119,7 @@ func TestATypeThatCannotBeReadIsDead(t *testing.T) {
 			t.Errorf("%s: try says %+v", why, tried)
 		}
 	}
-	if d := g.Delivery(onPaid(g.Post(toShop(`{"type":"created"}`)))); d.State != wal.Filtered {
+	if d := g.Delivery(onPaid(g.Post(toShop(`{"type":"created"}`)))); d.State != event.Filtered {
 		t.Errorf("another type is %s", d.State)
 	}
 	var metrics bytes.Buffer
@@ -128,7 +128,7 @@ func TestATypeThatCannotBeReadIsDead(t *testing.T) {
 		t.Errorf("no %s in\n%s", want, &metrics)
 	}
 	g.PowerCut()
-	if dead := g.Count(wal.Dead); dead != len(cases) || len(paid.Bodies()) > 0 {
+	if dead := g.Count(event.Dead); dead != len(cases) || len(paid.Bodies()) > 0 {
 		t.Errorf("after a power cut %d are dead, and %q were sent", dead, paid.Bodies())
 	}
 }
@@ -152,15 +152,15 @@ func TestRetryAndReplayReadTheTypeAfresh(t *testing.T) {
 					return job.State.Finished()
 				})
 			}
-			if sendAgain(); g.Count(wal.Dead) != 2 || len(paid.Bodies()) > 0 {
-				t.Fatalf("before the fix, %d are dead and %q were sent", g.Count(wal.Dead), paid.Bodies())
+			if sendAgain(); g.Count(event.Dead) != 2 || len(paid.Bodies()) > 0 {
+				t.Fatalf("before the fix, %d are dead and %q were sent", g.Count(event.Dead), paid.Bodies())
 			}
 			g.Reconfigure(shop(all, paid, "body:type", settings))
 			sendAgain()
 			if got := paid.Bodies(); len(got) != 1 || got[0] != "paid" {
 				t.Errorf("after the fix, %q were sent", got)
 			}
-			if d := g.Delivery(created); kind == api.Retry && d.State != wal.Filtered {
+			if d := g.Delivery(created); kind == api.Retry && d.State != event.Filtered {
 				t.Errorf("the type that events leaves out is %s", d.State)
 			}
 		})
@@ -171,7 +171,7 @@ func TestReplayTakesWhatAWrongEventTypeFiltered(t *testing.T) {
 	all, paid := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, shop(all, paid, "body:object", "events = ['paid']"))
 	id := onPaid(g.Post(toShop(`{"object":"event","type":"paid"}`)))
-	g.AwaitState(id, wal.Filtered)
+	g.AwaitState(id, event.Filtered)
 	g.Reconfigure(shop(all, paid, "body:type", "events = ['paid']"))
 	replayAndWait(t, g, api.Submission{IDs: []string{id.String()}})
 	if len(paid.Bodies()) != 1 {
@@ -181,21 +181,21 @@ func TestReplayTakesWhatAWrongEventTypeFiltered(t *testing.T) {
 
 func TestAFalseEncodingMakesNoNewEventOfASignedOne(t *testing.T) {
 	g, _ := startShop(t, "provider = 'typeform'\nsecret = 'source-secret'")
-	event := g.Event("shop", nil)
+	hook := g.Event("shop", nil)
 	disguised := func(name, value string) *webhook.Request {
-		r := *event
+		r := *hook
 		r.Headers = slices.Clone(r.Headers)
 		r.Headers.Set(name, value)
 		return &r
 	}
 	for i, c := range []struct {
 		r    *webhook.Request
-		want wal.RequestState
+		want event.RequestState
 	}{
-		{disguised("Content-Encoding", "gzip"), wal.Accepted},
-		{event, wal.Accepted}, // the unreadable one has not taken its ID
-		{disguised("Content-Encoding", "gzip"), wal.Duplicate},
-		{disguised("Content-Type", "application/json; charset=utf-16"), wal.Duplicate},
+		{disguised("Content-Encoding", "gzip"), event.Accepted},
+		{hook, event.Accepted}, // the unreadable one has not taken its ID
+		{disguised("Content-Encoding", "gzip"), event.Duplicate},
+		{disguised("Content-Type", "application/json; charset=utf-16"), event.Duplicate},
 	} {
 		if state, _ := requestState(t, g, g.Post(c.r)); state != c.want {
 			t.Errorf("request %d is %s, want %s", i+1, state, c.want)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -67,9 +68,9 @@ func TestGoodEventPassesPoison(t *testing.T) {
 			for i, wait := range []time.Duration{0, 3 * time.Second, 90 * time.Second} {
 				pass(t, g, wait)
 				good := g.Send("src", fmt.Sprintf(`{"n":"good %d"}`, i))
-				within(t, g, 5*time.Second, "good event", func() bool { return g.Delivery(good).State == wal.Delivered })
+				within(t, g, 5*time.Second, "good event", func() bool { return g.Delivery(good).State == event.Delivered })
 			}
-			if dead := g.Count(wal.Dead); dead > 0 {
+			if dead := g.Count(event.Dead); dead > 0 {
 				t.Errorf("%d died", dead)
 			}
 		})
@@ -87,7 +88,7 @@ func TestManyGoodEventsPassPoisonLargerThanMemory(t *testing.T) {
 	g.Clock.Advance(time.Hour)
 	g.Restart()
 	check(t, g.Scheduler.Resume("app"))
-	within(t, g, 30*time.Second, "good events", func() bool { return g.Count(wal.Delivered) == 50 })
+	within(t, g, 30*time.Second, "good events", func() bool { return g.Count(event.Delivered) == 50 })
 }
 
 func TestGoodEventsBetweenPoison(t *testing.T) {
@@ -100,7 +101,7 @@ func TestGoodEventsBetweenPoison(t *testing.T) {
 				g.Send("src", fmt.Sprintf(`{"n":"%s %d"}`, []string{"bad", "good", "bad"}[i/100], i))
 			}
 			check(t, g.Scheduler.Resume("app"))
-			within(t, g, 2*time.Minute, "good events", func() bool { return g.Count(wal.Delivered) == 100 })
+			within(t, g, 2*time.Minute, "good events", func() bool { return g.Count(event.Delivered) == 100 })
 		})
 	}
 }
@@ -113,7 +114,7 @@ func TestResumeGetsPastPoison(t *testing.T) {
 	good := g.Send("src", "good")
 	flood(t, g, 1000, toApp)
 	check(t, g.Scheduler.Resume("app"))
-	within(t, g, 8*time.Second, "good event", func() bool { return g.Delivery(good).State == wal.Delivered })
+	within(t, g, 8*time.Second, "good event", func() bool { return g.Delivery(good).State == event.Delivered })
 }
 
 func TestGoodEventPassesPoisonThatHangs(t *testing.T) {
@@ -133,7 +134,7 @@ func TestGoodEventPassesPoisonThatHangs(t *testing.T) {
 		}
 		good := g.Send("src", "good")
 		g.Clock.Advance(2 * time.Second)
-		g.AwaitState(good, wal.Delivered)
+		g.AwaitState(good, event.Delivered)
 	}
 }
 
@@ -153,7 +154,7 @@ func TestEventsThatFailAtFirstArrive(t *testing.T) {
 				g, app := start(t, "", routing)
 				failAtFirst(app, failures)
 				flood(t, g, 100, toApp)
-				within(t, g, 30*time.Second, "delivery of all", func() bool { return g.Count(wal.Delivered) == 100 })
+				within(t, g, 30*time.Second, "delivery of all", func() bool { return g.Count(event.Delivered) == 100 })
 			})
 		}
 	}
@@ -163,7 +164,7 @@ func TestRetryJobEndsThoughEachEventFailsOnce(t *testing.T) {
 	g, app := start(t, "", "")
 	app.Answer(http.StatusBadRequest)
 	flood(t, g, 100, toApp)
-	g.Await("the dead letters", func() bool { return g.Count(wal.Dead) == 100 })
+	g.Await("the dead letters", func() bool { return g.Count(event.Dead) == 100 })
 	failAtFirst(app, 2)
 	job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(float64)})
 	check(t, err)
@@ -210,7 +211,7 @@ func TestResumeProbesAtOnce(t *testing.T) {
 	pass(t, g, 100*time.Second)
 	app.Answer(http.StatusOK)
 	check(t, g.Scheduler.Resume("app"))
-	g.Await("a probe", func() bool { return g.Count(wal.Delivered) > 0 })
+	g.Await("a probe", func() bool { return g.Count(event.Delivered) > 0 })
 }
 
 func TestBadDeployKillsNothing(t *testing.T) {
@@ -224,8 +225,8 @@ func TestBadDeployKillsNothing(t *testing.T) {
 			g.Restart()
 			pass(t, g, 5*time.Second)
 			app.Answer(http.StatusOK)
-			within(t, g, 30*time.Second, "end of the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-			if n := g.Count(wal.Delivered); n != 500 {
+			within(t, g, 30*time.Second, "end of the backlog", func() bool { return g.Count(event.Pending) == 0 })
+			if n := g.Count(event.Delivered); n != 500 {
 				t.Fatalf("%d of 500 were delivered", n)
 			}
 		})
@@ -236,10 +237,10 @@ func TestBadDeployKeepsAKeyInOrder(t *testing.T) {
 	g, app := start(t, "", oneKey)
 	app.Answer(http.StatusNotFound)
 	flood(t, g, 20, toApp)
-	g.Await("the breaker", func() bool { return isDown(g) && g.Count(wal.Dead) == 0 })
+	g.Await("the breaker", func() bool { return isDown(g) && g.Count(event.Dead) == 0 })
 	refused := len(app.Received())
 	app.Answer(http.StatusOK)
-	within(t, g, 10*time.Second, "delivery of all", func() bool { return g.Count(wal.Delivered) == 20 })
+	within(t, g, 10*time.Second, "delivery of all", func() bool { return g.Count(event.Delivered) == 20 })
 	if ids := headerOfEach(app, "Holdfast-Request-Id")[refused:]; !slices.IsSorted(ids) {
 		t.Fatalf("they arrived as %v", ids)
 	}
@@ -250,10 +251,10 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 		g, app := start(t, "", "")
 		failUnlessGood(app, http.StatusNotFound)
 		for range 10 {
-			g.AwaitState(g.Send("src", "unknown"), wal.Dead)
-			g.AwaitState(g.Send("src", "good"), wal.Delivered)
+			g.AwaitState(g.Send("src", "unknown"), event.Dead)
+			g.AwaitState(g.Send("src", "good"), event.Delivered)
 		}
-		if isDown(g) || g.Count(wal.Dead) != 10 || len(app.Received()) != 20 {
+		if isDown(g) || g.Count(event.Dead) != 10 || len(app.Received()) != 20 {
 			t.Fatalf("%d attempts; counts %v", len(app.Received()), g.Store.Counts())
 		}
 	})
@@ -261,13 +262,13 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 		g, app := start(t, "", "")
 		app.Answer(http.StatusUnprocessableEntity)
 		flood(t, g, 30, toApp)
-		g.Await("their deaths", func() bool { return g.Count(wal.Dead) == 30 })
+		g.Await("their deaths", func() bool { return g.Count(event.Dead) == 30 })
 	})
 	t.Run("without a breaker", func(t *testing.T) {
 		g, app := start(t, "breaker = false", "")
 		app.Answer(http.StatusNotFound)
 		flood(t, g, 30, toApp)
-		g.Await("their deaths", func() bool { return g.Count(wal.Dead) == 30 })
+		g.Await("their deaths", func() bool { return g.Count(event.Dead) == 30 })
 	})
 	t.Run("a run that a success shows up", func(t *testing.T) {
 		g, app := start(t, "", "")
@@ -275,7 +276,7 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 		flood(t, g, 12, toApp)
 		pass(t, g, 10*time.Second)
 		g.Send("src", "good")
-		within(t, g, 30*time.Second, "their deaths", func() bool { return g.Count(wal.Dead) == 12 && g.Count(wal.Delivered) == 1 })
+		within(t, g, 30*time.Second, "their deaths", func() bool { return g.Count(event.Dead) == 12 && g.Count(event.Delivered) == 1 })
 	})
 }
 
@@ -289,8 +290,8 @@ func TestNothingOverlapsAnAttemptThatTimedOut(t *testing.T) {
 	pass(t, g, 10*time.Second)           // neither a probe…
 	good := g.Send("src", "")
 	pass(t, g, 30*time.Second) // …nor the end of the outage brings them forward
-	if n := g.Count(wal.Delivered); n != 1 || g.Delivery(good).State != wal.Delivered {
+	if n := g.Count(event.Delivered); n != 1 || g.Delivery(good).State != event.Delivered {
 		t.Fatalf("%d were delivered within 40 s", n)
 	}
-	within(t, g, 40*time.Second, "retries", func() bool { return g.Count(wal.Delivered) == 9 })
+	within(t, g, 40*time.Second, "retries", func() bool { return g.Count(event.Delivered) == 9 })
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/brokertest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/testkit/natstest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/internal/testkit/brokertest"
 	"holdfast/wal"
 )
 
@@ -69,11 +70,11 @@ func TestTwoEdgesLeaveEachEventOnceInACluster(t *testing.T) {
 		sending.Go(func() { postAll(t, b.IngestURL, events) })
 	}
 	toBoth(events[:500])
-	runAll(10*time.Millisecond, "a start", func() bool { return a.Count(wal.Delivered) > 100 }, a, b)
+	runAll(10*time.Millisecond, "a start", func() bool { return a.Count(event.Delivered) > 100 }, a, b)
 	natstest.Stop(servers[doomed])
 	toBoth(events[500:])
 	sending.Wait()
-	runAll(200*time.Millisecond, "both edges to empty", func() bool { return a.Count(wal.Delivered)+b.Count(wal.Delivered) == 2*len(events) }, a, b)
+	runAll(200*time.Millisecond, "both edges to empty", func() bool { return a.Count(event.Delivered)+b.Count(event.Delivered) == 2*len(events) }, a, b)
 	expectEachOnce(t, "the stream", streamBodies(t, a, stream), events)
 }
 
@@ -93,7 +94,7 @@ func TestDeliveryNodesShareAStream(t *testing.T) {
 
 	runAll(10*time.Millisecond, "every message to be answered", func() bool {
 		consumer, err := stream.Consumer(t.Context(), "holdfast-src")
-		return err == nil && consumer.CachedInfo().AckFloor.Stream == uint64(len(events)+2) && a.Count(wal.Delivered)+b.Count(wal.Delivered) == len(events)
+		return err == nil && consumer.CachedInfo().AckFloor.Stream == uint64(len(events)+2) && a.Count(event.Delivered)+b.Count(event.Delivered) == len(events)
 	}, a, b)
 	expectEachOnce(t, "the application", app.Bodies(), events)
 	if n := requestsIn(a, wal.RequestsRejected) + requestsIn(b, wal.RequestsRejected); n != 1 {
@@ -112,21 +113,21 @@ func publishesThroughAnOutage(t *testing.T, brokerURL string, read func(g *gatew
 	events := numberedEvents(g, 50)
 	postAll(t, g.IngestURL, events)
 	g.Await("a failure", func() bool { return g.Scheduler.Lanes()[0].Failing > 0 })
-	if g.Count(wal.Pending) != len(events) {
+	if g.Count(event.Pending) != len(events) {
 		t.Fatalf("with the broker down: %v", g.Store.Counts())
 	}
 
 	link.Down.Store(false)
-	g.Run(100*time.Millisecond, "the backlog to go", func() bool { return g.Count(wal.Delivered) == len(events) })
+	g.Run(100*time.Millisecond, "the backlog to go", func() bool { return g.Count(event.Delivered) == len(events) })
 	var large strings.Builder // that does not compress
 	for large.Len() < 3<<20 {
 		large.WriteString(rand.Text())
 	}
-	if d := g.AwaitState(g.Send("src", `{"id":"large","text":"`+large.String()+`"}`), wal.Dead); d.Cause != string(transport.TooLarge) {
+	if d := g.AwaitState(g.Send("src", `{"id":"large","text":"`+large.String()+`"}`), event.Dead); d.Cause != string(transport.TooLarge) {
 		t.Errorf("an oversized message died of %q", d.Cause)
 	}
 	events = append(events, g.Event("src", nil))
-	g.AwaitState(g.Post(events[len(events)-1]), wal.Delivered)
+	g.AwaitState(g.Post(events[len(events)-1]), event.Delivered)
 	expectEachOnce(t, "the broker", read(g, len(events)), events)
 }
 

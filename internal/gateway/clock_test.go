@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -31,7 +32,7 @@ var steps = map[string]func(*gatewaytest.Gateway, time.Duration){
 }
 
 // survivesRetention sweeps, and reports whether a request is still there.
-func survivesRetention(t *testing.T, g *gatewaytest.Gateway, id wal.DeliveryID) bool {
+func survivesRetention(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID) bool {
 	t.Helper()
 	_, err := g.Store.Sweep(t.Context(), g.Config().Storage.Retention, math.MaxInt64)
 	check(t, err)
@@ -69,8 +70,8 @@ func TestStepsRemoveNothingAndLeaveNoTrace(t *testing.T) {
 		for _, by := range []time.Duration{oneYear, -oneYear, 40 * oneDay, -57 * oneYear} {
 			t.Run(name+" "+by.String(), func(t *testing.T) {
 				g, _ := start(t, "", "")
-				event, arrivals := g.Event("src", nil), map[wal.DeliveryID]time.Time{}
-				first := g.AwaitState(g.Post(event), wal.Delivered).ID
+				hook, arrivals := g.Event("src", nil), map[event.DeliveryID]time.Time{}
+				first := g.AwaitState(g.Post(hook), event.Delivered).ID
 				arrivals[first] = g.Clock.Now()
 				g.Monitor.RemovedEarly(1)
 				g.Monitor.Look(t.Context())
@@ -85,9 +86,9 @@ func TestStepsRemoveNothingAndLeaveNoTrace(t *testing.T) {
 						t.Fatalf("a step of %v ended a trouble", d)
 					}
 					g.Clock.Advance(10 * time.Second)
-					arrivals[g.AwaitState(g.Send("src", ""), wal.Delivered).ID] = g.Clock.Now()
+					arrivals[g.AwaitState(g.Send("src", ""), event.Delivered).ID] = g.Clock.Now()
 					g.Clock.Advance(10 * time.Second)
-					if r, err := g.Store.Request(g.Post(event).Request); err != nil || r.State != wal.Duplicate {
+					if r, err := g.Store.Request(g.Post(hook).Request); err != nil || r.State != event.Duplicate {
 						t.Fatalf("after a step of %v, a repeat is %+v, %v", d, r, err)
 					}
 				}
@@ -129,14 +130,14 @@ func TestStepsKillNothing(t *testing.T) {
 			check(t, g.Store.Sync())
 			for _, d := range []time.Duration{oneYear, -oneYear, oneYear, -oneYear, -oneYear, oneYear} {
 				step(g, d)
-				g.Run(time.Second, "any retry that is due", func() bool { return !g.Delivery(id).Due.Before(g.Store.Now()) || g.Count(wal.Dead) > 0 })
+				g.Run(time.Second, "any retry that is due", func() bool { return !g.Delivery(id).Due.Before(g.Store.Now()) || g.Count(event.Dead) > 0 })
 				check(t, g.Store.Sync())
-				if got := g.Delivery(id); got.State != wal.Pending || got.Budget.Attempts != 1 {
+				if got := g.Delivery(id); got.State != event.Pending || got.Budget.Attempts != 1 {
 					t.Fatalf("after a step of %v it is %s, with %d attempts spent: %s", d, got.State, got.Budget.Attempts, got.Detail)
 				}
 			}
 			began := g.Clock.Uptime()
-			g.Run(time.Minute, "its attempts to be spent", func() bool { return g.Count(wal.Dead) == 1 })
+			g.Run(time.Minute, "its attempts to be spent", func() bool { return g.Count(event.Dead) == 1 })
 			if d, took := g.Delivery(id), g.Clock.Uptime()-began; d.Budget.Attempts != 3 || took < 90*time.Minute {
 				t.Fatalf("it died after %v and %d attempts", took, d.Budget.Attempts)
 			}
@@ -151,11 +152,11 @@ func TestStepDuringAPauseNeitherSpendsNorStretchesMaxAge(t *testing.T) {
 	check(t, g.Scheduler.Pause("app"))
 	steps["stopped"](g, oneYear)
 	check(t, g.Scheduler.Resume("app"))
-	if d := g.AwaitAttempt(id, 2); d.State != wal.Pending {
+	if d := g.AwaitAttempt(id, 2); d.State != event.Pending {
 		t.Fatalf("it is %s: %s", d.State, d.Detail)
 	}
 	g.Clock.Advance(4 * time.Hour)
-	g.AwaitState(id, wal.Dead)
+	g.AwaitState(id, event.Dead)
 }
 
 func TestRetryThatFellDueInAStopDoesNotWait(t *testing.T) {
@@ -170,8 +171,8 @@ func TestRetryThatFellDueInAStopDoesNotWait(t *testing.T) {
 			g.Clock.Advance(time.Minute)
 			g.Clock.Step(behind)
 			set := g.Clock.Uptime()
-			g.Run(time.Second, "the retry", func() bool { return g.Delivery(id).State == wal.Delivered || g.Clock.Uptime() > set+time.Hour })
-			if g.Delivery(id).State != wal.Delivered {
+			g.Run(time.Second, "the retry", func() bool { return g.Delivery(id).State == event.Delivered || g.Clock.Uptime() > set+time.Hour })
+			if g.Delivery(id).State != event.Delivered {
 				t.Fatal("it still waits")
 			}
 		})
@@ -182,7 +183,7 @@ func TestMachineThatIsSwitchedOffEveryDayExpiresItsHistory(t *testing.T) {
 	for name, behind := range map[string]time.Duration{"with a clock": 0, "without": 57 * oneYear} {
 		t.Run(name, func(t *testing.T) {
 			g, _ := start(t, "", "")
-			id := g.AwaitState(g.Send("src", ""), wal.Delivered).ID
+			id := g.AwaitState(g.Send("src", ""), event.Delivered).ID
 			g.Clock.Advance(time.Second)
 			g.Restart()
 			days := 0

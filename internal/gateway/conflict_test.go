@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -44,7 +45,7 @@ func hasConflictTrouble(t *testing.T, g *gatewaytest.Gateway) bool {
 // removeFinished does what a short retention or a lack of space does.
 func removeFinished(t *testing.T, g *gatewaytest.Gateway) {
 	t.Helper()
-	g.Await("delivery", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
 	g.Clock.Advance(time.Second)
 	_, err := g.Store.Sweep(t.Context(), 0, math.MaxInt64)
 	check(t, err)
@@ -80,7 +81,7 @@ func TestConflictIsHeldBackUntilSomeoneDecides(t *testing.T) {
 
 	decide(t, g, api.Submission{Kind: api.Discard, IDs: []string{unwanted.ID.String()}})
 	decide(t, g, api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Conflicting}})
-	if a, b := storedRequest(t, g, wanted.ID), storedRequest(t, g, unwanted.ID); a.State != wal.Accepted || b.State != wal.Duplicate || hasConflictTrouble(t, g) {
+	if a, b := storedRequest(t, g, wanted.ID), storedRequest(t, g, unwanted.ID); a.State != event.Accepted || b.State != event.Duplicate || hasConflictTrouble(t, g) {
 		t.Errorf("they have become %s and %s", a.State, b.State)
 	}
 	expectArrivals(t, g, duplicate(paid(1)), duplicate(paid(2)), duplicate(" "+paid(2)), duplicate(paid(3)))
@@ -112,7 +113,7 @@ func TestConcurrentCopiesMakeOneEventEach(t *testing.T) {
 		})
 	}
 	sending.Wait()
-	g.Await("delivery", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
 	if len(app.Received()) != 2 || requestsIn(g, wal.RequestsConflicting) != 1 || requestsIn(g, wal.RequestsDuplicate) != 147 {
 		t.Errorf("the counts are %v", g.Store.Counts())
 	}
@@ -172,7 +173,7 @@ func TestLargeConflictIsDeliveredWhole(t *testing.T) {
 	g, app := startOrders(t, "")
 	large := func(last string) string { return `{"id":1,"text":"` + strings.Repeat("x", 3<<20) + last + `"}` }
 	r := expectArrivals(t, g, accepted(large("a")), duplicate(" "+large("a")), conflicting(large("b")))
-	g.Await("delivery", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
 	decide(t, g, api.Submission{Kind: api.Replay, IDs: []string{r.ID.String()}})
 	if !slices.Equal(app.Bodies(), []string{large("a"), large("b")}) {
 		t.Errorf("the application got %.40q", app.Bodies())
@@ -183,7 +184,7 @@ func TestClaimsOfFormat1StillCount(t *testing.T) {
 	g, _ := startOrders(t, "")
 	// A claim without marks, as that format made them.
 	old := func(id, body string) {
-		r := &wal.Request{Request: webhook.Request{Method: "POST", Body: []byte(body)}, State: wal.Accepted, Source: "src", EventID: id}
+		r := &event.Request{Request: webhook.Request{Method: "POST", Body: []byte(body)}, State: event.Accepted, Source: "src", EventID: id}
 		check(t, g.Store.Append(r, wal.Admission{DedupeKeys: []string{id}}))
 	}
 	old("gone", `{"id":"gone"}`)
@@ -197,9 +198,9 @@ func TestRelayKeepsEventsApart(t *testing.T) {
 	bodies := []string{`{"id":"o1","type":"created"}`, paid(1), `{"id":"o1","type":"refunded"}`, paid(2)}
 	r := expectArrivals(t, edge.Gateway, accepted(bodies[0]), accepted(bodies[1]), accepted(bodies[2]), conflicting(bodies[3]))
 	inner := gatewaytest.Start(t, node(orderSource+edge.pullKey(), urlKey(app.URL), "order_by = '.body.id'"))
-	inner.Await("delivery", func() bool { return inner.Count(wal.Delivered) == 3 })
+	inner.Await("delivery", func() bool { return inner.Count(event.Delivered) == 3 })
 	decide(t, edge.Gateway, api.Submission{Kind: api.Replay, IDs: []string{r.ID.String()}})
-	inner.Await("the released conflict", func() bool { return inner.Count(wal.Delivered) == 4 })
+	inner.Await("the released conflict", func() bool { return inner.Count(event.Delivered) == 4 })
 	if got := app.Bodies(); !slices.Equal(got, bodies) {
 		t.Errorf("the application got %q", got)
 	}
@@ -215,7 +216,7 @@ func TestStreamMergesOnlyTheSameEvent(t *testing.T) {
 	expect := func(what string, g *gatewaytest.Gateway, added int, arrivals ...arrival) {
 		t.Helper()
 		expectArrivals(t, g, arrivals...)
-		g.Await("publishing", func() bool { return g.Count(wal.Pending) == 0 })
+		g.Await("publishing", func() bool { return g.Count(event.Pending) == 0 })
 		if got := streamBodies(t, g, stream); len(got) != total+added {
 			t.Fatalf("after %s the stream holds %q", what, got)
 		}

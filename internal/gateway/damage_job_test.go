@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 // restartRotten stops a gateway, spoils one block of its requests, and starts it again.
@@ -31,7 +31,7 @@ func hundredDeadLetters(t *testing.T) *gatewaytest.Gateway {
 	for n := range 100 {
 		g.Post(m.newEvent(g, n, 1000).request)
 	}
-	g.Run(time.Second, "the deaths", func() bool { return g.Count(wal.Dead) == 100 })
+	g.Run(time.Second, "the deaths", func() bool { return g.Count(event.Dead) == 100 })
 	app.Answer(200)
 	return g
 }

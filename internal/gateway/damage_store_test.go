@@ -14,10 +14,11 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 // mixedConfig sends each event to plain, to ordered, and if it is wanted to shaped.
@@ -68,7 +69,7 @@ type mixedEvent struct {
 	Fill   string `json:"fill"`
 
 	request *webhook.Request
-	id      wal.ID
+	id      event.ID
 	fate    fate
 	dead    bool
 	logged  bool // it is only in the WAL
@@ -140,7 +141,7 @@ func discardEvery(t *testing.T, g *gatewaytest.Gateway, step int, events []*mixe
 func buildMixedStore(t *testing.T, random *rand.Rand) *mixedStore {
 	m, app := &mixedStore{random: random}, gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, strings.ReplaceAll(mixedConfig, "APP", app.URL))
-	idle := func() { g.Run(time.Second, "an idle gateway", func() bool { return g.Count(wal.Pending) == 0 }) }
+	idle := func() { g.Run(time.Second, "an idle gateway", func() bool { return g.Count(event.Pending) == 0 }) }
 
 	// Finished requests that retention has removed since.
 	flood(t, g, 40)
@@ -176,8 +177,8 @@ func buildMixedStore(t *testing.T, random *rand.Rand) *mixedStore {
 	pending := m.send(t, g, 70, fateOpen)
 	last := pending[len(pending)-1]
 	g.Await("the routers", func() bool {
-		shaped := g.Delivery(wal.DeliveryID{Request: last.id, N: 2})
-		return g.Delivery(wal.DeliveryID{Request: last.id, N: 1}).Routed && (shaped.Routed || shaped.State == wal.Filtered)
+		shaped := g.Delivery(event.DeliveryID{Request: last.id, N: 2})
+		return g.Delivery(event.DeliveryID{Request: last.id, N: 1}).Routed && (shaped.Routed || shaped.State == event.Filtered)
 	})
 	g.Restart()
 	discardEvery(t, g, 3, dead)

@@ -16,9 +16,10 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 var (
@@ -78,7 +79,7 @@ func (m *mixedStore) survive(t *testing.T, disk *disktest.Disk, b disktest.Block
 	_, err := g.Ops.ResumeAll(t.Context())
 	check(t, err)
 	check(t, g.Store.Scrub(t.Context()))
-	settled := func() bool { return !g.Store.Healing().Busy && g.Count(wal.Pending) == 0 }
+	settled := func() bool { return !g.Store.Healing().Busy && g.Count(event.Pending) == 0 }
 	g.Run(time.Second, "the pending deliveries", settled)
 	decide(t, g, api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(0.0)})
 	g.Run(time.Second, "the dead letters", settled)
@@ -163,9 +164,9 @@ func (m *mixedStore) checkLoss(t *testing.T, g *gatewaytest.Gateway, b disktest.
 // checkDedupe sends some events again. Only those that are lost may be taken anew.
 func (m *mixedStore) checkDedupe(t *testing.T, g *gatewaytest.Gateway, lost []*mixedEvent) {
 	for _, e := range m.events {
-		want := wal.Duplicate
+		want := event.Duplicate
 		if slices.Contains(lost, e) {
-			want = wal.Accepted
+			want = event.Accepted
 		} else if e.N%5 != 0 {
 			continue
 		}
@@ -176,7 +177,7 @@ func (m *mixedStore) checkDedupe(t *testing.T, g *gatewaytest.Gateway, lost []*m
 			t.Errorf("event %d, sent again, is %s", e.N, r.State)
 		}
 	}
-	g.Run(time.Second, "what was sent again", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Run(time.Second, "what was sent again", func() bool { return g.Count(event.Pending) == 0 })
 }
 
 func checkCountsAgainstLog(t *testing.T, g *gatewaytest.Gateway) {
@@ -186,7 +187,7 @@ func checkCountsAgainstLog(t *testing.T, g *gatewaytest.Gateway) {
 		deliveries, err := g.Store.Deliveries(r)
 		check(t, err)
 		for _, d := range deliveries {
-			scanned[d.Bucket()]++
+			scanned[wal.BucketOf(&d)]++
 		}
 	}
 	counted := g.Store.Counts()

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func TestBodiesArriveByteForByte(t *testing.T) {
@@ -52,9 +52,9 @@ func TestBodiesArriveByteForByte(t *testing.T) {
 		}
 		_, id, err := gatewaytest.Exchange(g.IngestURL(), wire)
 		check(t, err)
-		g.AwaitState(wal.DeliveryID{Request: id}, wal.Delivered)
-		revive(t, g, wal.DeliveryID{Request: id}) // the second time it is read from disk
-		g.AwaitAttempt(wal.DeliveryID{Request: id}, 2)
+		g.AwaitState(event.DeliveryID{Request: id}, event.Delivered)
+		revive(t, g, event.DeliveryID{Request: id}) // the second time it is read from disk
+		g.AwaitAttempt(event.DeliveryID{Request: id}, 2)
 		for _, got := range app.Received()[2*i:] {
 			if string(got.Body) != c.body || got.Header.Get("Content-Type") != c.contentType || got.Header.Get("Content-Encoding") != c.encoding {
 				t.Errorf("%s arrived changed, as %d bytes with %v", c.name, len(got.Body), got.Header)
@@ -75,7 +75,7 @@ func TestQueryAndHeadersReachTheDestination(t *testing.T) {
 		r.Headers = append(r.Headers, webhook.Header{Name: name, Value: value})
 	}
 	id := g.Post(r)
-	g.AwaitState(id, wal.Delivered)
+	g.AwaitState(id, event.Delivered)
 	got := app.Received()[0]
 	if got.Target != "/hooks?"+r.Query {
 		t.Errorf("the target is %s", got.Target)
@@ -129,7 +129,7 @@ func TestEveryAcknowledgedRequestOutlivesPowerCuts(t *testing.T) {
 	}
 	before := len(app.Received())
 	app.Answer(http.StatusOK)
-	g.Run(time.Minute, "the backlog to drain", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Run(time.Minute, "the backlog to drain", func() bool { return g.Count(event.Pending) == 0 })
 	delivered := app.Bodies()[before:]
 	for _, body := range acknowledged {
 		if !slices.Contains(delivered, body) {
@@ -157,7 +157,7 @@ func TestNothingIsDeliveredBeforeItIsDurable(t *testing.T) {
 	}
 	early := len(app.Received())
 	close(proceed)
-	g.Await("the delivery", func() bool { return g.Count(wal.Delivered) == 1 })
+	g.Await("the delivery", func() bool { return g.Count(event.Delivered) == 1 })
 	if early != 0 {
 		t.Fatal("it was delivered while its fsync was still running")
 	}
@@ -175,12 +175,12 @@ timeout = "10m"
 source = "src"
 destination = "stuck"
 `, stuck.URL))
-	flood(t, g, 10_000, wal.Route{Connection: "stuck", Destination: "stuck"})
+	flood(t, g, 10_000, event.Route{Connection: "stuck", Destination: "stuck"})
 	g.Await("the hanging attempts", func() bool { return len(stuck.Received()) == 16 })
 	for range 100 {
-		g.AwaitState(g.Send("src", ""), wal.Delivered)
+		g.AwaitState(g.Send("src", ""), event.Delivered)
 	}
-	if hanging, pending := len(stuck.Received()), g.Count(wal.Pending); hanging != 16 || pending != 10_100 {
+	if hanging, pending := len(stuck.Received()), g.Count(event.Pending); hanging != 16 || pending != 10_100 {
 		t.Fatalf("%d attempts hang, and %d deliveries are pending", hanging, pending)
 	}
 }
@@ -188,8 +188,8 @@ destination = "stuck"
 func TestRedirectIsNotADelivery(t *testing.T) {
 	g, app := start(t, "", "")
 	app.Answer(http.StatusFound, "Location", app.URL+"/login")
-	d := g.AwaitState(g.Send("src", ""), wal.Dead)
-	if d.Cause != "HTTP 302" || d.Safety != wal.RefusedByDestination || d.Last.Headers.Get("Location") == "" || len(app.Received()) != 1 {
+	d := g.AwaitState(g.Send("src", ""), event.Dead)
+	if d.Cause != "HTTP 302" || d.Safety != event.RefusedByDestination || d.Last.Headers.Get("Location") == "" || len(app.Received()) != 1 {
 		t.Fatalf("after %d requests the delivery is %+v", len(app.Received()), d)
 	}
 }
@@ -200,7 +200,7 @@ func TestThreeDaysOfRetries(t *testing.T) {
 	id := g.Send("src", "")
 	schedule := g.Config().Destinations["app"].Retry.Schedule
 	d := g.AwaitAttempt(id, 1)
-	for n := 1; d.State == wal.Pending; n++ {
+	for n := 1; d.State == event.Pending; n++ {
 		want := schedule[min(n, len(schedule))-1]
 		if delay := d.Last.NextDelay; delay < want*8/10 || delay > want*12/10 {
 			t.Fatalf("attempt %d is followed after %v, want about %v", n, delay, want)
@@ -219,7 +219,7 @@ func TestThreeDaysOfRetries(t *testing.T) {
 	attempts, err := g.Store.Attempts(&d, 1, 1000)
 	check(t, err)
 	age := d.Last.Start.Sub(attempts[0].Start)
-	if d.State != wal.Dead || age < 72*time.Hour || age > 74*time.Hour || len(attempts) != len(app.Received()) || d.Safety != wal.MaybeProcessed {
+	if d.State != event.Dead || age < 72*time.Hour || age > 74*time.Hour || len(attempts) != len(app.Received()) || d.Safety != event.MaybeProcessed {
 		t.Fatalf("after %v and %d attempts the delivery is %+v", age, len(attempts), d)
 	}
 }
@@ -236,7 +236,7 @@ func TestStopFinishesAttemptsInFlight(t *testing.T) {
 	close(proceed)
 	check(t, <-stopped)
 	g.PowerCut()
-	if d := g.Delivery(id); d.State != wal.Delivered || len(app.Received()) != 1 {
+	if d := g.Delivery(id); d.State != event.Delivered || len(app.Received()) != 1 {
 		t.Fatalf("after %d attempts the delivery is %s", len(app.Received()), d.State)
 	}
 }
@@ -248,12 +248,12 @@ func TestLargeBodiesInFlightAreBoundedWithoutStoppingAnotherLane(t *testing.T) {
 	g := gatewaytest.Start(t, pipeline(app, "", "")+fmt.Sprintf(
 		"[destinations.stuck]\nurl = %q\ntimeout = '10m'\n[connections.stuck]\nsource = 'src'\ndestination = 'stuck'", stuck.URL))
 	for range 5 {
-		g.AwaitState(g.Send("src", strings.Repeat("x", 20<<20)), wal.Delivered)
+		g.AwaitState(g.Send("src", strings.Repeat("x", 20<<20)), event.Delivered)
 	}
 	g.Await("the hanging attempts", func() bool { return len(stuck.Received()) >= 3 })
 	hanging := len(stuck.Received())
 	close(proceed)
-	g.Await("the rest", func() bool { return g.Count(wal.Delivered) == 10 })
+	g.Await("the rest", func() bool { return g.Count(event.Delivered) == 10 })
 	if hanging != 3 {
 		t.Fatalf("%d bodies of 20 MiB were in flight to one destination", hanging)
 	}

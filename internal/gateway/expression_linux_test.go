@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // killJQ kills this test's own jq processes.
@@ -40,10 +40,10 @@ func TestKilledJQIsATroubleAndKillsNoDelivery(t *testing.T) {
 		killJQ()
 		return stalled()
 	})
-	if d := g.Delivery(id); d.State != wal.Pending {
+	if d := g.Delivery(id); d.State != event.Pending {
 		t.Fatalf("it is %s", d.State)
 	}
 	g.Clock.Advance(time.Second)
-	g.AwaitState(id, wal.Delivered)
+	g.AwaitState(id, event.Delivered)
 	g.Await("the trouble's end", func() bool { return !stalled() })
 }

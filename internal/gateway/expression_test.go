@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -15,15 +16,17 @@ func connection(name, settings string) string {
 	return "\n[connections." + name + "]\nsource = 'src'\ndestination = 'app'\n" + settings + "\n"
 }
 
-func on(connection string) wal.Route { return wal.Route{Connection: connection, Destination: "app"} }
+func on(connection string) event.Route {
+	return event.Route{Connection: connection, Destination: "app"}
+}
 
 func TestSlowExpressionDiesAtItsLimit(t *testing.T) {
 	g, _ := start(t, "", "filter = '.body.amount > 100'\njq_timeout = '200ms'")
 	body := []byte(`{"amount":` + strings.Repeat("7", 3_000_000) + `}`)
 	slow := g.Post(g.Event("src", body))
-	g.AwaitState(g.Send("src", `{"amount":101}`), wal.Delivered)
+	g.AwaitState(g.Send("src", `{"amount":101}`), event.Delivered)
 	const why = "ran for longer than the time limit of 200ms"
-	if d := g.AwaitState(slow, wal.Dead); d.Cause != "filter failed" || d.Detail != why {
+	if d := g.AwaitState(slow, event.Dead); d.Cause != "filter failed" || d.Detail != why {
 		t.Errorf("it died of %q: %q", d.Cause, d.Detail)
 	}
 	tried, err := g.Ops.Try(t.Context(), api.Try{Connection: "conn", RequestID: slow.Request.String()})
@@ -43,7 +46,7 @@ func TestStuckConnectionHoldsUpNoOtherOfItsDestination(t *testing.T) {
 			g.Restart()
 		}
 		check(t, g.Scheduler.Resume("app"))
-		g.Await("the others", func() bool { return g.Count(wal.Delivered) == 20*(round+1) })
+		g.Await("the others", func() bool { return g.Count(event.Delivered) == 20*(round+1) })
 	}
 }
 
@@ -57,7 +60,7 @@ func TestConnectionCatchesUpInOrderWithWhatTheLaneReadPast(t *testing.T) {
 	g.Send("src", `{"slow":true}`)
 	flood(t, g, n, toApp, on("other"))
 	wantArrivalOrder(t, g, app, 1+n/100)
-	g.Await("the rest", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Await("the rest", func() bool { return g.Count(event.Pending) == 0 })
 
 	g.Reconfigure(pipeline(app, "", "filter = '"+slowFirst+" | false'\njq_timeout = '1m'"))
 	g.Send("src", `{"slow":true}`)
@@ -65,14 +68,14 @@ func TestConnectionCatchesUpInOrderWithWhatTheLaneReadPast(t *testing.T) {
 	check(t, err)
 	check(t, g.Store.Update(func(tx *wal.Tx) error {
 		for _, id := range dead {
-			if err := tx.Change(id, func(d *wal.Delivery) error { d.Revive(tx.Now(), ""); return nil }); err != nil {
+			if err := tx.Change(id, func(d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil }); err != nil {
 				return err
 			}
 		}
 		return nil
 	}))
-	g.Await("the retries", func() bool { return g.Count(wal.Pending) == 0 })
-	if len(dead) != n-n/100 || g.Count(wal.Dead) != 0 || len(app.Received()) != 1+n/100 {
-		t.Errorf("%d were dead, %d still are, and %d were sent", len(dead), g.Count(wal.Dead), len(app.Received()))
+	g.Await("the retries", func() bool { return g.Count(event.Pending) == 0 })
+	if len(dead) != n-n/100 || g.Count(event.Dead) != 0 || len(app.Received()) != 1+n/100 {
+		t.Errorf("%d were dead, %d still are, and %d were sent", len(dead), g.Count(event.Dead), len(app.Received()))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -21,7 +22,7 @@ func TestRateIsKept(t *testing.T) {
 		if sent, allowed := len(app.Received()), 1+int((g.Clock.Uptime()+25*time.Millisecond)/(100*time.Millisecond)); sent > allowed {
 			t.Fatalf("%d attempts after %v", sent, g.Clock.Uptime())
 		}
-		return g.Count(wal.Delivered) == 50
+		return g.Count(event.Delivered) == 50
 	})
 }
 
@@ -42,19 +43,19 @@ func TestBreakerSparesTheBacklogAndReleasesItSlowly(t *testing.T) {
 		g.Settle()
 	}
 	bodies := app.Bodies()
-	if late := bodies[early:]; len(slices.Compact(slices.Clone(late))) != len(late) || g.Count(wal.Pending) != 20 {
-		t.Fatalf("%d deliveries are left, after probing with %v", g.Count(wal.Pending), bodies)
+	if late := bodies[early:]; len(slices.Compact(slices.Clone(late))) != len(late) || g.Count(event.Pending) != 20 {
+		t.Fatalf("%d deliveries are left, after probing with %v", g.Count(event.Pending), bodies)
 	}
 
 	app.Answer(http.StatusOK)
 	g.Clock.Advance(30 * time.Second)
-	g.Await("the breaker to close", func() bool { return !isDown(g) && g.Count(wal.Delivered) >= 2 })
+	g.Await("the breaker to close", func() bool { return !isDown(g) && g.Count(event.Delivered) >= 2 })
 	g.Settle()
 	if n := len(app.Received()) - len(bodies); n > 3 {
 		t.Fatalf("%d attempts went out at once", n)
 	}
 	closed := g.Clock.Uptime()
-	g.Run(100*time.Millisecond, "the backlog", func() bool { return g.Count(wal.Delivered) == 20 })
+	g.Run(100*time.Millisecond, "the backlog", func() bool { return g.Count(event.Delivered) == 20 })
 	if took := g.Clock.Uptime() - closed; took > time.Hour {
 		t.Fatalf("the backlog waited out its backoff, for %v", took)
 	}
@@ -70,7 +71,7 @@ func TestPoisonMessagesNeitherOpenTheBreakerNorBlock(t *testing.T) {
 	for range 8 {
 		g.AwaitAttempt(g.Send("src", "poison"), 1)
 		g.Clock.Advance(time.Millisecond)
-		g.AwaitState(g.Send("src", "good"), wal.Delivered)
+		g.AwaitState(g.Send("src", "good"), event.Delivered)
 	}
 	g.Run(time.Second, "many retries", func() bool { return len(app.Received()) > 100 || isDown(g) })
 	if isDown(g) {
@@ -85,9 +86,9 @@ func TestRetryAfterHoldsTheLaneForFiveMinutesAtMost(t *testing.T) {
 	g.Await("the hold", func() bool { return !g.Scheduler.Lanes()[0].HeldUntil.IsZero() })
 	app.Answer(http.StatusOK)
 	second := g.Send("src", "")
-	g.Run(10*time.Second, "the second delivery", func() bool { return g.Delivery(second).State == wal.Delivered })
-	g.Run(time.Minute, "the first delivery", func() bool { return g.Delivery(first.ID).State == wal.Delivered })
-	waited := func(id wal.DeliveryID) time.Duration { return g.Delivery(id).Last.Start.Sub(gatewaytest.Epoch) }
+	g.Run(10*time.Second, "the second delivery", func() bool { return g.Delivery(second).State == event.Delivered })
+	g.Run(time.Minute, "the first delivery", func() bool { return g.Delivery(first.ID).State == event.Delivered })
+	waited := func(id event.DeliveryID) time.Duration { return g.Delivery(id).Last.Start.Sub(gatewaytest.Epoch) }
 	if waited(second) < 5*time.Minute || waited(second) >= time.Hour || waited(first.ID) < time.Hour {
 		t.Fatalf("the lane waited %v, and the delivery itself %v", waited(second), waited(first.ID))
 	}
@@ -101,7 +102,7 @@ func TestResumeClearsAHold(t *testing.T) {
 	app.Answer(http.StatusOK)
 	id := g.Send("src", "")
 	check(t, g.Scheduler.Resume("app"))
-	g.AwaitState(id, wal.Delivered)
+	g.AwaitState(id, event.Delivered)
 }
 
 func TestPauseOutlivesARestartAndAgesNothing(t *testing.T) {
@@ -117,7 +118,7 @@ func TestPauseOutlivesARestartAndAgesNothing(t *testing.T) {
 		t.Fatal("a paused destination was sent to")
 	}
 	check(t, g.Scheduler.Resume("app"))
-	if d := g.AwaitAttempt(id, 2); d.State != wal.Pending {
+	if d := g.AwaitAttempt(id, 2); d.State != event.Pending {
 		t.Fatalf("the delivery is %s: %s", d.State, d.Last.Why)
 	}
 }
@@ -134,7 +135,7 @@ func TestBacklogsLargerThanMemoryDrainOnce(t *testing.T) {
 	flood(t, g, n, toApp)
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("the first attempts", func() bool { return len(app.Received()) == n })
-	g.Run(100*time.Millisecond, "the retries", func() bool { return g.Count(wal.Delivered) == n })
+	g.Run(100*time.Millisecond, "the retries", func() bool { return g.Count(event.Delivered) == n })
 	if len(app.Received()) != 2*n {
 		t.Fatalf("%d attempts for %d deliveries", len(app.Received()), n)
 	}
@@ -156,8 +157,8 @@ func TestOrderKeyWaitsAcrossRestartsWhileOthersFlow(t *testing.T) {
 	g.Send("src", bodies[1])
 	g.PowerCut()
 	last := g.Send("src", bodies[2])
-	g.AwaitState(g.Send("src", bodies[3]), wal.Delivered)
-	g.Run(time.Minute, "the key's last delivery", func() bool { return g.Delivery(last).State == wal.Delivered })
+	g.AwaitState(g.Send("src", bodies[3]), event.Delivered)
+	g.Run(time.Minute, "the key's last delivery", func() bool { return g.Delivery(last).State == event.Delivered })
 	if got, want := app.Bodies(), []string{bodies[0], bodies[3], bodies[0], bodies[1], bodies[2]}; !slices.Equal(got, want) {
 		t.Fatalf("the destination saw %v, want %v", got, want)
 	}
@@ -166,7 +167,7 @@ func TestOrderKeyWaitsAcrossRestartsWhileOthersFlow(t *testing.T) {
 func TestRetriedDeliveryWaitsForItsKeyInFlight(t *testing.T) {
 	g, app := start(t, "", "order_by = '\"one\"'")
 	app.Answer(http.StatusBadRequest)
-	earlier := g.AwaitState(g.Send("src", ""), wal.Dead).ID
+	earlier := g.AwaitState(g.Send("src", ""), event.Dead).ID
 	var inFlight, overlaps atomic.Int32
 	proceed := make(chan struct{})
 	app.Handle(func(http.ResponseWriter, gatewaytest.Received) {
@@ -179,7 +180,7 @@ func TestRetriedDeliveryWaitsForItsKeyInFlight(t *testing.T) {
 	revive(t, g, earlier)
 	g.Await("the retry to stand back", func() bool { return g.Scheduler.Lanes()[0].InFlight == 1 || overlaps.Load() > 0 })
 	close(proceed)
-	g.Await("both", func() bool { return g.Count(wal.Delivered) == 2 })
+	g.Await("both", func() bool { return g.Count(event.Delivered) == 2 })
 	if overlaps.Load() > 0 {
 		t.Fatal("two deliveries of one key were in flight together")
 	}
@@ -188,16 +189,16 @@ func TestRetriedDeliveryWaitsForItsKeyInFlight(t *testing.T) {
 func TestRoutingDecisionsAreKept(t *testing.T) {
 	g, app := start(t, "", `filter = '.body.keep'`+"\n"+`transform = '.body.id // error("no id") | "id \(.)"'`)
 	app.Answer(http.StatusBadRequest)
-	g.AwaitState(g.Send("src", `{"keep":false}`), wal.Filtered)
-	if d := g.AwaitState(g.Send("src", `{"keep":true}`), wal.Dead); d.Cause != "transform failed" || !strings.Contains(d.Detail, "no id") {
+	g.AwaitState(g.Send("src", `{"keep":false}`), event.Filtered)
+	if d := g.AwaitState(g.Send("src", `{"keep":true}`), event.Dead); d.Cause != "transform failed" || !strings.Contains(d.Detail, "no id") {
 		t.Fatalf("the invalid event is %+v", d)
 	}
-	id := g.AwaitState(g.Send("src", `{"keep":true,"id":9007199254740993}`), wal.Dead).ID
+	id := g.AwaitState(g.Send("src", `{"keep":true,"id":9007199254740993}`), event.Dead).ID
 
 	g.Reconfigure(pipeline(app, "", "transform = '\"changed\"'"))
 	app.Answer(http.StatusOK)
 	revive(t, g, id)
-	g.AwaitState(id, wal.Delivered)
+	g.AwaitState(id, event.Delivered)
 	for _, got := range app.Received() {
 		if string(got.Body) != "id 9007199254740993" || !strings.HasPrefix(got.Header.Get("Content-Type"), "text/plain") || got.Header.Get("X-Hub-Signature-256") != "" {
 			t.Fatalf("the destination got %q with %v", got.Body, got.Header)
@@ -217,7 +218,7 @@ func TestDeliveriesAreHeldWhileTheirConnectionIsGone(t *testing.T) {
 	})
 	g.Reconfigure(upTo(whole, "[destinations"))
 	g.Reconfigure(whole)
-	g.Await("the release", func() bool { return g.Count(wal.Delivered) == 600 })
+	g.Await("the release", func() bool { return g.Count(event.Delivered) == 600 })
 	if len(app.Received()) != 600 {
 		t.Fatalf("%d attempts", len(app.Received()))
 	}
@@ -236,5 +237,5 @@ func TestClockStepsStrandNothing(t *testing.T) {
 	g.Clock.Step(51 * 365 * 24 * time.Hour)
 	app.Answer(http.StatusOK)
 	check(t, g.Scheduler.Resume("app"))
-	g.Run(time.Second, "the backlog", func() bool { return g.Count(wal.Delivered) == 21 })
+	g.Run(time.Second, "the backlog", func() bool { return g.Count(event.Delivered) == 21 })
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/testkit/natstest"
-	"holdfast/wal"
 )
 
 // startOldCluster runs three servers of nats-server 2.10, which cannot be linked beside today's, and returns the URL of one.
@@ -69,23 +69,23 @@ func TestFullStreamInAClusterLosesNothing(t *testing.T) {
 			g.Await("the stream", apply)
 
 			events := numberedEvents(g, 5)
-			var ids []wal.DeliveryID
+			var ids []event.DeliveryID
 			for _, event := range events {
 				ids = append(ids, g.Post(event))
 			}
 			g.Run(50*time.Millisecond, "a retry of each event that did not fit", func() bool {
-				return !slices.ContainsFunc(ids, func(id wal.DeliveryID) bool {
+				return !slices.ContainsFunc(ids, func(id event.DeliveryID) bool {
 					d := g.Delivery(id)
-					return d.State == wal.Pending && d.Last.Number < 2
+					return d.State == event.Pending && d.Last.Number < 2
 				})
 			})
-			if delivered, stored := g.Count(wal.Delivered), streamBodies(t, g, stream); delivered != 2 || len(stored) != 2 {
+			if delivered, stored := g.Count(event.Delivered), streamBodies(t, g, stream); delivered != 2 || len(stored) != 2 {
 				t.Fatalf("%d are delivered, and the stream holds %s", delivered, strings.Join(stored, " "))
 			}
 
 			settings.MaxMsgs = -1
 			g.Await("room in the stream", apply)
-			g.Run(50*time.Millisecond, "the rest", func() bool { return g.Count(wal.Delivered) == len(events) })
+			g.Run(50*time.Millisecond, "the rest", func() bool { return g.Count(event.Delivered) == len(events) })
 			expectEachOnce(t, "the stream", streamBodies(t, g, stream), events)
 		})
 	}

@@ -19,11 +19,11 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
 	"holdfast/internal/monitor"
-	"holdfast/wal/upkeep"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/pull"
 	"holdfast/ui/ops"
 	"holdfast/wal"
+	"holdfast/wal/upkeep"
 )
 
 // stopTimeout bounds each part's stopping. Two in a row stay within the unit's TimeoutStopSec.

@@ -10,14 +10,15 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 // docs/guarantees.md lists these tests by name.
 
-func requestState(t *testing.T, g *gatewaytest.Gateway, id wal.DeliveryID) (wal.RequestState, wal.ID) {
+func requestState(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID) (event.RequestState, event.ID) {
 	t.Helper()
 	r, err := g.Store.Request(id.Request)
 	check(t, err)
@@ -34,7 +35,7 @@ func headerOfEach(app *gatewaytest.App, name string) (values []string) {
 func TestGuaranteeCrashBeforeCommit(t *testing.T) {
 	g, app := start(t, "", "")
 	check(t, g.Scheduler.Pause("app")) // the abandoned gateway must send nothing
-	event, syncing, proceed := g.Event("src", nil), make(chan struct{}), make(chan struct{})
+	hook, syncing, proceed := g.Event("src", nil), make(chan struct{}), make(chan struct{})
 	stall := sync.OnceFunc(func() {
 		close(syncing)
 		<-proceed
@@ -47,7 +48,7 @@ func TestGuaranteeCrashBeforeCommit(t *testing.T) {
 	})
 	answered := make(chan struct{})
 	go func() {
-		_, _, _ = gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(event))
+		_, _, _ = gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(hook))
 		close(answered)
 	}()
 	<-syncing
@@ -62,36 +63,36 @@ func TestGuaranteeCrashBeforeCommit(t *testing.T) {
 	g.BootFrom(cut)
 
 	check(t, g.Scheduler.Resume("app"))
-	again := g.Post(event)
-	if state, _ := requestState(t, g, again); state != wal.Accepted {
+	again := g.Post(hook)
+	if state, _ := requestState(t, g, again); state != event.Accepted {
 		t.Fatalf("the provider's second try is %s", state)
 	}
-	g.AwaitState(again, wal.Delivered)
-	if n := len(app.Received()); n != 1 || g.Count(wal.Pending) != 0 {
-		t.Fatalf("%d attempts, and %d pending", n, g.Count(wal.Pending))
+	g.AwaitState(again, event.Delivered)
+	if n := len(app.Received()); n != 1 || g.Count(event.Pending) != 0 {
+		t.Fatalf("%d attempts, and %d pending", n, g.Count(event.Pending))
 	}
 }
 
 func TestGuaranteeCommitWithLostResponse(t *testing.T) {
 	g, app := start(t, "", "")
 	check(t, g.Scheduler.Pause("app"))
-	event := g.Event("src", nil)
+	hook := g.Event("src", nil)
 	conn, err := net.Dial("tcp", strings.TrimPrefix(g.IngestURL(), "http://"))
 	check(t, err)
-	_, err = conn.Write(gatewaytest.Wire(event))
+	_, err = conn.Write(gatewaytest.Wire(hook))
 	check(t, err)
-	g.Await("the commit", func() bool { return g.Count(wal.Pending) == 1 })
+	g.Await("the commit", func() bool { return g.Count(event.Pending) == 1 })
 	check(t, conn.Close())
 	g.PowerCut()
 
-	state, original := requestState(t, g, g.Post(event))
-	if state != wal.Duplicate {
+	state, original := requestState(t, g, g.Post(hook))
+	if state != event.Duplicate {
 		t.Fatalf("the provider's second try is %s", state)
 	}
 	check(t, g.Scheduler.Resume("app"))
-	g.AwaitState(wal.DeliveryID{Request: original}, wal.Delivered)
-	if n := len(app.Received()); n != 1 || g.Count(wal.Pending) != 0 {
-		t.Fatalf("%d attempts, and %d pending", n, g.Count(wal.Pending))
+	g.AwaitState(event.DeliveryID{Request: original}, event.Delivered)
+	if n := len(app.Received()); n != 1 || g.Count(event.Pending) != 0 {
+		t.Fatalf("%d attempts, and %d pending", n, g.Count(event.Pending))
 	}
 }
 
@@ -107,7 +108,7 @@ func TestGuaranteeSameEventTwice(t *testing.T) {
 		})
 	}
 	senders.Wait()
-	g.Await("the delivery", func() bool { return g.Count(wal.Pending) == 0 })
+	g.Await("the delivery", func() bool { return g.Count(event.Pending) == 0 })
 	duplicates := g.Store.Count(wal.Bucket{Class: wal.RequestsDuplicate, Name: "src"})
 	if n := len(app.Received()); n != 1 || duplicates != 49 {
 		t.Fatalf("%d attempts, and %d duplicates", n, duplicates)
@@ -121,7 +122,7 @@ func TestGuaranteeCrashDuringDelivery(t *testing.T) {
 	g.Await("the attempt", func() bool { return len(app.Received()) == 1 })
 	app.Answer(http.StatusOK)
 	g.PowerCut()
-	d, bodies := g.AwaitState(id, wal.Delivered), app.Bodies()
+	d, bodies := g.AwaitState(id, event.Delivered), app.Bodies()
 	if keys := headerOfEach(app, "Idempotency-Key"); !slices.Equal(keys, []string{id.String(), id.String()}) || bodies[0] != bodies[1] {
 		t.Fatalf("the destination got %q with the keys %v", bodies, keys)
 	}
@@ -134,14 +135,14 @@ func TestGuaranteeRetryAfterHint(t *testing.T) {
 	g, app := start(t, "", "")
 	app.Answer(http.StatusTooManyRequests, "Retry-After", "90")
 	first := g.AwaitAttempt(g.Send("src", ""), 1)
-	if !first.Last.RetryAfter || first.Last.NextDelay != 90*time.Second || first.Safety != wal.RefusedByDestination {
+	if !first.Last.RetryAfter || first.Last.NextDelay != 90*time.Second || first.Safety != event.RefusedByDestination {
 		t.Fatalf("the delivery is %+v", first)
 	}
 	g.Await("the hold", func() bool { return !g.Scheduler.Lanes()[0].HeldUntil.IsZero() })
 	app.Answer(http.StatusOK)
 	second := g.Send("src", "")
-	g.Run(time.Second, "both deliveries", func() bool { return g.Count(wal.Delivered) == 2 })
-	for _, id := range []wal.DeliveryID{first.ID, second} {
+	g.Run(time.Second, "both deliveries", func() bool { return g.Count(event.Delivered) == 2 })
+	for _, id := range []event.DeliveryID{first.ID, second} {
 		if waited := g.Delivery(id).Last.Start.Sub(gatewaytest.Epoch); waited < 90*time.Second {
 			t.Errorf("%s went after %v", id, waited)
 		}
@@ -154,12 +155,12 @@ func TestGuaranteeTimeoutAfterSideEffect(t *testing.T) {
 	app.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-app.Ended })
 	id := g.Send("src", "")
 	g.Await("the side effect", func() bool { return len(app.Received()) == 1 })
-	if d := g.AwaitAttempt(id, 1); d.State != wal.Pending || d.Cause != "timeout" || d.Safety != wal.MaybeProcessed {
+	if d := g.AwaitAttempt(id, 1); d.State != event.Pending || d.Cause != "timeout" || d.Safety != event.MaybeProcessed {
 		t.Fatalf("the delivery is %+v", d)
 	}
 	app.Answer(http.StatusOK)
 	g.Reconfigure(pipeline(app, "", "")) // so that a busy machine cannot time out again
-	g.Run(100*time.Millisecond, "the retry", func() bool { return g.Delivery(id).State == wal.Delivered })
+	g.Run(100*time.Millisecond, "the retry", func() bool { return g.Delivery(id).State == event.Delivered })
 	keys, attempts := headerOfEach(app, "Idempotency-Key"), headerOfEach(app, "Holdfast-Attempt")
 	if !slices.Equal(keys, []string{id.String(), id.String()}) || !slices.Equal(attempts, []string{"1", "2"}) {
 		t.Fatalf("the attempts %v carried the keys %v", attempts, keys)
@@ -181,15 +182,15 @@ func replayOne(t *testing.T, g *gatewaytest.Gateway, id string) {
 
 func TestGuaranteeFailingTransform(t *testing.T) {
 	g, app := start(t, "", `transform = '.body.name // error("no name")'`)
-	bad := g.AwaitState(g.Send("src", `{"title":"second"}`), wal.Dead)
-	if bad.Cause != "transform failed" || !strings.Contains(bad.Detail, "no name") || bad.Safety != wal.NeverReached {
+	bad := g.AwaitState(g.Send("src", `{"title":"second"}`), event.Dead)
+	if bad.Cause != "transform failed" || !strings.Contains(bad.Detail, "no name") || bad.Safety != event.NeverReached {
 		t.Fatalf("the delivery is %+v", bad)
 	}
-	g.AwaitState(g.Send("src", `{"name":"first"}`), wal.Delivered)
+	g.AwaitState(g.Send("src", `{"name":"first"}`), event.Delivered)
 
 	g.Reconfigure(pipeline(app, "", `transform = '.body.name // .body.title'`))
 	replayOne(t, g, bad.ID.String())
-	if d := g.Delivery(bad.ID); d.State != wal.Discarded || d.ReplacedBy.IsZero() || !slices.Equal(app.Bodies(), []string{"first", "second"}) {
+	if d := g.Delivery(bad.ID); d.State != event.Discarded || d.ReplacedBy.IsZero() || !slices.Equal(app.Bodies(), []string{"first", "second"}) {
 		t.Fatalf("the destination got %q, and the dead letter is %+v", app.Bodies(), d)
 	}
 }
@@ -197,7 +198,7 @@ func TestGuaranteeFailingTransform(t *testing.T) {
 func TestGuaranteeReplayOfLastWeek(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, strings.Replace(pipeline(app, "", ""), "github", "stripe", 1))
-	id := g.AwaitState(g.Send("src", ""), wal.Delivered).ID
+	id := g.AwaitState(g.Send("src", ""), event.Delivered).ID
 	g.Clock.Advance(8 * 24 * time.Hour)
 	g.Restart()
 	replayOne(t, g, id.Request.String())
@@ -223,7 +224,7 @@ func TestGuaranteeRetriesSpreadOut(t *testing.T) {
 		perSecond := map[time.Duration]int{}
 		for r, err := range g.Store.Requests(wal.Span{}) {
 			check(t, err)
-			perSecond[g.Delivery(wal.DeliveryID{Request: r.ID}).Due.Sub(gatewaytest.Epoch)/time.Second]++
+			perSecond[g.Delivery(event.DeliveryID{Request: r.ID}).Due.Sub(gatewaytest.Epoch)/time.Second]++
 		}
 		for second, due := range perSecond {
 			if second < 80 || second > 120 || due > n/15 {
@@ -231,7 +232,7 @@ func TestGuaranteeRetriesSpreadOut(t *testing.T) {
 			}
 		}
 		app.Answer(http.StatusOK)
-		g.Run(time.Second, "the retries", func() bool { return g.Count(wal.Delivered) == n })
+		g.Run(time.Second, "the retries", func() bool { return g.Count(event.Delivered) == n })
 	})
 	t.Run("by a slow start", func(t *testing.T) {
 		g, app := start(t, "", "")
@@ -249,7 +250,7 @@ func TestGuaranteeRetriesSpreadOut(t *testing.T) {
 			if sent := len(app.Received()) - failed; sent > 15<<min(halves, 10) {
 				t.Fatalf("%d attempts within %v", sent, g.Clock.Uptime()-recovered)
 			}
-			return g.Count(wal.Delivered) == n
+			return g.Count(event.Delivered) == n
 		})
 		if failed > 25 || len(app.Received()) != failed+n {
 			t.Fatalf("%d attempts in the outage, and %d after it", failed, len(app.Received())-failed)

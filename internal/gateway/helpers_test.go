@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -44,16 +45,16 @@ func start(t *testing.T, destination, connection string) (*gatewaytest.Gateway, 
 }
 
 // flood stores n events on the given routes, quicker than sockets would.
-func flood(t *testing.T, g *gatewaytest.Gateway, n int, routes ...wal.Route) {
+func flood(t *testing.T, g *gatewaytest.Gateway, n int, routes ...event.Route) {
 	t.Helper()
 	const senders = 50
 	var sending sync.WaitGroup
 	for sender := range senders {
 		sending.Go(func() {
 			for i := sender; i < n; i += senders {
-				r := &wal.Request{
+				r := &event.Request{
 					Request: webhook.Request{Method: "POST", Body: fmt.Appendf(nil, `{"n":%d}`, i)},
-					State:   wal.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: routes,
+					State:   event.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: routes,
 				}
 				if err := g.Store.Append(r, wal.Admission{}); err != nil {
 					t.Error(err)
@@ -64,11 +65,11 @@ func flood(t *testing.T, g *gatewaytest.Gateway, n int, routes ...wal.Route) {
 	sending.Wait()
 }
 
-var toApp = wal.Route{Connection: "conn", Destination: "app"}
+var toApp = event.Route{Connection: "conn", Destination: "app"}
 
-func revive(t *testing.T, g *gatewaytest.Gateway, id wal.DeliveryID) {
+func revive(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID) {
 	t.Helper()
 	check(t, g.Store.Update(func(tx *wal.Tx) error {
-		return tx.Change(id, func(d *wal.Delivery) error { d.Revive(tx.Now(), ""); return nil })
+		return tx.Change(id, func(d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil })
 	}))
 }

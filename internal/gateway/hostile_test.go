@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/scheduler/transport"
-	"holdfast/wal"
 )
 
 func TestHostilePayloadDiesAloneAndOnlyOnce(t *testing.T) {
@@ -35,14 +35,14 @@ func TestHostilePayloadDiesAloneAndOnlyOnce(t *testing.T) {
 				r.Headers.Set("Content-Encoding", c.encoding)
 			}
 			id := g.Post(r)
-			dead := g.AwaitState(id, wal.Dead)
+			dead := g.AwaitState(id, event.Dead)
 			if !strings.Contains(dead.Detail, c.detail) {
 				t.Errorf("it died of %q", dead.Detail)
 			}
 			g.Clock.Advance(time.Second)
 			g.Restart()
-			g.AwaitState(g.Send("src", `{"ok":true,"price":2,"n":3}`), wal.Delivered)
-			if again := g.Delivery(id); again.State != wal.Dead || !again.ChangedAt.Equal(dead.ChangedAt) || len(app.Received()) != 1 {
+			g.AwaitState(g.Send("src", `{"ok":true,"price":2,"n":3}`), event.Delivered)
+			if again := g.Delivery(id); again.State != event.Dead || !again.ChangedAt.Equal(dead.ChangedAt) || len(app.Received()) != 1 {
 				t.Errorf("after a restart it is %+v, and %d were sent", again, len(app.Received()))
 			}
 		})
@@ -101,7 +101,7 @@ func TestHostileDestinationCostsOneBoundedAttempt(t *testing.T) {
 			})
 			g := gatewaytest.Start(t, pipeline(&gatewaytest.App{URL: c.scheme + "://" + address}, "timeout = '"+c.timeout+"'", ""))
 			d := g.AwaitAttempt(g.Send("src", ""), 1)
-			if d.Last.Failure != string(c.failure) || (d.State == wal.Delivered) != (c.failure == "") {
+			if d.Last.Failure != string(c.failure) || (d.State == event.Delivered) != (c.failure == "") {
 				t.Errorf("it is %s after %+v", d.State, d.Last)
 			}
 			select {
@@ -122,19 +122,19 @@ func TestPanicInOneRequestIsAnsweredAndOthersGoOn(t *testing.T) {
 		if status, _, err := gatewaytest.Exchange(g.IngestURL(), wire); status/100 != 5 {
 			t.Fatalf("answered %d, %v", status, err)
 		}
-		g.AwaitState(g.Send("src", ""), wal.Delivered)
+		g.AwaitState(g.Send("src", ""), event.Delivered)
 	}
 }
 
 func TestPanicInOneTransformIsNotRepeatedAfterARestart(t *testing.T) {
 	g, app := start(t, "", "transform = '.body'")
-	g.AwaitState(g.Send("src", `"before"`), wal.Delivered)
+	g.AwaitState(g.Send("src", `"before"`), event.Delivered)
 	g.Config().Connections["conn"].Rule = nil
 	flood(t, g, 1, toApp)
-	g.Await("its death", func() bool { return g.Count(wal.Dead) == 1 })
+	g.Await("its death", func() bool { return g.Count(event.Dead) == 1 })
 	g.Restart()
-	g.AwaitState(g.Send("src", `"after"`), wal.Delivered)
-	if got := strings.Join(app.Bodies(), " "); got != "before after" || g.Count(wal.Dead) != 1 {
+	g.AwaitState(g.Send("src", `"after"`), event.Delivered)
+	if got := strings.Join(app.Bodies(), " "); got != "before after" || g.Count(event.Dead) != 1 {
 		t.Errorf("%s were sent", got)
 	}
 }

@@ -1,13 +1,14 @@
 package gateway
 
 import (
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
 // identify works out again what a stored request is known by, for a rebuild of the event index.
 // One that no longer verifies is known by its event ID alone.
-func (g *Gateway) identify(r *wal.Request) wal.Admission {
+func (g *Gateway) identify(r *event.Request) wal.Admission {
 	source := lineage.Source(g.Config(), r)
 	if source == nil {
 		return wal.Admission{}

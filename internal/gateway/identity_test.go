@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 const (
@@ -24,15 +24,17 @@ const (
 
 // arrival is one request, with headers as name and value in turn, and what should become of it.
 type arrival struct {
-	want    wal.RequestState
+	want    event.RequestState
 	body    string
 	headers []string
 }
 
-func accepted(body string, headers ...string) arrival  { return arrival{wal.Accepted, body, headers} }
-func duplicate(body string, headers ...string) arrival { return arrival{wal.Duplicate, body, headers} }
+func accepted(body string, headers ...string) arrival { return arrival{event.Accepted, body, headers} }
+func duplicate(body string, headers ...string) arrival {
+	return arrival{event.Duplicate, body, headers}
+}
 func conflicting(body string, headers ...string) arrival {
-	return arrival{wal.Conflicting, body, headers}
+	return arrival{event.Conflicting, body, headers}
 }
 
 // request signs a for the source "src". An event ID that travels in a header is always the same.
@@ -61,7 +63,7 @@ func (a arrival) request(g *gatewaytest.Gateway) *webhook.Request {
 	return r
 }
 
-func storedRequest(t *testing.T, g *gatewaytest.Gateway, id wal.ID) *wal.Request {
+func storedRequest(t *testing.T, g *gatewaytest.Gateway, id event.ID) *event.Request {
 	t.Helper()
 	r, err := g.Store.Request(id)
 	check(t, err)
@@ -69,7 +71,7 @@ func storedRequest(t *testing.T, g *gatewaytest.Gateway, id wal.ID) *wal.Request
 }
 
 // expectArrivals posts each in turn, and returns the last as it was stored.
-func expectArrivals(t *testing.T, g *gatewaytest.Gateway, arrivals ...arrival) (r *wal.Request) {
+func expectArrivals(t *testing.T, g *gatewaytest.Gateway, arrivals ...arrival) (r *event.Request) {
 	t.Helper()
 	for i, a := range arrivals {
 		if r = storedRequest(t, g, g.Post(a.request(g)).Request); r.State != a.want {
@@ -186,17 +188,17 @@ func TestIdentityOfEachProvider(t *testing.T) {
 			expectArrivals(t, g, c.arrivals...)
 
 			// The provider signs each again a little later, after a power cut.
-			g.Await("delivery", func() bool { return g.Count(wal.Pending) == 0 })
+			g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
 			check(t, g.Store.Sync())
 			g.PowerCut()
 			g.Clock.Advance(2e9)
 			events := 0
 			for _, a := range c.arrivals {
-				if expectArrivals(t, g, duplicate(a.body, a.headers...)); a.want == wal.Accepted {
+				if expectArrivals(t, g, duplicate(a.body, a.headers...)); a.want == event.Accepted {
 					events++
 				}
 			}
-			if got := len(app.Received()); got != events || g.Count(wal.Delivered) != events || g.Count(wal.Pending) > 0 {
+			if got := len(app.Received()); got != events || g.Count(event.Delivered) != events || g.Count(event.Pending) > 0 {
 				t.Errorf("the application got %d of %d events", got, events)
 			}
 		})
@@ -209,7 +211,7 @@ func TestMailgunTokenStaysADuplicateWhateverItCarries(t *testing.T) {
 	g.Post(r)
 	for _, change := range [][2]string{{"opened", "clicked"}, {`"a"`, `"b"`}} {
 		r.Body = bytes.Replace(r.Body, []byte(change[0]), []byte(change[1]), 1)
-		if got := storedRequest(t, g, g.Post(r).Request); got.State != wal.Duplicate {
+		if got := storedRequest(t, g, g.Post(r).Request); got.State != event.Duplicate {
 			t.Errorf("%s is %s", r.Body, got.State)
 		}
 	}
@@ -218,7 +220,7 @@ func TestMailgunTokenStaysADuplicateWhateverItCarries(t *testing.T) {
 
 func TestQueryStandsInForAnEmptyBody(t *testing.T) {
 	g := gatewaytest.Start(t, "[sources.src]\nprovider = 'token'\nsecret = ['first-token', 'second-token']\nevent_id = 'header:X-Id'")
-	for i, want := range []wal.RequestState{wal.Accepted, wal.Duplicate, wal.Conflicting} {
+	for i, want := range []event.RequestState{event.Accepted, event.Duplicate, event.Conflicting} {
 		query := []string{"user=1&token=first-token", "token=second-token&user=1", "user=2&token=first-token"}[i]
 		r := &webhook.Request{Method: "DELETE", Path: "/in/src", Query: query, Headers: webhook.Headers{{Name: "X-Id", Value: "1"}}}
 		if got := storedRequest(t, g, g.Post(r).Request); got.State != want {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal/query"
-	"holdfast/wal"
 )
 
 // startWithDelivered returns a gateway that has delivered bodies of these sizes.
@@ -25,7 +25,7 @@ func startWithDelivered(t *testing.T, sizes ...int) (g *gatewaytest.Gateway, ids
 	for _, size := range sizes {
 		body := make([]byte, size)
 		_, _ = rand.Read(body)
-		id := g.AwaitState(g.Post(g.Event("src", body)), wal.Delivered).ID
+		id := g.AwaitState(g.Post(g.Event("src", body)), event.Delivered).ID
 		ids, bodies = append(ids, id.Request.String()), append(bodies, body)
 	}
 	return g, ids, bodies

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -53,7 +54,7 @@ connections.conn = { source = %[1]q, destination = "app" }`, source, token, app.
 }
 
 // asStored reads a request as the store's writer does, which hides nothing.
-func asStored(t *testing.T, g *gatewaytest.Gateway, id wal.ID) (r *wal.Request) {
+func asStored(t *testing.T, g *gatewaytest.Gateway, id event.ID) (r *event.Request) {
 	check(t, g.Store.Update(func(tx *wal.Tx) (err error) {
 		r, err = tx.Request(id)
 		return err
@@ -94,11 +95,11 @@ func TestRepeatsThatAnEarlierVersionStoredGoNowhere(t *testing.T) {
 	check(t, g.Scheduler.Pause("app"))
 	sent, left := behindProxies(doorToken)
 	sent.Query = "a=1"
-	old := &wal.Request{Request: *sent, State: wal.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), CredentialRemoved: true, Routes: []wal.Route{toApp}}
+	old := &event.Request{Request: *sent, State: event.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), CredentialRemoved: true, Routes: []event.Route{toApp}}
 	check(t, g.Store.Append(old, wal.Admission{}))
 	g.Restart()
 	check(t, g.Scheduler.Resume("app"))
-	g.AwaitState(wal.DeliveryID{Request: old.ID}, wal.Delivered)
+	g.AwaitState(event.DeliveryID{Request: old.ID}, event.Delivered)
 	got := app.Received()[0].Header
 	for _, h := range sent.Headers {
 		if got.Get(h.Name) != left.Get(h.Name) {
@@ -130,7 +131,7 @@ func TestPathOfADestinationShowsOnlyKnownWords(t *testing.T) {
 		g := gatewaytest.Start(t, fmt.Sprintf(`sources.src = { provider = "none", path = %q }
 destinations.app.url = %q
 connections.conn = { source = "src", destination = "app" }`, path, app.URL+path))
-		id := g.AwaitState(g.Send("src", ""), wal.Delivered).ID
+		id := g.AwaitState(g.Send("src", ""), event.Delivered).ID
 		status, err := g.Ops.Status(t.Context())
 		check(t, err)
 		delivery, err := g.Ops.Delivery(t.Context(), id.String())

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 const shopHead = "POST /in/shop HTTP/1.1\r\nHost: h\r\n"
@@ -99,8 +99,8 @@ func TestBytesAfterAHeadWithNoLength(t *testing.T) {
 					t.Fatalf("answer %d is %d, want %d", i+1, got, want)
 				}
 			}
-			g.Await("the deliveries", func() bool { return g.Count(wal.Delivered) == len(c.bodies) })
-			if got := slices.Sorted(slices.Values(app.Bodies())); !slices.Equal(got, c.bodies) || g.Count(wal.Pending) > 0 {
+			g.Await("the deliveries", func() bool { return g.Count(event.Delivered) == len(c.bodies) })
+			if got := slices.Sorted(slices.Values(app.Bodies())); !slices.Equal(got, c.bodies) || g.Count(event.Pending) > 0 {
 				t.Errorf("delivered %q", got)
 			}
 			rejected := rejectedRequests(t, g)

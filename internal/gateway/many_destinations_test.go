@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -24,16 +25,16 @@ func BenchmarkManyDestinations(b *testing.B) {
 func timeOperations(b *testing.B, destinations int, fanOut bool) {
 	var text strings.Builder
 	text.WriteString("sources.src = {provider = 'none'}\n")
-	var routes []wal.Route
+	var routes []event.Route
 	for i := range destinations {
 		fmt.Fprintf(&text, "destinations.d%d = {pull = true, token = 'token-of-consumer-%[1]d'}\nconnections.d%[1]d = {source = 'src', destination = 'd%[1]d'}\n", i)
-		routes = append(routes, wal.Route{Connection: fmt.Sprint("d", i), Destination: fmt.Sprint("d", i), Failure: &wal.Failure{Cause: "HTTP 400"}})
+		routes = append(routes, event.Route{Connection: fmt.Sprint("d", i), Destination: fmt.Sprint("d", i), Failure: &event.Failure{Cause: "HTTP 400"}})
 	}
 	g := gatewaytest.Start(b, text.String())
 	for range 6 {
 		var entries []wal.Entry
 		for rest := routes; len(rest) > 0; {
-			r := &wal.Request{State: wal.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: rest}
+			r := &event.Request{State: event.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: rest}
 			if !fanOut {
 				r.Routes = rest[:1]
 			}

@@ -9,9 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
@@ -35,7 +36,7 @@ func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
 				}
 				g.Send("src", body.String())
 			}
-			flood(t, g, otherKeys, wal.Route{Connection: "keys", Destination: "idle"})
+			flood(t, g, otherKeys, event.Route{Connection: "keys", Destination: "idle"})
 			g.Await("the other keys", func() bool {
 				return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "idle"}) == otherKeys
 			})
@@ -50,8 +51,8 @@ func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
 			g.Reconfigure(pipeline(app, "", oneKey+idle))
 			g.Await("the failure", failed.Load)
 			check(t, g.Scheduler.Resume("app"))
-			g.AwaitState(first, wal.Delivered) // with the clock still, so that a later one would get ahead
-			g.Run(10*time.Millisecond, "the backlog", func() bool { return g.Count(wal.Delivered) == n })
+			g.AwaitState(first, event.Delivered) // with the clock still, so that a later one would get ahead
+			g.Run(10*time.Millisecond, "the backlog", func() bool { return g.Count(event.Delivered) == n })
 			wantArrivalOrder(t, g, app, n)
 		})
 	}

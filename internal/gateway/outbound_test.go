@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/scheduler/transport/envelope"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/version"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const steeredSource = `[sources.src]
@@ -42,7 +42,7 @@ func steering() *webhook.Request {
 func TestTransformedRequestIsTheOperators(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, steeredSource+urlKey(app.URL+"/topic?tags=a"))
-	id := g.AwaitState(g.Post(steering()), wal.Delivered).ID
+	id := g.AwaitState(g.Post(steering()), event.Delivered).ID
 	got := app.Received()[0]
 	maps.DeleteFunc(got.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Holdfast-") })
 	want := http.Header{
@@ -57,7 +57,7 @@ func TestTransformedRequestIsTheOperators(t *testing.T) {
 func TestTransformedMessageIsTheOperators(t *testing.T) {
 	url, stream := startStream(t)
 	g := gatewaytest.Start(t, steeredSource+urlKey(url))
-	g.AwaitState(g.Post(steering()), wal.Delivered)
+	g.AwaitState(g.Post(steering()), event.Delivered)
 	msg, err := stream.GetMsg(t.Context(), 1)
 	check(t, err)
 	got, err := envelope.FromHeaders(msg.Header, msg.Data)
@@ -76,9 +76,9 @@ func TestTransformedBodyIsSignedInTheSendersSpelling(t *testing.T) {
 		r.Headers = slices.DeleteFunc(r.Headers, func(h webhook.Header) bool { return strings.HasPrefix(h.Name, "webhook-") })
 		return r
 	}
-	g.AwaitState(g.Post(fromSvix()), wal.Delivered)
+	g.AwaitState(g.Post(fromSvix()), event.Delivered)
 	g.Reconfigure(text + "secret = '" + newSecret + "'")
-	g.AwaitState(g.Post(fromSvix()), wal.Delivered)
+	g.AwaitState(g.Post(fromSvix()), event.Delivered)
 
 	unsigned, signed := app.Received()[0].Header, http.Header{}
 	if unsigned.Get("Svix-Id") == "" || unsigned.Get("Svix-Signature")+unsigned.Get("Svix-Timestamp") != "" {
@@ -96,7 +96,7 @@ func TestSenderOverridesNothingThatTheOperatorWrote(t *testing.T) {
 	g.AwaitState(g.Post(&webhook.Request{
 		Method: "PUT", Path: "/in/src", Query: "Room_ID=2&room.id=2&room_id[]=2&a=1;room_id=2&page=3",
 		Headers: headersOf("X_Room", "2", "x-room", "2", "Idempotency-Key", "theirs"),
-	}), wal.Delivered)
+	}), event.Delivered)
 	got := app.Received()[0]
 	if got.Method != "PUT" || got.Target != "/?room_id=1&page=3" || got.Header.Get("Idempotency-Key") != "theirs" ||
 		fmt.Sprint(got.Header["X-Room"], got.Header["X_room"]) != "[1] []" {
@@ -108,7 +108,7 @@ func TestEveryDeliveryHasAUserAgent(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, "alerts.heartbeat = '1m'\nconnections.alerts = { source = 'holdfast', destination = 'app' }\n"+providerPipeline(app, "none"))
 	for _, headers := range []webhook.Headers{nil, headersOf("User-Agent", ""), headersOf("user-agent", "theirs")} {
-		g.AwaitState(g.Post(&webhook.Request{Method: "POST", Path: "/in/src", Headers: headers}), wal.Delivered)
+		g.AwaitState(g.Post(&webhook.Request{Method: "POST", Path: "/in/src", Headers: headers}), event.Delivered)
 	}
 	g.Run(time.Second, "a heartbeat", func() bool { return slices.Contains(headerOfEach(app, "Holdfast-Source"), "holdfast") })
 	for _, r := range app.Received() {
@@ -136,9 +136,9 @@ func TestSignURLIsSignedAsWritten(t *testing.T) {
 		app := gatewaytest.NewApp(t)
 		text := strings.Replace(providerPipeline(app, "square", oldSecret), app.URL, app.URL+c.own, 1)
 		g := gatewaytest.Start(t, "public_url = 'https://hooks.example.com'\n"+text+"sign_url = '"+c.signURL+"'")
-		event, err := g.Config().Sources["src"].Verifier.Sample("/in/src?"+c.inbound, nil, "", g.Clock.Now())
+		hook, err := g.Config().Sources["src"].Verifier.Sample("/in/src?"+c.inbound, nil, "", g.Clock.Now())
 		check(t, err)
-		g.AwaitState(g.Post(event), wal.Delivered)
+		g.AwaitState(g.Post(hook), event.Delivered)
 		if got := app.Received()[0]; got.Header.Get("X-Square-Hmacsha256-Signature") != base64.StdEncoding.EncodeToString(macOf(oldSecret, c.want+string(got.Body))) {
 			t.Errorf("%+v is signed for another URL", c)
 		}
@@ -158,7 +158,7 @@ func TestLinearsRetriesAreTakenOnce(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, providerPipeline(app, "linear", oldSecret))
 	began := g.Clock.Now()
-	want := func(state wal.RequestState, id, body string) {
+	want := func(state event.RequestState, id, body string) {
 		t.Helper()
 		_, stored, err := gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(fromLinear(id, body)))
 		check(t, err)
@@ -166,22 +166,22 @@ func TestLinearsRetriesAreTakenOnce(t *testing.T) {
 			t.Fatalf("after %s, %s is %+v (%v), want %s", g.Clock.Now().Sub(began), id, r, err, state)
 		}
 	}
-	want(wal.Accepted, "seen", linearBody(0, began))
+	want(event.Accepted, "seen", linearBody(0, began))
 	for n, wait := range []time.Duration{time.Minute + 5*time.Second, time.Hour, 6 * time.Hour} {
 		g.Clock.Advance(wait)
-		want(wal.Accepted, fmt.Sprint("missed", n), linearBody(1+n, began))
+		want(event.Accepted, fmt.Sprint("missed", n), linearBody(1+n, began))
 		for _, body := range []string{linearBody(0, began), linearBody(0, g.Clock.Now())} {
-			want(wal.Duplicate, "seen", body)
-			want(wal.Duplicate, "forged", body)
+			want(event.Duplicate, "seen", body)
+			want(event.Duplicate, "forged", body)
 		}
 	}
-	want(wal.Rejected, "early", linearBody(8, g.Clock.Now().Add(2*time.Minute)))
-	want(wal.Rejected, "late", linearBody(8, g.Clock.Now().Add(-9*time.Hour)))
+	want(event.Rejected, "early", linearBody(8, g.Clock.Now().Add(2*time.Minute)))
+	want(event.Rejected, "late", linearBody(8, g.Clock.Now().Add(-9*time.Hour)))
 
 	// Nothing older passes than deduplication would remember, or than the operator allows.
 	for _, setting := range []string{"dedupe_window = '1h'", "dedupe_window = '0s'", "tolerance = '5m'"} {
 		g.Reconfigure(strings.Replace(providerPipeline(app, "linear", oldSecret), "[connections", setting+"\n[connections", 1))
-		want(wal.Rejected, "forgotten", linearBody(9, g.Clock.Now().Add(-time.Hour)))
+		want(event.Rejected, "forgotten", linearBody(9, g.Clock.Now().Add(-time.Hour)))
 	}
 }
 
@@ -189,7 +189,7 @@ func TestLinearsBodyChangesOnlyInItsTimestampAndOnlyWhenLate(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, providerPipeline(app, "linear", oldSecret))
 	original := linearBody(1, g.Clock.Now().Add(-time.Second))
-	id := g.AwaitState(g.Post(fromLinear("a", original)), wal.Delivered).ID
+	id := g.AwaitState(g.Post(fromLinear("a", original)), event.Delivered).ID
 	g.Clock.Advance(24 * time.Hour)
 	revive(t, g, id)
 	g.AwaitAttempt(id, 2)
@@ -215,8 +215,8 @@ func TestRotationReachesSignaturesThatGoWithTheBody(t *testing.T) {
 			g.Reconfigure(providerPipeline(front, provider, newSecret, oldSecret))
 			g.Send("src", "")
 			check(t, g.Scheduler.Resume("app"))
-			g.Run(5*time.Millisecond, "the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-			if n := g.Count(wal.Delivered); n != 2 {
+			g.Run(5*time.Millisecond, "the backlog", func() bool { return g.Count(event.Pending) == 0 })
+			if n := g.Count(event.Delivered); n != 2 {
 				t.Errorf("%s: %d of 2 were delivered", provider, n)
 			}
 		}

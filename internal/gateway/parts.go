@@ -7,9 +7,9 @@ import (
 	"holdfast/ingest"
 	"holdfast/internal/config"
 	"holdfast/internal/listen"
-	"holdfast/wal/upkeep"
 	"holdfast/scheduler"
 	"holdfast/wal"
+	"holdfast/wal/upkeep"
 )
 
 func (g *Gateway) buildStore() (err error) {

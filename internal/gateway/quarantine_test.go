@@ -7,8 +7,9 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -40,7 +41,7 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 				return "trusted_proxies = ['127.0.0.1']\nstorage.quarantine = '1MiB'\n" + providerPipeline(app, "github", secret)
 			}
 			g := gatewaytest.Start(t, configuration("mistyped"))
-			event := func(secret, sender string, size int) *webhook.Request {
+			hook := func(secret, sender string, size int) *webhook.Request {
 				signer, err := provider.New(provider.Options{Provider: "github", Secrets: []string{secret}})
 				check(t, err)
 				r, err := signer.Sample("/in/src", fmt.Appendf(nil, `{"text":%q}`, strings.Repeat("x", size)), "", g.Clock.Now())
@@ -50,7 +51,7 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 			}
 			sendFlood := func() {
 				for n := range flood.count {
-					r := event("guessed", flood.sender(n), flood.size)
+					r := hook("guessed", flood.sender(n), flood.size)
 					if !flood.signed {
 						r.Headers = slices.DeleteFunc(r.Headers, func(h webhook.Header) bool { return strings.HasPrefix(h.Name, "X-Hub-Signature") })
 					}
@@ -58,13 +59,13 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 				}
 			}
 			if flood.verified {
-				g.AwaitState(g.Post(event("mistyped", hooks, 10)), wal.Delivered)
+				g.AwaitState(g.Post(hook("mistyped", hooks, 10)), event.Delivered)
 			}
 			if !flood.onlyAfter {
 				sendFlood()
 			}
 			for n := range 50 {
-				postRejected(t, g, event("right", hooks, 2000+n))
+				postRejected(t, g, hook("right", hooks, 2000+n))
 			}
 			sendFlood()
 			g.Restart() // which forgets the throttle, and must not forget who is who

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -45,7 +46,7 @@ func TestBacklogKeepsItsRulesWhenItsConnectionIsPointedElsewhere(t *testing.T) {
 					fmt.Sprintf("[destinations.other]\nurl = %q\n", other.URL))
 				sendNumbered(g, "src", 40, 42)
 				check(t, g.Scheduler.Resume("app"))
-				g.Await("the backlog", func() bool { return g.Count(wal.Pending) == 0 })
+				g.Await("the backlog", func() bool { return g.Count(event.Pending) == 0 })
 				if got := sorted(old.Bodies()); !slices.Equal(got, sorted(bodies[:passing])) {
 					t.Errorf("the old destination got %v", got)
 				}
@@ -65,8 +66,8 @@ func TestBacklogKeepsItsRulesWhenItsConnectionGetsAnotherSource(t *testing.T) {
 		"[sources.pay]\nprovider = 'stripe'\nsecret = 'whsec_other'")
 	checkGitHubSignature(app, "source-secret", 400)
 	check(t, g.Scheduler.Resume("app"))
-	g.Await("the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-	if g.Count(wal.Delivered) != len(bodies) {
+	g.Await("the backlog", func() bool { return g.Count(event.Pending) == 0 })
+	if g.Count(event.Delivered) != len(bodies) {
 		t.Fatalf("the counts are %v", g.Store.Counts())
 	}
 }
@@ -90,7 +91,7 @@ func TestBacklogFollowsARenamedSource(t *testing.T) {
 				change(g, renamed(pipeline(app, "", oneKey), "third", settings))
 				bodies = append(bodies, sendNumbered(g, "third", 10, 15)...)
 				check(t, g.Scheduler.Resume("app"))
-				g.Await("the backlog", func() bool { return g.Count(wal.Delivered) == 15 })
+				g.Await("the backlog", func() bool { return g.Count(event.Delivered) == 15 })
 				if !slices.Equal(app.Bodies(), bodies) {
 					t.Fatalf("the destination got %v", app.Bodies())
 				}
@@ -101,24 +102,24 @@ func TestBacklogFollowsARenamedSource(t *testing.T) {
 
 func TestHistoryFollowsARenamedSource(t *testing.T) {
 	g, app := start(t, "", "")
-	event := g.Event("src", nil)
-	delivered := g.AwaitState(g.Post(event), wal.Delivered).ID
+	hook := g.Event("src", nil)
+	delivered := g.AwaitState(g.Post(hook), event.Delivered).ID
 	app.Answer(400)
-	dead := g.AwaitState(g.Send("src", ""), wal.Dead).ID
+	dead := g.AwaitState(g.Send("src", ""), event.Dead).ID
 	g.Clock.Advance(time.Hour)
 	g.Reconfigure(strings.Replace(renamed(pipeline(app, "", ""), "other", `path = "/in/src"`), "source-secret", "rotated", 1))
 	g.Clock.Advance(time.Hour)
 	checkGitHubSignature(app, "rotated", 400)
 
-	repeat := g.Event("other", event.Body)
-	repeat.Headers.Set("X-GitHub-Delivery", event.Headers.Get("X-GitHub-Delivery"))
-	if state, _ := requestState(t, g, g.Post(repeat)); state != wal.Duplicate {
+	repeat := g.Event("other", hook.Body)
+	repeat.Headers.Set("X-GitHub-Delivery", hook.Headers.Get("X-GitHub-Delivery"))
+	if state, _ := requestState(t, g, g.Post(repeat)); state != event.Duplicate {
 		t.Errorf("the provider's repeat is %s", state)
 	}
 	replayOne(t, g, delivered.Request.String())
 	_, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, IDs: []string{dead.String()}})
 	check(t, err)
-	g.AwaitState(dead, wal.Delivered)
+	g.AwaitState(dead, event.Delivered)
 }
 
 func TestSourcesMaySwapTheirNames(t *testing.T) {
@@ -136,7 +137,7 @@ func TestSourcesMaySwapTheirNames(t *testing.T) {
 	g.Clock.Advance(time.Second)
 	g.Send("b", "")
 	check(t, g.Scheduler.Resume("app"))
-	g.Await("both", func() bool { return g.Count(wal.Delivered) == 2 })
+	g.Await("both", func() bool { return g.Count(event.Delivered) == 2 })
 }
 
 func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
@@ -195,7 +196,7 @@ func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
 					t.Fatalf("the fix is %q", got)
 				}
 				job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held, Destination: "app"}})
-				if job.Delivered != 4 || g.Count(wal.Pending) != 0 {
+				if job.Delivered != 4 || g.Count(event.Pending) != 0 {
 					t.Fatalf("the job is %+v, and the counts are %v", job, g.Store.Counts())
 				}
 			})
@@ -212,7 +213,7 @@ func TestReplayOfHeldDeliveriesKeepsTheirOrder(t *testing.T) {
 		g.Reconfigure(strings.NewReplacer("destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`).Replace(pipeline(app, "", oneKey)))
 		bodies = append(bodies, sendNumbered(g, "src", 20, 30)...)
 		replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held}})
-		g.Await("the rest", func() bool { return g.Count(wal.Delivered) == 30 })
+		g.Await("the rest", func() bool { return g.Count(event.Delivered) == 30 })
 		if !slices.Equal(app.Bodies(), bodies) {
 			t.Fatalf("the destination got %v", app.Bodies())
 		}
@@ -227,7 +228,7 @@ func TestDeadLettersThatCannotBeRetriedAreOfferedAReplay(t *testing.T) {
 	} {
 		g, app := start(t, "", "")
 		app.Answer(422)
-		g.AwaitState(g.Send("src", ""), wal.Dead)
+		g.AwaitState(g.Send("src", ""), event.Dead)
 		app.Answer(200)
 		g.Reconfigure(strings.NewReplacer(edit...).Replace(pipeline(app, "", "")))
 		status, err := g.Ops.Status(t.Context())
@@ -236,7 +237,7 @@ func TestDeadLettersThatCannotBeRetriedAreOfferedAReplay(t *testing.T) {
 		if i < 0 || strings.Join(status.Troubles[i].Fix, " ") != "replay --state dead --destination app" {
 			t.Fatalf("the troubles are %+v", status.Troubles)
 		}
-		if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Dead, Destination: "app"}}); job.Delivered != 1 || g.Count(wal.Dead) != 0 {
+		if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Dead, Destination: "app"}}); job.Delivered != 1 || g.Count(event.Dead) != 0 {
 			t.Fatalf("after %v the job is %+v", edit, job)
 		}
 	}

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
 
-func postRejected(t *testing.T, g *gatewaytest.Gateway, r *webhook.Request) wal.ID {
+func postRejected(t *testing.T, g *gatewaytest.Gateway, r *webhook.Request) event.ID {
 	t.Helper()
 	status, id, err := gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(r))
 	if err != nil || status != http.StatusUnauthorized {
@@ -44,9 +45,9 @@ func TestRejectedRequestsPassOnceTheSecretIsFixed(t *testing.T) {
 			forgedID := postRejected(t, g, signed("guessed"))
 
 			g.Reconfigure(providerPipeline(app, name, "right"))
-			g.AwaitState(g.Post(resent), wal.Delivered)
+			g.AwaitState(g.Post(resent), event.Delivered)
 			g.Clock.Advance(time.Hour)
-			for id, want := range map[wal.ID]string{lostID: provider.CauseValid, forgedID: provider.CauseMismatch} {
+			for id, want := range map[event.ID]string{lostID: provider.CauseValid, forgedID: provider.CauseMismatch} {
 				detail, err := g.Ops.Request(t.Context(), id.String())
 				check(t, err)
 				if len(detail.Diagnosis) != 1 || detail.Diagnosis[0].Code != want {
@@ -62,7 +63,7 @@ func TestRejectedRequestsPassOnceTheSecretIsFixed(t *testing.T) {
 			if job := replayAndWait(t, g, rejected); job.Delivered != 0 || job.Failed != 1 {
 				t.Errorf("the second job is %+v", job)
 			}
-			g.Await("the recovered event", func() bool { return g.Count(wal.Pending) == 0 })
+			g.Await("the recovered event", func() bool { return g.Count(event.Pending) == 0 })
 			if got := app.Bodies(); !slices.Equal(got, []string{string(resent.Body), string(lost.Body)}) {
 				t.Errorf("the destination got %q", got)
 			}
@@ -76,22 +77,22 @@ func TestRejectedRequestsPassOnceTheSecretIsFixed(t *testing.T) {
 func TestMailgunTokensAndDays(t *testing.T) {
 	app := gatewaytest.NewApp(t)
 	g := gatewaytest.Start(t, providerPipeline(app, "mailgun", "key"))
-	event := func(at time.Time) *webhook.Request {
+	hook := func(at time.Time) *webhook.Request {
 		return g.Event("src", fmt.Appendf(nil, `{"event-data":{"id":"same","event":"opened","timestamp":%d.5}}`, at.Unix()))
 	}
 	today, yesterday := g.Clock.Now(), g.Clock.Now().Add(-4*time.Hour)
-	first := event(today)
+	first := hook(today)
 	otherPayload := *first
 	otherPayload.Body = bytes.Replace(first.Body, []byte("same"), []byte("forged"), 1)
 
-	var states []wal.RequestState
-	for _, r := range []*webhook.Request{first, event(yesterday), event(today), event(yesterday), &otherPayload} {
+	var states []event.RequestState
+	for _, r := range []*webhook.Request{first, hook(yesterday), hook(today), hook(yesterday), &otherPayload} {
 		stored, err := g.Store.Request(g.Post(r).Request)
 		check(t, err)
 		states = append(states, stored.State)
 		g.Restart()
 	}
-	if !slices.Equal(states, []wal.RequestState{wal.Accepted, wal.Accepted, wal.Duplicate, wal.Duplicate, wal.Duplicate}) {
+	if !slices.Equal(states, []event.RequestState{event.Accepted, event.Accepted, event.Duplicate, event.Duplicate, event.Duplicate}) {
 		t.Errorf("the requests are %v", states)
 	}
 	if found, err := g.Store.ByEventID("same"); err != nil || len(found) != 2 {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -54,7 +55,7 @@ func TestRelayHandsOverTheOriginalRequest(t *testing.T) {
 				want, got := storedRequests(t, edge)[0], storedRequests(t, inner)[0]
 				want.Headers.Delete("Host")
 				want.Headers.Delete("Content-Length")
-				if got.State != wal.Accepted || !reflect.DeepEqual(got.Request, want.Request) || got.EventID != want.EventID ||
+				if got.State != event.Accepted || !reflect.DeepEqual(got.Request, want.Request) || got.EventID != want.EventID ||
 					got.CredentialRemoved != want.CredentialRemoved || !got.ArrivedAt().Equal(want.ReceivedAt) {
 					t.Errorf("got  %+v\nwant %+v", *got, *want)
 				}
@@ -73,7 +74,7 @@ func TestRelayTakesNoSendersWordForTheEdges(t *testing.T) {
 		}})
 		inner.Await("the request", func() bool { return len(storedRequests(t, inner)) > 0 })
 		got := storedRequests(t, inner)[0]
-		if got.State != wal.Rejected || got.CredentialRemoved || !got.ArrivedAt().Equal(gatewaytest.Epoch) || got.PublicURL != "https://edge.test" ||
+		if got.State != event.Rejected || got.CredentialRemoved || !got.ArrivedAt().Equal(gatewaytest.Epoch) || got.PublicURL != "https://edge.test" ||
 			!slices.Equal(got.Headers, webhook.Headers{{Name: "Idempotency-Key", Value: "the-provider's"}}) {
 			t.Errorf("got %+v", *got)
 		}
@@ -90,7 +91,7 @@ func TestRelayKeepsTheOrderOfEachKey(t *testing.T) {
 		}
 		app := gatewaytest.NewApp(t)
 		inner := gatewaytest.Start(t, node(anonymousSource+pullKey, urlKey(app.URL), byKey))
-		inner.Await("delivery", func() bool { return inner.Count(wal.Delivered) == len(sent) })
+		inner.Await("delivery", func() bool { return inner.Count(event.Delivered) == len(sent) })
 		got := app.Bodies()
 		for _, bodies := range [][]string{sent, got} {
 			slices.SortStableFunc(bodies, func(a, b string) int { return strings.Compare(a[:8], b[:8]) })
@@ -105,7 +106,7 @@ func TestRelayPassesOnAReplay(t *testing.T) {
 	overEachRelay(t, stripeSource, "", func(t *testing.T, edge *gatewaytest.Gateway, pullKey string) {
 		inner := gatewaytest.Start(t, "[sources.src]\n"+stripeSource+pullKey)
 		id := edge.Send("src", "")
-		edge.AwaitState(id, wal.Delivered)
+		edge.AwaitState(id, event.Delivered)
 		_, err := edge.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, IDs: []string{id.Request.String()}})
 		check(t, err)
 		edge.Run(10*time.Millisecond, "the replay", func() bool { return requestsIn(inner, wal.RequestsAccepted) == 2 })
@@ -119,7 +120,7 @@ func TestRelayAcceptsAnEdgesOwnSignature(t *testing.T) {
 	edge.Clock.Advance(time.Hour)
 	inner.Clock.Advance(time.Hour)
 	inner.Reconfigure("[sources.src]\nprovider = 'stripe'\nsecret = 'whsec_inside'\n" + edge.pullKey())
-	edge.AwaitState(id, wal.Delivered)
+	edge.AwaitState(id, event.Delivered)
 }
 
 func TestRelayCarriesAnyBytes(t *testing.T) {
@@ -132,7 +133,7 @@ func TestRelayCarriesAnyBytes(t *testing.T) {
 	}
 	postAll(t, edge.IngestURL, events)
 	inner := gatewaytest.Start(t, "[sources.src]\n"+anonymousSource+edge.pullKey())
-	edge.Await("the edge to let go", func() bool { return edge.Count(wal.Delivered) == len(events) })
+	edge.Await("the edge to let go", func() bool { return edge.Count(event.Delivered) == len(events) })
 	inner.PowerCut()
 	var bodies []string
 	for _, r := range storedRequests(t, inner) {

@@ -12,9 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/brokertest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/internal/testkit/brokertest"
 	"holdfast/wal"
 )
 
@@ -106,7 +107,7 @@ func requestsIn(g *gatewaytest.Gateway, class wal.Class) int {
 	return int(g.Store.Counts()[wal.Bucket{Class: class, Name: "src"}])
 }
 
-func storedRequests(t *testing.T, g *gatewaytest.Gateway) (stored []*wal.Request) {
+func storedRequests(t *testing.T, g *gatewaytest.Gateway) (stored []*event.Request) {
 	t.Helper()
 	for r, err := range g.Store.Requests(wal.Span{}) {
 		check(t, err)

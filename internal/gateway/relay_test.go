@@ -10,11 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func TestRelayDeliversWhatWentStaleWhileItWasOff(t *testing.T) {
@@ -34,11 +35,11 @@ func TestRelayDeliversWhatWentStaleWhileItWasOff(t *testing.T) {
 	})
 
 	inner.Reconfigure(node(stripeSource+edge.pullKey(), urlKey(app.URL), ""))
-	edge.Await("the edge to let go", func() bool { return edge.Count(wal.Delivered) == len(events) })
+	edge.Await("the edge to let go", func() bool { return edge.Count(event.Delivered) == len(events) })
 	if n := int(syncs.Load()); n > len(events)/2 {
 		t.Errorf("%d fsyncs for %d events", n, len(events))
 	}
-	inner.Await("delivery", func() bool { return inner.Count(wal.Delivered) == len(events) })
+	inner.Await("delivery", func() bool { return inner.Count(event.Delivered) == len(events) })
 	expectEachOnce(t, "the application", app.Bodies(), events)
 
 	verifier, got := inner.Config().Sources["src"].Verifier, app.Received()[0]
@@ -88,18 +89,18 @@ func TestRelayLosesAndRepeatsNothingThroughFailures(t *testing.T) {
 				inner.Await("the batch to be stored", func() bool { return requestsIn(inner, wal.RequestsAccepted) > accepted })
 				fail(edge, inner)
 				edge.link.Stalled.Store(false)
-				runAll(time.Second, "the edge to empty", func() bool { return edge.Count(wal.Pending) == 0 }, inner, edge.Gateway)
-				inner.Await("delivery", func() bool { return inner.Count(wal.Pending) == 0 })
+				runAll(time.Second, "the edge to empty", func() bool { return edge.Count(event.Pending) == 0 }, inner, edge.Gateway)
+				inner.Await("delivery", func() bool { return inner.Count(event.Pending) == 0 })
 			}
 			var accepted []string
 			for _, r := range storedRequests(t, inner) {
-				if r.State == wal.Accepted {
+				if r.State == event.Accepted {
 					accepted = append(accepted, string(r.Body))
 				}
 			}
 			expectEachOnce(t, "the inner log", accepted, events)
 			expectEachOnce(t, "the application", slices.Compact(slices.Sorted(slices.Values(app.Bodies()))), events)
-			if edge.Count(wal.Delivered) != len(events) || requestsIn(inner, wal.RequestsDuplicate) == 0 {
+			if edge.Count(event.Delivered) != len(events) || requestsIn(inner, wal.RequestsDuplicate) == 0 {
 				t.Errorf("want all delivered and some handed over twice; edge %v, inner %v", edge.Store.Counts(), inner.Store.Counts())
 			}
 		})
@@ -129,11 +130,11 @@ func TestRelayAcknowledgesOnlyAfterItsFsync(t *testing.T) {
 	id := edge.Send("src", "")
 	inner.Await("the fsync", holding)
 	edge.Run(time.Second, "the lease to end", func() bool { return edge.Delivery(id).Last.Number > 0 })
-	if d := edge.Delivery(id); d.State != wal.Pending {
+	if d := edge.Delivery(id); d.State != event.Pending {
 		t.Fatalf("the edge has %+v", d)
 	}
 	release()
-	edge.Run(100*time.Millisecond, "delivery", func() bool { return edge.Delivery(id).State == wal.Delivered })
+	edge.Run(100*time.Millisecond, "delivery", func() bool { return edge.Delivery(id).State == event.Delivered })
 }
 
 func TestRelayRefusesWhatDoesNotPass(t *testing.T) {
@@ -146,7 +147,7 @@ func TestRelayRefusesWhatDoesNotPass(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			edge := startEdge(t, node(sources[0], pullHome, ""))
 			inner := gatewaytest.Start(t, "[sources.src]\n"+sources[1]+edge.pullKey())
-			d := edge.AwaitState(edge.Send("src", ""), wal.Dead)
+			d := edge.AwaitState(edge.Send("src", ""), event.Dead)
 			attempts, err := edge.Store.Attempts(&d, 1, 1)
 			check(t, err)
 			if !strings.Contains(attempts[0].Error, want) || requestsIn(inner, wal.RequestsAccepted) > 0 {
@@ -159,17 +160,17 @@ func TestRelayRefusesWhatDoesNotPass(t *testing.T) {
 func TestRelayDeclinesAndWaitsWhileItCannotStore(t *testing.T) {
 	edge := startEdge(t, node(stripeSource, pullHome, ""))
 	inner := gatewaytest.Start(t, "[sources.src]\n"+stripeSource+edge.pullKey())
-	edge.AwaitState(edge.Send("src", ""), wal.Delivered) // and so the next poll is open
+	edge.AwaitState(edge.Send("src", ""), event.Delivered) // and so the next poll is open
 	inner.Store.StopIntake(errors.New("no room"))
 	declined := edge.Send("src", "")
 	inner.Run(100*time.Millisecond, "the answer", func() bool { return edge.Delivery(declined).Last.Number > 0 })
 	waiting := edge.Send("src", "")
-	if d := edge.Delivery(declined); d.State != wal.Pending || !strings.Contains(pullStatus(t, inner).Error, "no room") {
+	if d := edge.Delivery(declined); d.State != event.Pending || !strings.Contains(pullStatus(t, inner).Error, "no room") {
 		t.Fatalf("the edge has %+v, the inner node %+v", d, pullStatus(t, inner))
 	}
 
 	inner.Store.StopIntake(nil)
-	runAll(100*time.Millisecond, "delivery", func() bool { return edge.Count(wal.Delivered) == 3 }, inner, edge.Gateway)
+	runAll(100*time.Millisecond, "delivery", func() bool { return edge.Count(event.Delivered) == 3 }, inner, edge.Gateway)
 	if n := edge.Delivery(waiting).Last.Number; n != 1 {
 		t.Errorf("a delivery that only waited took %d attempts", n)
 	}
@@ -186,7 +187,7 @@ func TestRelayFollowsReloadsAndShowsItsLink(t *testing.T) {
 	}
 
 	inner.Reconfigure(source + edge.pullKey())
-	edge.AwaitState(id, wal.Delivered)
+	edge.AwaitState(id, event.Delivered)
 	if s := pullStatus(t, inner); s.Error != "" || !s.LastContact.Equal(inner.Clock.Now()) {
 		t.Errorf("with the right token: %+v", s)
 	}
@@ -224,7 +225,7 @@ func TestRelayStopsWithoutLeavingAnswersOwed(t *testing.T) {
 				time.AfterFunc(20*time.Millisecond, release)
 				check(t, inner.Stop(t.Context()))
 			}
-			if d := edge.AwaitState(id, wal.Delivered); d.Last.Number != 1 {
+			if d := edge.AwaitState(id, event.Delivered); d.Last.Number != 1 {
 				t.Errorf("it took %d attempts", d.Last.Number)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -13,7 +14,7 @@ const oneKey = `order_by = '"one"'`
 
 func wantArrivalOrder(t *testing.T, g *gatewaytest.Gateway, app *gatewaytest.App, n int) {
 	t.Helper()
-	g.Await("the backlog", func() bool { return g.Count(wal.Delivered) == n })
+	g.Await("the backlog", func() bool { return g.Count(event.Delivered) == n })
 	ids := headerOfEach(app, "Holdfast-Request-Id")
 	for i := 1; i < len(ids); i++ {
 		if ids[i] <= ids[i-1] {
@@ -60,5 +61,5 @@ func TestDeliveriesAreHeldWhileTheirDestinationIsGone(t *testing.T) {
 	})
 	g.Reconfigure(whole)
 	check(t, g.Scheduler.Resume("app"))
-	g.Await("the release", func() bool { return g.Count(wal.Delivered) == 610 })
+	g.Await("the release", func() bool { return g.Count(event.Delivered) == 610 })
 }

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 // backlogInRotation stores n events under each of the two secrets for a paused destination, and lists both.
@@ -34,8 +34,8 @@ func TestRotationKillsNothingThatAnSDKChecks(t *testing.T) {
 				g := backlogInRotation(t, app, provider, 25)
 				verifyWithSDK(t, app, provider, secret)
 				check(t, g.Scheduler.Resume("app"))
-				g.Await("the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-				if n := g.Count(wal.Delivered); n != 50 {
+				g.Await("the backlog", func() bool { return g.Count(event.Pending) == 0 })
+				if n := g.Count(event.Delivered); n != 50 {
 					t.Fatalf("%d of 50 were delivered", n)
 				}
 			})
@@ -62,12 +62,12 @@ func TestRotationFindsTheSecretWhereOneSignatureFits(t *testing.T) {
 				g := backlogInRotation(t, app, "github", 50)
 				checkGitHubSignature(app, secret, refusal)
 				check(t, g.Scheduler.Resume("app"))
-				g.Run(50*time.Millisecond, "the backlog", func() bool { return g.Count(wal.Pending) == 0 })
-				if n := g.Count(wal.Delivered); n != 100 {
+				g.Run(50*time.Millisecond, "the backlog", func() bool { return g.Count(event.Pending) == 0 })
+				if n := g.Count(event.Delivered); n != 100 {
 					t.Fatalf("%d of 100 were delivered", n)
 				}
 				next := g.Send("src", "")
-				g.Run(50*time.Millisecond, "a later event", func() bool { return g.Delivery(next).State == wal.Delivered })
+				g.Run(50*time.Millisecond, "a later event", func() bool { return g.Delivery(next).State == event.Delivered })
 				if n := g.Delivery(next).Last.Number; n != 1 {
 					t.Fatalf("a later event took %d attempts", n)
 				}
@@ -82,7 +82,7 @@ func TestRefusalUnderEverySecretIsFinal(t *testing.T) {
 	app.Answer(http.StatusBadRequest)
 	id := g.AwaitAttempt(g.Send("src", ""), 1).ID
 	g.Restart() // it does not start over
-	g.Run(100*time.Millisecond, "its death", func() bool { return g.Delivery(id).State == wal.Dead })
+	g.Run(100*time.Millisecond, "its death", func() bool { return g.Delivery(id).State == event.Dead })
 	signatures := headerOfEach(app, "X-Hub-Signature-256")
 	if len(signatures) != 3 || signatures[0] == signatures[1] || signatures[1] == signatures[2] || signatures[0] == signatures[2] {
 		t.Fatalf("the destination saw %v", signatures)

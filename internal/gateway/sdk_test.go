@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 // judged is a request as testdata/sdks/judge.cjs takes it.
@@ -82,7 +82,7 @@ func throughAnOutage(t *testing.T, provider, secret string, pair keyPair) (reque
 		}
 		requests = append(requests, j)
 	}
-	addDelivery := func(what string, id wal.DeliveryID, attempt int) {
+	addDelivery := func(what string, id event.DeliveryID, attempt int) {
 		g.AwaitAttempt(id, attempt)
 		got := app.Received()[attempt-1]
 		r := &webhook.Request{Method: got.Method, Body: got.Body}

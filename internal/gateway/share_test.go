@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 const sharedRoom = 32 << 20
@@ -69,7 +69,7 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 			}
 			refused := func(source string) bool { return g.Store.Takes(source) != nil }
 			g.Run(time.Second, "the store to settle", func() bool {
-				return offer(t, g, "big") != http.StatusOK && !refused("small") && (c.state != api.Dead || g.Count(wal.Pending) == 0)
+				return offer(t, g, "big") != http.StatusOK && !refused("small") && (c.state != api.Dead || g.Count(event.Pending) == 0)
 			})
 			if second := fillWith(t, g, "second"); second > taken/4 {
 				t.Errorf("the second source took %d bytes", second)
@@ -112,11 +112,11 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 func TestBacklogCostsNoOtherSourceItsQuarantine(t *testing.T) {
 	g := gatewaytest.Start(t, fmt.Sprintf("storage.max_size = %d\n[sources.big]\nprovider = 'none'\n", sharedRoom)+
 		providerPipeline(gatewaytest.NewApp(t), "github", "secret"))
-	delivered := g.AwaitState(g.Send("src", ""), wal.Delivered).ID.Request
+	delivered := g.AwaitState(g.Send("src", ""), event.Delivered).ID.Request
 	unverified := g.Event("src", nil)
 	unverified.Body = append(unverified.Body, ' ')
 	rejected := postRejected(t, g, unverified)
-	stored := func(id wal.ID) bool { _, err := g.Store.Request(id); return err == nil }
+	stored := func(id event.ID) bool { _, err := g.Store.Request(id); return err == nil }
 	g.Clock.Advance(time.Hour)
 	fillWith(t, g, "big")
 	g.Run(time.Second, "history to make way", func() bool { return !stored(delivered) })
@@ -140,7 +140,7 @@ func TestRefusedPullSourceLeavesItsEventsUpstream(t *testing.T) {
 		pulling := slices.ContainsFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == "src" && s.Pull.Error == "" })
 		return status.Healthy && !pulling && status.Troubled("source.refused", "src") && !status.Troubled(api.SourceSilent, "src")
 	}, g)
-	if edge.Count(wal.Dead) > 0 || edge.Count(wal.Pending) == 0 || edge.Count(wal.Pending)+g.Count(wal.Pending) < sent {
+	if edge.Count(event.Dead) > 0 || edge.Count(event.Pending) == 0 || edge.Count(event.Pending)+g.Count(event.Pending) < sent {
 		t.Errorf("the edge has %v, and the inner node %v", edge.Store.Counts(), g.Store.Counts())
 	}
 	if status := offer(t, g, "other"); status != http.StatusOK {

@@ -8,9 +8,10 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func storeFolder(g *gatewaytest.Gateway) string { return filepath.Join(g.Config().DataDir, "store") }
@@ -41,7 +42,7 @@ func harmLogs(t *testing.T, g *gatewaytest.Gateway, disk *disktest.Disk, harm fu
 func sendHourly(g *gatewaytest.Gateway, n int) {
 	for range n {
 		g.Clock.Advance(time.Hour)
-		g.AwaitState(g.Send("src", ""), wal.Delivered)
+		g.AwaitState(g.Send("src", ""), event.Delivered)
 	}
 }
 
@@ -68,8 +69,8 @@ func TestCleanStopLeavesNothingInTheLogs(t *testing.T) {
 			g, _ := start(t, "", "")
 			sendHourly(g, 5)
 			g.RestartAfter(func() { harmLogs(t, g, g.Disk, harm) })
-			if trouble, listed := listedTrouble(t, g, "storage.shrunk"); listed || g.Count(wal.Delivered) != 5 {
-				t.Fatalf("%d are left; %s", g.Count(wal.Delivered), trouble.Text)
+			if trouble, listed := listedTrouble(t, g, "storage.shrunk"); listed || g.Count(event.Delivered) != 5 {
+				t.Fatalf("%d are left; %s", g.Count(event.Delivered), trouble.Text)
 			}
 		})
 	}

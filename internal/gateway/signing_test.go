@@ -12,9 +12,9 @@ import (
 	stripewebhook "github.com/stripe/stripe-go/v85/webhook"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 const (
@@ -89,7 +89,7 @@ func TestOfficialSDKsAcceptDeliveryRetryAndReplay(t *testing.T) {
 			app := gatewaytest.NewApp(t)
 			g := startAgo(t, 0, providerPipeline(app, provider, oldSecret))
 			verifyWithSDK(t, app, provider, oldSecret)
-			g.AwaitState(g.Send("src", sdkEvent), wal.Delivered)
+			g.AwaitState(g.Send("src", sdkEvent), event.Delivered)
 		})
 		t.Run(provider+"/retry an hour later", func(t *testing.T) {
 			app := gatewaytest.NewApp(t)
@@ -99,8 +99,8 @@ func TestOfficialSDKsAcceptDeliveryRetryAndReplay(t *testing.T) {
 			g.AwaitAttempt(id, 1)
 			verifyWithSDK(t, app, provider, oldSecret)
 			g.Clock.Advance(time.Hour)
-			g.Run(5*time.Millisecond, "the retry", func() bool { return g.Delivery(id).State != wal.Pending })
-			if d := g.Delivery(id); d.State != wal.Delivered || d.Last.Number != 2 {
+			g.Run(5*time.Millisecond, "the retry", func() bool { return g.Delivery(id).State != event.Pending })
+			if d := g.Delivery(id); d.State != event.Delivered || d.Last.Number != 2 {
 				t.Errorf("the delivery is %+v", d)
 			}
 			wantStale(t, app.Received()[0])
@@ -109,7 +109,7 @@ func TestOfficialSDKsAcceptDeliveryRetryAndReplay(t *testing.T) {
 			app := gatewaytest.NewApp(t)
 			g := startAgo(t, week, providerPipeline(app, provider, oldSecret))
 			id := g.Send("src", sdkEvent)
-			g.AwaitState(id, wal.Delivered)
+			g.AwaitState(id, event.Delivered)
 			verifyWithSDK(t, app, provider, oldSecret)
 			g.Clock.Advance(week)
 			job := replayAndWait(t, g, api.Submission{IDs: []string{id.Request.String()}})
@@ -128,9 +128,9 @@ func TestBacklogIsSignedAfterItsSecretHasGone(t *testing.T) {
 			g := startAgo(t, time.Hour, providerPipeline(app, provider, oldSecret))
 			_, err := g.Ops.Pause(t.Context(), "app")
 			check(t, err)
-			event := g.Event("src", []byte(sdkEvent))
+			hook := g.Event("src", []byte(sdkEvent))
 			g.Reconfigure(providerPipeline(app, provider, newSecret, oldSecret))
-			id := g.Post(event)
+			id := g.Post(hook)
 
 			status, err := g.Ops.Status(t.Context())
 			check(t, err)
@@ -150,7 +150,7 @@ func TestBacklogIsSignedAfterItsSecretHasGone(t *testing.T) {
 			verifyWithSDK(t, app, provider, newSecret)
 			_, err = g.Ops.Resume(t.Context(), "app")
 			check(t, err)
-			g.Run(time.Millisecond, "the backlog", func() bool { return g.Delivery(id).State == wal.Delivered })
+			g.Run(time.Millisecond, "the backlog", func() bool { return g.Delivery(id).State == event.Delivered })
 		})
 	}
 }
@@ -171,9 +171,9 @@ func TestWhatNobodyVerifiedIsNeverSigned(t *testing.T) {
 			g.Reconfigure(providerPipeline(app, "stripe", oldSecret) + destination)
 			_, err = g.Ops.Resume(t.Context(), "app")
 			check(t, err)
-			g.Run(time.Millisecond, "the backlog", func() bool { return g.Delivery(id).State == wal.Delivered })
+			g.Run(time.Millisecond, "the backlog", func() bool { return g.Delivery(id).State == event.Delivered })
 			replayAndWait(t, g, api.Submission{IDs: []string{id.Request.String()}})
-			g.AwaitState(g.Send("src", ""), wal.Delivered)
+			g.AwaitState(g.Send("src", ""), event.Delivered)
 
 			var signed []bool
 			for _, r := range app.Received() {

@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 	t.Parallel()
 	g, app := start(t, "", "")
 	app.Answer(http.StatusUnprocessableEntity)
-	dead := g.AwaitState(g.Send("src", ""), wal.Dead).ID
+	dead := g.AwaitState(g.Send("src", ""), event.Dead).ID
 	check(t, g.Scheduler.Pause("app"))
 	pending := g.Send("src", "")
 

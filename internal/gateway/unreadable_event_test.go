@@ -6,21 +6,21 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func TestExpressionsFailOnAnEventThatCannotBeRead(t *testing.T) {
 	for _, c := range []struct {
 		setting, expression, place string
-		absent, unreadable         wal.DeliveryState
+		absent, unreadable         event.DeliveryState
 	}{
-		{"filter", `.event_type == "paid"`, "body", wal.Filtered, wal.Dead},
-		{"filter", `.event_id != null`, "body", wal.Filtered, wal.Dead},
-		{"order_by", `.event_id`, "body", wal.Delivered, wal.Dead},
-		{"transform", `{t: .event_type}`, "body", wal.Delivered, wal.Dead},
-		{"filter", `.source == "src"`, "body", wal.Delivered, wal.Delivered},
-		{"filter", `.event_type == "paid"`, "header", wal.Filtered, wal.Filtered},
+		{"filter", `.event_type == "paid"`, "body", event.Filtered, event.Dead},
+		{"filter", `.event_id != null`, "body", event.Filtered, event.Dead},
+		{"order_by", `.event_id`, "body", event.Delivered, event.Dead},
+		{"transform", `{t: .event_type}`, "body", event.Delivered, event.Dead},
+		{"filter", `.source == "src"`, "body", event.Delivered, event.Delivered},
+		{"filter", `.event_type == "paid"`, "header", event.Filtered, event.Filtered},
 	} {
 		t.Run(c.setting+" "+c.expression+" "+c.place, func(t *testing.T) {
 			g := gatewaytest.Start(t, fmt.Sprintf(`
@@ -28,20 +28,20 @@ sources.src = {provider = 'token', secret = 'source-secret', event_id = '%[1]s:i
 destinations.app = {url = '%s'}
 connections.conn = {source = 'src', destination = 'app', %s = '%s'}
 `, c.place, gatewaytest.NewApp(t).URL, c.setting, c.expression))
-			send := func(body, header, value string, want wal.DeliveryState) {
+			send := func(body, header, value string, want event.DeliveryState) {
 				t.Helper()
 				r := g.Event("src", []byte(`{}`))
 				r.Body = []byte(body)
 				r.Headers.Set(header, value)
 				r.Headers.Set("type", "")
 				id := g.Post(r)
-				g.Await("its end", func() bool { return g.Delivery(id).State != wal.Pending })
+				g.Await("its end", func() bool { return g.Delivery(id).State != event.Pending })
 				d := g.Delivery(id)
-				if d.State != want || want == wal.Dead && (d.Cause != c.setting+" failed" || !strings.Contains(d.Detail, "cannot be read: ")) {
+				if d.State != want || want == event.Dead && (d.Cause != c.setting+" failed" || !strings.Contains(d.Detail, "cannot be read: ")) {
 					t.Errorf("%.40q under %s is %s (%s: %s), want %s", body, value, d.State, d.Cause, d.Detail, want)
 				}
 				tried, err := g.Ops.Try(t.Context(), api.Try{Connection: "conn", RequestID: id.Request.String()})
-				if check(t, err); (tried.RuleState == api.Dead) != (want == wal.Dead) {
+				if check(t, err); (tried.RuleState == api.Dead) != (want == event.Dead) {
 					t.Errorf("try says %+v of %.40q", tried, body)
 				}
 			}

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 func TestOnlyABasicSourceAsksForAPassword(t *testing.T) {
@@ -33,12 +33,12 @@ func TestWrongTokenRecoveredUnderNoneIsNeverSigned(t *testing.T) {
 	g.Reconfigure(providerPipeline(app, "none"))
 	_, err = g.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Rejected}})
 	check(t, err)
-	g.Await("its recovery", func() bool { return g.Count(wal.Pending) == 1 })
+	g.Await("its recovery", func() bool { return g.Count(event.Pending) == 1 })
 
 	g.Reconfigure(providerPipeline(app, "stripe", oldSecret))
 	_, err = g.Ops.Resume(t.Context(), "app")
 	check(t, err)
-	g.Await("the delivery", func() bool { return g.Count(wal.Delivered) == 1 })
+	g.Await("the delivery", func() bool { return g.Count(event.Delivered) == 1 })
 	if signature := app.Received()[0].Header.Get("Stripe-Signature"); signature != "" {
 		t.Errorf("it was signed: %s", signature)
 	}

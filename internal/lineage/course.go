@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/route"
-	"holdfast/wal"
 )
 
 // Source returns the source of a stored request, under whatever name it has now, or nil if it has left.
-func Source(cfg *config.Config, r *wal.Request) *config.Source {
+func Source(cfg *config.Config, r *event.Request) *config.Source {
 	return cfg.SourceOf(r.Source, r.ID.Time())
 }
 
@@ -28,7 +28,7 @@ type Hold struct {
 
 // CourseOf returns how d goes on, or else why it cannot. A delivery keeps its
 // destination when its connection is pointed elsewhere, and the rule that went with it.
-func CourseOf(cfg *config.Config, d *wal.Delivery) (Course, *Hold) {
+func CourseOf(cfg *config.Config, d *event.Delivery) (Course, *Hold) {
 	source, connection := cfg.SourceOf(d.Source, d.ID.Request.Time()), cfg.Connections[d.Connection]
 	destination := cfg.Destinations[d.Destination]
 	if source == nil || connection == nil || destination == nil {
@@ -57,7 +57,7 @@ func CourseOf(cfg *config.Config, d *wal.Delivery) (Course, *Hold) {
 	}
 }
 
-func missing(d *wal.Delivery, source, connection, destination bool) *Hold {
+func missing(d *event.Delivery, source, connection, destination bool) *Hold {
 	var parts []string
 	if source {
 		parts = append(parts, "source "+d.Source)
@@ -78,7 +78,7 @@ func missing(d *wal.Delivery, source, connection, destination bool) *Hold {
 // Heirs returns the connections on which a replay of d goes: its own, if that still
 // has its source. Otherwise those of its source that are new to the request stand in,
 // if they lead to the same destination, or if d is unfinished and that too has gone.
-func Heirs(cfg *config.Config, r *wal.Request, d *wal.Delivery) (heirs []*config.Connection) {
+func Heirs(cfg *config.Config, r *event.Request, d *event.Delivery) (heirs []*config.Connection) {
 	source := Source(cfg, r)
 	if source == nil {
 		return nil
@@ -86,9 +86,9 @@ func Heirs(cfg *config.Config, r *wal.Request, d *wal.Delivery) (heirs []*config
 	if c := cfg.Connections[d.Connection]; c != nil && c.Source == source.Name {
 		return []*config.Connection{c}
 	}
-	stranded := (d.State == wal.Pending || d.State == wal.Dead) && cfg.Destinations[d.Destination] == nil
+	stranded := (d.State == event.Pending || d.State == event.Dead) && cfg.Destinations[d.Destination] == nil
 	for _, c := range source.Connections {
-		known := slices.ContainsFunc(r.Routes, func(route wal.Route) bool { return route.Connection == c.Name })
+		known := slices.ContainsFunc(r.Routes, func(route event.Route) bool { return route.Connection == c.Name })
 		if !known && (c.Destination == d.Destination || stranded) {
 			heirs = append(heirs, c)
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/wal"
 )
@@ -86,7 +87,7 @@ func renames(before, now map[string]traits) map[string]string {
 func unrecordedSources(store *wal.Store, cfg *config.Config, before record) map[string]traits {
 	found := map[string]traits{}
 	for b := range store.Counts() {
-		if b.Class.DeliveryState() != wal.Pending || before.Sources != nil && b.Class != wal.DeliveriesHeld {
+		if b.Class.DeliveryState() != event.Pending || before.Sources != nil && b.Class != wal.DeliveriesHeld {
 			continue
 		}
 		// What cannot be read here is held with its reason, and looked at again at the next reload.

@@ -40,8 +40,8 @@ type alert struct {
 
 func (a *alert) active() bool { return a.Cleared.IsZero() }
 
-// event is the body of an alert.
-type event struct {
+// emission is the body of an alert.
+type emission struct {
 	key
 	Text     string    `json:"text"`
 	Time     time.Time `json:"time"`
@@ -111,7 +111,7 @@ func (l *look) raise(j *judgement, t *trouble, firstSeen time.Time) {
 }
 
 func (l *look) advance(j *judgement, a *alert) error {
-	next, e, acute := *a, event{key: a.key, Text: a.Text, Since: a.Since.UTC()}, false
+	next, e, acute := *a, emission{key: a.key, Text: a.Text, Since: a.Since.UTC()}, false
 	if t := a.current; t != nil {
 		next.Text, e.Text, acute = t.Text, alertText(t), t.acute && a.active()
 	}
@@ -161,7 +161,7 @@ func (l *look) resolution(a *alert) string {
 	}
 }
 
-func (l *look) emit(e event) error {
+func (l *look) emit(e emission) error {
 	e.Time = l.clock.Now().UTC()
 	body, err := json.Marshal(e)
 	if err != nil {
@@ -184,7 +184,7 @@ func (l *look) beat(j *judgement) error {
 	if !j.status.Healthy {
 		return nil
 	}
-	err := l.emit(event{key: key{"heartbeat", "holdfast"}, Text: "Holdfast is taking requests."})
+	err := l.emit(emission{key: key{"heartbeat", "holdfast"}, Text: "Holdfast is taking requests."})
 	if err == nil {
 		l.lastBeat, l.beaten = now, true
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -31,7 +32,7 @@ func TestSilenceAcrossRestartsWithRemindersThatEnd(t *testing.T) {
 		r.expect(time.Minute, "source.silent src")
 	}
 	r.expect(72 * time.Hour)
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.expect(0)
 	r.expect(time.Minute, "source.silent.resolved src")
 	r.Restart()
@@ -47,7 +48,7 @@ func TestAlertsComeWithoutBeingAskedFor(t *testing.T) {
 func TestTroubleThatKeepsComingBackDoesNotFlap(t *testing.T) {
 	r := start(t, "expect_every = '1m'", "")
 	for range 60 {
-		r.AwaitState(r.Send("src", ""), wal.Delivered)
+		r.AwaitState(r.Send("src", ""), event.Delivered)
 		r.after(0)
 		r.after(45 * time.Second)
 		r.after(45 * time.Second)
@@ -65,7 +66,7 @@ func TestProbesDoNotPageAndAWrongSecretDoes(t *testing.T) {
 	}
 	r.refused(wrongSignature)
 	r.expect(time.Hour)
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	for range 2 {
 		r.refused(wrongSignature)
 		r.expect(time.Hour)
@@ -90,7 +91,7 @@ func TestSteadyRejectionsPage(t *testing.T) {
 		r := start(t, "", "")
 		for range 10 {
 			r.refused(wrongSignature)
-			r.AwaitState(r.Send("src", ""), wal.Delivered)
+			r.AwaitState(r.Send("src", ""), event.Delivered)
 		}
 		r.expect(time.Minute, "source.rejecting src")
 		r.expect(10 * time.Minute)
@@ -105,15 +106,15 @@ func TestManyDeadLettersMakeFewAlerts(t *testing.T) {
 	for round := 1; round <= rounds; round++ {
 		var sending sync.WaitGroup
 		for range each {
-			event := &wal.Request{State: wal.Accepted, Source: "src", ReceivedAt: r.Clock.Now(), Routes: []wal.Route{{Connection: "conn", Destination: "app"}}}
+			request := &event.Request{State: event.Accepted, Source: "src", ReceivedAt: r.Clock.Now(), Routes: []event.Route{{Connection: "conn", Destination: "app"}}}
 			sending.Go(func() {
-				if err := r.Store.Append(event, wal.Admission{}); err != nil {
+				if err := r.Store.Append(request, wal.Admission{}); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		sending.Wait()
-		r.Await("the deaths", func() bool { return r.Count(wal.Dead) == round*each })
+		r.Await("the deaths", func() bool { return r.Count(event.Dead) == round*each })
 		r.after(0)
 		r.after(time.Minute)
 	}
@@ -130,7 +131,7 @@ func TestDeadLetterJustBeforeACrashIsTold(t *testing.T) {
 	r := start(t, "", "")
 	r.app.Answer(400)
 	for cuts := 0; cuts < 2; {
-		r.AwaitState(r.Send("src", ""), wal.Dead)
+		r.AwaitState(r.Send("src", ""), event.Dead)
 		check(t, r.Store.Sync())
 		cut := r.Disk.PowerCut(nil)
 		if len(r.alerts()) > 0 { // a look of the monitor's own came before the cut
@@ -177,7 +178,7 @@ func TestDestinationDown(t *testing.T) {
 			r.expect(0)
 			r.expect(time.Minute)
 			r.app.Answer(200)
-			r.Run(100*time.Millisecond, "the deliveries", func() bool { return r.Count(wal.Pending) == 0 })
+			r.Run(100*time.Millisecond, "the deliveries", func() bool { return r.Count(event.Pending) == 0 })
 			r.after(0)
 			r.expect(time.Minute, "destination.down.resolved app")
 		})
@@ -241,14 +242,14 @@ func TestDeliveredAlertDoesNotResolveItsOwnDestination(t *testing.T) {
 	id := r.Send("src", "")
 	r.Run(10*time.Millisecond, "a retry", func() bool { return r.Delivery(id).Last.Number > 1 })
 	r.expect(5*time.Minute, "destination.down app")
-	r.Await("the alert", func() bool { return r.Count(wal.Delivered) == 1 })
+	r.Await("the alert", func() bool { return r.Count(event.Delivered) == 1 })
 	r.expect(0)
 	r.expect(time.Minute)
 }
 
 func TestReplayOfAnOldRequestIsNoBacklog(t *testing.T) {
 	r := start(t, "", "")
-	id := r.AwaitState(r.Send("src", ""), wal.Delivered).ID
+	id := r.AwaitState(r.Send("src", ""), event.Delivered).ID
 	r.after(24 * time.Hour)
 	r.app.Answer(429, "Retry-After", "7200")
 	r.submit(api.Replay, id)

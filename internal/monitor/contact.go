@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -29,16 +30,16 @@ type contact struct {
 	inherited bool
 }
 
-func ended(a *wal.Attempt) time.Time { return a.Start.Add(a.Duration) }
+func ended(a *event.Attempt) time.Time { return a.Start.Add(a.Duration) }
 
 // attempted takes in d's latest attempt.
-func (c *contact) attempted(d *wal.Delivery) {
+func (c *contact) attempted(d *event.Delivery) {
 	a := &d.Last
 	// The minute keeps a clock that is set back from hiding every later attempt.
 	if a.Start.Before(c.MovedAt) && c.MovedAt.Sub(ended(a)) < time.Minute { // it went to the former address
 		return
 	}
-	if a.Decision == wal.Delivered {
+	if a.Decision == event.Delivered {
 		c.LastSuccess = ended(a)
 		c.endOutage()
 		return
@@ -47,7 +48,7 @@ func (c *contact) attempted(d *wal.Delivery) {
 		c.FailingSince = a.Start
 	}
 	c.LastFailure, c.LastCause = ended(a), d.Cause
-	if refused := a.Decision == wal.Dead && a.Status/100 == 4; refused && c.inherited { // so it is there
+	if refused := a.Decision == event.Dead && a.Status/100 == 4; refused && c.inherited { // so it is there
 		c.DownSince, c.inherited = time.Time{}, false
 	}
 }
@@ -96,8 +97,8 @@ func (c *contact) describe(d *api.DestinationStatus) {
 // catchUp takes in the attempts that were stored after the last look, as before a crash.
 // It reads the newest requests' deliveries and those that have waited longest for a retry.
 func (m *Monitor) catchUp(destinations map[string]*destination) error {
-	store, latest := m.gateway.Store, map[wal.DeliveryID]wal.Delivery{}
-	note := func(d *wal.Delivery) bool {
+	store, latest := m.gateway.Store, map[event.DeliveryID]event.Delivery{}
+	note := func(d *event.Delivery) bool {
 		if known := destinations[d.Destination]; known != nil && d.Last.Number > 0 {
 			// Stored times are in microseconds, so an attempt that is known never seems later.
 			c, end := &known.Contact, ended(&d.Last)
@@ -126,7 +127,7 @@ func (m *Monitor) catchUp(destinations map[string]*destination) error {
 			errs = append(errs, err)
 		}
 	}
-	for _, d := range slices.SortedFunc(maps.Values(latest), func(a, b wal.Delivery) int { return ended(&a.Last).Compare(ended(&b.Last)) }) {
+	for _, d := range slices.SortedFunc(maps.Values(latest), func(a, b event.Delivery) int { return ended(&a.Last).Compare(ended(&b.Last)) }) {
 		destinations[d.Destination].attempted(&d)
 	}
 	return errors.Join(errs...)

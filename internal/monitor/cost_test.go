@@ -10,10 +10,10 @@ import (
 
 	"holdfast/ingest"
 	"holdfast/internal/clock"
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/monitor"
 	"holdfast/internal/provider"
-	"holdfast/wal"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 // large is a gateway of 200 sources and 200 destinations.
@@ -35,9 +35,9 @@ func hotPath(t testing.TB) func() {
 	check(t, m.Configure(g.Config()))
 	now := time.Now()
 	report := ingest.Report{Source: "s77", Outcome: ingest.Accepted, Secret: provider.Fingerprint(g.Store.HashKey(), "s"), At: now, Duration: 3 * time.Millisecond}
-	delivery := &wal.Delivery{
-		Source: "s77", Destination: "d77", State: wal.Delivered,
-		Last: wal.Attempt{Number: 1, Start: now.Add(time.Millisecond), Duration: 20 * time.Millisecond, Decision: wal.Delivered},
+	delivery := &event.Delivery{
+		Source: "s77", Destination: "d77", State: event.Delivered,
+		Last: event.Attempt{Number: 1, Start: now.Add(time.Millisecond), Duration: 20 * time.Millisecond, Decision: event.Delivered},
 	}
 	return func() {
 		m.Answered(report)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -29,7 +30,7 @@ func rot(t *testing.T, files wal.FS, path string) {
 
 func TestDamageRaisesAnAlert(t *testing.T) {
 	r := start(t, "", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.Restart() // recovery turns the log into a table
 	r.expect(time.Minute)
 

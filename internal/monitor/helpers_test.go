@@ -15,6 +15,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -138,7 +139,7 @@ func (r *rig) answered(wire []byte, want int) {
 
 var wrongSignature = "sha256=" + strings.Repeat("0", 64)
 
-func (r *rig) submit(kind api.Kind, id wal.DeliveryID) {
+func (r *rig) submit(kind api.Kind, id event.DeliveryID) {
 	r.t.Helper()
 	_, err := r.Ops.Submit(r.t.Context(), api.Submission{Kind: kind, IDs: []string{id.String()}, Rate: new(0.0)})
 	check(r.t, err)

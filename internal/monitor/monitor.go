@@ -22,8 +22,8 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
-	"holdfast/wal/upkeep"
 	"holdfast/wal"
+	"holdfast/wal/upkeep"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func (r *rig) pointedAt(url string) string {
@@ -32,7 +32,7 @@ func TestDestinationThatMovesIsUntried(t *testing.T) {
 			// The last three are shown alike.
 			other := gatewaytest.NewApp(t).URL
 			for _, url := range []string{other, other + "/hooks/s3cr3tT0k3nAAAAAAAAAAAA", other + "/hooks/s3cr3tT0k3nBBBBBBBBBBBB", other + "/hooks/s3cr3tT0k3nBBBBBBBBBBBB?to=2"} {
-				r.AwaitState(r.Send("src", ""), wal.Delivered)
+				r.AwaitState(r.Send("src", ""), event.Delivered)
 				r.after(time.Second)
 				apply(r, r.pointedAt(strings.Replace(r.Config().Destinations["app"].URL.Address(), "://", "://new:password@", 1)))
 				if got := r.lane(); got.Untried || got.Condition() != api.LaneOK {
@@ -68,7 +68,7 @@ func TestAnswerFromAFormerAddressProvesNothing(t *testing.T) {
 	r.Reconfigure(r.pointedAt(gatewaytest.NewApp(t).URL))
 	r.Clock.Advance(time.Second)
 	close(release)
-	r.AwaitState(id, wal.Delivered)
+	r.AwaitState(id, event.Delivered)
 	r.after(0)
 	r.untried()
 	r.Restart()
@@ -79,7 +79,7 @@ func TestStatisticsDoNotWaitForALook(t *testing.T) {
 	r := start(t, "", "")
 	for n := int64(1); n <= 2; n++ {
 		r.after(0)
-		r.AwaitState(r.Send("src", ""), wal.Delivered)
+		r.AwaitState(r.Send("src", ""), event.Delivered)
 		r.Settle()
 		check(t, r.Store.Barrier())
 		s, want := r.stats(api.Hour), api.Traffic{Accepted: n, Delivered: n}

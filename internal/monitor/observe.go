@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"holdfast/ingest"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // What follows runs for every event: it formats nothing, allocates only to set
@@ -116,7 +116,7 @@ func (s *source) recovered(r ingest.Report) {
 }
 
 // Attempted implements scheduler.Observer.
-func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
+func (m *Monitor) Attempted(delivery *event.Delivery, received time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	d := m.destinationOf(delivery)
@@ -132,7 +132,7 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 	if a.Number == 1 {
 		attempts = &d.series.first
 		traffic.First++
-		if a.Decision == wal.Delivered {
+		if a.Decision == event.Delivered {
 			traffic.FirstDelivered++
 		}
 		if delivery.Replay {
@@ -140,7 +140,7 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 		}
 	}
 	switch a.Decision {
-	case wal.Delivered:
+	case event.Delivered:
 		attempts.delivered.Inc()
 		d.series.delivered.Inc()
 		d.series.attemptsPerDelivery.Update(float64(a.Number))
@@ -150,10 +150,10 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 			d.series.latency.Update(took.Seconds())
 			m.latency[latencyBin(took)]++
 		}
-	case wal.Pending:
+	case event.Pending:
 		attempts.retried.Inc()
 		traffic.Retried++
-	case wal.Dead:
+	case event.Dead:
 		d.series.attemptsPerDelivery.Update(float64(a.Number))
 		m.died(d)
 		fallthrough
@@ -163,8 +163,8 @@ func (m *Monitor) Attempted(delivery *wal.Delivery, received time.Time) {
 }
 
 // Ended implements scheduler.Observer.
-func (m *Monitor) Ended(delivery *wal.Delivery) {
-	if delivery.State != wal.Dead {
+func (m *Monitor) Ended(delivery *event.Delivery) {
+	if delivery.State != event.Dead {
 		return
 	}
 	m.mu.Lock()
@@ -175,8 +175,8 @@ func (m *Monitor) Ended(delivery *wal.Delivery) {
 }
 
 // destinationOf returns nil for a destination that has left. The caller holds mu.
-func (m *Monitor) destinationOf(delivery *wal.Delivery) *destination {
-	if !isAlert(delivery) || delivery.State != wal.Delivered { // a heartbeat that arrives needs no look
+func (m *Monitor) destinationOf(delivery *event.Delivery) *destination {
+	if !isAlert(delivery) || delivery.State != event.Delivered { // a heartbeat that arrives needs no look
 		m.stir()
 	}
 	return m.destinations[delivery.Destination]

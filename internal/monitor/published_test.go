@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 const (
@@ -49,7 +49,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 
 func TestPromtool(t *testing.T) {
 	r := start(t, "", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	promtool(t, r.scrape(), "check", "metrics")
 	promtool(t, "", "check", "rules", "../../"+rules)
 
@@ -93,7 +93,7 @@ func TestPublishedNamesAreReal(t *testing.T) {
 
 func TestSeriesLeaveWithTheirNames(t *testing.T) {
 	r := start(t, "", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.Settle()
 	r.Reconfigure("sources.other = {provider = 'none'}")
 	if output := r.scrape(); strings.Contains(output, `"src"`) || strings.Contains(output, `"app"`) || !strings.Contains(output, `"other"`) {
@@ -133,7 +133,7 @@ func TestRecipes(t *testing.T) {
 			r := &rig{t: t, Gateway: gatewaytest.Start(t, recipe+"[sources.src]\nprovider = 'none'\nexpect_every = '1m'")}
 			r.expect(0, "heartbeat holdfast")
 			r.expect(time.Minute, "source.silent src")
-			r.Await("the delivery", func() bool { return r.Count(wal.Delivered) == 1 && r.Count(wal.Filtered) == 1 })
+			r.Await("the delivery", func() bool { return r.Count(event.Delivered) == 1 && r.Count(event.Filtered) == 1 })
 
 			got, body := service.Received()[0], object{}
 			check(t, json.Unmarshal(got.Body, &body))

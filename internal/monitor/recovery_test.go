@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -18,7 +19,7 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 		wires = append(wires, gatewaytest.Wire(r.Event("src", nil)))
 	}
 	r.Reconfigure(strings.Replace(pipeline(r.app, "", ""), "source-secret", "mistyped", 1))
-	var ids []wal.ID
+	var ids []event.ID
 	for _, wire := range wires {
 		r.answered(wire, 401)
 	}
@@ -26,7 +27,7 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 	r.Await("the quarantine", func() bool { return r.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "src"}) == 12 })
 	for request, err := range r.Store.Requests(wal.Span{}) {
 		check(t, err)
-		if request.State == wal.Rejected {
+		if request.State == event.Rejected {
 			ids = append(ids, request.ID)
 		}
 	}
@@ -34,7 +35,7 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 	r.after(2 * time.Minute)
 	r.Reconfigure(pipeline(r.app, "", ""))
 
-	recoverAndWant := func(id wal.ID, want time.Time) {
+	recoverAndWant := func(id event.ID, want time.Time) {
 		t.Helper()
 		_, err := r.Ingest.Recover(id)
 		check(t, err)

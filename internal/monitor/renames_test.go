@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
-	"holdfast/wal"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 // named is a GitHub source that keeps its path and connection under any name.
@@ -72,7 +72,7 @@ func TestWhatIsKnownOfASourceFollowsItsRename(t *testing.T) {
 			t.Run(fmt.Sprint(name, " restart ", restart), func(t *testing.T) {
 				r := start(t, "", "")
 				r.change(false, r.named("a", "one", "mistyped")+r.named("b", "two", "other"))
-				r.AwaitState(r.Send("a", ""), wal.Delivered)
+				r.AwaitState(r.Send("a", ""), event.Delivered)
 				last := r.Clock.Now()
 				for range 3 {
 					r.answered(r.signedWith("right", "/in/one"), 401)
@@ -97,7 +97,7 @@ func TestWhatIsKnownOfASourceFollowsItsRename(t *testing.T) {
 				}
 
 				r.change(false, r.named(c.one, "one", "right")+r.named(c.two, "two", "other"))
-				r.AwaitState(r.Send(c.one, ""), wal.Delivered)
+				r.AwaitState(r.Send(c.one, ""), event.Delivered)
 				r.fix(r.trouble("request.rejected", c.one), 3)
 				r.troubled("request.rejected " + c.two)
 			})

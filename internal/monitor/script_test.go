@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 func TestScriptedRun(t *testing.T) {
@@ -26,9 +27,9 @@ func TestScriptedRun(t *testing.T) {
 		}
 	})
 	for range 4 {
-		event := r.Event("src", nil)
-		r.AwaitState(r.Post(event), wal.Delivered)
-		r.Post(event)
+		hook := r.Event("src", nil)
+		r.AwaitState(r.Post(hook), event.Delivered)
+		r.Post(hook)
 	}
 	for range 3 {
 		r.refused(wrongSignature)
@@ -39,11 +40,11 @@ func TestScriptedRun(t *testing.T) {
 
 	flaky := r.Send("src", `"flaky"`)
 	r.AwaitAttempt(flaky, 1)
-	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Delivery(flaky).State == wal.Delivered })
+	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Delivery(flaky).State == event.Delivered })
 	r.after(0)
-	var dead []wal.DeliveryID
+	var dead []event.DeliveryID
 	for range 2 {
-		dead = append(dead, r.AwaitState(r.Send("src", `"bad"`), wal.Dead).ID)
+		dead = append(dead, r.AwaitState(r.Send("src", `"bad"`), event.Dead).ID)
 	}
 	r.submit(api.Replay, dead[0])
 	r.Await("the replay", func() bool {
@@ -53,7 +54,7 @@ func TestScriptedRun(t *testing.T) {
 	check(t, r.Scheduler.Pause("app"))
 	r.Send("src", "")
 	r.expect(time.Second)
-	r.Await("the alerts", func() bool { return r.Count(wal.Delivered) == 9 })
+	r.Await("the alerts", func() bool { return r.Count(event.Delivered) == 9 })
 
 	r.wantSeries(map[string]float64{
 		`holdfast_requests_total{source="src",outcome="accepted"}`:                             8,
@@ -109,20 +110,20 @@ func TestScriptedRun(t *testing.T) {
 	r.expect(15*time.Minute, "backlog.old app")
 	check(t, r.Scheduler.Resume("app"))
 	r.submit(api.Discard, dead[1])
-	r.Await("nothing to be left", func() bool { return r.Count(wal.Pending)+r.Count(wal.Dead) == 0 })
+	r.Await("nothing to be left", func() bool { return r.Count(event.Pending)+r.Count(event.Dead) == 0 })
 	r.expect(0)
 	r.expect(time.Minute, "backlog.old.resolved app", "delivery.dead.resolved app")
 }
 
 func TestStatisticsSurviveAndExpire(t *testing.T) {
 	r := start(t, "", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.after(10 * time.Minute)
 	check(t, r.Scheduler.Pause("app"))
 	late := r.Send("src", "")
 	r.after(100 * time.Second)
 	check(t, r.Scheduler.Resume("app"))
-	r.AwaitState(late, wal.Delivered)
+	r.AwaitState(late, event.Delivered)
 	r.Restart()
 
 	s := r.stats(api.Hour)
@@ -137,7 +138,7 @@ func TestStatisticsSurviveAndExpire(t *testing.T) {
 	}
 
 	r.after(time.Hour) // the next event takes the slot of the last delivery
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.after(0)
 	if hour, day := r.stats(api.Hour).Total.Delivered, r.stats(api.Day).Total.Delivered; hour != 1 || day != 3 {
 		t.Errorf("%d delivered in the hour and %d in the day", hour, day)
@@ -166,7 +167,7 @@ func TestSecretsLastMatchFollowsTheSecret(t *testing.T) {
 
 func TestIdleWritesNothing(t *testing.T) {
 	r := start(t, "expect_every = '1m'", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.expect(2*time.Minute, "source.silent src")
 	var syncs atomic.Int64
 	r.Disk.Intercept(func(op disktest.Op) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -69,13 +70,13 @@ type failing struct {
 }
 
 // attempted takes in a delivery's latest attempt.
-func (d *destination) attempted(delivery *wal.Delivery) {
+func (d *destination) attempted(delivery *event.Delivery) {
 	d.Contact.attempted(delivery)
 	switch a := &delivery.Last; {
 	case isAlert(delivery):
-	case a.Decision == wal.Delivered:
+	case a.Decision == event.Delivered:
 		d.Failing = failing{}
-	case a.Decision == wal.Pending:
+	case a.Decision == event.Pending:
 		d.Failing = failing{cmp.Or(d.Failing.Since, a.Start), d.Failing.Attempts + 1, delivery.Cause}
 	}
 }

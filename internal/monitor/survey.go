@@ -6,6 +6,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -30,13 +31,13 @@ type finding struct {
 
 // sighting is when a delivery was first seen pending.
 type sighting struct {
-	id wal.DeliveryID
+	id event.DeliveryID
 	at time.Time
 }
 
 // retrying is the earliest delivery that keeps failing. An event is preferred to an alert.
 type retrying struct {
-	id       wal.DeliveryID
+	id       event.DeliveryID
 	since    time.Time
 	attempts int
 	cause    string
@@ -49,9 +50,9 @@ func (l *look) survey(status *api.Status) error {
 	dead, pending := map[string][]wal.Bucket{}, map[string][]wal.Bucket{}
 	for b := range l.gateway.Store.Counts() {
 		switch b.Class.DeliveryState() {
-		case wal.Dead:
+		case event.Dead:
 			dead[b.Name] = append(dead[b.Name], b)
-		case wal.Pending:
+		case event.Pending:
 			pending[b.Name] = append(pending[b.Name], b)
 		}
 	}
@@ -77,13 +78,13 @@ func (l *look) survey(status *api.Status) error {
 	return errors.Join(errs...)
 }
 
-func isAlert(d *wal.Delivery) bool { return d.Source == config.AlertSource }
+func isAlert(d *event.Delivery) bool { return d.Source == config.AlertSource }
 
 func (l *look) surveyDead(f *finding, name string, dead []wal.Bucket) error {
-	event := false
-	whole, err := l.scan(dead, func(d *wal.Delivery) bool { event = !isAlert(d); return !event })
+	anyEvent := false
+	whole, err := l.scan(dead, func(d *event.Delivery) bool { anyEvent = !isAlert(d); return !anyEvent })
 	perhaps := !whole && (l.died[name] || l.active(deliveryDead, name))
-	f.onlyAlertsDead = len(dead) > 0 && !event && !perhaps
+	f.onlyAlertsDead = len(dead) > 0 && !anyEvent && !perhaps
 	return err
 }
 
@@ -94,7 +95,7 @@ func (l *look) surveyPending(f *finding, d *api.DestinationStatus, pending []wal
 	if failed.Attempts == 0 && d.Failing == 0 && d.OldestPending.Duration() < l.config.Alerts.BacklogAge {
 		return nil
 	}
-	whole, err := l.scan(pending, func(delivery *wal.Delivery) bool {
+	whole, err := l.scan(pending, func(delivery *event.Delivery) bool {
 		switch {
 		case isAlert(delivery):
 		case !isRedone(delivery):
@@ -121,10 +122,10 @@ func (l *look) surveyPending(f *finding, d *api.DestinationStatus, pending []wal
 }
 
 // isRedone reports whether an operator retried or replayed d. It is then as old as its request, but has not waited that long.
-func isRedone(d *wal.Delivery) bool { return d.Replay || d.Job != "" }
+func isRedone(d *event.Delivery) bool { return d.Replay || d.Job != "" }
 
 // arrival is when d's request came, on the wall clock.
-func (l *look) arrival(d *wal.Delivery) time.Time {
+func (l *look) arrival(d *event.Delivery) time.Time {
 	return l.gateway.Store.Wall(d.ID.Request.Time())
 }
 
@@ -134,7 +135,7 @@ func (l *look) surveyRetries(f *finding, name string) error {
 		return nil
 	}
 	now := l.clock.Now()
-	_, err := l.scan([]wal.Bucket{waiting}, func(d *wal.Delivery) bool {
+	_, err := l.scan([]wal.Bucket{waiting}, func(d *event.Delivery) bool {
 		since := l.arrival(d)
 		if isRedone(d) {
 			if since = d.ChangedAt; d.ID == before.id {
@@ -152,7 +153,7 @@ func (l *look) surveyRetries(f *finding, name string) error {
 
 // scan visits the deliveries in the buckets, oldest first, while visit returns
 // true. It is bounded, and whole says that the bound did not end it.
-func (m *Monitor) scan(buckets []wal.Bucket, visit func(*wal.Delivery) bool) (whole bool, err error) {
+func (m *Monitor) scan(buckets []wal.Bucket, visit func(*event.Delivery) bool) (whole bool, err error) {
 	if len(buckets) == 0 {
 		return true, nil
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func (r *rig) source() api.SourceStatus {
@@ -17,10 +17,10 @@ func (r *rig) source() api.SourceStatus {
 
 func (r *rig) sendTest() {
 	r.t.Helper()
-	before := r.Count(wal.Delivered)
+	before := r.Count(event.Delivered)
 	_, err := r.Ops.SendTest(r.t.Context(), "src", api.TestEvent{})
 	check(r.t, err)
-	r.Await("the test event", func() bool { return r.Count(wal.Delivered) > before })
+	r.Await("the test event", func() bool { return r.Count(event.Delivered) > before })
 }
 
 func TestTestEventProvesNothingAboutTheProvider(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/event"
 	"holdfast/internal/phrase"
-	"holdfast/wal"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 func listed(status api.Status) (names []string) {
@@ -58,9 +58,9 @@ func TestHeadlineAndTableAgreeBetweenLooks(t *testing.T) {
 	r := start(t, "", "")
 	r.troubled()
 	r.app.Answer(422)
-	r.AwaitState(r.Send("src", ""), wal.Dead)
+	r.AwaitState(r.Send("src", ""), event.Dead)
 	r.expect(0, "delivery.dead app")
-	r.AwaitState(r.Send("src", ""), wal.Dead)
+	r.AwaitState(r.Send("src", ""), event.Dead)
 	r.says(r.troubled("delivery.dead app"), "has 2 dead letters")
 	r.says(r.status().Alerts[0].Text, "has 2 dead letters")
 	r.says(r.scrape(), `holdfast_troubles{severity="critical",subject="app",type="delivery.dead"} 1`)
@@ -73,7 +73,7 @@ func TestEachCauseOfDeathHasItsCountAndStart(t *testing.T) {
 		want = append(want, api.CauseCount{Cause: fmt.Sprint("HTTP ", c.status), Count: int64(c.count), Since: r.Clock.Now()})
 		r.app.Answer(c.status)
 		for range c.count {
-			r.AwaitState(r.Send("src", ""), wal.Dead)
+			r.AwaitState(r.Send("src", ""), event.Dead)
 			r.after(time.Minute)
 		}
 	}
@@ -98,7 +98,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 			if got := r.lane(); got.State != api.LaneOK || got.Condition() != api.LaneUntried {
 				t.Errorf("before any attempt: %+v", got)
 			}
-			r.AwaitState(r.Send("src", ""), wal.Delivered)
+			r.AwaitState(r.Send("src", ""), event.Delivered)
 			r.after(time.Minute)
 			r.app.Answer(503)
 			for range 8 {
@@ -117,7 +117,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 				r.says(r.troubled("destination.down app"), "since 4 Jan 03:01 UTC")
 			}
 			r.app.Answer(200)
-			r.Run(time.Minute, "the deliveries", func() bool { return r.Count(wal.Pending) == 0 })
+			r.Run(time.Minute, "the deliveries", func() bool { return r.Count(event.Pending) == 0 })
 			r.troubled()
 			restart(r)
 			if r.troubled(); r.lane().Condition() != api.LaneOK {
@@ -130,7 +130,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 func TestPowerCutBeforeAnyLookLosesNoAttempt(t *testing.T) {
 	r := start(t, "", "retry.schedule = ['1h']")
 	r.after(0)
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.Clock.Advance(time.Second)
 	r.app.Answer(503)
 	r.AwaitAttempt(r.Send("src", ""), 1)
@@ -145,7 +145,7 @@ func TestPowerCutBeforeAnyLookLosesNoAttempt(t *testing.T) {
 func TestOutageEndsWithTheURL(t *testing.T) {
 	r := start(t, "", "")
 	r.app.Answer(503)
-	var ids []wal.DeliveryID
+	var ids []event.DeliveryID
 	for range 8 {
 		ids = append(ids, r.Send("src", ""))
 	}
@@ -153,7 +153,7 @@ func TestOutageEndsWithTheURL(t *testing.T) {
 	for _, id := range ids {
 		r.submit(api.Discard, id)
 	}
-	r.Run(10*time.Millisecond, "the discards", func() bool { return r.Count(wal.Pending) == 0 })
+	r.Run(10*time.Millisecond, "the discards", func() bool { return r.Count(event.Pending) == 0 })
 	r.Restart()
 	r.says(r.troubled("destination.failing app"), "has not been reached since")
 	r.Reconfigure(pipeline(gatewaytest.NewApp(t), "", ""))
@@ -173,7 +173,7 @@ func TestDeliveryThatFailsWhileOthersSucceed(t *testing.T) {
 			r.Clock.Advance(80 * time.Second)
 		}
 		r.Clock.Advance(time.Millisecond)
-		r.AwaitState(r.Send("src", ""), wal.Delivered)
+		r.AwaitState(r.Send("src", ""), event.Delivered)
 		r.after(0)
 	}
 	failUntil(2 * time.Minute)
@@ -184,7 +184,7 @@ func TestDeliveryThatFailsWhileOthersSucceed(t *testing.T) {
 		t.Errorf("the alerts are %q", got)
 	}
 	r.submit(api.Discard, poison)
-	r.Run(time.Millisecond, "the discard", func() bool { return r.Count(wal.Pending) == 0 })
+	r.Run(time.Millisecond, "the discard", func() bool { return r.Count(event.Pending) == 0 })
 	r.troubled()
 }
 
@@ -216,14 +216,14 @@ func TestAlertThatCannotBeDelivered(t *testing.T) {
 
 func TestRejectionsThatMayHaveCostAnEvent(t *testing.T) {
 	r := start(t, "max_body = '64KiB'", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.refused("")
 	r.answered([]byte("DELETE /in/src HTTP/1.1\r\nHost: x\r\n\r\n"), 405)
 	r.answered([]byte("GET /wp-login.php HTTP/1.1\r\nHost: x\r\n\r\n"), 404)
 	r.troubled()
 
 	r.refused(wrongSignature)
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.expect(time.Hour)
 	r.PowerCut()
 	r.says(r.troubled("request.rejected src"), "1 request", "signature mismatch")
@@ -236,7 +236,7 @@ func TestRejectionsThatMayHaveCostAnEvent(t *testing.T) {
 
 func TestProviderOutsideAllowFrom(t *testing.T) {
 	r := start(t, "", "")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
+	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.Reconfigure(pipeline(r.app, "allow_from = ['192.0.2.0/24']", ""))
 	r.answered([]byte("POST /in/src HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n"), 403)
 	r.troubled()
@@ -299,7 +299,7 @@ func TestHistoryRemovedEarly(t *testing.T) {
 	body := make([]byte, 12<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 	for range 3 {
-		r.AwaitState(r.Post(r.Event("src", body)), wal.Delivered)
+		r.AwaitState(r.Post(r.Event("src", body)), event.Delivered)
 	}
 	r.after(time.Minute)
 	r.troubled()
@@ -315,8 +315,8 @@ func TestHistoryRemovedEarly(t *testing.T) {
 
 func TestHistoryThatExpiresIsNoTrouble(t *testing.T) {
 	r := start(t, "", "[storage]\nretention = '1h'")
-	r.AwaitState(r.Send("src", ""), wal.Delivered)
-	r.Run(time.Minute, "the removal", func() bool { return r.Count(wal.Delivered) == 0 })
+	r.AwaitState(r.Send("src", ""), event.Delivered)
+	r.Run(time.Minute, "the removal", func() bool { return r.Count(event.Delivered) == 0 })
 	if r.troubled(); r.lane().Condition() != api.LaneOK {
 		t.Errorf("the lane is %+v", r.lane())
 	}
@@ -379,13 +379,13 @@ func TestDeadAlertHasAWayOut(t *testing.T) {
 	r.app.Answer(400)
 	r.Reconfigure(pipeline(r.app, "", "[alerts]\nheartbeat = '1h'"+alertsTo("app")))
 	r.after(0)
-	r.Await("the death", func() bool { return r.Count(wal.Dead) == 1 })
+	r.Await("the death", func() bool { return r.Count(event.Dead) == 1 })
 	r.after(0)
 	r.troubled("alert.undelivered app")
 	r.app.Answer(200)
 	_, err := r.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead, Destination: "app"}})
 	check(t, err)
-	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Count(wal.Delivered) == 1 })
+	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Count(event.Delivered) == 1 })
 	r.troubled()
 }
 

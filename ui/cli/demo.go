@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/api"
-	"holdfast/ui/demo"
 	"holdfast/internal/gateway"
 	"holdfast/internal/phrase"
+	"holdfast/ui/demo"
 )
 
 func demoCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/config"
-	"holdfast/ui/doctor"
 	"holdfast/internal/phrase"
+	"holdfast/ui/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -38,7 +38,7 @@ func TestImportsFollowTheDesign(t *testing.T) {
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
 		from := line[0]
 		for _, to := range line[1:] {
-			if under(to, pebble) && !under(from, wal) {
+			if under(to, pebble) && !under(from, wal, "holdfast/internal/testkit") {
 				t.Errorf("%s imports %s; only wal may", from, to)
 			}
 		}
@@ -48,7 +48,7 @@ func TestImportsFollowTheDesign(t *testing.T) {
 		from := line[0]
 		for _, to := range line[1:] {
 			crosses := slices.ContainsFunc(parts, func(part string) bool { return under(to, part) && !under(from, part) })
-			if crosses && (from != "holdfast/ingest/relay" || to != "holdfast/scheduler/transport") {
+			if crosses && (from != "holdfast/ingest/relay" || !under(to, "holdfast/scheduler/transport")) {
 				t.Errorf("%s depends on %s; only internal/gateway and ui join the parts", from, to)
 			}
 		}

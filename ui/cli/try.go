@@ -13,9 +13,9 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
-	"holdfast/wal/query"
 	"holdfast/internal/webhook"
 	"holdfast/ui/ops"
+	"holdfast/wal/query"
 )
 
 // largestTried is the most that any source takes.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -21,10 +22,10 @@ func (s *site) fill(n int) {
 		writers.Go(func() {
 			for i := left.Add(-1); i >= 0; i = left.Add(-1) {
 				id := fmt.Sprint("evt_", n, "_", i)
-				err := s.Store.Append(&wal.Request{
+				err := s.Store.Append(&event.Request{
 					Request: webhook.Request{Method: "POST", Path: "/in/github", Body: []byte(`{"id":"` + id + `"}`)},
-					State:   wal.Accepted, Source: "github", ReceivedAt: s.Clock.Now(), EventID: id, EventType: "push",
-					Routes: []wal.Route{{Connection: "main", Destination: "app", Filtered: true}},
+					State:   event.Accepted, Source: "github", ReceivedAt: s.Clock.Now(), EventID: id, EventType: "push",
+					Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: true}},
 				}, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour})
 				if err != nil {
 					s.t.Error(err)

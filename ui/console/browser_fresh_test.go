@@ -11,12 +11,12 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 func TestBrowserThatLosesTheServerVouchesForNothing(t *testing.T) {
 	s := newSite(t)
-	s.AwaitState(s.Send("github", ""), wal.Delivered)
+	s.AwaitState(s.Send("github", ""), event.Delivered)
 	admin, err := url.Parse(s.AdminURL())
 	check(t, err)
 	var current atomic.Pointer[http.HandlerFunc]
@@ -68,7 +68,7 @@ func deliveriesAreLive(r reader) {
 	r.click("tbody input")
 	_, err = r.Ops.Resume(r.t.Context(), "app")
 	check(r.t, err)
-	r.AwaitState(read, wal.Delivered)
+	r.AwaitState(read, event.Delivered)
 	r.deadLetters(1)
 	r.until("deliveries.innerText.includes('Delivered') && " + element("#nav .tally"))
 	r.expect("deliveries.rows.length === 1 && " + element("tbody :checked") + ".value === '" + read.String() + "'")
@@ -108,7 +108,7 @@ func TestLargeFlowStartsWithWhatFails(t *testing.T) {
 	}
 	s.Reconfigure(text.String())
 	s.app.Answer(422)
-	s.AwaitState(s.Send("s27", "{}"), wal.Dead)
+	s.AwaitState(s.Send("s27", "{}"), event.Dead)
 	page := s.get("/flow")
 	got := []string{page.find(`href="/sources/(\w+)"`), page.find(`href="#connection-(\w+)"`), page.find(`href="/destinations/(\w+)"`)}
 	if strings.Join(got, " ") != "s27 c27 d27" {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 // Browsers differ in what they keep of a page that is left, so these run in two.
@@ -96,7 +96,7 @@ func pausedTailKeepsItsRows(r reader) {
 }
 
 func draftSurvives(r reader) {
-	r.AwaitState(r.Send("github", `{"n":7}`), wal.Delivered)
+	r.AwaitState(r.Send("github", `{"n":7}`), event.Delivered)
 	const field, draft = "[name=transform]", "{seven: .body.n}"
 	kept := element(field) + ".value === '" + draft + "'"
 	r.open("/try")

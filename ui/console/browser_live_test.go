@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"holdfast/internal/api"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 func TestBrowserInUse(t *testing.T) {
@@ -79,7 +79,7 @@ func tailLeavesRowsBeingRead(r reader) {
 	r.until(shows("120 new"))
 	_, err = r.Ops.Resume(r.t.Context(), "app")
 	check(r.t, err)
-	r.Run(time.Second, "the deliveries", func() bool { return r.Count(wal.Delivered) == 170 })
+	r.Run(time.Second, "the deliveries", func() bool { return r.Count(event.Delivered) == 170 })
 	last := arrive(3)
 	r.until(shows("123 new") + "&& !rows.innerText.includes('pending') && !rows.innerText.includes('paused')")
 	if after := r.value(places); after != before {
@@ -148,10 +148,10 @@ func longNamesFit(r reader) {
 	}
 	atEachWidth("/", func() { r.expect(shows("Get your first webhook")) })
 	r.app.Answer(422)
-	var id wal.DeliveryID
+	var id event.DeliveryID
 	for range 16 {
 		id = r.Send(longName+"07", "{}")
-		r.AwaitState(id, wal.Dead)
+		r.AwaitState(id, event.Dead)
 	}
 	for _, path := range append(pages(), "/sources/"+longName+"07", "/destinations/"+longName+"to-1", "/requests/"+id.String(),
 		"/confirm?kind=retry&id="+id.String(), "/confirm?kind=retry&contains=%7B&source="+longName+"07") {

@@ -15,8 +15,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 // tab is a page in a Chromium of its own. Whatever it complains of fails the test.
@@ -138,7 +138,7 @@ func TestBrowserRetriesAGroupAndWatchesItArrive(t *testing.T) {
 	close(release)
 	b.until(shows("Done") + " && delivered.textContent === '3' && !document.querySelector('#nav .tally')")
 	for _, id := range ids {
-		b.AwaitState(id, wal.Delivered)
+		b.AwaitState(id, event.Delivered)
 	}
 	b.follow(`[action="/logout"] button`)
 	b.open("/dead")
@@ -155,17 +155,17 @@ func TestBrowserKeepsHostileTextAsText(t *testing.T) {
 		w.WriteHeader(400)
 		fmt.Fprint(w, hostile("reply"))
 	})
-	event := b.Event("github", []byte(hostile("body")))
-	event.Headers.Set("Content-Type", "text/html")
-	event.Headers.Set("X-Note", hostile("header"))
-	event.Headers.Set("X-GitHub-Event", hostile("type"))
-	event.Headers.Set("X-GitHub-Delivery", hostile("id"))
+	hook := b.Event("github", []byte(hostile("body")))
+	hook.Headers.Set("Content-Type", "text/html")
+	hook.Headers.Set("X-Note", hostile("header"))
+	hook.Headers.Set("X-GitHub-Event", hostile("type"))
+	hook.Headers.Set("X-GitHub-Delivery", hostile("id"))
 	const inert = "!window.ran && !document.querySelector('.injected') && document.scripts.length === 1"
 
 	b.open(b.loginLink())
 	b.open("/requests")
-	id := b.Post(event)
-	b.AwaitState(id, wal.Dead)
+	id := b.Post(hook)
+	b.AwaitState(id, event.Dead)
 	b.until(shows(hostile("type"))) // by the live tail
 	b.expect(inert)
 	trace := "/requests/" + id.Request.String()
@@ -259,8 +259,8 @@ func TestBrowserWithoutJavaScript(t *testing.T) {
 	b.act(chromedp.Click(chromedp.CSS(`[value="` + ids[0].String() + `"]`)))
 	b.follow(".selection [value=retry]")
 	b.follow("#start")
-	b.AwaitState(ids[0], wal.Delivered)
-	if state := b.Delivery(ids[1]).State; state != wal.Dead {
+	b.AwaitState(ids[0], event.Delivered)
+	if state := b.Delivery(ids[1]).State; state != event.Dead {
 		t.Errorf("the one that was not ticked is %s", state)
 	}
 }
@@ -287,5 +287,5 @@ func TestBrowserByKeyboard(t *testing.T) {
 		}
 		b.leave(chromedp.KeyEvent(kb.Enter))
 	}
-	b.AwaitState(id, wal.Delivered)
+	b.AwaitState(id, event.Delivered)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func (a answer) lacks(texts ...string) answer {
@@ -55,7 +55,7 @@ func (s *site) confirm(page answer) api.Job {
 }
 
 // failing makes n deliveries that wait an hour for their next try.
-func (s *site) failing(n int) (ids []wal.DeliveryID) {
+func (s *site) failing(n int) (ids []event.DeliveryID) {
 	s.app.Answer(409, "Retry-After", "3600")
 	for range n {
 		ids = append(ids, s.AwaitAttempt(s.Send("github", ""), 1).ID)
@@ -64,11 +64,11 @@ func (s *site) failing(n int) (ids []wal.DeliveryID) {
 }
 
 // letDie ends what failing began, and then mends the application.
-func (s *site) letDie(ids []wal.DeliveryID) {
+func (s *site) letDie(ids []event.DeliveryID) {
 	s.app.Answer(422)
 	s.Clock.Advance(time.Hour)
 	for _, id := range ids {
-		s.Run(time.Second, "its death", func() bool { return s.Delivery(id).State == wal.Dead })
+		s.Run(time.Second, "its death", func() bool { return s.Delivery(id).State == event.Dead })
 	}
 	s.app.Answer(200)
 }
@@ -89,8 +89,8 @@ func TestCountLeavesOutWhatDiedSince(t *testing.T) {
 			sub.AsOf = preview.AsOf
 			job, err := s.api().Submit(t.Context(), sub)
 			check(t, err)
-			if job = s.awaitJob(job.ID); job.Selected != 2 || s.Count(wal.Dead) != 3 || s.Delivery(counted[0]).State == wal.Dead {
-				t.Errorf("%s, restart %t: %d are dead after %+v", kind, restart, s.Count(wal.Dead), job)
+			if job = s.awaitJob(job.ID); job.Selected != 2 || s.Count(event.Dead) != 3 || s.Delivery(counted[0]).State == event.Dead {
+				t.Errorf("%s, restart %t: %d are dead after %+v", kind, restart, s.Count(event.Dead), job)
 			}
 		}
 	}
@@ -107,7 +107,7 @@ func TestSlowJobTakesOnlyWhatWasCounted(t *testing.T) {
 	s.letDie(late)
 	s.post(job + "/resume").is(303)
 	s.Run(time.Minute, "the job", func() bool { return s.job(job).State.Finished() })
-	if s.job(job).Discarded != 3 || s.Count(wal.Dead) != 3 || s.Delivery(late[0]).State != wal.Dead {
+	if s.job(job).Discarded != 3 || s.Count(event.Dead) != 3 || s.Delivery(late[0]).State != event.Dead {
 		t.Errorf("%+v", s.job(job))
 	}
 }
@@ -119,7 +119,7 @@ func TestSlowReplayGoesOnlyWhereItWasCounted(t *testing.T) {
 	other := gatewaytest.NewApp(t)
 	s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) + "destinations.other.url = '" + other.URL + "'")
 	s.Run(time.Minute, "the job", func() bool { return s.job(job).State.Finished() })
-	if len(other.Received()) != 0 || s.Count(wal.Dead) != 2 {
+	if len(other.Received()) != 0 || s.Count(event.Dead) != 2 {
 		t.Errorf("%+v", s.job(job))
 	}
 }
@@ -132,14 +132,14 @@ func TestCountOfPendingTakesThoseAndNoOthers(t *testing.T) {
 	s.post("/jobs", "kind", "retry", "id", revived.String(), "id", waiting[0].String(), "rate", "0").is(303)
 	s.AwaitAttempt(revived, 2)
 	s.AwaitAttempt(waiting[0], 2)
-	if job := s.confirm(page); job.Discarded != 2 || s.Delivery(revived).State != wal.Pending {
+	if job := s.confirm(page); job.Discarded != 2 || s.Delivery(revived).State != event.Pending {
 		t.Errorf("%+v", job)
 	}
 }
 
 func TestCountIsNotWidenedByANewConnection(t *testing.T) {
 	s := loggedIn(t)
-	id := s.AwaitState(s.Send("github", ""), wal.Delivered).ID.Request
+	id := s.AwaitState(s.Send("github", ""), event.Delivered).ID.Request
 	path := "/confirm?kind=replay&id=" + id.String()
 	first, second := s.get(path).says("Replay 1"), s.get(path).hiddenFields()
 	s.Reconfigure(configuration(s.app) + `connections.more = { source = "github", destination = "app" }`)
@@ -156,9 +156,9 @@ func TestConfirmationNamesWhatWasChosen(t *testing.T) {
 	s := loggedIn(t)
 	query, named := "kind=replay", []string{}
 	for range 2 {
-		event := s.Event("github", nil)
-		id := s.AwaitState(s.Post(event), wal.Delivered).ID.Request.String()
-		query, named = query+"&id="+id, append(named, id, event.Headers.Get("X-GitHub-Delivery"))
+		hook := s.Event("github", nil)
+		id := s.AwaitState(s.Post(hook), event.Delivered).ID.Request.String()
+		query, named = query+"&id="+id, append(named, id, hook.Headers.Get("X-GitHub-Delivery"))
 	}
 	other := s.deadLetters(7)[0].Request.String()
 	s.get("/confirm?" + query).says(named...).says("github to app").lacks(other)
@@ -167,7 +167,7 @@ func TestConfirmationNamesWhatWasChosen(t *testing.T) {
 
 func TestConfirmationStartsOneJobEvenAfterARestart(t *testing.T) {
 	s := loggedIn(t)
-	id := s.AwaitState(s.Send("github", ""), wal.Delivered).ID.Request
+	id := s.AwaitState(s.Send("github", ""), event.Delivered).ID.Request
 	open := func(query string) string {
 		return s.do("GET", "/confirm?kind=replay&"+query, nil, "Accept", "text/html").location()
 	}
@@ -188,7 +188,7 @@ func TestConfirmationStartsOneJobEvenAfterARestart(t *testing.T) {
 
 func TestBrowserBackToAConfirmationSendsNothing(t *testing.T) {
 	b := newTab(t)
-	id := b.AwaitState(b.Send("github", ""), wal.Delivered).ID.Request.String()
+	id := b.AwaitState(b.Send("github", ""), event.Delivered).ID.Request.String()
 	b.open(b.loginLink())
 	for sent := 2; sent <= 3; sent++ {
 		b.open("/requests")
@@ -211,7 +211,7 @@ func TestReplayOfFilteredLeavesOutWhatAnotherDelivered(t *testing.T) {
 	s := loggedIn(t)
 	s.connect(`filter = "false"`)
 	for _, body := range []string{`{"n":1}`, `{"n":2}`} {
-		s.AwaitState(s.Send("github", body), wal.Filtered)
+		s.AwaitState(s.Send("github", body), event.Filtered)
 	}
 	const filtered = "/confirm?kind=replay&state=filtered"
 	s.connect(`filter = ".body.n == 1"`)
@@ -230,10 +230,10 @@ func TestReplayOfFilteredLeavesOutWhatAnotherDelivered(t *testing.T) {
 
 func TestReplayOfDiscardedOrDuplicatesLeavesOutWhatWasDelivered(t *testing.T) {
 	s := loggedIn(t)
-	event := s.Event("github", nil)
+	hook := s.Event("github", nil)
 	s.app.Answer(422)
-	s.AwaitState(s.Post(event), wal.Dead)
-	s.Post(event)
+	s.AwaitState(s.Post(hook), event.Dead)
+	s.Post(hook)
 	s.app.Answer(200)
 	s.confirm(s.get("/confirm?kind=replay&state=dead"))
 	s.confirm(s.get("/confirm?kind=replay&state=duplicate").says("1 may have been processed"))

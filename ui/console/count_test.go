@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 // submitLater sends a confirmation's form, after a restart if asked.
@@ -24,7 +24,7 @@ func (s *site) submitLater(page answer, restart bool) answer {
 func TestConfirmedReplayGoesNowhereElse(t *testing.T) {
 	for restart, reason := range map[bool]string{false: "leads to another destination now", true: "has changed since the count"} {
 		s := loggedIn(t)
-		s.AwaitState(s.Send("github", ""), wal.Delivered)
+		s.AwaitState(s.Send("github", ""), event.Delivered)
 		page := s.get("/confirm?kind=replay&source=github").says("1 for app")
 		other := gatewaytest.NewApp(t)
 		s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) +
@@ -39,15 +39,15 @@ func TestConfirmedReplayGoesNowhereElse(t *testing.T) {
 func TestConfirmedAsSafeIsRefusedOnceADuplicateWasDelivered(t *testing.T) {
 	for restart, reason := range map[bool]string{false: "counted as safe, but", true: "has changed since the count"} {
 		s := loggedIn(t)
-		event := s.Event("github", nil)
+		hook := s.Event("github", nil)
 		s.app.Answer(422)
-		dead := s.AwaitState(s.Post(event), wal.Dead).ID
+		dead := s.AwaitState(s.Post(hook), event.Dead).ID
 		s.app.Answer(200)
 		page := s.get("/confirm?kind=retry&state=dead").says("Safe to send")
-		s.Post(event)
+		s.Post(hook)
 		s.confirm(s.get("/confirm?kind=replay&state=duplicate"))
 		s.submitLater(page, restart).says(reason, "1 may have been processed")
-		if d := s.Delivery(dead); d.State != wal.Dead || d.Last.Number != 1 {
+		if d := s.Delivery(dead); d.State != event.Dead || d.Last.Number != 1 {
 			t.Errorf("%+v", d)
 		}
 	}
@@ -96,7 +96,7 @@ func TestTickedRowsKeepTheListsFilter(t *testing.T) {
 destinations.other.url = '` + other.URL + "'")
 	s.app.Answer(422)
 	id := s.Send("github", "").Request.String()
-	s.Await("both to end", func() bool { return s.Count(wal.Dead) == 1 && s.Count(wal.Delivered) == 1 })
+	s.Await("both to end", func() bool { return s.Count(event.Dead) == 1 && s.Count(event.Delivered) == 1 })
 	ticked := func(filter string) answer {
 		_, form, _ := strings.Cut(s.get("/requests?"+filter).body, `action="/confirm"`)
 		form, _, _ = strings.Cut(form, "</form>")

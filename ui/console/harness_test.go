@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 var check = gatewaytest.Check
@@ -60,13 +60,13 @@ func (s *site) loginLink() string {
 }
 
 // deadLetters makes n, and then mends the application.
-func (s *site) deadLetters(n int) (ids []wal.DeliveryID) {
+func (s *site) deadLetters(n int) (ids []event.DeliveryID) {
 	s.app.Answer(422)
 	for range n {
 		ids = append(ids, s.Send("github", ""))
 	}
 	for _, id := range ids {
-		s.AwaitState(id, wal.Dead)
+		s.AwaitState(id, event.Dead)
 	}
 	s.app.Answer(200)
 	return ids

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -70,7 +71,7 @@ func TestOverviewTellsOfSilenceAndChartsTraffic(t *testing.T) {
 	s := loggedIn(t)
 	s.Reconfigure(strings.Replace(configuration(s.app), `"none"`, `"none", expect_every = "10m"`, 1))
 	s.deadLetters(2)
-	s.AwaitState(s.Send("github", ""), wal.Delivered)
+	s.AwaitState(s.Send("github", ""), event.Delivered)
 	s.Settle()
 	s.Monitor.Look(t.Context())
 	s.Clock.Advance(11 * time.Minute)
@@ -86,8 +87,8 @@ func TestConfirmedJobTakesWhatWasCountedOnce(t *testing.T) {
 	s.Clock.Advance(time.Second)
 	late := s.deadLetters(1)[0]
 	job := s.do("POST", "/jobs", form).location()
-	s.Run(10*time.Millisecond, "the discard", func() bool { return s.Count(wal.Discarded) == 3 })
-	if again := s.do("POST", "/jobs", form).location(); again != job || s.Delivery(late).State != wal.Dead {
+	s.Run(10*time.Millisecond, "the discard", func() bool { return s.Count(event.Discarded) == 3 })
+	if again := s.do("POST", "/jobs", form).location(); again != job || s.Delivery(late).State != event.Dead {
 		t.Errorf("jobs %s and %s; the late one is %s", job, again, s.Delivery(late).State)
 	}
 }
@@ -125,11 +126,11 @@ func TestPagingIsNotShiftedByArrivals(t *testing.T) {
 
 func TestOneBoxFindsAnyID(t *testing.T) {
 	s := loggedIn(t)
-	event := s.Event("github", []byte(`{"note":"needle"}`))
-	id := s.Post(event)
-	s.Post(event)
-	s.AwaitState(id, wal.Delivered)
-	for _, text := range []string{id.Request.String(), id.String(), "+" + event.Headers.Get("X-GitHub-Delivery")} {
+	hook := s.Event("github", []byte(`{"note":"needle"}`))
+	id := s.Post(hook)
+	s.Post(hook)
+	s.AwaitState(id, event.Delivered)
+	for _, text := range []string{id.Request.String(), id.String(), "+" + hook.Headers.Get("X-GitHub-Delivery")} {
 		if got := s.get("/find?q=" + text).location(); got != "/requests/"+id.Request.String() {
 			t.Errorf("%s leads to %s", text, got)
 		}
@@ -213,7 +214,7 @@ func TestRecoveredRequestAsksForNothing(t *testing.T) {
 	s.get(path).says("Verify again")
 
 	s.Reconfigure(configuration(s.app))
-	id, err := wal.ParseID(strings.TrimPrefix(path, "/requests/"))
+	id, err := event.ParseID(strings.TrimPrefix(path, "/requests/"))
 	check(t, err)
 	recovered, err := s.Ingest.Recover(id)
 	check(t, err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 func (s *site) inZone(name string) { s.do("GET", "/", nil, "Holdfast-Zone", name).is(200) }
@@ -114,7 +114,7 @@ func TestEndedSessionStaysEnded(t *testing.T) {
 
 func TestFlowIsSearchedAndEachEndHasAPage(t *testing.T) {
 	s := loggedIn(t)
-	s.AwaitState(s.Send("github", ""), wal.Delivered)
+	s.AwaitState(s.Send("github", ""), event.Delivered)
 	s.Reconfigure(manySources(s.app.URL))
 	const cards = `id="((?:source|destination)-[^"]+)"`
 	path := []string{"destination-" + longName + "to-1", "source-" + longName + "07"}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
 func TestListsCallAHeldDeliveryHeld(t *testing.T) {
@@ -26,7 +26,7 @@ func TestOverviewSaysWhyAReplayHasNoLatency(t *testing.T) {
 	s := loggedIn(t)
 	id := s.deadLetters(1)[0]
 	s.do("POST", "/jobs", s.get("/confirm?kind="+string(api.Replay)+"&id="+id.String()).hiddenFields()).is(303)
-	s.Run(10*time.Millisecond, "the replay", func() bool { return s.Count(wal.Delivered) == 1 })
+	s.Run(10*time.Millisecond, "the replay", func() bool { return s.Count(event.Delivered) == 1 })
 	check(t, s.Store.Barrier())
 	s.get("/").says("Accepted 1 Delivered 1", "replays are not timed")
 }

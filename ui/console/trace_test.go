@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
@@ -102,7 +103,7 @@ func TestRejectedRequestIsFoundByItsEventID(t *testing.T) {
 func TestEvictedRequestLeavesTheIndexOfEventIDs(t *testing.T) {
 	s := loggedIn(t)
 	for _, eventID := range []string{"first", "second"} {
-		r := &wal.Request{State: wal.Rejected, Source: "github", EventID: eventID, ReceivedAt: s.Clock.Now()}
+		r := &event.Request{State: event.Rejected, Source: "github", EventID: eventID, ReceivedAt: s.Clock.Now()}
 		check(t, s.Store.Append(r, wal.Admission{Quarantine: 400}))
 	}
 	for eventID, want := range map[string]int{"first": 0, "second": 1} {
@@ -159,11 +160,11 @@ func TestTraceOffersOnlyWhatCanBeDone(t *testing.T) {
 
 func TestTrySaysWhatNeverReachesTheRules(t *testing.T) {
 	s := loggedIn(t)
-	event, ping := s.Event("github", nil), s.Event("github", nil)
-	s.Post(event)
-	handshake := &wal.Request{Request: *ping, State: wal.Handshake, Source: "github", ReceivedAt: s.Clock.Now()}
+	hook, ping := s.Event("github", nil), s.Event("github", nil)
+	s.Post(hook)
+	handshake := &event.Request{Request: *ping, State: event.Handshake, Source: "github", ReceivedAt: s.Clock.Now()}
 	check(t, s.Store.Append(handshake, wal.Admission{}))
-	ids := map[string]string{api.Handshake: handshake.ID.String(), api.Duplicate: s.Post(event).Request.String()}
+	ids := map[string]string{api.Handshake: handshake.ID.String(), api.Duplicate: s.Post(hook).Request.String()}
 	ids[api.OtherSource] = s.Send("spare", "{}").Request.String()
 	ids[api.Rejected] = s.reject(s.Event("github", nil))
 	for state, id := range ids {
@@ -200,28 +201,28 @@ sources.twilio = { provider = "none", event_id = "header:I-Twilio-Idempotency-To
 sources.own = { provider = "none", event_id = "header:X-Message-Key", event_type = "header:X-Routing-Key" }
 `)
 	for _, source := range []string{"bitbucket", "twilio", "own"} {
-		event := s.Event(source, []byte(`{"note":"it's \\ $HOME"}`))
-		event.Headers.Set("X-Tab", "a\tb 100% 'c' \\n \"$d\"")
-		event.Headers.Set("-Latin", "caf\xe9")
-		event.Headers.Set("X-Plain", "naïve")
-		first := s.Post(event).Request
+		hook := s.Event(source, []byte(`{"note":"it's \\ $HOME"}`))
+		hook.Headers.Set("X-Tab", "a\tb 100% 'c' \\n \"$d\"")
+		hook.Headers.Set("-Latin", "caf\xe9")
+		hook.Headers.Set("X-Plain", "naïve")
+		first := s.Post(hook).Request
 		command := exec.Command("sh", "-c", s.get("/requests/"+first.String()).find(`id="curl"[^>]*>([^<]*)`))
 		command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()} // no proxy, no .curlrc
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v: %s", command, err, output)
 		}
-		copies, err := s.Store.Linked(first, wal.ID{}, 2)
+		copies, err := s.Store.Linked(first, event.ID{}, 2)
 		if err != nil || len(copies) != 1 {
 			t.Fatalf("%s did not arrive as a duplicate: %v", command, err)
 		}
 		again, err := s.Store.Load(copies[0], nil)
 		check(t, err)
-		for _, h := range event.Headers {
+		for _, h := range hook.Headers {
 			if got := again.Headers.Get(h.Name); got != h.Value {
 				t.Errorf("%s: %s is %q, want %q", source, h.Name, got, h.Value)
 			}
 		}
-		if !bytes.Equal(again.Body, event.Body) {
+		if !bytes.Equal(again.Body, hook.Body) {
 			t.Errorf("%s: the body is %q", source, again.Body)
 		}
 	}
@@ -239,7 +240,7 @@ func TestTestEventTakesATypeAndABody(t *testing.T) {
 	}
 	_, err := s.api().SendTest(t.Context(), "github", api.TestEvent{EventType: "push", Body: api.Bytes("\xff")})
 	check(t, err)
-	s.Await("both deliveries", func() bool { return s.Count(wal.Delivered) == 2 })
+	s.Await("both deliveries", func() bool { return s.Count(event.Delivered) == 2 })
 	if got := slices.Sorted(slices.Values(s.app.Bodies())); !slices.Equal(got, []string{"{\n\"n\": 1}", "\xff"}) {
 		t.Errorf("the application got %q", got)
 	}

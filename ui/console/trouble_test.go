@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func TestOverviewShowsEveryTroubleOfTheStatus(t *testing.T) {
 	s := loggedIn(t)
 	s.deadLetters(2)
 	s.app.Answer(400)
-	s.AwaitState(s.Send("github", ""), wal.Dead)
+	s.AwaitState(s.Send("github", ""), event.Dead)
 	s.Write("<b>")
 	if s.Reload() == nil {
 		t.Fatal("it was reloaded")
@@ -22,7 +22,7 @@ func TestOverviewShowsEveryTroubleOfTheStatus(t *testing.T) {
 
 func TestTroubleThatHasPassedIsDismissed(t *testing.T) {
 	s := loggedIn(t)
-	s.AwaitState(s.Send("github", ""), wal.Delivered)
+	s.AwaitState(s.Send("github", ""), event.Delivered)
 	event := s.Event("github", nil)
 	event.Body = append(event.Body, '\n')
 	_, _, err := gatewaytest.Exchange(s.IngestURL(), gatewaytest.Wire(event))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/scheduler/transport/dial"
 	"holdfast/internal/version"
+	"holdfast/scheduler/transport/dial"
 )
 
 const maxAnswer = 64 << 10

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"holdfast/internal/phrase"
-	"holdfast/wal/upkeep"
 	"holdfast/wal"
+	"holdfast/wal/upkeep"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/dial"
 )
 
 // outbound has a check for each server that Holdfast connects to.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
@@ -48,13 +49,13 @@ func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group api.Dead
 		return group, err
 	}
 	group = api.DeadGroup{Destination: b.Name, Cause: b.Cause}
-	var worst wal.Safety
+	var worst event.Safety
 	for _, id := range newest {
 		d, err := store.Delivery(id)
 		if err != nil && !errors.Is(err, wal.ErrNotFound) {
 			return group, err
 		}
-		if d.State != wal.Dead {
+		if d.State != event.Dead {
 			continue
 		}
 		e, err := recent.of(s, id.Request)

@@ -7,17 +7,18 @@ import (
 
 	"holdfast/ingest"
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/provider"
-	"holdfast/wal/query"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // shownAttempts is the most attempts of one delivery in a view.
 const shownAttempts = 200
 
 // request takes a request's ID, or that of one of its deliveries.
-func (s *Service) request(text string) (*wal.Request, error) {
+func (s *Service) request(text string) (*event.Request, error) {
 	id, _, err := query.ParseID(text)
 	if err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func (s *Service) Request(ctx context.Context, id string) (api.RequestDetail, er
 	return detail, stored(id, err)
 }
 
-func (s *Service) requestDetail(ctx context.Context, r *wal.Request, withBody bool) (api.RequestDetail, []wal.Delivery, error) {
+func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody bool) (api.RequestDetail, []event.Delivery, error) {
 	view, deliveries, err := s.requestView(r)
 	secrets := s.secrets()
 	detail := api.RequestDetail{
@@ -46,7 +47,7 @@ func (s *Service) requestDetail(ctx context.Context, r *wal.Request, withBody bo
 	if err != nil || !withBody {
 		return detail, deliveries, err
 	}
-	err = query.WithBody(ctx, s.o.Store, r, func(whole *wal.Request) error {
+	err = query.WithBody(ctx, s.o.Store, r, func(whole *event.Request) error {
 		detail.Body, detail.BodyTruncated = shown(whole.Body)
 		detail.Decoded = decodedView(&whole.Request, secrets)
 		if view.RecoveredAs == "" {
@@ -57,11 +58,11 @@ func (s *Service) requestDetail(ctx context.Context, r *wal.Request, withBody bo
 	return detail, deliveries, err
 }
 
-func (s *Service) diagnose(r *wal.Request) []api.Finding {
+func (s *Service) diagnose(r *event.Request) []api.Finding {
 	cfg := s.o.Config()
 	source := lineage.Source(cfg, r)
 	switch {
-	case r.State != wal.Rejected:
+	case r.State != event.Rejected:
 		return nil
 	case r.Reason == string(ingest.SenderNotAllowed):
 		return []api.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
@@ -90,8 +91,8 @@ func (s *Service) diagnose(r *wal.Request) []api.Finding {
 	return []api.Finding{{Code: d.Cause, Text: d.Text}}
 }
 
-func (s *Service) loadDelivery(text string) (*wal.Request, *wal.Delivery, error) {
-	id, err := wal.ParseDeliveryID(text)
+func (s *Service) loadDelivery(text string) (*event.Request, *event.Delivery, error) {
+	id, err := event.ParseDeliveryID(text)
 	if err != nil {
 		return nil, nil, api.Errorf(api.CodeInvalid, "%v", err)
 	}
@@ -112,7 +113,7 @@ func (s *Service) Delivery(ctx context.Context, id string) (api.DeliveryDetail, 
 	return s.deliveryDetail(ctx, s.evidenceOf(r), d)
 }
 
-func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *wal.Delivery) (api.DeliveryDetail, error) {
+func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *event.Delivery) (api.DeliveryDetail, error) {
 	secrets := e.secrets()
 	view, err := s.deliveryView(e, d)
 	detail := api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}

@@ -3,18 +3,19 @@ package ops
 import (
 	"sync"
 
+	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/wal"
 )
 
 // evidence is what the views of one request's deliveries share. A request may have thousands, so each part is made once.
 type evidence struct {
-	*wal.Request
+	*event.Request
 	secrets func() *mask.Secrets
 	history func() (wal.History, error)
 }
 
-func (s *Service) evidenceOf(r *wal.Request) *evidence {
+func (s *Service) evidenceOf(r *event.Request) *evidence {
 	return &evidence{
 		Request: r,
 		secrets: sync.OnceValue(func() *mask.Secrets { return s.deliverySecrets(r) }),
@@ -22,15 +23,15 @@ func (s *Service) evidenceOf(r *wal.Request) *evidence {
 	}
 }
 
-func (e *evidence) safety(d *wal.Delivery) (wal.Safety, error) {
+func (e *evidence) safety(d *event.Delivery) (event.Safety, error) {
 	history, err := e.history()
 	return history.Safety(d.Destination, d), err
 }
 
 // recentEvidence keeps that of as many requests as a group of dead letters reads.
-type recentEvidence map[wal.ID]*evidence
+type recentEvidence map[event.ID]*evidence
 
-func (recent recentEvidence) of(s *Service, id wal.ID) (*evidence, error) {
+func (recent recentEvidence) of(s *Service, id event.ID) (*evidence, error) {
 	if recent[id] == nil {
 		r, err := s.o.Store.Request(id)
 		if err != nil {

@@ -9,9 +9,10 @@ import (
 	"io"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/mask"
-	"holdfast/wal/query"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // Export checks e, and returns a function that writes one api.Exported a line
@@ -45,7 +46,7 @@ func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Contex
 }
 
 // exportFrom writes what is left of a search, and returns where to go on after an error.
-func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Writer, secrets *mask.Secrets) (wal.DeliveryID, error) {
+func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Writer, secrets *mask.Secrets) (event.DeliveryID, error) {
 	next := search.Rest.Low
 	for row, err := range search.All(ctx, s.o.Store) {
 		var isText bool
@@ -61,7 +62,7 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 				// Without its cause, since nothing may follow half a line.
 				return next, fmt.Errorf("exporting %s: %s", row.Request.ID, err.Error())
 			}
-			next = wal.DeliveryID{Request: row.Request.ID.Next()}
+			next = event.DeliveryID{Request: row.Request.ID.Next()}
 		}
 		if err != nil && !errors.Is(err, wal.ErrNotFound) {
 			return next, err
@@ -71,7 +72,7 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 }
 
 // openForExport reads a body through once, so that one which is gone or cannot be read starts no line.
-func (s *Service) openForExport(r *wal.Request) (body io.ReadCloser, isText bool, err error) {
+func (s *Service) openForExport(r *event.Request) (body io.ReadCloser, isText bool, err error) {
 	if body, err = s.o.Store.OpenBody(r); err != nil {
 		return nil, false, err
 	}
@@ -104,7 +105,7 @@ func writeExported(w io.Writer, line api.Exported, body io.Reader, isText bool) 
 }
 
 // exported leaves the body out, and masks nothing when secrets is nil.
-func exported(r *wal.Request, secrets *mask.Secrets) api.Exported {
+func exported(r *event.Request, secrets *mask.Secrets) api.Exported {
 	line := api.Exported{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
 		EventID: api.Bytes(r.EventID), EventType: api.Bytes(r.EventType), Reason: r.Reason,

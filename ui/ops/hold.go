@@ -2,13 +2,14 @@ package ops
 
 import (
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/wal"
 )
 
 // holdOf returns why a pending or dead delivery cannot go on under the configuration, or nil.
-func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
-	if d.State != wal.Pending && d.State != wal.Dead {
+func (s *Service) holdOf(r *event.Request, d *event.Delivery) *api.Hold {
+	if d.State != event.Pending && d.State != event.Dead {
 		return nil
 	}
 	cfg := s.o.Config()
@@ -26,7 +27,7 @@ func (s *Service) holdOf(r *wal.Request, d *wal.Delivery) *api.Hold {
 }
 
 // firstHold is holdOf for the earliest of a bucket of held or dead deliveries.
-func (s *Service) firstHold(b wal.Bucket, id wal.DeliveryID) *api.Hold {
+func (s *Service) firstHold(b wal.Bucket, id event.DeliveryID) *api.Hold {
 	if b.Class != wal.DeliveriesHeld && b.Class != wal.DeliveriesDead {
 		return nil
 	}

@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"holdfast/internal/api"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 func (s *Service) search(ctx context.Context, l api.List) (*query.Search, error) {
@@ -93,12 +94,12 @@ func (s *Service) Tail(ctx context.Context, f api.Filter, p api.Paging) (page ap
 }
 
 // endOfLog returns a bound above every stored request and below every later one.
-func (s *Service) endOfLog() (wal.DeliveryID, error) {
+func (s *Service) endOfLog() (event.DeliveryID, error) {
 	for newest, err := range s.o.Store.Requests(wal.Span{NewestFirst: true}) {
 		if err != nil {
-			return wal.DeliveryID{}, err
+			return event.DeliveryID{}, err
 		}
-		return wal.DeliveryID{Request: newest.ID.Next()}, nil
+		return event.DeliveryID{Request: newest.ID.Next()}, nil
 	}
-	return wal.DeliveryID{Request: wal.ID{}.Next()}, nil
+	return event.DeliveryID{Request: event.ID{}.Next()}, nil
 }

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
-	"holdfast/wal/query"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // Connections and jobs have no index, so one that is gone is looked for among this many of the newest requests.

@@ -15,6 +15,7 @@ import (
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/replay"
 	"holdfast/scheduler"
@@ -37,7 +38,7 @@ type Options struct {
 	Config func() *config.Config // the one in force
 	Lanes  Lanes
 	// Recover is as in replay.Options.
-	Recover func(wal.ID) (replay.Recovery, error)
+	Recover func(event.ID) (replay.Recovery, error)
 	// Reload applies the configuration file. Its error is shown to the operator.
 	Reload func() error
 	// IngestURL is where this process reaches its own ingest listener.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/version"
 	"holdfast/scheduler"
 	"holdfast/wal"
@@ -93,10 +94,10 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 		d := destinations[b.Name]
 		d.Deliveries[state.String()] += n
 		status.Deliveries[state.String()] += n
-		if state == wal.Pending || state == wal.Dead {
+		if state == event.Pending || state == event.Dead {
 			open = append(open, b)
 		}
-		if state == wal.Pending && (b.Class == wal.DeliveriesHeld || d.State == api.LaneRemoved) {
+		if state == event.Pending && (b.Class == wal.DeliveriesHeld || d.State == api.LaneRemoved) {
 			d.Held += n
 			status.Held += n
 		}
@@ -144,7 +145,7 @@ func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Tim
 
 // head is the start of a bucket.
 type head struct {
-	request wal.ID    // the earliest
+	request event.ID  // the earliest
 	died    time.Time // of dead letters: the first death among the earliest few
 	hold    *api.Hold // of held or dead deliveries
 }

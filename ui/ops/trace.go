@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // tracedRequests is the most requests in a trace.
@@ -19,10 +20,10 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 	if text = strings.TrimSpace(text); text == "" {
 		return trace, api.Errorf(api.CodeInvalid, "give a request ID, a delivery ID or a provider's event ID")
 	}
-	var asked wal.ID
-	var ids []wal.ID
+	var asked event.ID
+	var ids []event.ID
 	if id, _, parseErr := query.ParseID(text); parseErr == nil {
-		asked, ids = id.Request, []wal.ID{id.Request}
+		asked, ids = id.Request, []event.ID{id.Request}
 	} else if ids, err = s.byEventID(text); err != nil {
 		return trace, err
 	}
@@ -33,12 +34,12 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 	if trace.Truncated = len(requests) > tracedRequests; trace.Truncated {
 		requests = requests[:tracedRequests]
 	}
-	slices.SortFunc(requests, func(a, b *wal.Request) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(requests, func(a, b *event.Request) int { return a.ID.Compare(b.ID) })
 	for i, r := range requests {
 		if err := ctx.Err(); err != nil {
 			return trace, err
 		}
-		traced, err := s.traced(ctx, r, i == 0 || r.ID == asked || r.State == wal.Accepted)
+		traced, err := s.traced(ctx, r, i == 0 || r.ID == asked || r.State == event.Accepted)
 		if err == nil {
 			trace.Requests = append(trace.Requests, traced)
 		} else if !errors.Is(err, wal.ErrNotFound) {
@@ -52,7 +53,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 }
 
 // byEventID puts the rejected last, so that a flood of them cannot push the event itself out of a trace.
-func (s *Service) byEventID(eventID string) ([]wal.ID, error) {
+func (s *Service) byEventID(eventID string) ([]event.ID, error) {
 	claimed, err := s.o.Store.ByEventID(eventID)
 	if err != nil {
 		return nil, err
@@ -62,8 +63,8 @@ func (s *Service) byEventID(eventID string) ([]wal.ID, error) {
 }
 
 // related follows links in both directions, until it has more than a trace holds.
-func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
-	seen := map[wal.ID]bool{{}: true}
+func (s *Service) related(ids []event.ID) (requests []*event.Request, err error) {
+	seen := map[event.ID]bool{{}: true}
 	for ; len(ids) > 0 && len(requests) <= tracedRequests; ids = ids[1:] {
 		id := ids[0]
 		if seen[id] {
@@ -76,7 +77,7 @@ func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
 		} else if !errors.Is(err, wal.ErrNotFound) { // its duplicates may outlast it
 			return nil, err
 		}
-		linked, err := s.o.Store.Linked(id, wal.ID{}, tracedRequests+1)
+		linked, err := s.o.Store.Linked(id, event.ID{}, tracedRequests+1)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +86,7 @@ func (s *Service) related(ids []wal.ID) (requests []*wal.Request, err error) {
 	return requests, nil
 }
 
-func (s *Service) traced(ctx context.Context, r *wal.Request, withBody bool) (traced api.TracedRequest, err error) {
+func (s *Service) traced(ctx context.Context, r *event.Request, withBody bool) (traced api.TracedRequest, err error) {
 	detail, deliveries, err := s.requestDetail(ctx, r, withBody)
 	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
 	e := s.evidenceOf(r)

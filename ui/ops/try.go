@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
-	"holdfast/wal/query"
 	"holdfast/internal/route"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // Try runs a connection's rules on a request, and neither sends nor stores anything.
@@ -45,7 +45,7 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 	if t.Request != nil {
 		err = s.runRules(ctx, rule, r, &tried)
 	} else {
-		err = query.WithBody(ctx, s.o.Store, r, func(whole *wal.Request) error {
+		err = query.WithBody(ctx, s.o.Store, r, func(whole *event.Request) error {
 			if c := lineage.Source(s.o.Config(), whole); c != nil { // as a replay would
 				afresh, _ := c.Verifier.EventType(&whole.Request)
 				whole.EventType = cmp.Or(afresh, whole.EventType)
@@ -63,7 +63,7 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 	if source != "" && source != r.Source {
 		tried.State = api.OtherSource
 		tried.Reason = fmt.Sprintf("it came to %s, and %s takes the requests of %s", r.Source, t.Connection, source)
-	} else if r.State != wal.Accepted {
+	} else if r.State != event.Accepted {
 		tried.State, tried.Reason = r.State.String(), whyNotRouted(r)
 	}
 	return tried, nil
@@ -93,19 +93,19 @@ func (s *Service) rulesHoldSecrets() bool {
 	return false
 }
 
-func whyNotRouted(r *wal.Request) string {
+func whyNotRouted(r *event.Request) string {
 	switch r.State {
-	case wal.Rejected:
+	case event.Rejected:
 		return "it was rejected (" + strings.ReplaceAll(r.Reason, "_", " ") + ")"
-	case wal.Handshake:
+	case event.Handshake:
 		return "it is a handshake, which is only answered"
-	case wal.Duplicate:
+	case event.Duplicate:
 		return "it is a duplicate of " + r.Original.String()
 	}
 	return "it is " + r.State.String() + ", and waits for a person"
 }
 
-func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request, tried *api.Tried) error {
+func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Request, tried *api.Tried) error {
 	in := route.Input{Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt()}
 	var whyNoType error
 	if c := lineage.Source(s.o.Config(), r); c != nil {
@@ -139,7 +139,7 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *wal.Request
 }
 
 // tryRequest returns the stored request without its body, or the supplied one as source would store it.
-func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
+func (s *Service) tryRequest(t api.Try, source string) (*event.Request, error) {
 	if (t.RequestID == "") == (t.Request == nil) {
 		return nil, api.Errorf(api.CodeInvalid, "give one of request_id and request")
 	}
@@ -153,9 +153,9 @@ func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 		}
 		return r, nil
 	}
-	r := &wal.Request{
+	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Query: t.Request.Query, Body: t.Request.Body},
-		State:   wal.Accepted, Source: source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now(),
+		State:   event.Accepted, Source: source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now(),
 	}
 	for _, h := range t.Request.Headers {
 		r.Headers = append(r.Headers, webhook.Header(h))
@@ -164,7 +164,7 @@ func (s *Service) tryRequest(t api.Try, source string) (*wal.Request, error) {
 		found := c.Verifier.Identify(&r.Request)
 		r.EventID, r.EventType = cmp.Or(r.EventID, found.EventID), cmp.Or(r.EventType, found.EventType)
 		if found.Outcome == provider.Handshake {
-			r.State = wal.Handshake
+			r.State = event.Handshake
 		}
 	}
 	return r, nil

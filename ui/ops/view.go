@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 // idText is "" for the zero ID.
@@ -20,18 +20,18 @@ func idText[ID interface {
 	return id.String()
 }
 
-func duplicateOf(r *wal.Request) string {
-	if r.State != wal.Duplicate {
+func duplicateOf(r *event.Request) string {
+	if r.State != event.Duplicate {
 		return ""
 	}
 	return idText(r.Original)
 }
 
-func safetyOf(s wal.Safety) api.Safety {
-	return [...]api.Safety{wal.NeverReached: api.NeverReached, wal.RefusedByDestination: api.Refused, wal.MaybeProcessed: api.MaybeProcessed}[s]
+func safetyOf(s event.Safety) api.Safety {
+	return [...]api.Safety{event.NeverReached: api.NeverReached, event.RefusedByDestination: api.Refused, event.MaybeProcessed: api.MaybeProcessed}[s]
 }
 
-func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, error) {
+func (s *Service) requestView(r *event.Request) (api.Request, []event.Delivery, error) {
 	view := api.Request{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, Sender: r.Sender,
 		Method: r.Method, EventID: r.EventID, EventType: r.EventType, BodySize: r.BodySize, Reason: r.Reason,
@@ -44,8 +44,8 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 			view.Conflict.Differences = append(view.Conflict.Differences, secrets.Text(field))
 		}
 	}
-	if r.State == wal.Rejected {
-		recovered, err := s.o.Store.Linked(r.ID, wal.ID{}, 1)
+	if r.State == event.Rejected {
+		recovered, err := s.o.Store.Linked(r.ID, event.ID{}, 1)
 		if err != nil {
 			return view, nil, err
 		}
@@ -61,18 +61,18 @@ func (s *Service) requestView(r *wal.Request) (api.Request, []wal.Delivery, erro
 		d := &deliveries[i]
 		view.Routes = append(view.Routes, api.Route{
 			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(), Paused: s.paused(d),
-			Held: d.State == wal.Pending && (d.Stage == wal.Held || s.holdOf(r, d) != nil),
+			Held: d.State == event.Pending && (d.Stage == event.Held || s.holdOf(r, d) != nil),
 		})
 	}
 	view.Unrouted, err = s.o.Store.Unrouted(r)
 	return view, deliveries, err
 }
 
-func (s *Service) paused(d *wal.Delivery) bool {
-	return d.State == wal.Pending && s.o.Lanes.Paused(d.Destination)
+func (s *Service) paused(d *event.Delivery) bool {
+	return d.State == event.Pending && s.o.Lanes.Paused(d.Destination)
 }
 
-func (s *Service) deliveryView(e *evidence, d *wal.Delivery) (api.Delivery, error) {
+func (s *Service) deliveryView(e *evidence, d *event.Delivery) (api.Delivery, error) {
 	r, secrets := e.Request, e.secrets()
 	view := api.Delivery{
 		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d), Request: r.ID.String(),
@@ -82,10 +82,10 @@ func (s *Service) deliveryView(e *evidence, d *wal.Delivery) (api.Delivery, erro
 		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey),
 		Replay: d.Replay, Replaces: idText(d.Replaces), ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
 	}
-	if d.Stage == wal.Scheduled && !view.Paused && view.Hold == nil {
+	if d.Stage == event.Scheduled && !view.Paused && view.Hold == nil {
 		view.NextAttempt = s.o.Store.Wall(d.Due)
 	}
-	if d.State == wal.Delivered || d.State == wal.Filtered {
+	if d.State == event.Delivered || d.State == event.Filtered {
 		return view, nil
 	}
 	safety, err := e.safety(d)
@@ -93,7 +93,7 @@ func (s *Service) deliveryView(e *evidence, d *wal.Delivery) (api.Delivery, erro
 	return view, err
 }
 
-func attemptView(a *wal.Attempt, secrets *mask.Secrets) api.Attempt {
+func attemptView(a *event.Attempt, secrets *mask.Secrets) api.Attempt {
 	return api.Attempt{
 		Number: a.Number, Start: a.Start, Delay: api.Seconds(a.Delay.Seconds()), Duration: api.Seconds(a.Duration.Seconds()), Probe: a.Probe,
 		Status: a.Status, Failure: a.Failure, Error: secrets.Text(a.Error),
@@ -111,18 +111,18 @@ func headersView(headers webhook.Headers, secrets *mask.Secrets) []api.Header {
 }
 
 // isLabel reports whether h holds r's event ID or type. Every list shows those, so it is no credential, whatever its name.
-func isLabel(r *wal.Request, h webhook.Header) bool {
+func isLabel(r *event.Request, h webhook.Header) bool {
 	return h.Value == r.EventID || h.Value == r.EventType
 }
 
-func requestHeader(r *wal.Request, h webhook.Header, secrets *mask.Secrets) string {
+func requestHeader(r *event.Request, h webhook.Header, secrets *mask.Secrets) string {
 	if isLabel(r, h) {
 		return secrets.Text(h.Value)
 	}
 	return secrets.Header(h.Name, h.Value)
 }
 
-func requestHeaders(r *wal.Request, secrets *mask.Secrets) []api.Header {
+func requestHeaders(r *event.Request, secrets *mask.Secrets) []api.Header {
 	view := make([]api.Header, len(r.Headers))
 	for i, h := range r.Headers {
 		view[i] = api.Header{Name: h.Name, Value: requestHeader(r, h, secrets)}
@@ -131,7 +131,7 @@ func requestHeaders(r *wal.Request, secrets *mask.Secrets) []api.Header {
 }
 
 // deliverySecrets is what to mask in the views of r's deliveries.
-func (s *Service) deliverySecrets(r *wal.Request) *mask.Secrets {
+func (s *Service) deliverySecrets(r *event.Request) *mask.Secrets {
 	sent := r.Request
 	sent.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h webhook.Header) bool { return isLabel(r, h) })
 	return s.secrets().With(&sent)

@@ -5,8 +5,9 @@ import (
 	"errors"
 
 	"holdfast/internal/api"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
 	"holdfast/wal"
+	"holdfast/wal/query"
 )
 
 // Window is the newest requests of a stretch of the log. Its Next is the before of the stretch that is left.
@@ -31,7 +32,7 @@ func (s *Service) Window(ctx context.Context, f api.Filter, from, before string)
 		return w, err
 	}
 	search.Rest.High = end
-	for bound, text := range map[*wal.DeliveryID]string{&search.Rest.Low: from, &search.Rest.High: before} {
+	for bound, text := range map[*event.DeliveryID]string{&search.Rest.Low: from, &search.Rest.High: before} {
 		if text == "" {
 			continue
 		}
@@ -58,14 +59,14 @@ func (s *Service) Window(ctx context.Context, f api.Filter, from, before string)
 
 // Rows returns requests as a list would show them now. It leaves out those that are no longer stored.
 func (s *Service) Rows(_ context.Context, ids []string) ([]api.Request, error) {
-	return rowsOf(s, ids, func(r *wal.Request, _ wal.DeliveryID) (api.Request, error) {
+	return rowsOf(s, ids, func(r *event.Request, _ event.DeliveryID) (api.Request, error) {
 		return s.requestRow(query.Row{Request: r})
 	})
 }
 
 // DeliveryRows is Rows for deliveries.
 func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]api.Delivery, error) {
-	return rowsOf(s, ids, func(r *wal.Request, id wal.DeliveryID) (api.Delivery, error) {
+	return rowsOf(s, ids, func(r *event.Request, id event.DeliveryID) (api.Delivery, error) {
 		d, err := s.o.Store.Delivery(id)
 		if err != nil {
 			return api.Delivery{}, err
@@ -74,7 +75,7 @@ func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]api.Delivery,
 	})
 }
 
-func rowsOf[T any](s *Service, ids []string, view func(*wal.Request, wal.DeliveryID) (T, error)) (rows []T, err error) {
+func rowsOf[T any](s *Service, ids []string, view func(*event.Request, event.DeliveryID) (T, error)) (rows []T, err error) {
 	for _, text := range ids {
 		id, _, err := query.ParseID(text)
 		if err != nil {

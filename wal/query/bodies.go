@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime/debug"
 
+	"holdfast/internal/event"
 	"holdfast/internal/payload"
 	"holdfast/wal"
 )
@@ -43,12 +44,12 @@ func Turn(ctx context.Context, size int) (done func(), err error) {
 }
 
 // WithBody calls use with r and its body, in a turn. use keeps no part of the body.
-func WithBody(ctx context.Context, store *wal.Store, r *wal.Request, use func(whole *wal.Request) error) error {
+func WithBody(ctx context.Context, store *wal.Store, r *event.Request, use func(whole *event.Request) error) error {
 	size := r.BodySize
 	if r.BodyDropped {
 		size = 0
 	}
-	err := withBody(ctx, store, r.ID, size, func(whole *wal.Request) error {
+	err := withBody(ctx, store, r.ID, size, func(whole *event.Request) error {
 		if _, compressed := r.Headers.Lookup("Content-Encoding"); compressed && size <= mediumBody {
 			if _, grows := errors.AsType[payload.TooLargeError](payload.Read(&whole.Request, smallBody).Err); grows {
 				return errGrows
@@ -64,7 +65,7 @@ func WithBody(ctx context.Context, store *wal.Store, r *wal.Request, use func(wh
 
 var errGrows = errors.New("the body needs a large turn once it is decoded")
 
-func withBody(ctx context.Context, store *wal.Store, id wal.ID, size int, use func(*wal.Request) error) error {
+func withBody(ctx context.Context, store *wal.Store, id event.ID, size int, use func(*event.Request) error) error {
 	done, err := Turn(ctx, size)
 	if err != nil {
 		return err

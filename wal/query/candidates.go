@@ -6,11 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // candidates yields, in order, the requests that may match, from the narrowest index that holds them all.
-func (w *scan) candidates() iter.Seq2[*wal.Request, error] {
+func (w *scan) candidates() iter.Seq2[*event.Request, error] {
 	f := &w.Filter
 	span, times := w.Rest, w.store.Between(f.since, f.until)
 	if times.Low.Compare(span.Low) > 0 {
@@ -36,10 +37,10 @@ func (w *scan) candidates() iter.Seq2[*wal.Request, error] {
 	return w.store.Requests(span)
 }
 
-func (w *scan) load(ids iter.Seq2[wal.ID, error]) iter.Seq2[*wal.Request, error] {
-	return func(yield func(*wal.Request, error) bool) {
+func (w *scan) load(ids iter.Seq2[event.ID, error]) iter.Seq2[*event.Request, error] {
+	return func(yield func(*event.Request, error) bool) {
 		for id, err := range ids {
-			var r *wal.Request
+			var r *event.Request
 			if err == nil {
 				r, err = w.store.Request(id)
 			}
@@ -50,12 +51,12 @@ func (w *scan) load(ids iter.Seq2[wal.ID, error]) iter.Seq2[*wal.Request, error]
 	}
 }
 
-func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[wal.ID, error] {
-	return func(yield func(wal.ID, error) bool) {
+func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[event.ID, error] {
+	return func(yield func(event.ID, error) bool) {
 		for batch := w.limit + 1; len(buckets) > 0; batch = min(4*batch, max(1024, 2*len(buckets))) {
 			members, err := w.store.Members(buckets, span, batch)
 			if err != nil {
-				yield(wal.ID{}, err)
+				yield(event.ID{}, err)
 				return
 			}
 			for i, m := range members {
@@ -72,25 +73,25 @@ func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[wal.ID, er
 }
 
 // byEventID yields the requests that have the filter's event ID: accepted, duplicate or rejected.
-func (w *scan) byEventID(span wal.Span) iter.Seq2[wal.ID, error] {
-	return func(yield func(wal.ID, error) bool) {
+func (w *scan) byEventID(span wal.Span) iter.Seq2[event.ID, error] {
+	return func(yield func(event.ID, error) bool) {
 		ids, err := w.store.ByEventID(w.Filter.EventID)
 		for _, original := range ids {
-			duplicates, linkErr := w.store.Linked(original, wal.ID{}, math.MaxInt)
+			duplicates, linkErr := w.store.Linked(original, event.ID{}, math.MaxInt)
 			ids, err = append(ids, duplicates...), errors.Join(err, linkErr)
 		}
 		rejected, rejectedErr := w.store.RejectedByEventID(w.Filter.EventID)
 		if ids, err = append(ids, rejected...), errors.Join(err, rejectedErr); err != nil {
-			yield(wal.ID{}, err)
+			yield(event.ID{}, err)
 			return
 		}
-		slices.SortFunc(ids, wal.ID.Compare)
+		slices.SortFunc(ids, event.ID.Compare)
 		if span.NewestFirst {
 			slices.Reverse(ids)
 		}
 		span.Low.N = 0 // the request that a page ended within
 		for _, id := range slices.Compact(ids) {
-			if span.Holds(wal.DeliveryID{Request: id}) && !yield(id, nil) {
+			if span.Holds(event.DeliveryID{Request: id}) && !yield(id, nil) {
 				return
 			}
 		}

@@ -3,10 +3,10 @@ package query
 import (
 	"strings"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 )
 
-func (s *Search) edge() (direction string, at *wal.DeliveryID) {
+func (s *Search) edge() (direction string, at *event.DeliveryID) {
 	if s.Rest.NewestFirst {
 		return "n", &s.Rest.High
 	}
@@ -26,20 +26,20 @@ func (s *Search) Seek(cursor string) (err error) {
 	}
 	direction, at := s.edge()
 	text, sameOrder := strings.CutPrefix(cursor, direction)
-	if *at, err = wal.ParseDeliveryID("dlv_" + text); err != nil || !sameOrder {
+	if *at, err = event.ParseDeliveryID("dlv_" + text); err != nil || !sameOrder {
 		return invalid("cursor: %.64q is not the next of a page in this order", cursor)
 	}
 	return nil
 }
 
 // ParseID reads a request's or a delivery's ID. A request's comes back with N at 0.
-func ParseID(text string) (id wal.DeliveryID, isDelivery bool, err error) {
+func ParseID(text string) (id event.DeliveryID, isDelivery bool, err error) {
 	switch text = strings.TrimSpace(text); {
 	case strings.HasPrefix(text, "dlv_"):
-		id, err = wal.ParseDeliveryID(text)
+		id, err = event.ParseDeliveryID(text)
 		isDelivery = true
 	case strings.HasPrefix(text, "req_"):
-		id.Request, err = wal.ParseID(text)
+		id.Request, err = event.ParseID(text)
 	default:
 		return id, false, invalid("%.64q is neither a request ID (req_…) nor a delivery ID (dlv_…)", text)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/route"
 	"holdfast/wal"
 )
@@ -105,7 +106,7 @@ func (f *Filter) mayBeSource(name string) bool {
 	return is(f.Source, name) || slices.Contains(f.earlierNames, name)
 }
 
-func (f *Filter) matchesSource(r *wal.Request) bool {
+func (f *Filter) matchesSource(r *event.Request) bool {
 	return f.mayBeSource(r.Source) && (f.config == nil || f.config.SourceOf(r.Source, r.ID.Time()) == f.config.Sources[f.Source])
 }
 
@@ -131,7 +132,7 @@ func (f *Filter) asksDeliveries() bool {
 func is(wanted, actual string) bool { return wanted == "" || wanted == actual }
 
 // matchesEnvelope leaves Unrouted and Contains to the caller, since they need further reads.
-func (f *Filter) matchesEnvelope(r *wal.Request) bool {
+func (f *Filter) matchesEnvelope(r *event.Request) bool {
 	return f.matchesSource(r) && is(f.EventID, r.EventID) &&
 		(!f.HasRequestState() || f.State == api.Unrouted || f.State == r.State.String()) &&
 		!r.ReceivedAt.Before(f.since) && (f.until.IsZero() || r.ReceivedAt.Before(f.until)) &&
@@ -139,8 +140,8 @@ func (f *Filter) matchesEnvelope(r *wal.Request) bool {
 }
 
 // MatchesDelivery applies the fields of f that describe a delivery.
-func (f *Filter) MatchesDelivery(d *wal.Delivery) bool {
-	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == api.Held && d.Stage == wal.Held) &&
+func (f *Filter) MatchesDelivery(d *event.Delivery) bool {
+	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == api.Held && d.Stage == event.Held) &&
 		is(f.Destination, d.Destination) && is(f.Connection, d.Connection) && is(f.Cause, d.Cause) && is(f.Job, d.Job) &&
 		(f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) || f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/payload"
 	"holdfast/wal"
 )
@@ -30,8 +31,8 @@ type Search struct {
 
 // Row is one match.
 type Row struct {
-	Request  *wal.Request  // without its body
-	Delivery *wal.Delivery // in a search for deliveries
+	Request  *event.Request  // without its body
+	Delivery *event.Delivery // in a search for deliveries
 }
 
 // Slice is the result of one bounded stretch of a search.
@@ -100,7 +101,7 @@ func (s *Search) All(ctx context.Context, store *wal.Store) iter.Seq2[Row, error
 }
 
 // visit adds r's matches, and reports whether one was left over.
-func (w *scan) visit(ctx context.Context, r *wal.Request) (full bool, err error) {
+func (w *scan) visit(ctx context.Context, r *event.Request) (full bool, err error) {
 	if len(w.Rows) == w.limit && w.Filter.Contains != "" {
 		return true, nil
 	}
@@ -129,16 +130,16 @@ func (w *scan) visit(ctx context.Context, r *wal.Request) (full bool, err error)
 }
 
 // past returns what follows a request and all its deliveries.
-func past(span wal.Span, id wal.ID) wal.Span {
+func past(span wal.Span, id event.ID) wal.Span {
 	if span.NewestFirst {
-		span.High = wal.DeliveryID{Request: id}
+		span.High = event.DeliveryID{Request: id}
 	} else {
-		span.Low = wal.DeliveryID{Request: id.Next()}
+		span.Low = event.DeliveryID{Request: id.Next()}
 	}
 	return span
 }
 
-func (w *scan) matches(ctx context.Context, r *wal.Request) ([]Row, error) {
+func (w *scan) matches(ctx context.Context, r *event.Request) ([]Row, error) {
 	f := &w.Filter
 	if !f.matchesEnvelope(r) {
 		return nil, nil
@@ -153,7 +154,7 @@ func (w *scan) matches(ctx context.Context, r *wal.Request) ([]Row, error) {
 		return rows, err
 	}
 	var found bool
-	err = WithBody(ctx, w.store, r, func(whole *wal.Request) error {
+	err = WithBody(ctx, w.store, r, func(whole *event.Request) error {
 		var size int
 		found, size = payload.Contains(&whole.Request, f.Contains)
 		w.bytes += int64(max(size, r.BodySize))
@@ -165,7 +166,7 @@ func (w *scan) matches(ctx context.Context, r *wal.Request) ([]Row, error) {
 	return rows, nil
 }
 
-func (w *scan) rows(r *wal.Request) ([]Row, error) {
+func (w *scan) rows(r *event.Request) ([]Row, error) {
 	if !w.Deliveries && !w.Filter.asksDeliveries() {
 		return []Row{{Request: r}}, nil
 	}

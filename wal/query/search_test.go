@@ -12,10 +12,11 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/clock"
-	"holdfast/wal/query"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
+	"holdfast/wal/query"
 )
 
 var start = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
@@ -59,42 +60,44 @@ func TestPagesEqualAPlainScan(t *testing.T) {
 	s, c := open(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	type entry struct {
-		r *wal.Request
-		d wal.Delivery
+		r *event.Request
+		d event.Delivery
 	}
 	var all []entry
 	for range 200 {
 		c.Advance(time.Minute)
-		r := &wal.Request{
-			Request: webhook.Request{Body: fmt.Append(nil, "order ", random.IntN(5))}, State: wal.Accepted, ReceivedAt: c.Now(),
+		r := &event.Request{
+			Request: webhook.Request{Body: fmt.Append(nil, "order ", random.IntN(5))}, State: event.Accepted, ReceivedAt: c.Now(),
 			Source: fmt.Sprint("s", random.IntN(2)), EventID: fmt.Sprint("e", random.IntN(20)), EventType: fmt.Sprint("invoice.", random.IntN(3)),
-			Routes: []wal.Route{{Connection: "x", Destination: "a"}, {Connection: "y", Destination: "b"}, {Connection: "z", Destination: "a"}},
+			Routes: []event.Route{{Connection: "x", Destination: "a"}, {Connection: "y", Destination: "b"}, {Connection: "z", Destination: "a"}},
 		}
 		check(t, s.Append(r, wal.Admission{}))
 		for n := range r.Routes {
 			e := entry{r, r.NewDelivery(n)}
 			if kind := random.IntN(5); kind > 0 {
-				e.d.State = []wal.DeliveryState{1: wal.Pending, wal.Delivered, wal.Dead, wal.Dead}[kind]
-				e.d.Stage, e.d.Last.Status = wal.Held, []int{1: 0, 200, 404, 503}[kind]
+				e.d.State = []event.DeliveryState{1: event.Pending, event.Delivered, event.Dead, event.Dead}[kind]
+				e.d.Stage, e.d.Last.Status = event.Held, []int{1: 0, 200, 404, 503}[kind]
 				e.d.Cause = fmt.Sprint(e.d.Last.Status)
-				check(t, s.Apply(func(tx *wal.Tx) error { return tx.Change(e.d.ID, func(d *wal.Delivery) error { *d = e.d; return nil }) }))
+				check(t, s.Apply(func(tx *wal.Tx) error {
+					return tx.Change(e.d.ID, func(d *event.Delivery) error { *d = e.d; return nil })
+				}))
 			}
 			all = append(all, e)
 		}
 	}
 	for typed, matches := range map[api.Filter]func(entry) bool{
 		{}:                                 func(entry) bool { return true },
-		{State: "Dead", Destination: "a"}:  func(e entry) bool { return e.d.State == wal.Dead && e.d.Destination == "a" },
+		{State: "Dead", Destination: "a"}:  func(e entry) bool { return e.d.State == event.Dead && e.d.Destination == "a" },
 		{State: "dead", Cause: "404"}:      func(e entry) bool { return e.d.Cause == "404" },
-		{State: "pending", Source: "s1"}:   func(e entry) bool { return e.d.State == wal.Pending && e.r.Source == "s1" },
-		{State: "held"}:                    func(e entry) bool { return e.d.State == wal.Pending && e.d.Stage == wal.Held },
-		{State: "delivered"}:               func(e entry) bool { return e.d.State == wal.Delivered },
+		{State: "pending", Source: "s1"}:   func(e entry) bool { return e.d.State == event.Pending && e.r.Source == "s1" },
+		{State: "held"}:                    func(e entry) bool { return e.d.State == event.Pending && e.d.Stage == event.Held },
+		{State: "delivered"}:               func(e entry) bool { return e.d.State == event.Delivered },
 		{Status: "5xx", Connection: "z"}:   func(e entry) bool { return e.d.Last.Status == 503 && e.d.Connection == "z" },
 		{EventID: "e7"}:                    func(e entry) bool { return e.r.EventID == "e7" },
 		{EventType: "*.2", Contains: " 3"}: func(e entry) bool { return e.r.EventType == "invoice.2" && string(e.r.Body) == "order 3" },
 		{State: "dead", Since: "2h", Until: "2027-01-02T03:00:00Z"}: func(e entry) bool {
 			age := e.r.ReceivedAt.Sub(start)
-			return e.d.State == wal.Dead && age >= 80*time.Minute && age < 3*time.Hour
+			return e.d.State == event.Dead && age >= 80*time.Minute && age < 3*time.Hour
 		},
 	} {
 		filter, err := query.Parse(typed, c.Now())
@@ -125,7 +128,7 @@ func TestALongSearchComesInSlicesAndCanBeCancelled(t *testing.T) {
 	s, _ := open(t)
 	for n := range 10 {
 		body := append(make([]byte, 8<<20), fmt.Sprint("needle", n)...)
-		check(t, s.Append(&wal.Request{Request: webhook.Request{Body: body}, State: wal.Accepted, Source: "s", ReceivedAt: start}, wal.Admission{}))
+		check(t, s.Append(&event.Request{Request: webhook.Request{Body: body}, State: event.Accepted, Source: "s", ReceivedAt: start}, wal.Admission{}))
 	}
 	search := query.Search{Filter: query.Filter{Filter: api.Filter{Contains: "needle9"}}}
 	if got := pages(t, s, search, 5); len(got) != 1 {

@@ -8,8 +8,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/wal"
 )
 
 // sharedDisk reports a size of 128 MiB, of which another program holds some. Its reserve is 16 MiB.
@@ -49,11 +50,11 @@ func TestHistoryGoesOnlyWhenThatHelps(t *testing.T) {
 			clock, disk := newClock(), &sharedDisk{FS: disktest.New().FS()}
 			o := wal.Options{Dir: "/data", FS: disk, Clock: clock}
 			n := start(t, o)
-			var ids []wal.ID
+			var ids []event.ID
 			for range c.historyMiB * 4 {
 				r, err := n.send(256 << 10)
 				check(t, err)
-				check(t, n.end(r.ID, wal.Delivered))
+				check(t, n.end(r.ID, event.Delivered))
 				ids = append(ids, r.ID)
 			}
 			check(t, n.Store.FillBallast(1<<30))
@@ -91,11 +92,11 @@ func TestStartOnADiskThatAnotherProgramFilled(t *testing.T) {
 			clock, disk := newClock(), &sharedDisk{FS: disktest.New().FS()}
 			o := wal.Options{Dir: "/data", FS: disk, Clock: clock}
 			n := start(t, o)
-			var history []wal.ID
+			var history []event.ID
 			for i := range (c.historyMiB + c.backlogMiB) * 4 {
 				r, err := n.send(256 << 10)
 				if check(t, err); i < c.historyMiB*4 {
-					check(t, n.end(r.ID, wal.Delivered))
+					check(t, n.end(r.ID, event.Delivered))
 					history = append(history, r.ID)
 				}
 			}

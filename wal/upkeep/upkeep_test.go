@@ -20,9 +20,10 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 const day = 24 * time.Hour
@@ -74,23 +75,23 @@ func start(t testing.TB, o wal.Options) *node {
 
 func newClock() *clock.Fake { return clock.NewFake(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)) }
 
-func (n *node) send(size int) (*wal.Request, error) {
-	r := &wal.Request{
+func (n *node) send(size int) (*event.Request, error) {
+	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Body: make([]byte, size)},
-		State:   wal.Accepted, Source: "src", EventID: rand.Text(), ReceivedAt: n.Clock.Now(),
-		Routes: []wal.Route{{Connection: "conn", Destination: "app"}},
+		State:   event.Accepted, Source: "src", EventID: rand.Text(), ReceivedAt: n.Clock.Now(),
+		Routes: []event.Route{{Connection: "conn", Destination: "app"}},
 	}
 	_, _ = rand.Read(r.Body)
 	return r, n.Store.Append(r, wal.Admission{DedupeKeys: []string{r.EventID}, DedupeWindow: 40 * day})
 }
 
-func (n *node) end(id wal.ID, state wal.DeliveryState) error {
+func (n *node) end(id event.ID, state event.DeliveryState) error {
 	return n.Store.Apply(func(tx *wal.Tx) error {
-		return tx.Change(wal.DeliveryID{Request: id}, func(d *wal.Delivery) error { d.State = state; return nil })
+		return tx.Change(event.DeliveryID{Request: id}, func(d *event.Delivery) error { d.State = state; return nil })
 	})
 }
 
-func (n *node) has(id wal.ID) bool {
+func (n *node) has(id event.ID) bool {
 	n.t.Helper()
 	_, err := n.Store.Load(id, nil)
 	if !errors.Is(err, wal.ErrNotFound) {
@@ -113,7 +114,7 @@ func (n *node) await(what string, step time.Duration, done func() bool) {
 func (n *node) accepting() bool { return n.Store.Healthy() == nil }
 
 // fill sends undelivered requests until they are refused, and returns them.
-func (n *node) fill() (ids []wal.ID) {
+func (n *node) fill() (ids []event.ID) {
 	n.t.Helper()
 	for range 5000 {
 		r, err := n.send(32 << 10)
@@ -154,9 +155,9 @@ func TestRetentionAndDedupeWindow(t *testing.T) {
 	c := newClock()
 	n := start(t, wal.Options{Dir: "/data", FS: disktest.New().FS(), Clock: c})
 	done, err := n.send(10)
-	check(t, errors.Join(err, n.end(done.ID, wal.Delivered)))
+	check(t, errors.Join(err, n.end(done.ID, event.Delivered)))
 	dead, err := n.send(10)
-	check(t, errors.Join(err, n.end(dead.ID, wal.Dead)))
+	check(t, errors.Join(err, n.end(dead.ID, event.Dead)))
 	indexed := func() bool { ids, _ := n.Store.ByEventID(done.EventID); return len(ids) > 0 }
 
 	c.Advance(30 * day)
@@ -172,7 +173,7 @@ func TestIdleWritesNothing(t *testing.T) {
 	c, disk := newClock(), disktest.New()
 	n := start(t, wal.Options{Dir: "/data", FS: disk.FS(), Clock: c, MaxSize: 32 << 20})
 	dead, err := n.send(10)
-	check(t, errors.Join(err, n.end(dead.ID, wal.Dead), n.Store.Sync()))
+	check(t, errors.Join(err, n.end(dead.ID, event.Dead), n.Store.Sync()))
 	check(t, n.Store.FillBallast(1<<30))
 	n.await("Pebble to delete the files that opening replaced", 0, func() bool {
 		names, _ := disk.FS().List("/data/store")
@@ -213,7 +214,7 @@ func TestFullOfBacklogRefusesAndRecovers(t *testing.T) {
 				}
 			}
 			for _, id := range ids {
-				check(t, n.end(id, wal.Delivered))
+				check(t, n.end(id, event.Delivered))
 			}
 			n.await("recovery", time.Second, func() bool { return n.accepting() && !n.Disk().Low })
 			if n.has(ids[0]) || !n.has(ids[len(ids)-1]) {
@@ -240,16 +241,16 @@ func TestLowComesBeforeFull(t *testing.T) {
 func TestLateRetryOutlastsOthersWhenSpaceIsShort(t *testing.T) {
 	c := newClock()
 	n := start(t, wal.Options{Dir: t.TempDir(), Clock: c, MaxSize: 32 << 20})
-	var ids []wal.ID
+	var ids []event.ID
 	for i := range 500 {
 		r, err := n.send(32 << 10)
 		if check(t, err); i > 0 {
-			check(t, n.end(r.ID, wal.Delivered))
+			check(t, n.end(r.ID, event.Delivered))
 		}
 		ids = append(ids, r.ID)
 	}
 	c.Advance(day)
-	check(t, n.end(ids[0], wal.Delivered))
+	check(t, n.end(ids[0], event.Delivered))
 	n.Configure(limits(18 << 20))
 	n.await("room", time.Millisecond, func() bool { return !n.has(ids[1]) && n.accepting() })
 	if !n.has(ids[0]) {
@@ -261,7 +262,7 @@ func TestDiskFilledBySomethingElse(t *testing.T) {
 	mount := smallDisk(t)
 	o := wal.Options{Dir: filepath.Join(mount, "data"), Clock: newClock()}
 	n := start(t, o)
-	var ids []wal.ID
+	var ids []event.ID
 	for range 600 {
 		r, err := n.send(4 << 10)
 		check(t, err)
@@ -282,7 +283,7 @@ func TestDiskFilledBySomethingElse(t *testing.T) {
 	for round := range 3 {
 		for _, id := range ids[round*200:][:200] {
 			takeAll()
-			check(t, n.end(id, wal.Dead))
+			check(t, n.end(id, event.Dead))
 		}
 		n.stop()
 		takeAll()
@@ -295,7 +296,7 @@ func TestDiskFilledBySomethingElse(t *testing.T) {
 		t.Fatalf("%d outcomes were stored", dead)
 	}
 	for _, id := range ids[:300] {
-		check(t, n.end(id, wal.Discarded))
+		check(t, n.end(id, event.Discarded))
 	}
 	check(t, hog.Truncate(0))
 	n.await("recovery", time.Second, n.accepting)
@@ -331,9 +332,9 @@ func (n *node) flow(maxSize, times int64, body int, pace <-chan time.Time) (peak
 					refusals.Add(1)
 					time.Sleep(10 * time.Millisecond)
 				}
-				state := wal.Delivered
+				state := event.Delivered
 				if i%1000 == 0 {
-					state = wal.Dead
+					state = event.Dead
 				}
 				if err := errors.Join(err, n.end(r.ID, state)); err != nil {
 					n.t.Error(err)

@@ -19,10 +19,10 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/gateway"
-	"holdfast/internal/webhook"
-	"holdfast/wal"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/webhook"
 )
 
 // Epoch is where a test's clock starts.
@@ -135,7 +135,7 @@ func Wire(r *webhook.Request) []byte {
 }
 
 // Exchange writes raw bytes to a listener, and returns the answer's status and request ID.
-func Exchange(url string, wire []byte) (status int, id wal.ID, err error) {
+func Exchange(url string, wire []byte) (status int, id event.ID, err error) {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
 	if err != nil {
 		return 0, id, err
@@ -149,23 +149,23 @@ func Exchange(url string, wire []byte) (status int, id wal.ID, err error) {
 		return 0, id, err
 	}
 	defer answer.Body.Close()
-	id, _ = wal.ParseID(answer.Header.Get("Holdfast-Request-Id")) // refusals carry none
+	id, _ = event.ParseID(answer.Header.Get("Holdfast-Request-Id")) // refusals carry none
 	_, err = io.Copy(io.Discard, answer.Body)
 	return answer.StatusCode, id, err
 }
 
 // Post sends a request that must be acknowledged, and returns the ID of its first delivery.
-func (g *Gateway) Post(r *webhook.Request) wal.DeliveryID {
+func (g *Gateway) Post(r *webhook.Request) event.DeliveryID {
 	g.t.Helper()
 	status, id, err := Exchange(g.IngestURL(), Wire(r))
 	if err != nil || status/100 != 2 {
 		g.t.Fatalf("the request was answered %d, %v", status, err)
 	}
-	return wal.DeliveryID{Request: id}
+	return event.DeliveryID{Request: id}
 }
 
 // Send posts a signed event with the given body, or a made-up one for "".
-func (g *Gateway) Send(source, body string) wal.DeliveryID {
+func (g *Gateway) Send(source, body string) event.DeliveryID {
 	g.t.Helper()
 	if body == "" {
 		return g.Post(g.Event(source, nil))
@@ -174,7 +174,7 @@ func (g *Gateway) Send(source, body string) wal.DeliveryID {
 }
 
 // Delivery returns a delivery as it stands.
-func (g *Gateway) Delivery(id wal.DeliveryID) wal.Delivery {
+func (g *Gateway) Delivery(id event.DeliveryID) event.Delivery {
 	g.t.Helper()
 	d, err := g.Store.Delivery(id)
 	Check(g.t, err)
@@ -182,7 +182,7 @@ func (g *Gateway) Delivery(id wal.DeliveryID) wal.Delivery {
 }
 
 // Count returns how many deliveries are in a state.
-func (g *Gateway) Count(state wal.DeliveryState) (n int) {
+func (g *Gateway) Count(state event.DeliveryState) (n int) {
 	for b, count := range g.Store.Counts() {
 		if b.Class.DeliveryState() == state {
 			n += int(count)
@@ -209,14 +209,14 @@ func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 }
 
 // AwaitState waits for a delivery to reach a state, and returns it.
-func (g *Gateway) AwaitState(id wal.DeliveryID, state wal.DeliveryState) wal.Delivery {
+func (g *Gateway) AwaitState(id event.DeliveryID, state event.DeliveryState) event.Delivery {
 	g.t.Helper()
 	g.Await(id.String()+" to be "+state.String(), func() bool { return g.Delivery(id).State == state })
 	return g.Delivery(id)
 }
 
 // AwaitAttempt waits for a delivery's nth attempt to be stored, and returns the delivery.
-func (g *Gateway) AwaitAttempt(id wal.DeliveryID, n int) wal.Delivery {
+func (g *Gateway) AwaitAttempt(id event.DeliveryID, n int) event.Delivery {
 	g.t.Helper()
 	g.Await(fmt.Sprintf("attempt %d of %s", n, id), func() bool { return g.Delivery(id).Last.Number >= n })
 	g.Settle()

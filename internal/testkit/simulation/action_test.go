@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/ui/ops"
-	"holdfast/wal"
 )
 
 func pick[T any](w *world, from ...T) T { return from[w.random.IntN(len(from))] }
@@ -59,7 +59,7 @@ func (w *world) act() {
 }
 
 // newEvent completes e and signs it. It shares the ID of twin, if there is one, and at times its type too.
-func (w *world) newEvent(e, twin *event) *event {
+func (w *world) newEvent(e, twin *sentEvent) *sentEvent {
 	e.N, e.kind, e.reached = len(w.events), "created", map[string]bool{}
 	body, err := json.Marshal(e)
 	gatewaytest.Check(w.t, err)
@@ -79,11 +79,11 @@ func (w *world) newEvent(e, twin *event) *event {
 
 // arrive sends a new event: at times under another's ID, behind a forgery with its ID, or as several copies at once.
 func (w *world) arrive() {
-	var twin *event
+	var twin *sentEvent
 	if len(w.events) > 0 && w.random.IntN(6) == 0 {
 		twin = w.events[max(len(w.events)-1-w.random.IntN(5), 0)]
 	}
-	e := w.newEvent(&event{Key: w.random.IntN(3), Keep: w.random.IntN(6) > 0, Broken: w.random.IntN(8) == 0, source: pick(w, "a", "a", "b")}, twin)
+	e := w.newEvent(&sentEvent{Key: w.random.IntN(3), Keep: w.random.IntN(6) > 0, Broken: w.random.IntN(8) == 0, source: pick(w, "a", "a", "b")}, twin)
 	if w.random.IntN(8) == 0 {
 		status, _, err := gatewaytest.Exchange(w.g.IngestURL(), bytes.Replace(e.wire, []byte(`"key"`), []byte(`"KEY"`), 1))
 		if status != http.StatusUnauthorized {
@@ -95,7 +95,7 @@ func (w *world) arrive() {
 	}
 }
 
-func (w *world) send(e *event) {
+func (w *world) send(e *sentEvent) {
 	url, firstLayout, since := w.g.IngestURL(), len(w.layouts)-1, w.elapsed
 	w.senders.Go(func() {
 		status, id, err := gatewaytest.Exchange(url, e.wire)
@@ -183,7 +183,7 @@ func (w *world) submit() {
 			sub.Filter.State = api.Dead
 			return
 		}
-		known := slices.SortedFunc(maps.Keys(w.requests), wal.ID.Compare)
+		known := slices.SortedFunc(maps.Keys(w.requests), event.ID.Compare)
 		for _, back := range draws {
 			id := known[max(len(known)-1-back, 0)]
 			sub.IDs = append(sub.IDs, id.String())
@@ -191,7 +191,7 @@ func (w *world) submit() {
 				sub.IDs = append(sub.IDs, last[back%len(last)].ID.String())
 			}
 			for n := range len(w.requests[id].last) + 16 { // with replays that no audit has seen yet
-				w.delivery(wal.DeliveryID{Request: id, N: uint32(n)}).touched = true
+				w.delivery(event.DeliveryID{Request: id, N: uint32(n)}).touched = true
 			}
 		}
 	})

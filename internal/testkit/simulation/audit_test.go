@@ -7,13 +7,14 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
 
 // audit compares the store with the model. It returns nil if the power failed meanwhile.
 func (w *world) audit() (seen *snapshot) {
-	var due []wal.ID // bound before the scan, and so in it
+	var due []event.ID // bound before the scan, and so in it
 	w.locked(func() {
 		for id, r := range w.requests {
 			if !r.removed {
@@ -21,7 +22,7 @@ func (w *world) audit() (seen *snapshot) {
 			}
 		}
 	})
-	s := &snapshot{requests: map[wal.ID]stored{}}
+	s := &snapshot{requests: map[event.ID]stored{}}
 	finished := w.auditJobs(s)
 	gatewaytest.Check(w.t, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) }))
 	w.witness(func() {
@@ -35,14 +36,14 @@ func (w *world) audit() (seen *snapshot) {
 			if r.Source == config.AlertSource {
 				continue
 			}
-			if r.State != wal.Rejected {
+			if r.State != event.Rejected {
 				w.auditRequest(r)
 			} else if len(r.deliveries) > 0 || w.requests[r.ID] != nil {
 				w.t.Errorf("%s is rejected, and was acknowledged or has deliveries", r.ID)
 			}
 		}
 		for _, r := range s.requests {
-			if r.State == wal.Duplicate || r.State == wal.Conflicting {
+			if r.State == event.Duplicate || r.State == event.Conflicting {
 				w.auditRepeat(r, w.requests[r.ID], w.requests[r.Original])
 			}
 		}
@@ -88,17 +89,17 @@ func (m *model) auditRepeat(s stored, r, original *request) {
 	switch {
 	case r == nil || original == nil:
 		m.t.Errorf("%s repeats %s, which was never stored", s.ID, s.Original)
-	case s.State == wal.Duplicate && !r.decided:
-		if original.event != r.event || original.state == wal.Duplicate && !original.decided {
+	case s.State == event.Duplicate && !r.decided:
+		if original.sentEvent != r.sentEvent || original.state == event.Duplicate && !original.decided {
 			m.t.Errorf("event %d was dropped, as %s, for a duplicate of event %d", r.N, s.ID, original.N)
 		}
-	case original.event == r.event || original.id != r.id || original.kind != r.kind:
+	case original.sentEvent == r.sentEvent || original.id != r.id || original.kind != r.kind:
 		m.t.Errorf("event %d was held back, as %s, for a conflict with event %d", r.N, s.ID, original.N)
 	}
 }
 
 // auditRemoval allows only retention to have taken a request.
-func (m *model) auditRemoval(id wal.ID, r *request) {
+func (m *model) auditRemoval(id event.ID, r *request) {
 	r.removed = true
 	m.total["removed by retention"]++
 	if r.state == 0 || m.elapsed-r.since < retention {
@@ -108,7 +109,7 @@ func (m *model) auditRemoval(id wal.ID, r *request) {
 		m.t.Errorf("%s was removed while it waited for a person", id)
 	}
 	for _, d := range r.last {
-		if !m.delivery(d.ID).succeeded && r.passes(d.Connection, d.Destination) && d.State != wal.Discarded && !m.discarding {
+		if !m.delivery(d.ID).succeeded && r.passes(d.Connection, d.Destination) && d.State != event.Discarded && !m.discarding {
 			m.t.Errorf("%s was removed while %s", d.ID, d.State)
 		}
 	}
@@ -122,7 +123,7 @@ func (m *model) auditRequest(s stored) {
 	}
 	e := m.events[n]
 	r := m.bind(s.ID, e, "seen on disk")
-	if s.Conflicted && s.State != wal.Conflicting && !r.decided {
+	if s.Conflicted && s.State != event.Conflicting && !r.decided {
 		if r.decided, r.state = true, s.State; !m.discarding {
 			m.t.Errorf("%s has become %s, and nobody decided so", s.ID, s.State)
 		}
@@ -134,28 +135,28 @@ func (m *model) auditRequest(s stored) {
 		m.total[s.State.String()]++
 		m.auditArrival(s, r)
 	}
-	r.state, r.last, r.waiting = s.State, s.deliveries, s.unrouted || s.State == wal.Conflicting
+	r.state, r.last, r.waiting = s.State, s.deliveries, s.unrouted || s.State == event.Conflicting
 	for _, d := range s.deliveries {
 		known := m.delivery(d.ID)
 		justified := true
 		switch d.State {
-		case wal.Pending:
+		case event.Pending:
 			// No destination sees a transform fail, so the model cannot tell which of those a retry has selected.
 			justified = !known.ended || known.touched || d.Cause == "transform failed"
-		case wal.Delivered:
+		case event.Delivered:
 			justified = known.succeeded
-		case wal.Filtered:
+		case event.Filtered:
 			justified = !e.passes(d.Connection, d.Destination)
-		case wal.Dead:
+		case event.Dead:
 			justified = known.failed || e.Broken && d.Cause == "transform failed"
 			known.failed = true
-		case wal.Discarded:
+		case event.Discarded:
 			justified = known.ended || m.discarding
 		}
 		if !justified {
 			m.t.Errorf("%s is %s without a reason: %+v", d.ID, d.State, d)
 		}
-		if d.State != wal.Pending && !known.ended {
+		if d.State != event.Pending && !known.ended {
 			m.total[d.State.String()]++
 			known.ended, known.over = true, true
 		}
@@ -164,14 +165,14 @@ func (m *model) auditRequest(s stored) {
 
 // auditArrival checks the verdict on a request that is seen for the first time.
 func (m *model) auditArrival(s stored, r *request) {
-	if s.State != wal.Accepted {
+	if s.State != event.Accepted {
 		if len(s.Routes) > 0 {
 			m.t.Errorf("%s is a duplicate and has routes", s.ID)
 		}
 		return
 	}
 	for _, name := range r.routes {
-		if !slices.ContainsFunc(s.Routes, func(route wal.Route) bool { return route.Connection == name }) {
+		if !slices.ContainsFunc(s.Routes, func(route event.Route) bool { return route.Connection == name }) {
 			m.t.Errorf("%s has no delivery on %s", s.ID, name)
 		}
 	}
@@ -186,14 +187,14 @@ func (m *model) auditArrival(s stored, r *request) {
 }
 
 // sendable returns the pending deliveries that nothing entitles to wait for ever.
-func (w *world) sendable(s *snapshot) (waiting []wal.Delivery) {
+func (w *world) sendable(s *snapshot) (waiting []event.Delivery) {
 	paused := map[string]bool{}
 	for _, l := range w.g.Scheduler.Lanes() {
 		paused[l.Destination] = !l.PausedAt.IsZero()
 	}
 	for _, d := range s.pending {
-		entitled := d.Stage == wal.Blocked || paused[d.Destination] ||
-			d.Stage == wal.Held && (w.layout().target(d.Connection) == "" || w.layout().gone[d.Destination])
+		entitled := d.Stage == event.Blocked || paused[d.Destination] ||
+			d.Stage == event.Held && (w.layout().target(d.Connection) == "" || w.layout().gone[d.Destination])
 		if !entitled {
 			waiting = append(waiting, d)
 		}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 // mood is the statuses that a destination draws its answers from. Without any, it is healthy.
@@ -57,8 +57,8 @@ func (m *model) answer(w http.ResponseWriter, got gatewaytest.Received) {
 // receive checks an attempt, and returns its status and what to call when it is over.
 func (m *model) receive(destination string, got gatewaytest.Received, status int) (_ int, leave func()) {
 	m.total["attempts"]++
-	id, err := wal.ParseDeliveryID(got.Header.Get("Holdfast-Delivery-Id"))
-	var named event
+	id, err := event.ParseDeliveryID(got.Header.Get("Holdfast-Delivery-Id"))
+	var named sentEvent
 	if err != nil || json.Unmarshal(got.Body, &named) != nil || named.N >= len(m.events) {
 		m.t.Errorf("%s got %q, which no provider signed", destination, got.Body)
 		return status, func() {}
@@ -110,7 +110,7 @@ func (m *model) receive(destination string, got gatewaytest.Received, status int
 }
 
 // judge answers as the application would, given what its mood has drawn.
-func (m *model) judge(destination string, e *event, d *delivery, got gatewaytest.Received, status int) int {
+func (m *model) judge(destination string, e *sentEvent, d *delivery, got gatewaytest.Received, status int) int {
 	if bytes.Equal(got.Body, e.body) {
 		signer := slices.IndexFunc(secrets[:], func(secret string) bool {
 			mac := hmac.New(sha256.New, []byte(secret))

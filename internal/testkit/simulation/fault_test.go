@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
+	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
-	"holdfast/internal/testkit/disktest"
 )
 
 // Neither of these faults may cost an event. The model allows only for a repeated attempt.
@@ -41,7 +42,7 @@ func (w *world) failReads() {
 	w.g.Disk.InterceptReads(nil)
 	// Readers of one block share a read, so the audit could still be handed one that is failing.
 	w.g.Await("the failing reads to end", func() bool {
-		s := &snapshot{requests: map[wal.ID]stored{}}
+		s := &snapshot{requests: map[event.ID]stored{}}
 		_, err := w.g.Ops.Jobs(context.Background(), api.Paging{})
 		return !errors.Is(errors.Join(err, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) })), errno)
 	})

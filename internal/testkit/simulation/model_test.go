@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/wal"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 )
 
 // tally counts what a run has been through.
 type tally map[string]int
 
-// event is what a provider has to say. It may be sent many times.
-type event struct {
+// sentEvent is what a provider has to say. It may be sent many times.
+type sentEvent struct {
 	N      int  `json:"n"`
 	Key    int  `json:"key"`
 	Keep   bool `json:"keep"`
@@ -33,20 +33,20 @@ type event struct {
 const eventHeader = "X-Event-Number"
 
 // passes reports whether the filter that a connection has for a destination lets e through.
-func (e *event) passes(connection, destination string) bool {
+func (e *sentEvent) passes(connection, destination string) bool {
 	return e.Keep || connection == "plain" && destination == "one"
 }
 
 // request is one that the gateway is bound to have, since it acknowledged, sent or showed it.
 type request struct {
-	*event
+	*sentEvent
 	bound   string        // by what
 	since   time.Duration // no later than its arrival
 	routes  []string      // connections that were configured throughout its arrival
-	state   wal.RequestState
-	last    []wal.Delivery // as of the latest audit
-	waiting bool           // unrouted or conflicting, as of the latest audit
-	decided bool           // a person has ended its conflict
+	state   event.RequestState
+	last    []event.Delivery // as of the latest audit
+	waiting bool             // unrouted or conflicting, as of the latest audit
+	decided bool             // a person has ended its conflict
 	removed bool
 }
 
@@ -86,12 +86,12 @@ type model struct {
 	// pausedAt is how many events there were when a destination's pause was acknowledged. A resumed one is absent.
 	pausedAt map[string]int
 
-	events     []*event
+	events     []*sentEvent
 	firstSent  []time.Duration // by event
-	requests   map[wal.ID]*request
-	deliveries map[wal.DeliveryID]*delivery
+	requests   map[event.ID]*request
+	deliveries map[event.DeliveryID]*delivery
 	accepted   map[int][]acceptance // by event
-	furthest   map[line]wal.DeliveryID
+	furthest   map[line]event.DeliveryID
 	busy       map[line]bool
 
 	jobs       []string // acknowledged, and not yet seen to finish
@@ -101,7 +101,7 @@ type model struct {
 
 // acceptance bounds when a request was accepted.
 type acceptance struct {
-	id       wal.ID
+	id       event.ID
 	source   string
 	from, to time.Duration
 }
@@ -109,8 +109,8 @@ type acceptance struct {
 func newModel(t *testing.T, seed uint64, total tally) *model {
 	return &model{
 		t: t, total: total, dice: rand.New(rand.NewPCG(seed, 1)), layouts: []layout{{}}, moods: map[string]mood{}, pausedAt: map[string]int{},
-		requests: map[wal.ID]*request{}, deliveries: map[wal.DeliveryID]*delivery{}, accepted: map[int][]acceptance{},
-		furthest: map[line]wal.DeliveryID{}, busy: map[line]bool{},
+		requests: map[event.ID]*request{}, deliveries: map[event.DeliveryID]*delivery{}, accepted: map[int][]acceptance{},
+		furthest: map[line]event.DeliveryID{}, busy: map[line]bool{},
 	}
 }
 
@@ -156,19 +156,19 @@ func (m *model) restorePower() (disk *disktest.Disk) {
 func (m *model) layout() layout { return m.layouts[len(m.layouts)-1] }
 
 // bind notes that the gateway must have a request from now on.
-func (m *model) bind(id wal.ID, e *event, by string) *request {
+func (m *model) bind(id event.ID, e *sentEvent, by string) *request {
 	r := m.requests[id]
 	if r == nil {
-		r = &request{event: e, bound: by, since: m.firstSent[e.N]}
+		r = &request{sentEvent: e, bound: by, since: m.firstSent[e.N]}
 		m.requests[id] = r
 	}
-	if r.event != e {
+	if r.sentEvent != e {
 		m.t.Errorf("%s stands for both event %d and event %d", id, r.N, e.N)
 	}
 	return r
 }
 
-func (m *model) delivery(id wal.DeliveryID) *delivery {
+func (m *model) delivery(id event.DeliveryID) *delivery {
 	if m.deliveries[id] == nil {
 		m.deliveries[id] = &delivery{}
 	}

@@ -15,13 +15,13 @@ func (w *world) poisonRun() {
 	}
 	w.locked(func() { w.poisoned = true })
 	for range 12 {
-		w.send(w.newEvent(&event{Poison: true, source: "a"}, nil))
+		w.send(w.newEvent(&sentEvent{Poison: true, source: "a"}, nil))
 	}
 	w.senders.Wait()
 	w.awaitLane("one")
 	w.advance(time.Second)
 	w.awaitLane("one")
-	good := w.newEvent(&event{source: "a"}, nil)
+	good := w.newEvent(&sentEvent{source: "a"}, nil)
 	w.send(good)
 	w.senders.Wait()
 

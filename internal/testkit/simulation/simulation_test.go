@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/gatewaytest"
 )
 
 var (

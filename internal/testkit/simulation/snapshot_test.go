@@ -6,36 +6,37 @@ import (
 	"slices"
 
 	"holdfast/internal/api"
+	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 // snapshot is the whole store at one moment.
 type snapshot struct {
-	requests map[wal.ID]stored
-	pending  []wal.Delivery // oldest first
-	jobs     []api.Job      // unfinished, a moment earlier
+	requests map[event.ID]stored
+	pending  []event.Delivery // oldest first
+	jobs     []api.Job        // unfinished, a moment earlier
 }
 
 type stored struct {
-	*wal.Request
-	deliveries []wal.Delivery
+	*event.Request
+	deliveries []event.Delivery
 	unrouted   bool
 }
 
-var requestClass = map[wal.RequestState]wal.Class{
-	wal.Accepted: wal.RequestsAccepted, wal.Duplicate: wal.RequestsDuplicate, wal.Rejected: wal.RequestsRejected,
-	wal.Conflicting: wal.RequestsConflicting,
+var requestClass = map[event.RequestState]wal.Class{
+	event.Accepted: wal.RequestsAccepted, event.Duplicate: wal.RequestsDuplicate, event.Rejected: wal.RequestsRejected,
+	event.Conflicting: wal.RequestsConflicting,
 }
 
 // scan reads every record, and compares the counts and indexes with them.
 func (s *snapshot) scan(store *wal.Store, tx *wal.Tx) error {
-	members := map[wal.Bucket][]wal.DeliveryID{}
+	members := map[wal.Bucket][]event.DeliveryID{}
 	for b := range store.Counts() {
 		if b.Class.RequestState() != 0 || b.Class.DeliveryState() != 0 || b.Class == wal.RequestsUnrouted || b.Class == wal.JobOpen {
 			members[b] = nil
 		}
 	}
-	enter := func(b wal.Bucket, id wal.DeliveryID) { members[b] = append(members[b], id) }
+	enter := func(b wal.Bucket, id event.DeliveryID) { members[b] = append(members[b], id) }
 	for r, err := range tx.Requests(wal.Span{}) {
 		if err != nil {
 			return err
@@ -46,13 +47,13 @@ func (s *snapshot) scan(store *wal.Store, tx *wal.Tx) error {
 			return err
 		}
 		s.requests[r.ID] = stored{r, deliveries, unrouted}
-		enter(wal.Bucket{Class: requestClass[r.State], Name: r.Source}, wal.DeliveryID{Request: r.ID})
+		enter(wal.Bucket{Class: requestClass[r.State], Name: r.Source}, event.DeliveryID{Request: r.ID})
 		if unrouted {
-			enter(wal.Bucket{Class: wal.RequestsUnrouted, Name: r.Source}, wal.DeliveryID{Request: r.ID})
+			enter(wal.Bucket{Class: wal.RequestsUnrouted, Name: r.Source}, event.DeliveryID{Request: r.ID})
 		}
 		for _, d := range deliveries {
-			enter(d.Bucket(), d.ID)
-			if d.State == wal.Pending {
+			enter(wal.BucketOf(&d), d.ID)
+			if d.State == event.Pending {
 				s.pending = append(s.pending, d)
 				if d.Job != "" {
 					enter(wal.Bucket{Class: wal.JobOpen, Name: d.Job}, d.ID)
@@ -77,8 +78,8 @@ func (s *snapshot) checkDueIndex(tx *wal.Tx) error {
 	for _, name := range destinations {
 		var want []wal.DueEntry
 		for _, d := range s.pending {
-			if d.Destination == name && d.Stage == wal.Scheduled {
-				want = append(want, d.DueEntry())
+			if d.Destination == name && d.Stage == event.Scheduled {
+				want = append(want, wal.DueEntryOf(&d))
 			}
 		}
 		slices.SortFunc(want, wal.DueEntry.Compare)
@@ -93,7 +94,7 @@ func (s *snapshot) checkDueIndex(tx *wal.Tx) error {
 func (s *snapshot) checkLines() error {
 	taken := map[string]bool{}
 	for _, d := range s.pending {
-		if behind := taken[d.OrderKey]; d.Stage != wal.Held && behind != (d.Stage == wal.Blocked) {
+		if behind := taken[d.OrderKey]; d.Stage != event.Held && behind != (d.Stage == event.Blocked) {
 			return fmt.Errorf("%s is %s; behind another of its key: %t", d.ID, d.Stage, behind)
 		}
 		taken[d.OrderKey] = d.OrderKey != ""

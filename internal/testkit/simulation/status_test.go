@@ -6,8 +6,8 @@ import (
 
 	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 // Status is well only if every acknowledged event is delivered, on its way, or left out by
@@ -18,24 +18,24 @@ import (
 // need is something that waits for a person.
 type need struct {
 	trouble, subject string
-	id               wal.DeliveryID
+	id               event.DeliveryID
 	attempts         int
 }
 
 func (s *snapshot) needs(l layout) (needs []need) {
 	for _, r := range s.requests {
-		whole, source := wal.DeliveryID{Request: r.ID}, l.name(r.Source[:1]) // as it is called now
+		whole, source := event.DeliveryID{Request: r.ID}, l.name(r.Source[:1]) // as it is called now
 		switch {
 		case r.Source == config.AlertSource:
 		case r.unrouted:
 			needs = append(needs, need{"request.unrouted", source, whole, 0})
-		case r.State == wal.Conflicting:
+		case r.State == event.Conflicting:
 			needs = append(needs, need{"request.conflicting", source, whole, 0})
 		}
 		for _, d := range r.deliveries {
-			if d.State == wal.Dead && d.Job == "" { // a job may be failing it again and again, without an attempt
+			if d.State == event.Dead && d.Job == "" { // a job may be failing it again and again, without an attempt
 				needs = append(needs, need{"delivery.dead", d.Destination, d.ID, d.Last.Number})
-			} else if d.Stage == wal.Held {
+			} else if d.Stage == event.Held {
 				needs = append(needs, need{"delivery.held", d.Destination, d.ID, d.Last.Number})
 			}
 		}

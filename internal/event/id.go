@@ -1,16 +1,19 @@
-package wal
+package event
 
 import (
 	"cmp"
 	"encoding/base32"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 )
 
+// IDSize is the length of an ID in bytes.
+const IDSize = 12
+
 const (
-	idSize      = 12
 	idTextSize  = 20
 	counterBits = 20
 )
@@ -20,32 +23,45 @@ var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadd
 
 // ID names a request. IDs sort by arrival. The zero ID names nothing.
 type ID struct {
-	seq  uint64 // milliseconds on the store's clock, then a counter
-	boot uint32 // drawn at each start, so that other nodes and restored copies make other IDs
+	Seq  uint64 // milliseconds on the store's clock, then a counter
+	Boot uint32 // drawn at each start, so that other nodes and restored copies make other IDs
 }
 
 // FirstID returns a bound below every ID made at or after t on the store's clock.
 func FirstID(t time.Time) ID {
-	return ID{seq: uint64(min(max(t.UnixMilli(), 0), 1<<(64-counterBits)-1)) << counterBits}
+	return ID{Seq: uint64(min(max(t.UnixMilli(), 0), 1<<(64-counterBits)-1)) << counterBits}
 }
 
+// NewID returns an ID above last, made at now by the process that drew boot.
+func NewID(last ID, now time.Time, boot uint32) ID {
+	return ID{max(last.Seq+1, FirstID(now).Seq), boot}
+}
+
+// Append adds id's bytes to dst. They sort as IDs do.
+func (id ID) Append(dst []byte) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(dst, id.Seq), id.Boot)
+}
+
+// ReadID is the inverse of Append.
+func ReadID(b []byte) ID { return ID{binary.BigEndian.Uint64(b), binary.BigEndian.Uint32(b[8:])} }
+
 // Time is when the ID was made, on the store's clock.
-func (id ID) Time() time.Time { return time.UnixMilli(int64(id.seq >> counterBits)) }
+func (id ID) Time() time.Time { return time.UnixMilli(int64(id.Seq >> counterBits)) }
 
 // IsZero reports whether id names nothing.
 func (id ID) IsZero() bool { return id == ID{} }
 
 // Compare orders IDs by arrival.
 func (id ID) Compare(other ID) int {
-	return cmp.Or(cmp.Compare(id.seq, other.seq), cmp.Compare(id.boot, other.boot))
+	return cmp.Or(cmp.Compare(id.Seq, other.Seq), cmp.Compare(id.Boot, other.Boot))
 }
 
 // Next returns a bound above id and below every later ID.
-func (id ID) Next() ID { return ID{seq: id.seq + 1} }
+func (id ID) Next() ID { return ID{Seq: id.Seq + 1} }
 
 func (id ID) appendText(dst []byte, prefix string) []byte {
-	var raw [idSize]byte
-	return idEncoding.AppendEncode(append(dst, prefix...), key(raw[:0]).request(id))
+	var raw [IDSize]byte
+	return idEncoding.AppendEncode(append(dst, prefix...), id.Append(raw[:0]))
 }
 
 func (id ID) String() string { return string(id.appendText(make([]byte, 0, 32), "req_")) }
@@ -61,8 +77,8 @@ func (id *ID) UnmarshalText(text []byte) (err error) {
 
 // ParseID reads the text form of a request ID.
 func ParseID(text string) (ID, error) {
-	if raw, err := idEncoding.DecodeString(strings.TrimPrefix(text, "req_")); err == nil && len(raw) == idSize {
-		if id := lastRequest(raw); id.String() == text {
+	if raw, err := idEncoding.DecodeString(strings.TrimPrefix(text, "req_")); err == nil && len(raw) == IDSize {
+		if id := ReadID(raw); id.String() == text {
 			return id, nil
 		}
 	}
