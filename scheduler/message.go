@@ -11,7 +11,6 @@ import (
 	"holdfast/internal/version"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/scheduler/transport/push"
 )
 
 // emptied returns a request with nothing of r but the room in its header slice.
@@ -40,7 +39,7 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 		}
 		reshape(&m.Request, contentType, body, p.ForwardHeaders, s.Signer, verified)
 	}
-	keepsOriginal := p.relays() && p.Sign == config.SignProvider && p.Secret == "" && !d.Transformed
+	keepsOriginal := p.Relays && p.Sign == config.SignProvider && p.Secret == "" && !d.Transformed
 	if verified && !keepsOriginal {
 		s.sign(m, p, secret, secret != r.Secret, now)
 	}
@@ -57,7 +56,7 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 	if _, sent := m.Headers.Lookup(idempotencyKey); !sent {
 		m.Headers = append(m.Headers, webhook.Header{Name: idempotencyKey, Value: m.DeliveryID})
 	}
-	if p.pushesHTTP() && m.Headers.Get("User-Agent") == "" {
+	if p.HTTP && m.Headers.Get("User-Agent") == "" {
 		m.Headers.Set("User-Agent", version.UserAgent())
 	}
 	for _, h := range p.Headers {
@@ -71,12 +70,8 @@ func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, substit
 	if i, listed := s.secrets[fingerprint]; listed {
 		signing.Secret = i
 	}
-	switch {
-	case !s.NeedsURL():
-	case p.SignURL != "":
-		signing.URL = push.URLSeenAs(p.SignURL, p.URL.URL, m.Query)
-	default:
-		signing.URL = push.URL(p.URL.URL, m.Query)
+	if to, ok := p.carrier.Transport.(transport.Addressed); ok && s.NeedsURL() {
+		signing.URL = to.SignedURL(m.Query)
 	}
 	s.Sign(&m.Request, signing)
 }

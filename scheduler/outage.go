@@ -10,7 +10,7 @@ import (
 
 // sameAddress reports whether other, which may be nil, delivers to where p does.
 func (p *plan) sameAddress(other *plan) bool {
-	return other != nil && (other.carrier == p.carrier || other.URL.Address() == p.URL.Address())
+	return other != nil && (other.carrier == p.carrier || other.Address() == p.Address())
 }
 
 // learn updates the breaker and the pace from an attempt, and may change its verdict. The caller holds mu.

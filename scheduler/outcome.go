@@ -45,7 +45,7 @@ func (l *lane) fail(d *event.Delivery, a *attempt) {
 	l.mu.Unlock()
 	if d.Budget.Since.IsZero() {
 		d.Budget.Since = started
-	} else if unasked := a.ended.Add(-a.record.Duration).Sub(d.Due); a.plan.Pull && unasked > 0 {
+	} else if unasked := a.ended.Add(-a.record.Duration).Sub(d.Due); a.plan.OnDemand && unasked > 0 {
 		d.Budget.Since = d.Budget.Since.Add(min(unasked, started.Sub(d.Budget.Since)))
 	}
 	d.Budget.Refused = a.refused

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"reflect"
 	"sync"
 
 	"holdfast/internal/config"
@@ -45,7 +44,7 @@ func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination,
 		note(leg, rule)
 	}
 	// Keeping the transport keeps its connections and its consumers' leases.
-	if old != nil && reflect.DeepEqual(old.Destination, destination) {
+	if old != nil && destination.SameTransport(old.Destination) {
 		p.carrier = old.carrier
 		return p
 	}
@@ -65,10 +64,3 @@ func (s *Scheduler) retire(c *carrier) {
 		c.Close()
 	})
 }
-
-func (p *plan) pushesHTTP() bool {
-	return !p.Pull && (p.URL.URL.Scheme == "http" || p.URL.URL.Scheme == "https")
-}
-
-// relays reports whether another Holdfast may be reading, which verifies the original signature as of its arrival.
-func (p *plan) relays() bool { return p.Pull || p.URL.URL.Scheme == "nats" }

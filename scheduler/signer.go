@@ -37,7 +37,7 @@ func (p *plan) signer(source *config.Source, hashKey []byte) *signer {
 	for i, secret := range source.Secrets {
 		fingerprint := provider.Fingerprint(hashKey, secret)
 		s.secrets[fingerprint] = i
-		if p.pushesHTTP() && slices.Contains(choices, i) { // only a status can refuse a signature
+		if p.HTTP && slices.Contains(choices, i) { // only a status can refuse a signature
 			s.choices = append(s.choices, fingerprint)
 		}
 	}

@@ -89,7 +89,7 @@ func (l *lane) try(t turn, m *transport.Message) (a *attempt) {
 		},
 	}
 	a.request = nil
-	a.record.TimedOut = t.plan.pushesHTTP() && timedOut(&result, a.record.Duration)
+	a.record.TimedOut = t.plan.HTTP && timedOut(&result, a.record.Duration)
 	a.verdict = classify(&result, &t.plan.Retry, start.Add(a.record.Duration))
 	signer.learn(a, r, secret)
 	return a

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net/netip"
 	"net/url"
+	"reflect"
 	"time"
 
 	"holdfast/internal/provider"
@@ -132,6 +133,7 @@ const (
 
 // Destination is one way out.
 type Destination struct {
+	Traits
 	Name           string
 	URL            Endpoint // http, https, nats, kafka, amqp or amqps; unset when Pull
 	Pull           bool
@@ -152,6 +154,22 @@ type Destination struct {
 	SASL      string // for kafka:// with a user: plain, scram-sha-256 or scram-sha-512
 	Retry     Retry
 }
+
+// Traits are what the rest of Holdfast needs to know of a kind of destination.
+type Traits struct {
+	// HTTP says that an attempt is an HTTP request to the application, whose status is the outcome.
+	HTTP bool
+	// OnDemand says that a consumer comes to ask for deliveries.
+	OnDemand bool
+	// Relays says that another Holdfast may be reading, which verifies the original signature as of its arrival.
+	Relays bool
+}
+
+// Address tells the place that d leads to from other places. Part of it may be a secret.
+func (d *Destination) Address() string { return d.URL.Address() }
+
+// SameTransport reports whether the transport that was opened for old can serve d.
+func (d *Destination) SameTransport(old *Destination) bool { return reflect.DeepEqual(d, old) }
 
 // Strategy is a way to space retries.
 type Strategy string

@@ -38,9 +38,12 @@ func (l *loader) destination(name string, f *destinationSchema) *Destination {
 	}
 	concurrency := pipelinedConcurrency
 	if d.Pull {
+		d.Traits = Traits{OnDemand: true, Relays: true}
 		l.pullDestination(d, f)
 	} else if dial := l.pushDestination(d, f); isHTTP(dial.scheme) {
-		concurrency = defaultConcurrency
+		concurrency, d.HTTP = defaultConcurrency, true
+	} else {
+		d.Relays = dial.scheme == "nats"
 	}
 	if d.Concurrency = positive(&l.report, f.Concurrency, concurrency); d.Concurrency > maxConcurrency {
 		l.fail(f.Concurrency.place, "must be at most %d", maxConcurrency)

@@ -34,6 +34,13 @@ type OnDemand interface {
 	Drain()
 }
 
+// Addressed is a transport that sends to a URL, which some providers' signatures cover.
+type Addressed interface {
+	Transport
+	// SignedURL returns the URL at which the application sees a message with this inbound query.
+	SignedURL(inboundQuery string) string
+}
+
 // Message is one attempt's worth of a delivery, already signed.
 type Message struct {
 	// Request holds the end-to-end headers to send: no Host, Content-Length or

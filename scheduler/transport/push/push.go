@@ -28,6 +28,8 @@ type client struct {
 	timeout       time.Duration
 	host          string
 	target        target
+	origin        string        // the URL's scheme and host
+	signURL       string        // the URL that the application believes it has, or ""
 	authorization string        // from the URL's user and password, or ""
 	secrets       *mask.Secrets // nil if there are none
 	idle          pool
@@ -41,6 +43,8 @@ func New(destination *config.Destination) transport.Transport {
 		timeout: destination.Timeout,
 		host:    hostHeader(u),
 		target:  newTarget(u),
+		origin:  u.Scheme + "://" + hostHeader(u),
+		signURL: destination.SignURL,
 		secrets: mask.OfDestination(destination),
 	}
 	if u.User != nil {

@@ -7,7 +7,6 @@ import (
 
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/scheduler/transport/push"
 )
 
 func headers(pairs ...string) (list webhook.Headers) {
@@ -98,7 +97,7 @@ func TestURL(t *testing.T) {
 		{"http://[fe80::1%25eth0]:81/", "", "http://[fe80::1]:81/"},
 		{"https://bücher.test/", "", "https://xn--bcher-kva.test/"},
 	} {
-		if got := push.URL(destination(t, c[0], 0).URL.URL, c[1]); got != c[2] {
+		if got := open(t, destination(t, c[0], 0)).(transport.Addressed).SignedURL(c[1]); got != c[2] {
 			t.Errorf("URL(%q, %q) = %q, want %q", c[0], c[1], got, c[2])
 		}
 	}

@@ -13,16 +13,14 @@ import (
 	"holdfast/scheduler/transport/dial"
 )
 
-// URL returns the full URL that an attempt goes to, without user or password.
-// The raw inbound query follows the destination's, whose own parameters win.
-func URL(destination *url.URL, inboundQuery string) string {
-	return destination.Scheme + "://" + hostHeader(destination) + newTarget(destination).with(inboundQuery)
-}
-
-// URLSeenAs is URL for an application that believes the destination's URL to be seen, which is kept as written.
-func URLSeenAs(seen string, destination *url.URL, inboundQuery string) string {
-	_, query, _ := strings.Cut(seen, "?")
-	return target{seen, namesIn(query)}.with(newTarget(destination).spared(inboundQuery))
+// SignedURL implements transport.Addressed. The raw inbound query follows
+// the destination's, whose own parameters win. sign_url is kept as written.
+func (c *client) SignedURL(inboundQuery string) string {
+	if c.signURL == "" {
+		return c.origin + c.target.with(inboundQuery)
+	}
+	_, query, _ := strings.Cut(c.signURL, "?")
+	return target{c.signURL, namesIn(query)}.with(c.target.spared(inboundQuery))
 }
 
 func hostHeader(u *url.URL) string {
