@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -134,7 +135,7 @@ type tallies struct {
 	changed []*workingTally
 
 	mu        sync.Mutex
-	committed map[Bucket]tally
+	committed map[string]map[Bucket]tally // by name
 
 	stopped atomic.Pointer[map[string]error] // see StopSources
 	limits  atomic.Pointer[map[string]int64] // see LimitBacklogs
@@ -147,15 +148,15 @@ type workingTally struct {
 }
 
 func (t *tallies) load(r reader) error {
-	t.working, t.committed = map[Bucket]*workingTally{}, map[Bucket]tally{}
+	t.working, t.committed = map[Bucket]*workingTally{}, map[string]map[Bucket]tally{}
 	for row, err := range r.under(newKey(spaceCount)) {
 		if err != nil {
 			return err
 		}
 		name, cause, _ := strings.Cut(string(row.key[2:]), "\x00")
 		b, d := Bucket{Class(row.key[1]), name, cause}, decoder{rest: string(row.value)}
-		t.committed[b] = tally{d.int(), d.delivery()}
-		t.working[b] = &workingTally{tally: t.committed[b], bucket: b}
+		t.working[b] = &workingTally{tally: tally{d.int(), d.delivery()}, bucket: b}
+		t.commit(t.working[b])
 		if d.err != nil {
 			return d.err
 		}
@@ -201,33 +202,56 @@ func (t *tallies) publish() {
 	defer t.mu.Unlock()
 	for _, w := range t.changed {
 		w.changed = false
-		if w.n == 0 {
-			delete(t.committed, w.bucket)
-			delete(t.working, w.bucket)
-		} else {
-			t.committed[w.bucket] = w.tally
+		if w.n != 0 {
+			t.commit(w)
+			continue
+		}
+		delete(t.working, w.bucket)
+		if delete(t.committed[w.bucket.Name], w.bucket); len(t.committed[w.bucket.Name]) == 0 {
+			delete(t.committed, w.bucket.Name)
 		}
 	}
 	t.changed = t.changed[:0]
 }
 
+// commit shows w to readers. The caller holds mu.
+func (t *tallies) commit(w *workingTally) {
+	named := t.committed[w.bucket.Name]
+	if named == nil {
+		named = map[Bucket]tally{}
+		t.committed[w.bucket.Name] = named
+	}
+	named[w.bucket] = w.tally
+}
+
+// counts yields, as of one moment, the buckets that are not empty: those with one
+// of the names, or all if none is given. The loop's body holds up the writer.
+func (t *tallies) counts(names ...string) iter.Seq2[Bucket, int64] {
+	return func(yield func(Bucket, int64) bool) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		chosen := slices.Values(names)
+		if len(names) == 0 {
+			chosen = maps.Keys(t.committed)
+		}
+		for name := range chosen {
+			for b, tally := range t.committed[name] {
+				if !yield(b, tally.n) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (t *tallies) get(b Bucket) tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.committed[b]
+	return t.committed[b.Name][b]
 }
 
 // Counts returns every bucket that is not empty, as of one moment.
-func (s *Store) Counts() map[Bucket]int64 {
-	s.tallies.mu.Lock()
-	committed := maps.Clone(s.tallies.committed)
-	s.tallies.mu.Unlock()
-	counts := make(map[Bucket]int64, len(committed))
-	for b, t := range committed {
-		counts[b] = t.n
-	}
-	return counts
-}
+func (s *Store) Counts() map[Bucket]int64 { return maps.Collect(s.tallies.counts()) }
 
 // Count returns how many things b holds.
 func (s *Store) Count(b Bucket) int64 { return s.tallies.get(b).n }
@@ -274,6 +298,6 @@ func (t *tallies) raiseFloor(b Bucket, floor event.DeliveryID) {
 	if !w.changed {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.committed[w.bucket] = w.tally
+		t.commit(w)
 	}
 }

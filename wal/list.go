@@ -20,6 +20,16 @@ func (s Span) Holds(id event.DeliveryID) bool {
 	return id.Compare(s.Low) >= 0 && (s.High.IsZero() || id.Compare(s.High) < 0)
 }
 
+// After returns what is left of the span once id has been reached.
+func (s Span) After(id event.DeliveryID) Span {
+	if s.NewestFirst {
+		s.High = id
+	} else {
+		s.Low = id.Next()
+	}
+	return s
+}
+
 // Requests yields, without their bodies, the requests that have a place in
 // span. An open iteration pins files, so callers keep it short.
 func (r reader) Requests(span Span) iter.Seq2[*event.Request, error] {

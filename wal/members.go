@@ -1,14 +1,114 @@
 package wal
 
 import (
+	"errors"
+	"iter"
 	"slices"
 
 	"holdfast/internal/event"
 )
 
+// DeliveryQuery chooses among the pending and the dead deliveries; finished ones have no index.
+// A zero field stands for any value.
+type DeliveryQuery struct {
+	Destination string
+	State       event.DeliveryState
+	Stage       event.Stage // Scheduled and Blocked share an index, so each finds both
+	Cause       string      // of dead ones
+	Connection  string      // of held ones
+}
+
+func (q *DeliveryQuery) matches(b Bucket) bool {
+	switch {
+	case q.State != 0 && q.State != b.Class.DeliveryState():
+		return false
+	case q.Cause != "":
+		return b.Class == DeliveriesDead && b.Cause == q.Cause
+	case q.Connection != "":
+		return b.Class == DeliveriesHeld && b.Cause == q.Connection
+	case q.Stage != 0:
+		return b.Class == stageClasses[q.Stage]
+	}
+	return b.Class.DeliveryState() != 0 && b.Class.Indexed()
+}
+
+var stageClasses = [...]Class{
+	event.Queued: DeliveriesQueued, event.Held: DeliveriesHeld,
+	event.Scheduled: DeliveriesWaiting, event.Blocked: DeliveriesWaiting,
+}
+
+// DeliveryIDs returns the first limit deliveries in span that q chooses.
+func (s *Store) DeliveryIDs(q DeliveryQuery, span Span, limit int) ([]event.DeliveryID, error) {
+	counts := s.tallies.counts()
+	if q.Destination != "" {
+		counts = s.tallies.counts(q.Destination)
+	}
+	var buckets []Bucket
+	for b := range counts {
+		if q.matches(b) {
+			buckets = append(buckets, b)
+		}
+	}
+	return s.Members(buckets, span, limit)
+}
+
+// ListDeliveries yields the deliveries in span that q chooses. It reads the
+// index a page at a time, so one may have changed by the time it is yielded.
+func (s *Store) ListDeliveries(q DeliveryQuery, span Span) iter.Seq2[*event.Delivery, error] {
+	return func(yield func(*event.Delivery, error) bool) {
+		for rest, page := span, 8; ; page = min(4*page, 1024) {
+			ids, err := s.DeliveryIDs(q, rest, page)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, id := range ids {
+				if d, err := s.Delivery(id); !errors.Is(err, ErrNotFound) && !yield(&d, err) {
+					return
+				}
+				rest = rest.After(id)
+			}
+			if len(ids) < page {
+				return
+			}
+		}
+	}
+}
+
+// RequestQuery chooses the requests in the state Rejected or Conflicting, or else the unrouted ones.
+// No others have an index.
+type RequestQuery struct {
+	Sources  []string // the names that they are stored under; none stands for any
+	State    event.RequestState
+	Unrouted bool
+}
+
+// RequestIDs returns the first limit requests in span that q chooses.
+func (s *Store) RequestIDs(q RequestQuery, span Span, limit int) ([]event.ID, error) {
+	class := requestClasses[q.State]
+	if q.Unrouted {
+		class = RequestsUnrouted
+	}
+	var buckets []Bucket
+	for b := range s.tallies.counts(q.Sources...) {
+		if b.Class == class {
+			buckets = append(buckets, b)
+		}
+	}
+	members, err := s.Members(buckets, span, limit)
+	ids := make([]event.ID, len(members))
+	for i, member := range members {
+		ids[i] = member.Request
+	}
+	return ids, err
+}
+
 // Members returns the first limit members in span of several indexed buckets
 // together. It does not wait for the writer, so it works while the disk is stalled.
 func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.DeliveryID, error) {
+	if len(buckets) == 0 {
+		return nil, nil
+	}
 	if !s.gate.enter() {
 		return nil, errClosed
 	}

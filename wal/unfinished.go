@@ -102,18 +102,16 @@ func (s *Store) BacklogsBy(owner func(source, connection string) string) map[str
 		routed        bool
 	}
 	parts, largest := map[part]int64{}, map[string]Backlog{}
-	s.tallies.mu.Lock()
-	for b, t := range s.tallies.committed {
-		if b.Class != UnfinishedBytes || t.n <= 0 {
+	for b, n := range s.tallies.counts() {
+		if b.Class != UnfinishedBytes || n <= 0 {
 			continue
 		}
 		p := part{owner(b.Name, b.Cause), b.Name, b.Cause != ""}
-		parts[p] = max(parts[p], t.n) // connections share a request, so no sum
-		if most := largest[p.owner]; t.n > most.Bytes || t.n == most.Bytes && b.Cause < most.Connection {
-			largest[p.owner] = Backlog{Bytes: t.n, Connection: b.Cause}
+		parts[p] = max(parts[p], n) // connections share a request, so no sum
+		if most := largest[p.owner]; n > most.Bytes || n == most.Bytes && b.Cause < most.Connection {
+			largest[p.owner] = Backlog{Bytes: n, Connection: b.Cause}
 		}
 	}
-	s.tallies.mu.Unlock()
 	backlogs := map[string]Backlog{}
 	for p, n := range parts {
 		b := backlogs[p.owner]
