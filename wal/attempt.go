@@ -43,23 +43,30 @@ func decodeAttempt(d *decoder) event.Attempt {
 
 // Record numbers a and makes it d's latest attempt. Call it inside Change.
 func (tx *Tx) Record(d *event.Delivery, a event.Attempt) error {
+	err := tx.archiveAttempt(d)
 	a.Number = d.Last.Number + 1
+	d.Last = a
+	return err
+}
+
+// archiveAttempt moves d's latest attempt out of its record, to make way for another. It may be repeated.
+func (tx *Tx) archiveAttempt(d *event.Delivery) error {
 	if d.Last.Number > 0 {
 		tx.putAttempt(d.ID, &d.Last)
 	}
-	d.Last = a
-	aged := a.Number - keptResponses
+	aged := d.Last.Number + 1 - keptResponses
 	if aged <= 1 {
 		return nil
 	}
-	return tx.get(attemptKey(d.ID, aged), func(value []byte) error {
+	err := tx.get(attemptKey(d.ID, aged), func(value []byte) error {
 		in := decoder{rest: string(value)}
 		if old := decodeAttempt(&in); in.err == nil && len(old.Headers)+len(old.Body) > 0 {
 			old.Headers, old.Body, old.ResponseDropped = nil, nil, true
 			tx.putAttempt(d.ID, &old)
 		}
-		return in.err
+		return nil
 	})
+	return unlessNotFound(err) // an old attempt that was lost to damage must not cost the new one
 }
 
 func (tx *Tx) putAttempt(id event.DeliveryID, a *event.Attempt) {

@@ -10,6 +10,32 @@ import (
 // ErrUnchanged is returned by a function given to Change that wants nothing written.
 var ErrUnchanged = errors.New("unchanged")
 
+// transition is one of internal/event's, with its arguments.
+type transition func(event.Delivery) (event.Delivery, bool)
+
+// move makes a transition on a stored delivery, or returns ErrUnchanged if that does not apply.
+func (tx *Tx) move(id event.DeliveryID, t transition) (after event.Delivery, err error) {
+	old, ticket, err := tx.current(id)
+	if err != nil {
+		return old, err
+	}
+	after, applies := t(old)
+	if !applies {
+		return old, ErrUnchanged
+	}
+	err = tx.put(&old, &after, ticket)
+	return after, err
+}
+
+// current returns a delivery as it stands, and its ticket if it still has one.
+func (tx *Tx) current(id event.DeliveryID) (event.Delivery, *Ticket, error) {
+	if t := tx.ticket(id); t != nil {
+		return t.delivery(), t, nil
+	}
+	d, err := tx.Delivery(id)
+	return d, nil, err
+}
+
 // Change lets edit alter a delivery, and brings the counts, the indexes, its
 // order key and its job into line. An error from edit writes nothing and is returned.
 func (tx *Tx) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
@@ -35,10 +61,6 @@ func (tx *Tx) ChangeKnown(id event.DeliveryID, known *Copy, edit func(*event.Del
 	if err := edit(&d); err != nil {
 		return err
 	}
-	if t != nil && BucketOf(&d) == BucketOf(&old) {
-		tx.index(t)
-		t = nil
-	}
 	return tx.put(&old, &d, t)
 }
 
@@ -52,6 +74,10 @@ func (tx *Tx) SetOutput(d *event.Delivery, contentType string, body []byte) {
 
 // put replaces old, whose State is zero if there is none, with d. t is old's ticket, if it has one.
 func (tx *Tx) put(old, d *event.Delivery, t *Ticket) error {
+	if t != nil && BucketOf(d) == BucketOf(old) {
+		tx.index(t)
+		t = nil
+	}
 	d.ChangedAt = tx.wall
 	if d.State == event.Pending {
 		d.Due = d.Due.Truncate(time.Microsecond)

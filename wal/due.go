@@ -8,37 +8,100 @@ import (
 	"holdfast/internal/event"
 )
 
-// DueEntry is a place in a destination's due index. It is stale once its
-// delivery is no longer Scheduled for that very time.
-type DueEntry struct {
-	Micros int64 // on the store's clock
-	ID     event.DeliveryID
-	// These are as the delivery is, and no part of the order.
+// IndexEntry is a place in one of a destination's two indexes: that of first attempts, in the order of arrival,
+// or the due index. It is only a hint, since its delivery may have moved on.
+type IndexEntry struct {
+	ID        event.DeliveryID
+	Scheduled bool  // it is in the due index
+	Micros    int64 // when it is due there, on the store's clock
+	// These are as a scheduled delivery is, and no part of the order.
 	Routed  bool
 	Untried bool // since it arrived or an operator retried it, or with the secret that is next
 }
 
+// DueEntry is IndexEntry.
+type DueEntry = IndexEntry
+
 // DueEntryOf returns the entry that d has while it is Scheduled.
-func DueEntryOf(d *event.Delivery) DueEntry {
-	return DueEntry{d.Due.UnixMicro(), d.ID, d.Routed, d.Budget.Since.IsZero() || d.Budget.Refused != ""}
+func DueEntryOf(d *event.Delivery) IndexEntry {
+	return IndexEntry{d.ID, true, d.Due.UnixMicro(), d.Routed, d.Budget.Since.IsZero() || d.Budget.Refused != ""}
 }
 
-// Due is the entry's time on the store's clock.
-func (e DueEntry) Due() time.Time { return time.UnixMicro(e.Micros) }
+// Describes reports whether e is still d's entry.
+func (e IndexEntry) Describes(d *event.Delivery) bool {
+	if e.Scheduled {
+		return d.Stage == event.Scheduled && d.Due.UnixMicro() == e.Micros
+	}
+	return d.Stage == event.Queued
+}
 
-// Compare orders entries as the index does.
-func (e DueEntry) Compare(other DueEntry) int {
+// Due is when the delivery may go, on the store's clock. For a first attempt that is its arrival.
+func (e IndexEntry) Due() time.Time {
+	if e.Scheduled || e.Micros != 0 {
+		return time.UnixMicro(e.Micros)
+	}
+	return e.ID.Request.Time()
+}
+
+// Compare orders the entries of one index.
+func (e IndexEntry) Compare(other IndexEntry) int {
 	return cmp.Or(cmp.Compare(e.Micros, other.Micros), e.ID.Compare(other.ID))
 }
 
 // Next returns the least place above e.
-func (e DueEntry) Next() DueEntry { return DueEntry{Micros: e.Micros, ID: e.ID.Next()} }
+func (e IndexEntry) Next() IndexEntry {
+	return IndexEntry{ID: e.ID.Next(), Scheduled: e.Scheduled, Micros: e.Micros}
+}
 
-func dueKey(destination string, e DueEntry) key {
+// Scan asks for up to Limit entries, from a place in an index on.
+type Scan struct {
+	From  IndexEntry
+	Limit int
+	// Latest asks for those whose time has come, the latest first.
+	Latest bool
+}
+
+// ScanIndexes reads a destination's indexes, and gives done what the scans found, one after the other. done is
+// called as for Submit: in its place among the Watcher's calls, and so never with a change that is not committed.
+func (s *Store) ScanIndexes(destination string, done func([]IndexEntry, error), scans ...Scan) {
+	s.Post(true, func(tx *Tx) {
+		var found []IndexEntry
+		var failure error
+		for _, scan := range scans {
+			entries, err := tx.scanIndex(destination, scan)
+			found, failure = append(found, entries...), cmp.Or(failure, err)
+		}
+		tx.After(func() { done(found, failure) })
+	})
+}
+
+func (tx *Tx) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
+	switch {
+	case scan.From.Scheduled && scan.Latest:
+		low, high := dueKey(destination, scan.From), dueKey(destination, tx.firstFuture())
+		return tx.dueEntries(destination, low, high, true, scan.Limit)
+	case scan.From.Scheduled:
+		return tx.Due(destination, scan.From, scan.Limit)
+	}
+	span := Span{Low: scan.From.ID, NewestFirst: scan.Latest}
+	ids, err := tx.Members(Bucket{Class: DeliveriesQueued, Name: destination}, span, scan.Limit)
+	entries := make([]IndexEntry, len(ids))
+	for i, id := range ids {
+		entries[i].ID = id
+	}
+	return entries, err
+}
+
+// firstFuture is the least place in a due index whose time has not come.
+func (tx *Tx) firstFuture() IndexEntry {
+	return IndexEntry{Scheduled: true, Micros: tx.now.UnixMicro() + 1}
+}
+
+func dueKey(destination string, e IndexEntry) key {
 	return key(binary.BigEndian.AppendUint64(newKey(spaceDue).name(destination), uint64(e.Micros))).delivery(e.ID)
 }
 
-func (tx *Tx) schedule(destination string, e DueEntry) {
+func (tx *Tx) schedule(destination string, e IndexEntry) {
 	value := tx.encoder()
 	value.flags(!e.Routed, e.Untried)
 	tx.set(dueKey(destination, e), *value)
@@ -48,27 +111,28 @@ func (tx *Tx) schedule(destination string, e DueEntry) {
 }
 
 // Due returns up to limit of a destination's due entries, from low on.
-func (tx *Tx) Due(destination string, low DueEntry, limit int) ([]DueEntry, error) {
+func (tx *Tx) Due(destination string, low IndexEntry, limit int) ([]IndexEntry, error) {
 	return tx.dueEntries(destination, dueKey(destination, low), newKey(spaceDue).name(destination).end(), false, limit)
 }
 
 // LatelyDue returns up to limit of the entries whose time has come, the latest first.
-func (tx *Tx) LatelyDue(destination string, limit int) ([]DueEntry, error) {
-	future := DueEntry{Micros: tx.now.UnixMicro() + 1}
-	return tx.dueEntries(destination, dueKey(destination, DueEntry{}), dueKey(destination, future), true, limit)
+func (tx *Tx) LatelyDue(destination string, limit int) ([]IndexEntry, error) {
+	future := IndexEntry{Micros: tx.now.UnixMicro() + 1}
+	return tx.dueEntries(destination, dueKey(destination, IndexEntry{}), dueKey(destination, future), true, limit)
 }
 
-func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limit int) ([]DueEntry, error) {
+func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {
 	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
-	var entries []DueEntry
+	var entries []IndexEntry
 	prefix := newKey(spaceDue).name(destination)
 	for row, err := range tx.scan(low, high, backwards) {
 		if err != nil {
 			return nil, err
 		}
-		e := DueEntry{Micros: int64(binary.BigEndian.Uint64(row.key[len(prefix):])), ID: lastDelivery(row.key)}
+		micros := int64(binary.BigEndian.Uint64(row.key[len(prefix):]))
+		e := IndexEntry{ID: lastDelivery(row.key), Scheduled: true, Micros: micros}
 		var unrouted bool
 		value := decoder{rest: string(row.value)}
 		value.flags(&unrouted, &e.Untried) // an empty value, as format 1 has, reads as neither

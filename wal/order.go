@@ -53,7 +53,7 @@ func (tx *Tx) keepOrder(old, d *event.Delivery) error {
 	}
 	if !wasInLine {
 		if head.IsZero() || d.ID.Compare(head) < 0 {
-			if err := tx.restage(head, event.Scheduled, event.Blocked); err != nil {
+			if err := tx.restage(head, event.Block); err != nil {
 				return err
 			}
 			head = d.ID
@@ -61,8 +61,8 @@ func (tx *Tx) keepOrder(old, d *event.Delivery) error {
 		}
 		tx.set(keys.member(d.ID), nil)
 	}
-	if d.Stage == event.Scheduled && head != d.ID {
-		d.Stage = event.Blocked
+	if head != d.ID {
+		*d, _ = event.Block(*d)
 	}
 	return nil
 }
@@ -76,7 +76,8 @@ func (tx *Tx) passHead(keys orderKeys, head event.DeliveryID) error {
 			return err
 		}
 		next := lastDelivery(row.key)
-		if err := tx.restage(next, event.Blocked, event.Scheduled); err != nil {
+		unblock := func(d event.Delivery) (event.Delivery, bool) { return event.Unblock(d, tx.now) }
+		if err := tx.restage(next, unblock); err != nil {
 			return err
 		}
 		tx.set(keys.head, key(nil).delivery(next))
@@ -86,20 +87,17 @@ func (tx *Tx) passHead(keys orderKeys, head event.DeliveryID) error {
 	return nil
 }
 
-// restage moves a delivery between two stages, if it is in the first.
-func (tx *Tx) restage(id event.DeliveryID, from, to event.Stage) error {
+// restage blocks or unblocks a delivery that stays in its line.
+func (tx *Tx) restage(id event.DeliveryID, move transition) error {
 	if id.IsZero() {
 		return nil
 	}
 	old, err := tx.changedDelivery(id)
-	if err != nil || old.Stage != from {
+	if err != nil {
 		return unlessNotFound(err) // a record is missing only until a rebuild ends, which sees to the line
 	}
-	d := old
-	d.Stage = to
-	if d.Due.Before(tx.now) {
-		d.Due = tx.now
+	if d, applies := move(old); applies {
+		tx.write(&old, &d, nil)
 	}
-	tx.write(&old, &d, nil)
 	return nil
 }

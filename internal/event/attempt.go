@@ -43,3 +43,12 @@ type Attempt struct {
 	NextDelay  time.Duration
 	RetryAfter bool // NextDelay is the destination's own wish
 }
+
+// Outcome is an attempt with what follows from it. All but Attempt is for one that failed.
+type Outcome struct {
+	Attempt Attempt
+	Cause   string
+	Safety  Safety
+	Budget  Budget    // with this attempt charged
+	Due     time.Time // of the next attempt, if there is to be one
+}

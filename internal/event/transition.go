@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Every change of a delivery's State or Stage is one of the functions in this file.
 // Each returns the delivery as it is afterwards, and whether the change applies to
@@ -16,6 +19,29 @@ func Decide(d Delivery, orderKey string, transformed bool, now time.Time) (Deliv
 	return scheduled(d, now), true
 }
 
+// Conclude makes an attempt d's latest, and then delivers, postpones or fails d as the attempt's Decision says.
+// It applies in every state. A delivery that has ended meanwhile stays so, unless the attempt succeeded.
+func Conclude(d Delivery, o Outcome) (Delivery, bool) {
+	a := &o.Attempt
+	a.Number = d.Last.Number + 1
+	if a.Decision != Delivered && d.State != Pending {
+		a.Decision, a.Why, a.NextDelay, a.RetryAfter = d.State, "it was "+d.State.String()+" during the attempt", 0, false
+	}
+	d.Last, d.Routed, d.Safety = *a, true, max(d.Safety, o.Safety)
+	switch {
+	case a.Decision == Delivered:
+		return Deliver(d)
+	case d.State != Pending:
+		return d, true
+	}
+	d.Budget = o.Budget
+	failure := Failure{o.Cause, cmp.Or(a.Error, a.Why)}
+	if a.Decision == Pending {
+		return Postpone(d, failure, o.Due)
+	}
+	return Fail(d, failure)
+}
+
 // Deliver applies in every state: what a destination has confirmed is delivered, even if it was discarded meanwhile.
 func Deliver(d Delivery) (Delivery, bool) {
 	d.Cause, d.Detail = "", ""
@@ -28,6 +54,15 @@ func Postpone(d Delivery, f Failure, due time.Time) (Delivery, bool) {
 		return d, false
 	}
 	d.Cause, d.Detail = f.Cause, f.Detail
+	return scheduled(d, due), true
+}
+
+// Hasten brings d's next attempt forward to due.
+func Hasten(d Delivery, due time.Time) (Delivery, bool) {
+	if d.Stage != Scheduled || !d.Due.After(due) {
+		return d, false
+	}
+	d.Last.NextDelay -= d.Due.Sub(due)
 	return scheduled(d, due), true
 }
 
