@@ -1,0 +1,102 @@
+// Package await is how tests wait for other goroutines and processes.
+//
+// A wait fails after ten seconds in which nothing was happening. Time in which the test's process has work
+// to do is not counted, and time on a crowded machine counts for less, so that neither load nor the race
+// detector fails a test.
+package await
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"time"
+)
+
+const (
+	patience = 10 * time.Second
+	// longest ends a wait in a process that is never idle.
+	longest = 4 * time.Minute
+	// longestTurn is the most that one look can cost, should the whole process be suspended during it.
+	longestTurn = time.Second
+)
+
+// Until calls done until it returns true. what completes "still waiting for".
+func Until(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for w := new(Wait); !done(); {
+		if !w.Pause() {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+// Success calls try until it returns nil, and otherwise fails with its last error.
+func Success(t testing.TB, what string, try func() error) {
+	t.Helper()
+	var w Wait
+	for err := try(); err != nil; err = try() {
+		if !w.Pause() {
+			t.Fatalf("still waiting for %s: %v", what, err)
+		}
+	}
+}
+
+// Receive returns the next value from c, or the zero value once c is closed.
+func Receive[T any](t testing.TB, what string, c <-chan T) (value T) {
+	t.Helper()
+	Until(t, what, func() bool {
+		select {
+		case value = <-c:
+			return true
+		case <-time.After(10 * time.Millisecond): // some senders drop what nobody is waiting for
+			return false
+		}
+	})
+	return value
+}
+
+// Wait is one wait, for a loop that the functions above do not fit. Its zero value is ready.
+type Wait struct {
+	// Extra is added to the ten seconds, for what is known to take real time, such as a browser's start.
+	Extra time.Duration
+
+	began, looked time.Time
+	idle          time.Duration
+}
+
+// Pause lets others run for a moment. It returns false when it is time to give up.
+func (w *Wait) Pause() bool {
+	if w.began.IsZero() {
+		w.began, w.looked = time.Now(), time.Now()
+	}
+	time.Sleep(time.Millisecond)
+	now := time.Now()
+	if !working() {
+		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / crowding())
+	}
+	w.looked = now
+	return w.idle < patience+w.Extra && now.Sub(w.began) < longest+w.Extra
+}
+
+// Progressed starts the ten seconds again.
+func (w *Wait) Progressed() { w.idle = 0 }
+
+// working reports whether any goroutine but the caller's has a processor or is waiting for one.
+func working() bool {
+	counts := []metrics.Sample{
+		{Name: "/sched/goroutines/running:goroutines"},
+		{Name: "/sched/goroutines/runnable:goroutines"},
+	}
+	metrics.Read(counts)
+	return counts[0].Value.Uint64()+counts[1].Value.Uint64() > 1
+}
+
+// crowding is how many threads have lately wanted each core: at least 1, and 1 outside Linux.
+func crowding() float64 {
+	var load float64
+	text, _ := os.ReadFile("/proc/loadavg")
+	_, _ = fmt.Sscan(string(text), &load)
+	return max(1, load/float64(runtime.NumCPU()))
+}
