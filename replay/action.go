@@ -5,18 +5,18 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
 func actionID(n uint64) string { return fmt.Sprintf("act_%012d", n) }
 
 // Record adds to the record of operator actions, and sets its ID and time.
-func (r *Runner) Record(a api.Action) error {
+func (r *Runner) Record(a wire.Action) error {
 	return r.o.Store.Update(func(tx *wal.Tx) error { return r.record(tx, a) })
 }
 
-func (r *Runner) record(tx *wal.Tx, a api.Action) error {
+func (r *Runner) record(tx *wal.Tx, a wire.Action) error {
 	var last uint64
 	for note, err := range tx.Notes(actionNotes, "", "", true) {
 		if err == nil {
@@ -30,7 +30,7 @@ func (r *Runner) record(tx *wal.Tx, a api.Action) error {
 	a.ID, a.Time = actionID(last+1), r.o.Clock.Now()
 	oldestKept, pruned := actionID(max(last+2, keptActions)-keptActions), 0
 	for note, err := range tx.Notes(actionNotes, "", "", false) {
-		var old api.Action
+		var old wire.Action
 		if err == nil {
 			err = decode(note.Value, &old)
 		}
@@ -47,8 +47,8 @@ func (r *Runner) record(tx *wal.Tx, a api.Action) error {
 }
 
 // Actions returns a page of operator actions, newest first.
-func (r *Runner) Actions(cursor string, limit int) (api.Page[api.Action], error) {
-	return page(r.o.Store, actionNotes, "act_", cursor, limit, func(note wal.Note) (a api.Action, err error) {
+func (r *Runner) Actions(cursor string, limit int) (wire.Page[wire.Action], error) {
+	return page(r.o.Store, actionNotes, "act_", cursor, limit, func(note wal.Note) (a wire.Action, err error) {
 		if err = decode(note.Value, &a); err != nil || a.Selected == 0 {
 			return a, err
 		}

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
+	"holdfast/internal/wire"
 	"holdfast/wal/query"
 )
 
@@ -70,14 +70,14 @@ func (s *selection) onItsWay(d *event.Delivery) skipped {
 // delivery selects what the submission means for one delivery.
 func (s *selection) delivery(request *event.Request, d *event.Delivery) error {
 	switch s.Kind {
-	case api.Retry:
+	case wire.Retry:
 		if err := retryable(d, s.config, s.runner.o.Store.Now()); errors.Is(err, skipOnItsWay) {
 			return s.onItsWay(d)
 		} else if err != nil {
 			return err
 		}
 		return s.send(chosen(opRetry, d), request, d)
-	case api.Discard:
+	case wire.Discard:
 		if d.State != event.Dead && d.State != event.Pending {
 			return skipped("already " + d.State.String())
 		}
@@ -108,7 +108,7 @@ func leadsElsewhere(cfg *config.Config, d *event.Delivery, c *config.Connection,
 // request selects what the submission means for a whole request.
 func (s *selection) request(request *event.Request) error {
 	store, whole := s.runner.o.Store, event.DeliveryID{Request: request.ID}
-	if s.Kind == api.Replay {
+	if s.Kind == wire.Replay {
 		return s.replayRequest(request)
 	}
 	deliveries, err := store.Deliveries(request)
@@ -119,7 +119,7 @@ func (s *selection) request(request *event.Request) error {
 	switch {
 	case err != nil:
 		return err
-	case (unrouted || request.State == event.Conflicting) && s.Kind == api.Discard:
+	case (unrouted || request.State == event.Conflicting) && s.Kind == wire.Discard:
 		return s.add(request, unit{Op: opRelease, ID: whole})
 	case request.State == event.Conflicting:
 		return skipped("conflicting, so only a replay can send it")
@@ -146,16 +146,16 @@ func (s *selection) replayRequest(request *event.Request) error {
 	case event.Handshake:
 		return skipped("a handshake, which is never delivered")
 	case event.Duplicate:
-		if !explicit && !s.Duplicates && s.filter.State != api.Duplicate {
+		if !explicit && !s.Duplicates && s.filter.State != wire.Duplicate {
 			return skipped("a duplicate")
 		}
 	case event.Conflicting:
-		if !explicit && s.filter.State != api.Conflicting {
+		if !explicit && s.filter.State != wire.Conflicting {
 			return skipped("conflicting")
 		}
 	case event.Rejected:
 		switch {
-		case !explicit && s.filter.State != api.Rejected:
+		case !explicit && s.filter.State != wire.Rejected:
 			return skipped("rejected")
 		case s.filter.Destination != "" || s.filter.Connection != "":
 			return skipped("rejected, and once verified it would go to every destination")
@@ -277,7 +277,7 @@ func (s *selection) seeksUndelivered(from *event.Delivery) bool {
 	case len(s.IDs) > 0 || s.Again:
 		return false
 	case from == nil:
-		return s.filter.State == api.Duplicate
+		return s.filter.State == wire.Duplicate
 	}
 	return from.State == event.Filtered || from.State == event.Discarded
 }

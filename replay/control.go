@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -16,38 +16,38 @@ import (
 const cancelGrace = 5 * time.Second
 
 // Pause stops a job from starting more deliveries.
-func (r *Runner) Pause(id string) (api.Job, error) {
-	return r.control(id, "pause", api.JobPaused, func(_ *wal.Tx, j *job) { j.Reason = "paused by an operator" })
+func (r *Runner) Pause(id string) (wire.Job, error) {
+	return r.control(id, "pause", wire.JobPaused, func(_ *wal.Tx, j *job) { j.Reason = "paused by an operator" })
 }
 
 // Resume lets a paused job go on, with a slow start.
-func (r *Runner) Resume(id string) (api.Job, error) {
-	return r.control(id, "resume", api.JobRunning, func(_ *wal.Tx, j *job) { j.Reason, j.flow = "", nil })
+func (r *Runner) Resume(id string) (wire.Job, error) {
+	return r.control(id, "resume", wire.JobRunning, func(_ *wal.Tx, j *job) { j.Reason, j.flow = "", nil })
 }
 
 // Cancel skips what a job has not started. What it has started stays pending.
-func (r *Runner) Cancel(id string) (api.Job, error) {
-	return r.control(id, "cancel", api.JobCancelling, func(tx *wal.Tx, j *job) {
+func (r *Runner) Cancel(id string) (wire.Job, error) {
+	return r.control(id, "cancel", wire.JobCancelling, func(tx *wal.Tx, j *job) {
 		j.skip("cancelled", j.Selected-j.Done)
 		j.Done, j.Reason, j.flow = j.Selected, "", nil
 		dropSelection(tx, j.ID)
 	})
 }
 
-func (r *Runner) control(id, verb string, to api.JobState, change func(*wal.Tx, *job)) (api.Job, error) {
+func (r *Runner) control(id, verb string, to wire.JobState, change func(*wal.Tx, *job)) (wire.Job, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now, err := r.Job(id)
-	if err != nil || now.State == to || now.State == api.JobCancelled && to == api.JobCancelling {
+	if err != nil || now.State == to || now.State == wire.JobCancelled && to == wire.JobCancelling {
 		return now, err
 	}
 	i := slices.IndexFunc(r.active, func(j *job) bool { return j.ID == id })
-	if i < 0 || now.State == api.JobCancelling {
-		return api.Job{}, api.Errorf(api.CodeConflict, "cannot %s %s: it is %s", verb, id, now.State)
+	if i < 0 || now.State == wire.JobCancelling {
+		return wire.Job{}, wire.Errorf(wire.CodeConflict, "cannot %s %s: it is %s", verb, id, now.State)
 	}
 	j := r.active[i]
 	err = r.o.Store.Update(func(tx *wal.Tx) error {
-		if err := r.record(tx, api.Action{Action: "job." + verb, Subject: id, Target: j.Target}); err != nil {
+		if err := r.record(tx, wire.Action{Action: "job." + verb, Subject: id, Target: j.Target}); err != nil {
 			return err
 		}
 		j.State = to
@@ -55,7 +55,7 @@ func (r *Runner) control(id, verb string, to api.JobState, change func(*wal.Tx, 
 		return j.save(tx)
 	})
 	if err != nil {
-		return api.Job{}, err
+		return wire.Job{}, err
 	}
 	r.stepOrPause(context.Background(), j)
 	r.signal()
@@ -64,7 +64,7 @@ func (r *Runner) control(id, verb string, to api.JobState, change func(*wal.Tx, 
 
 func (r *Runner) pauseItself(j *job, reason string) error {
 	r.o.Log.Warn("job paused itself", "job", j.ID, "reason", reason)
-	j.State, j.Reason = api.JobPaused, reason
+	j.State, j.Reason = wire.JobPaused, reason
 	return r.o.Store.Update(j.save)
 }
 
@@ -80,7 +80,7 @@ func (r *Runner) letGo(ctx context.Context, j *job) error {
 	}
 	f := j.flow
 	if f.leftovers == nil {
-		f.leftovers = &query.Search{Filter: query.Filter{Filter: api.Filter{State: api.Pending, Job: j.ID}}, Deliveries: true}
+		f.leftovers = &query.Search{Filter: query.Filter{Filter: wire.Filter{State: wire.Pending, Job: j.ID}}, Deliveries: true}
 	}
 	slice, err := f.leftovers.Next(ctx, r.o.Store, batchSize)
 	if slice.Complete {

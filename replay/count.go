@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 // How much of the latest previews is remembered: at most 8 MiB.
@@ -127,9 +127,9 @@ func (s *selection) checkCount() error {
 	switch {
 	case s.Counted == "":
 	case s.preview.Selected == 0 && len(s.preview.LeftOut) > 0:
-		return api.Errorf(api.CodeNothingToDo, "nothing of what was counted is left to %s: %s", s.Kind, s.reasons())
+		return wire.Errorf(wire.CodeNothingToDo, "nothing of what was counted is left to %s: %s", s.Kind, s.reasons())
 	case s.confirmed == nil && s.tally.String() != s.Counted:
-		return api.Errorf(api.CodeConflict,
+		return wire.Errorf(wire.CodeConflict,
 			"what there is to %s, where it goes or how safe that is has changed since the count; nothing was done, so count again", s.Kind)
 	}
 	return nil

@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
@@ -61,9 +61,9 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func wantCode(t *testing.T, err error, code api.Code, text string) {
+func wantCode(t *testing.T, err error, code wire.Code, text string) {
 	t.Helper()
-	if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, text) {
+	if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, text) {
 		t.Errorf("got %v, want %s with %q", err, code, text)
 	}
 }
@@ -193,7 +193,7 @@ func (w *world) bury(from, to int, connections ...string) (ids []string) {
 	return ids
 }
 
-func (w *world) submit(s api.Submission) api.Job {
+func (w *world) submit(s wire.Submission) wire.Job {
 	w.t.Helper()
 	j, err := w.Submit(w.t.Context(), s)
 	check(w.t, err)
@@ -201,7 +201,7 @@ func (w *world) submit(s api.Submission) api.Job {
 }
 
 // await returns the job once it satisfies holds, and checks its totals at every look.
-func (w *world) await(id, what string, holds func(api.Job) bool) (j api.Job) {
+func (w *world) await(id, what string, holds func(wire.Job) bool) (j wire.Job) {
 	w.t.Helper()
 	eventually(w.t, what, func() bool {
 		var err error
@@ -215,13 +215,13 @@ func (w *world) await(id, what string, holds func(api.Job) bool) (j api.Job) {
 	return j
 }
 
-func (w *world) finish(id string) api.Job {
+func (w *world) finish(id string) wire.Job {
 	w.t.Helper()
-	return w.await(id, "the job finishes", func(j api.Job) bool { return j.State.Finished() })
+	return w.await(id, "the job finishes", func(j wire.Job) bool { return j.State.Finished() })
 }
 
 // do runs a job at full speed.
-func (w *world) do(s api.Submission) api.Job {
+func (w *world) do(s wire.Submission) wire.Job {
 	w.t.Helper()
 	s.Rate = new(0.0)
 	return w.finish(w.submit(s).ID)
@@ -244,4 +244,4 @@ func (w *world) dead(destination string) (n int64) {
 	return n
 }
 
-var allDead = api.Filter{State: api.Dead}
+var allDead = wire.Filter{State: wire.Dead}

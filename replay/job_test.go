@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -20,7 +20,7 @@ func keepPace(w *world, id string, started int64, tenths int) {
 	for range tenths {
 		w.clock.Advance(100 * time.Millisecond)
 		started += 50
-		j := w.await(id, "the job keeps up", func(j api.Job) bool { return j.Delivered >= min(started, j.Selected) })
+		j := w.await(id, "the job keeps up", func(j wire.Job) bool { return j.Delivered >= min(started, j.Selected) })
 		if got := j.Selected - j.Remaining; got > started {
 			w.t.Fatalf("%d started where the rate allows %d", got, started)
 		}
@@ -30,7 +30,7 @@ func keepPace(w *world, id string, started int64, tenths int) {
 func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 1000, "a")
-	id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(500.0)}).ID
+	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(500.0)}).ID
 	keepPace(w, id, 1, 10)
 	check(t, w.store.Sync())
 	w.clock.Advance(100 * time.Millisecond)
@@ -39,7 +39,7 @@ func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 	w.stop()
 
 	w = boot(t, after, w.clock, w.app)
-	j := w.await(id, "the job goes on", func(j api.Job) bool { return j.Open == 0 && j.Delivered%50 == 2 })
+	j := w.await(id, "the job goes on", func(j wire.Job) bool { return j.Open == 0 && j.Delivered%50 == 2 })
 	keepPace(w, id, j.Delivered, 10)
 	if j = w.finish(id); j.Delivered != 1000 || w.dead("a") != 0 {
 		t.Errorf("%+v", j)
@@ -52,16 +52,16 @@ func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 600, "a")
-	preview, err := w.Preview(t.Context(), api.Submission{Kind: api.Retry, Filter: allDead})
-	if err != nil || preview.Selected != 600 || preview.Rate != api.DefaultRate || w.dead("a") != 600 {
+	preview, err := w.Preview(t.Context(), wire.Submission{Kind: wire.Retry, Filter: allDead})
+	if err != nil || preview.Selected != 600 || preview.Rate != wire.DefaultRate || w.dead("a") != 600 {
 		t.Fatal(preview, err)
 	}
 	w.clock.Advance(time.Second)
 	w.bury(600, 610, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.0), AsOf: preview.AsOf}).ID
+	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0), AsOf: preview.AsOf}).ID
 	w.bury(610, 620, "a")
-	if j := w.await(id, "it says why it waits", func(j api.Job) bool { return strings.Contains(j.Reason, "paused") }); j.Open > 64 {
+	if j := w.await(id, "it says why it waits", func(j wire.Job) bool { return strings.Contains(j.Reason, "paused") }); j.Open > 64 {
 		t.Errorf("%d are open in a lane that does not move", j.Open)
 	}
 	check(t, w.lanes.Resume("a"))
@@ -71,16 +71,16 @@ func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 }
 
 func TestTwinsAndOverlapsSendOnce(t *testing.T) {
-	for _, kinds := range [][2]api.Kind{{api.Retry, api.Retry}, {api.Replay, api.Replay}, {api.Retry, api.Replay}, {api.Replay, api.Retry}} {
+	for _, kinds := range [][2]wire.Kind{{wire.Retry, wire.Retry}, {wire.Replay, wire.Replay}, {wire.Retry, wire.Replay}, {wire.Replay, wire.Retry}} {
 		t.Run(fmt.Sprint(kinds), func(t *testing.T) {
 			w := newWorld(t)
 			w.bury(0, 300, "a")
 			check(t, w.lanes.Pause("a"))
-			var twins [4]api.Job
+			var twins [4]wire.Job
 			var submitting sync.WaitGroup
 			for i := range twins {
 				submitting.Go(func() {
-					twins[i], _ = w.Submit(t.Context(), api.Submission{Kind: kinds[0], Filter: allDead, Rate: new(0.0)})
+					twins[i], _ = w.Submit(t.Context(), wire.Submission{Kind: kinds[0], Filter: allDead, Rate: new(0.0)})
 				})
 			}
 			submitting.Wait()
@@ -89,7 +89,7 @@ func TestTwinsAndOverlapsSendOnce(t *testing.T) {
 					t.Fatalf("%+v", twins)
 				}
 			}
-			overlap := w.submit(api.Submission{Kind: kinds[1], Filter: api.Filter{Source: "src", Destination: "a"}, Rate: new(0.0)})
+			overlap := w.submit(wire.Submission{Kind: kinds[1], Filter: wire.Filter{Source: "src", Destination: "a"}, Rate: new(0.0)})
 			check(t, w.lanes.Resume("a"))
 			if sum := w.finish(twins[0].ID).Delivered + w.finish(overlap.ID).Delivered; sum != 300 || overlap.Selected < 200 {
 				t.Errorf("%d delivered; the overlap selected %d", sum, overlap.Selected)
@@ -101,7 +101,7 @@ func TestTwinsAndOverlapsSendOnce(t *testing.T) {
 
 func TestIdempotencyKeyOutlastsTheJobAndARestart(t *testing.T) {
 	w := newWorld(t)
-	s := api.Submission{Kind: api.Retry, IDs: w.bury(0, 1, "a"), IdempotencyKey: "k"}
+	s := wire.Submission{Kind: wire.Retry, IDs: w.bury(0, 1, "a"), IdempotencyKey: "k"}
 	first := w.do(s)
 	w.stop()
 	w = boot(t, w.disk, w.clock, w.app)
@@ -109,9 +109,9 @@ func TestIdempotencyKeyOutlastsTheJobAndARestart(t *testing.T) {
 		t.Errorf("%+v", again)
 	}
 	w.app.want(t, "/a", 1)
-	s.Kind = api.Replay
+	s.Kind = wire.Replay
 	_, err := w.Submit(t.Context(), s)
-	wantCode(t, err, api.CodeConflict, first.ID)
+	wantCode(t, err, wire.CodeConflict, first.ID)
 }
 
 func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
@@ -119,10 +119,10 @@ func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
 		w := newWorld(t)
 		w.bury(0, 600, "a")
 		w.app.status.Store(status)
-		id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.0)}).ID
-		j := w.await(id, "it pauses", func(j api.Job) bool {
+		id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
+		j := w.await(id, "it pauses", func(j wire.Job) bool {
 			w.clock.Advance(100 * time.Millisecond)
-			return j.State == api.JobPaused
+			return j.State == wire.JobPaused
 		})
 		if j.Remaining < 400 || !strings.Contains(j.Reason, fmt.Sprint(status)) && !strings.Contains(j.Reason, "died") {
 			t.Errorf("%+v", j)
@@ -145,7 +145,7 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 200, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.0)}).ID
+	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
 	for _, text := range ids[:64] {
 		d := w.delivery(text)
 		check(t, w.store.Apply(func(tx *wal.Tx) error {
@@ -153,29 +153,29 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 		}))
 	}
 	check(t, w.lanes.Resume("a"))
-	w.await(id, "the rest are delivered", func(j api.Job) bool { return j.Delivered == 136 && strings.Contains(j.Reason, "later") })
+	w.await(id, "the rest are delivered", func(j wire.Job) bool { return j.Delivered == 136 && strings.Contains(j.Reason, "later") })
 }
 
 func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 300, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.0)}).ID
+	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
 	_, err := w.Pause(id)
 	check(t, err)
 	w.stop()
 	w = boot(t, w.disk, w.clock, w.app)
-	if j, _ := w.Job(id); j.State != api.JobPaused || j.Open != 64 {
+	if j, _ := w.Job(id); j.State != wire.JobPaused || j.Open != 64 {
 		t.Fatalf("%+v", j)
 	}
 	_, err = w.Cancel(id)
 	check(t, err)
 	w.clock.Advance(5 * time.Second)
-	if j := w.finish(id); j.State != api.JobCancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
+	if j := w.finish(id); j.State != wire.JobCancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
 		t.Errorf("%+v", j)
 	}
 	_, err = w.Resume(id)
-	wantCode(t, err, api.CodeConflict, "cancelled")
+	wantCode(t, err, wire.CodeConflict, "cancelled")
 	check(t, w.lanes.Resume("a"))
 	eventually(t, "those started are delivered", func() bool { all, _ := w.app.count("/a"); return all == 64 })
 
@@ -192,14 +192,14 @@ func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
 
 func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	w := newWorld(t)
-	old := w.do(api.Submission{Kind: api.Discard, IDs: w.bury(0, 1, "a")})
+	old := w.do(wire.Submission{Kind: wire.Discard, IDs: w.bury(0, 1, "a")})
 	w.clock.Advance(91 * 24 * time.Hour)
 	w.bury(1, 600, "a")
-	if j := w.do(api.Submission{Kind: api.Discard, Filter: allDead}); j.Discarded != 599 || w.dead("a") != 0 {
+	if j := w.do(wire.Submission{Kind: wire.Discard, Filter: allDead}); j.Discarded != 599 || w.dead("a") != 0 {
 		t.Errorf("%+v", j)
 	}
 	_, err := w.Job(old.ID)
-	wantCode(t, err, api.CodeNotFound, old.ID)
+	wantCode(t, err, wire.CodeNotFound, old.ID)
 	if actions, _ := w.Actions("", 10); len(actions.Items) != 1 {
 		t.Errorf("%+v", actions)
 	}
@@ -209,7 +209,7 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	}
 
 	w.bury(600, 610, "a")
-	w.submit(api.Submission{Kind: api.Retry, Filter: allDead, Rate: new(0.001)})
+	w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.001)})
 	eventually(t, "one is delivered", func() bool { return w.store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "a"}) == 1 })
 	check(t, w.store.Sync())
 	var writes atomic.Int64
@@ -230,15 +230,15 @@ func BenchmarkDrain(b *testing.B) {
 	w := newWorld(b)
 	w.bury(0, b.N, "a")
 	b.ResetTimer()
-	w.do(api.Submission{Kind: api.Retry, Filter: allDead})
+	w.do(wire.Submission{Kind: wire.Retry, Filter: allDead})
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "deliveries/s")
 }
 
 func TestReplaySkipsWhatARetryDeliveredMeanwhile(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 2, "a")
-	slow := w.submit(api.Submission{Kind: api.Replay, Filter: api.Filter{Destination: "a"}, Rate: new(1.0)})
-	w.do(api.Submission{Kind: api.Retry, IDs: ids[1:]})
+	slow := w.submit(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Destination: "a"}, Rate: new(1.0)})
+	w.do(wire.Submission{Kind: wire.Retry, IDs: ids[1:]})
 	w.clock.Advance(time.Second)
 	if j := w.finish(slow.ID); j.Delivered != 1 || j.Skipped != 1 {
 		t.Errorf("%+v", j)

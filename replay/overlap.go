@@ -3,8 +3,8 @@ package replay
 import (
 	"errors"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -38,10 +38,10 @@ func (o *othersWork) allow(tx *wal.Tx, u *unit, job string, from *event.Delivery
 }
 
 // pausedFor returns the paused jobs that may have selected what p does, whatever their filters.
-func (r *Runner) pausedFor(p api.Preview) (ids []string, err error) {
+func (r *Runner) pausedFor(p wire.Preview) (ids []string, err error) {
 	jobs, err := r.Unfinished()
 	for _, j := range jobs {
-		if j.State != api.JobPaused || j.Remaining == 0 || j.ID == p.ExistingJob {
+		if j.State != wire.JobPaused || j.Remaining == 0 || j.ID == p.ExistingJob {
 			continue
 		}
 		for destination := range j.Destinations {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -17,7 +17,7 @@ const (
 	jobNotes       wal.Notes = "job"       // by ID, a record
 	keyNotes       wal.Notes = "job-key"   // by idempotency key, a job's ID
 	selectionNotes wal.Notes = "selection" // by job and number, up to batchSize units
-	actionNotes    wal.Notes = "action"    // by number, an api.Action
+	actionNotes    wal.Notes = "action"    // by number, an wire.Action
 	followedNotes  wal.Notes = "followed"  // by job and request, nothing; see following
 )
 
@@ -31,7 +31,7 @@ const (
 
 // record is a job as it is stored. Until it has finished, its totals leave out what the store counts.
 type record struct {
-	api.Job
+	wire.Job
 	Done    int64    `json:"done"`   // units dealt with; the cursor
 	Handed  int64    `json:"handed"` // of those, made pending
 	Digest  string   `json:"digest"` // of the submission
@@ -87,7 +87,7 @@ func (r *Runner) endings(id string) endings {
 }
 
 // view adds e, which must have been read before rec, to rec's totals.
-func (rec record) view(e endings) api.Job {
+func (rec record) view(e endings) wire.Job {
 	if !rec.State.Finished() {
 		rec.Delivered += e.delivered
 		rec.Failed += e.failed
@@ -100,7 +100,7 @@ func (rec record) view(e endings) api.Job {
 func (r *Runner) load(id string) (rec record, err error) {
 	value, err := r.o.Store.Note(jobNotes, id)
 	if errors.Is(err, wal.ErrNotFound) {
-		return rec, api.Errorf(api.CodeNotFound, "there is no job %.64q", id)
+		return rec, wire.Errorf(wire.CodeNotFound, "there is no job %.64q", id)
 	}
 	if err == nil {
 		err = decode(value, &rec)
@@ -109,15 +109,15 @@ func (r *Runner) load(id string) (rec record, err error) {
 }
 
 // Job returns a job as it stands.
-func (r *Runner) Job(id string) (api.Job, error) {
+func (r *Runner) Job(id string) (wire.Job, error) {
 	e := r.endings(id)
 	rec, err := r.load(id)
 	return rec.view(e), err
 }
 
 // Unfinished returns the jobs that have not finished, oldest first.
-func (r *Runner) Unfinished() ([]api.Job, error) {
-	jobs := []api.Job{}
+func (r *Runner) Unfinished() ([]wire.Job, error) {
+	jobs := []wire.Job{}
 	for _, id := range *r.activeIDs.Load() {
 		j, err := r.Job(id)
 		if err != nil {
@@ -131,21 +131,21 @@ func (r *Runner) Unfinished() ([]api.Job, error) {
 }
 
 // Jobs returns a page of jobs, newest first.
-func (r *Runner) Jobs(cursor string, limit int) (api.Page[api.Job], error) {
-	return page(r.o.Store, jobNotes, "job_", cursor, limit, func(note wal.Note) (api.Job, error) { return r.Job(note.Name) })
+func (r *Runner) Jobs(cursor string, limit int) (wire.Page[wire.Job], error) {
+	return page(r.o.Store, jobNotes, "job_", cursor, limit, func(note wal.Note) (wire.Job, error) { return r.Job(note.Name) })
 }
 
-func page[T any](store *wal.Store, space wal.Notes, prefix, cursor string, limit int, item func(wal.Note) (T, error)) (api.Page[T], error) {
-	p := api.Page[T]{Items: []T{}}
+func page[T any](store *wal.Store, space wal.Notes, prefix, cursor string, limit int, item func(wal.Note) (T, error)) (wire.Page[T], error) {
+	p := wire.Page[T]{Items: []T{}}
 	if cursor != "" && !strings.HasPrefix(cursor, prefix) {
-		return p, api.Errorf(api.CodeInvalid, "cursor: %.64q is not the next of a page of this list", cursor)
+		return p, wire.Errorf(wire.CodeInvalid, "cursor: %.64q is not the next of a page of this list", cursor)
 	}
 	for note, err := range store.Notes(space, "", cursor, true) {
 		if err != nil || len(p.Items) == limit {
 			return p, err
 		}
 		it, err := item(note)
-		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeNotFound {
+		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNotFound {
 			continue // just pruned
 		} else if err != nil {
 			return p, err
@@ -160,9 +160,9 @@ func page[T any](store *wal.Store, space wal.Notes, prefix, cursor string, limit
 func (r *Runner) finish(j *job) error {
 	rec, e := j.record, r.endings(j.ID)
 	rec.Job = rec.view(e)
-	rec.State, rec.Reason, rec.FinishedAt = api.JobDone, "", r.o.Clock.Now()
-	if j.State == api.JobCancelling {
-		rec.State = api.JobCancelled
+	rec.State, rec.Reason, rec.FinishedAt = wire.JobDone, "", r.o.Clock.Now()
+	if j.State == wire.JobCancelling {
+		rec.State = wire.JobCancelled
 	}
 	err := r.o.Store.Update(func(tx *wal.Tx) error {
 		for _, class := range [...]wal.Class{wal.JobDelivered, wal.JobFailed, wal.JobSkipped} {

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -14,8 +14,8 @@ func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 2, "a")
 	w.configure(twoWays + `transform = '{m: .body.n}'`)
-	w.do(api.Submission{Kind: api.Retry, IDs: ids[:1]})
-	w.do(api.Submission{Kind: api.Replay, IDs: ids[1:]})
+	w.do(wire.Submission{Kind: wire.Retry, IDs: ids[:1]})
+	w.do(wire.Submission{Kind: wire.Replay, IDs: ids[1:]})
 	w.app.want(t, `/a {"n":0}`, 1)
 	w.app.want(t, `/a {"m":1}`, 1)
 	w.app.want(t, "/", 2)
@@ -28,11 +28,11 @@ func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 func TestReplayingOneDestinationSendsNothingToAnother(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 20, "a", "b")
-	w.do(api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Dead, Destination: "a"}})
+	w.do(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Dead, Destination: "a"}})
 	w.app.want(t, "/a", 20)
 
 	w.configure(strings.Replace(twoWays, `destination = "b"`, `destination = "a"`, 1))
-	if j := w.do(api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Dead, Destination: "b"}}); j.Selected != 0 || len(j.LeftOut) != 1 {
+	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Dead, Destination: "b"}}); j.Selected != 0 || len(j.LeftOut) != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/", 20)
@@ -46,14 +46,14 @@ func TestDuplicatesGoByIDOrWhenAskedFor(t *testing.T) {
 	w.arrive(1, false)
 	forced := w.arrive(1, false)
 	w.arrive(1, false)
-	toA := api.Filter{Source: "src", Destination: "a"}
-	if j := w.do(api.Submission{Kind: api.Replay, Filter: toA}); j.Delivered != 1 || j.LeftOut["a duplicate"] != 2 {
+	toA := wire.Filter{Source: "src", Destination: "a"}
+	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: toA}); j.Delivered != 1 || j.LeftOut["a duplicate"] != 2 {
 		t.Errorf("%+v", j)
 	}
-	if j := w.do(api.Submission{Kind: api.Replay, IDs: []string{forced.ID.String()}}); j.Requests != 1 || j.Delivered != 2 {
+	if j := w.do(wire.Submission{Kind: wire.Replay, IDs: []string{forced.ID.String()}}); j.Requests != 1 || j.Delivered != 2 {
 		t.Errorf("one request on two connections: %+v", j)
 	}
-	if j := w.do(api.Submission{Kind: api.Replay, Filter: toA, Duplicates: true}); j.Delivered != 1 {
+	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: toA, Duplicates: true}); j.Delivered != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/a", 3)
@@ -62,7 +62,7 @@ func TestDuplicatesGoByIDOrWhenAskedFor(t *testing.T) {
 func TestReplayRunTwiceSendsOnce(t *testing.T) {
 	w := newWorld(t)
 	w.arrive(1, false)
-	s := api.Submission{Kind: api.Replay, Filter: api.Filter{Destination: "a"}}
+	s := wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Destination: "a"}}
 	want := func(when string, n int64) {
 		t.Helper()
 		if j := w.do(s); j.Delivered != n {
@@ -84,13 +84,13 @@ func TestUnroutedRequestsWaitUntilReplayedOrDiscarded(t *testing.T) {
 	unwanted := w.arrive(0, true)
 	w.arrive(1, true)
 	unrouted := func() int64 { return w.store.Count(wal.Bucket{Class: wal.RequestsUnrouted, Name: "src"}) }
-	replayAll := api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Unrouted}}
+	replayAll := wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Unrouted}}
 	unconnected, _, _ := strings.Cut(twoWays, "[connections")
 	w.configure(unconnected)
 	if j := w.do(replayAll); j.Selected != 0 || unrouted() != 2 {
 		t.Errorf("without a connection: %+v", j)
 	}
-	if j := w.do(api.Submission{Kind: api.Discard, IDs: []string{unwanted.ID.String()}}); j.Discarded != 1 {
+	if j := w.do(wire.Submission{Kind: wire.Discard, IDs: []string{unwanted.ID.String()}}); j.Discarded != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.configure(twoWays + `events = ["release"]`)
@@ -104,33 +104,33 @@ func TestUnroutedRequestsWaitUntilReplayedOrDiscarded(t *testing.T) {
 func TestRetryByIDRevivesWhatHasEnded(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 1, "a")
-	w.do(api.Submission{Kind: api.Discard, IDs: ids})
-	w.do(api.Submission{Kind: api.Retry, IDs: append(ids, ids[0])})
-	w.do(api.Submission{Kind: api.Retry, IDs: ids})
+	w.do(wire.Submission{Kind: wire.Discard, IDs: ids})
+	w.do(wire.Submission{Kind: wire.Retry, IDs: append(ids, ids[0])})
+	w.do(wire.Submission{Kind: wire.Retry, IDs: ids})
 	if d := w.delivery(ids[0]); d.State != event.Delivered || d.Last.Number != 2 {
 		t.Errorf("%+v", d)
 	}
-	_, err := w.Submit(t.Context(), api.Submission{Kind: api.Discard, IDs: ids})
-	wantCode(t, err, api.CodeNothingToDo, "already delivered")
+	_, err := w.Submit(t.Context(), wire.Submission{Kind: wire.Discard, IDs: ids})
+	wantCode(t, err, wire.CodeNothingToDo, "already delivered")
 }
 
 func TestRefusals(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 1, "a")
-	for text, s := range map[string]api.Submission{
+	for text, s := range map[string]wire.Submission{
 		"kind":            {Kind: "resend", IDs: ids},
-		"say what":        {Kind: api.Replay},
-		"white space":     {Kind: api.Discard, Filter: api.Filter{Source: " "}},
-		"not delivered":   {Kind: api.Retry, Filter: api.Filter{State: api.Delivered}},
-		"IDs or a filter": {Kind: api.Retry, IDs: ids, Filter: api.Filter{Source: "src"}},
-		"rate":            {Kind: api.Retry, IDs: ids, Rate: new(-1.0)},
-		"neither":         {Kind: api.Retry, IDs: []string{"evt_0"}},
+		"say what":        {Kind: wire.Replay},
+		"white space":     {Kind: wire.Discard, Filter: wire.Filter{Source: " "}},
+		"not delivered":   {Kind: wire.Retry, Filter: wire.Filter{State: wire.Delivered}},
+		"IDs or a filter": {Kind: wire.Retry, IDs: ids, Filter: wire.Filter{Source: "src"}},
+		"rate":            {Kind: wire.Retry, IDs: ids, Rate: new(-1.0)},
+		"neither":         {Kind: wire.Retry, IDs: []string{"evt_0"}},
 	} {
 		_, err := w.Submit(t.Context(), s)
-		wantCode(t, err, api.CodeInvalid, text)
+		wantCode(t, err, wire.CodeInvalid, text)
 	}
-	_, err := w.Submit(t.Context(), api.Submission{Kind: api.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
-	wantCode(t, err, api.CodeNotFound, "nothing was changed")
+	_, err := w.Submit(t.Context(), wire.Submission{Kind: wire.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
+	wantCode(t, err, wire.CodeNotFound, "nothing was changed")
 	if jobs, _ := w.Jobs("", 10); len(jobs.Items) != 0 || w.dead("a") != 1 {
 		t.Errorf("%+v", jobs)
 	}

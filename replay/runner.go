@@ -17,10 +17,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -147,7 +147,7 @@ func (r *Runner) stepOrPause(ctx context.Context, j *job) pace {
 		return pace{}
 	}
 	p, err := r.step(ctx, j)
-	if err != nil && !errors.Is(err, wal.ErrHealing) && ctx.Err() == nil && j.State == api.JobRunning {
+	if err != nil && !errors.Is(err, wal.ErrHealing) && ctx.Err() == nil && j.State == wire.JobRunning {
 		_ = r.pauseItself(j, err.Error()) // fails only when the store has stopped, which is reported there
 	}
 	return p

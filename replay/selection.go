@@ -10,16 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
 
 // selection turns a submission into units. A preview and a job share it, so they count alike.
 type selection struct {
-	api.Submission
+	wire.Submission
 	runner *Runner
 	config *config.Config
 	health map[string]Health
@@ -33,7 +33,7 @@ type selection struct {
 	tally     tally
 	inFlight  map[string]int // by destination
 
-	preview    api.Preview
+	preview    wire.Preview
 	namedLimit int64
 	// Of the latest request.
 	current  event.ID
@@ -61,18 +61,18 @@ func (id givenID) String() string {
 	return id.Request.String()
 }
 
-func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+func invalid(format string, args ...any) error { return wire.Errorf(wire.CodeInvalid, format, args...) }
 
-func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
+func (r *Runner) newSelection(sub wire.Submission) (s *selection, err error) {
 	s = &selection{Submission: sub, runner: r, config: r.o.Config(), health: r.o.Health(), sameRouting: map[string]bool{}}
 	s.inFlight = map[string]int{}
-	s.preview = api.Preview{Kind: sub.Kind, Destinations: map[string]int64{}, LeftOut: map[string]int64{}, AsOf: r.o.Clock.Now()}
+	s.preview = wire.Preview{Kind: sub.Kind, Destinations: map[string]int64{}, LeftOut: map[string]int64{}, AsOf: r.o.Clock.Now()}
 	switch sub.Kind {
-	case api.Retry:
-		s.preview.Rate = api.DefaultRate
-	case api.Replay:
-		s.preview.Rate, s.routing = api.DefaultRate, r.routingOf(s.config)
-	case api.Discard: // sends nothing, so it need not be gentle
+	case wire.Retry:
+		s.preview.Rate = wire.DefaultRate
+	case wire.Replay:
+		s.preview.Rate, s.routing = wire.DefaultRate, r.routingOf(s.config)
+	case wire.Discard: // sends nothing, so it need not be gentle
 	default:
 		return nil, invalid("kind: %.64q is not retry, replay or discard", sub.Kind)
 	}
@@ -81,7 +81,7 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 			return nil, invalid("rate: %g is out of range; give 0.001 to 1000000000 a second, or 0 for no limit", *sub.Rate)
 		}
 	}
-	if sub.Kind != api.Replay && (sub.Duplicates || sub.Again) {
+	if sub.Kind != wire.Replay && (sub.Duplicates || sub.Again) {
 		return nil, invalid("duplicates and again apply to a replay alone")
 	}
 	if !sub.AsOf.IsZero() {
@@ -105,8 +105,8 @@ func (r *Runner) newSelection(sub api.Submission) (s *selection, err error) {
 }
 
 func (s *selection) parseIDs() error {
-	if len(s.IDs) > api.MaxIDs {
-		return api.Errorf(api.CodeTooLarge, "%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), api.MaxIDs)
+	if len(s.IDs) > wire.MaxIDs {
+		return wire.Errorf(wire.CodeTooLarge, "%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), wire.MaxIDs)
 	}
 	if s.Filter != s.Filter.OfDeliveries() {
 		return invalid("give IDs or a filter; only destination, connection, status, cause, job and a delivery's state go with IDs")
@@ -124,20 +124,20 @@ func (s *selection) parseIDs() error {
 }
 
 func (s *selection) settleState() error {
-	if s.Filter == (api.Filter{}) {
+	if s.Filter == (wire.Filter{}) {
 		return invalid("say what to %s: IDs, or a filter such as state=dead", s.Kind)
 	}
-	state, allowed := &s.filter.State, []string{api.Dead, api.Pending}
+	state, allowed := &s.filter.State, []string{wire.Dead, wire.Pending}
 	switch s.Kind {
-	case api.Replay:
-		if *state == api.Handshake {
+	case wire.Replay:
+		if *state == wire.Handshake {
 			return invalid("state: a handshake is never delivered, so it cannot be replayed")
 		}
 		return nil
-	case api.Discard:
-		allowed = append(allowed, api.Held, api.Unrouted, api.Conflicting)
+	case wire.Discard:
+		allowed = append(allowed, wire.Held, wire.Unrouted, wire.Conflicting)
 	}
-	if *state = cmp.Or(*state, api.Dead); !slices.Contains(allowed, *state) {
+	if *state = cmp.Or(*state, wire.Dead); !slices.Contains(allowed, *state) {
 		return invalid("state: a %s by filter takes %s, and not %s", s.Kind, strings.Join(allowed, " or "), *state)
 	}
 	return nil
@@ -164,7 +164,7 @@ func (s *selection) run(ctx context.Context, end event.ID) error {
 
 func (s *selection) runFilter(ctx context.Context, end event.ID) error {
 	search := query.Search{Filter: s.filter, Deliveries: s.filter.AsksOutcome(), Rest: wal.Span{High: event.DeliveryID{Request: end}}}
-	if s.Kind == api.Replay && !search.Deliveries {
+	if s.Kind == wire.Replay && !search.Deliveries {
 		// Here they say where to send, whether or not the request went there before.
 		search.Filter.Destination, search.Filter.Connection = "", ""
 	}
@@ -185,7 +185,7 @@ func (s *selection) runIDs(ctx context.Context) error {
 	for _, id := range s.ids {
 		err := cmp.Or(ctx.Err(), s.note(s.byID(id)))
 		if errors.Is(err, wal.ErrNotFound) {
-			return api.Errorf(api.CodeNotFound, "%s is not stored; nothing was changed", id)
+			return wire.Errorf(wire.CodeNotFound, "%s is not stored; nothing was changed", id)
 		}
 		if err != nil {
 			return err
@@ -198,7 +198,7 @@ func (s *selection) runIDs(ctx context.Context) error {
 	if len(s.ids) == 1 {
 		subject = s.ids[0].String()
 	}
-	return api.Errorf(api.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, s.reasons())
+	return wire.Errorf(wire.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, s.reasons())
 }
 
 func (s *selection) byID(id givenID) error {
@@ -290,7 +290,7 @@ func (s *selection) name(r *event.Request, u *unit) {
 		return
 	}
 	if len(s.taken) == 1 {
-		s.preview.Named = append(s.preview.Named, api.Named{
+		s.preview.Named = append(s.preview.Named, wire.Named{
 			ID: r.ID.String(), Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt,
 		})
 	}

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -40,14 +40,14 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 	if j.Done == j.Selected && open == 0 && j.Following == 0 {
 		return pace{}, r.finish(j)
 	}
-	if j.State == api.JobPaused {
+	if j.State == wire.JobPaused {
 		moved, err := r.passOvertaken(j)
 		return pace{released: moved}, errors.Join(err, r.countLingering(j, open))
 	}
 	if j.flow == nil {
 		j.flow = newFlow(now, ended, r.o.Health())
 	}
-	if j.State == api.JobCancelling {
+	if j.State == wire.JobCancelling {
 		if wait := j.flow.began + cancelGrace - now; wait > 0 {
 			return pace{wait: wait}, nil
 		}
@@ -56,7 +56,7 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 
 	j.flow.observe(now, ended, j.Rate)
 	var health map[string]Health
-	if j.Kind != api.Discard { // which sends nothing
+	if j.Kind != wire.Discard { // which sends nothing
 		health = r.o.Health()
 		if trouble, lasting := j.flow.trouble(j, health); lasting {
 			return pace{}, r.pauseItself(j, trouble)
@@ -68,7 +68,7 @@ func (r *Runner) step(ctx context.Context, j *job) (pace, error) {
 		return pace{}, err
 	}
 	n := min(j.Selected-j.Done, batchSize-j.Done%batchSize)
-	if j.Kind != api.Discard {
+	if j.Kind != wire.Discard {
 		n = min(n, j.flow.room(open-j.lingering))
 	}
 	if n <= 0 {

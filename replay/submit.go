@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -26,24 +26,24 @@ const (
 )
 
 // Preview counts what Submit would select, and changes nothing. It remembers what it counted under its AsOf.
-func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, error) {
+func (r *Runner) Preview(ctx context.Context, sub wire.Submission) (wire.Preview, error) {
 	s, err := r.newSelection(sub)
 	if err != nil {
-		return api.Preview{}, err
+		return wire.Preview{}, err
 	}
 	if s.namedLimit = namedByFilter; len(sub.IDs) > 0 {
 		s.namedLimit = namedByID
 	}
 	c := &count{digest: s.digest(), asOf: s.preview.AsOf, leads: map[string]string{}}
 	if s.preview.ExistingJob, err = r.previewTwin(c.digest, hashedKeys(sub)); err != nil {
-		return api.Preview{}, err
+		return wire.Preview{}, err
 	}
 	s.keep = func(u unit) error {
 		c.add(&u)
 		return nil
 	}
 	err = s.run(ctx, event.ID{})
-	if _, refused := errors.AsType[*api.Error](err); refused && s.preview.ExistingJob != "" {
+	if _, refused := errors.AsType[*wire.Error](err); refused && s.preview.ExistingJob != "" {
 		return s.preview, nil // as Submit would answer with that job
 	}
 	if err != nil {
@@ -58,20 +58,20 @@ func (r *Runner) Preview(ctx context.Context, sub api.Submission) (api.Preview, 
 }
 
 // Obstacles says why a job of this kind could do nothing with one ID. It is empty if it could.
-func (r *Runner) Obstacles(ctx context.Context, kind api.Kind, id string) ([]string, error) {
-	s, err := r.newSelection(api.Submission{Kind: kind, IDs: []string{id}})
+func (r *Runner) Obstacles(ctx context.Context, kind wire.Kind, id string) ([]string, error) {
+	s, err := r.newSelection(wire.Submission{Kind: kind, IDs: []string{id}})
 	if err != nil {
 		return nil, err
 	}
 	s.keep = func(unit) error { return nil }
 	err = s.run(ctx, event.ID{})
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeNothingToDo {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNothingToDo {
 		return slices.Sorted(maps.Keys(s.preview.LeftOut)), nil
 	}
 	return nil, err
 }
 
-func hashedKeys(sub api.Submission) []string {
+func hashedKeys(sub wire.Submission) []string {
 	if sub.IdempotencyKey == "" {
 		return nil
 	}
@@ -79,17 +79,17 @@ func hashedKeys(sub api.Submission) []string {
 }
 
 // Submit returns once the job and its selection are durable.
-func (r *Runner) Submit(ctx context.Context, sub api.Submission) (api.Job, error) {
+func (r *Runner) Submit(ctx context.Context, sub wire.Submission) (wire.Job, error) {
 	if len(sub.IdempotencyKey) > maxKeySize {
-		return api.Job{}, invalid("an idempotency key is at most %d bytes", maxKeySize)
+		return wire.Job{}, invalid("an idempotency key is at most %d bytes", maxKeySize)
 	}
 	s, err := r.newSelection(sub)
 	if err != nil {
-		return api.Job{}, err
+		return wire.Job{}, err
 	}
 	rec := record{Digest: s.digest(), Routing: s.routing, Keys: hashedKeys(sub)}
-	rec.State, rec.CreatedAt = api.JobRunning, r.o.Clock.Now()
-	rec.Target = api.Target{Filter: sub.Filter, IDCount: len(s.ids)}
+	rec.State, rec.CreatedAt = wire.JobRunning, r.o.Clock.Now()
+	rec.Target = wire.Target{Filter: sub.Filter, IDCount: len(s.ids)}
 	for _, id := range s.ids[:min(len(s.ids), shownIDs)] {
 		rec.IDs = append(rec.IDs, id.String())
 	}
@@ -110,7 +110,7 @@ func (r *Runner) Submit(ctx context.Context, sub api.Submission) (api.Job, error
 		if earlier.Existing {
 			return earlier, nil
 		}
-		return api.Job{}, cmp.Or(err, selectErr)
+		return wire.Job{}, cmp.Or(err, selectErr)
 	}
 	return r.start(ctx, rec)
 }
@@ -144,14 +144,14 @@ func (r *Runner) twin(digest string, keys []string) (id string, unkeyed *job, er
 			return "", nil, err
 		}
 		if first, err := r.load(string(id)); err == nil && first.Digest != digest {
-			return "", nil, api.Errorf(api.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
+			return "", nil, wire.Errorf(wire.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
 		}
 		return string(id), nil, nil
 	}
 	for _, j := range r.active {
 		// A job that only waits for stragglers must not stand in the way of a new one, which cannot repeat them.
 		onlyWaits := j.Done == j.Selected && j.lingering+j.Following > 0
-		if j.Digest == digest && j.State != api.JobCancelling && !onlyWaits {
+		if j.Digest == digest && j.State != wire.JobCancelling && !onlyWaits {
 			return j.ID, j, nil
 		}
 	}
@@ -159,15 +159,15 @@ func (r *Runner) twin(digest string, keys []string) (id string, unkeyed *job, er
 }
 
 // earlier returns the job that rec would repeat, marked Existing, if there is one.
-func (r *Runner) earlier(rec *record) (api.Job, error) {
+func (r *Runner) earlier(rec *record) (wire.Job, error) {
 	id, unkeyed, err := r.twin(rec.Digest, rec.Keys)
 	if id == "" {
-		return api.Job{}, err
+		return wire.Job{}, err
 	}
 	if unkeyed != nil && len(rec.Keys) > 0 {
 		unkeyed.Keys = slices.Concat(unkeyed.Keys, rec.Keys)
 		if err := r.o.Store.Update(unkeyed.saveWithKeys); err != nil {
-			return api.Job{}, err
+			return wire.Job{}, err
 		}
 	}
 	j, err := r.Job(id)
@@ -213,15 +213,15 @@ func (r *Runner) writeSelection(ctx context.Context, s *selection, rec *record) 
 	return flush()
 }
 
-func (r *Runner) start(ctx context.Context, rec record) (api.Job, error) {
+func (r *Runner) start(ctx context.Context, rec record) (wire.Job, error) {
 	err := r.o.Store.Update(func(tx *wal.Tx) error {
-		if err := r.record(tx, api.Action{Action: string(rec.Kind), Subject: rec.ID, Target: rec.Target, Selected: rec.Selected}); err != nil {
+		if err := r.record(tx, wire.Action{Action: string(rec.Kind), Subject: rec.ID, Target: rec.Target, Selected: rec.Selected}); err != nil {
 			return err
 		}
 		return rec.saveWithKeys(tx)
 	})
 	if err != nil {
-		return api.Job{}, err
+		return wire.Job{}, err
 	}
 	r.o.Log.Info("job started", "job", rec.ID, "kind", rec.Kind, "selected", rec.Selected, "rate", rec.Rate)
 	j := &job{record: rec}

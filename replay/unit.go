@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -88,10 +88,10 @@ const (
 	skipElsewhere    skipped = "its connection leads to another destination now"
 	skipEventType    skipped = "no connection takes its event type"
 	skipNoEventType  skipped = "its event type cannot be read"
-	skipReplayed     skipped = api.LeftOutReplayed
+	skipReplayed     skipped = wire.LeftOutReplayed
 	skipDiscarded    skipped = "discarded"
 	skipDamaged      skipped = "damaged on disk"
-	skipDelivered    skipped = api.LeftOutDelivered
+	skipDelivered    skipped = wire.LeftOutDelivered
 	skipPaused       skipped = "waiting for its destination, which is paused"
 	skipUncounted    skipped = "new or changed since the count"
 	skipUnmatched    skipped = "does not match the filter"

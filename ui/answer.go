@@ -11,7 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -36,19 +36,19 @@ func writeJSON[T any](c *fasthttp.RequestCtx, value T) error {
 
 func (s *Server) fail(c *fasthttp.RequestCtx, err error) {
 	refusal := ops.Explain(err)
-	if refusal.Code == api.CodeInternal {
+	if refusal.Code == wire.CodeInternal {
 		s.o.Log.Error("an admin request failed", "error", err)
 	}
 	c.Response.ResetBody()
 	c.SetStatusCode(refusal.Code.HTTPStatus())
-	_ = writeJSON(c, api.ErrorBody{Error: refusal}) // two strings always encode
+	_ = writeJSON(c, wire.ErrorBody{Error: refusal}) // two strings always encode
 }
 
 // stream answers with what produce writes. A failure before the first bytes is
 // returned; a later one ends the connection without the last chunk, which every client reports.
 func (s *Server) stream(c *fasthttp.RequestCtx, contentType string, produce func(context.Context, io.Writer) error) error {
 	if !c.Request.Header.IsHTTP11() {
-		return api.Errorf(api.CodeInvalid, "this needs HTTP/1.1, without which an answer that was cut short looks whole; check the proxy in between")
+		return wire.Errorf(wire.CodeInvalid, "this needs HTTP/1.1, without which an answer that was cut short looks whole; check the proxy in between")
 	}
 	ctx, cancel := context.WithCancel(s.running)
 	reader, writer := io.Pipe()

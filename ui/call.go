@@ -14,7 +14,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 // route is one operation of the API.
@@ -32,9 +33,9 @@ type call struct {
 	query    url.Values
 }
 
-var errNoRoute = api.Errorf(api.CodeNotFound, "there is nothing at this path; %s/openapi.json describes the API", api.Prefix)
+var errNoRoute = wire.Errorf(wire.CodeNotFound, "there is nothing at this path; %s/openapi.json describes the API", api.Prefix)
 
-func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+func invalid(format string, args ...any) error { return wire.Errorf(wire.CodeInvalid, format, args...) }
 
 func (r *route) match(path string) (variable string, ok bool) {
 	before, rest, hasVariable := strings.Cut(api.Prefix+r.path, "{")
@@ -51,7 +52,7 @@ func (r *route) match(path string) (variable string, ok bool) {
 func (s *Server) serveAPI(c *fasthttp.RequestCtx, path string) error {
 	if !s.authorized(&c.Request.Header) {
 		c.Response.Header.Set("WWW-Authenticate", "Bearer")
-		return api.Errorf(api.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
+		return wire.Errorf(wire.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
 	}
 	var allowed []string
 	for i := range s.routes {
@@ -74,7 +75,7 @@ func (s *Server) serveAPI(c *fasthttp.RequestCtx, path string) error {
 		return errNoRoute
 	}
 	c.Response.Header.Set("Allow", strings.Join(allowed, ", "))
-	return api.Errorf(api.CodeMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
+	return wire.Errorf(wire.CodeMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
 }
 
 // parseQuery is strict, because a filter that is overlooked widens the answer.
@@ -96,18 +97,18 @@ func (r *route) parseQuery(raw string) (url.Values, error) {
 	return query, nil
 }
 
-func (c *call) filter() (f api.Filter) {
+func (c *call) filter() (f wire.Filter) {
 	for _, field := range f.Fields() {
 		*field.Value = c.query.Get(field.Name)
 	}
 	return f
 }
 
-func (c *call) paging() (p api.Paging, err error) {
+func (c *call) paging() (p wire.Paging, err error) {
 	p.Cursor = c.query.Get("cursor")
 	if text := c.query.Get("limit"); text != "" {
 		if p.Limit, err = strconv.Atoi(text); err != nil || p.Limit < 1 {
-			return p, invalid("limit: %.64q is not a number from 1 to %d", text, api.MaxLimit)
+			return p, invalid("limit: %.64q is not a number from 1 to %d", text, wire.MaxLimit)
 		}
 	}
 	return p, nil
@@ -122,7 +123,7 @@ func (c *call) choice(name, usual, other string) (bool, error) {
 	return value == other, nil
 }
 
-func (c *call) list() (l api.List, err error) {
+func (c *call) list() (l wire.List, err error) {
 	l.Filter = c.filter()
 	if l.Paging, err = c.paging(); err == nil {
 		l.OldestFirst, err = c.choice("order", "newest", "oldest")
@@ -162,8 +163,8 @@ func body[T any](c *call) (value T, err error) {
 	return value, nil
 }
 
-func (c *call) submission() (api.Submission, error) {
-	s, err := body[api.Submission](c)
+func (c *call) submission() (wire.Submission, error) {
+	s, err := body[wire.Submission](c)
 	s.IdempotencyKey = string(c.http.Request.Header.Peek("Idempotency-Key"))
 	return s, err
 }

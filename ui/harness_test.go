@@ -15,16 +15,17 @@ import (
 	"time"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/monitor"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
 	"holdfast/ui"
+	"holdfast/ui/api"
 	"holdfast/ui/ops"
 	"holdfast/wal"
 )
@@ -141,7 +142,7 @@ func (w *world) sample() *webhook.Request {
 // post sends r to ingest, and returns the newest request's ID.
 func (w *world) post(r *webhook.Request) string {
 	exchange(r.Method, w.ingest+r.Target(), string(r.Body), r.Headers...)
-	return must(w.Requests(w.t.Context(), api.List{})).Items[0].ID
+	return must(w.Requests(w.t.Context(), wire.List{})).Items[0].ID
 }
 
 func exchange(method, url, body string, headers ...webhook.Header) (status int, header http.Header, answer string) {
@@ -164,7 +165,7 @@ func (w *world) awaitCount(state string, n int64) {
 	eventually(w.t, "deliveries are "+state, func() bool { return must(w.Status(w.t.Context())).Deliveries[state] == n })
 }
 
-func (w *world) do(s api.Submission) (j api.Job) {
+func (w *world) do(s wire.Submission) (j wire.Job) {
 	w.t.Helper()
 	j = must(w.Submit(w.t.Context(), s))
 	eventually(w.t, "the job finishes", func() bool {

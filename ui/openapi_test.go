@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 var update = flag.Bool("update", false, "rewrite openapi.json")
@@ -59,11 +60,11 @@ var operations = map[string]struct {
 }
 
 var enums = map[reflect.Type]any{
-	reflect.TypeFor[api.Kind]():      []api.Kind{api.Retry, api.Replay, api.Discard},
-	reflect.TypeFor[api.Severity]():  []api.Severity{api.Critical, api.Warning},
-	reflect.TypeFor[api.Safety]():    []api.Safety{api.NeverReached, api.Refused, api.MaybeProcessed},
-	reflect.TypeFor[api.JobState]():  []api.JobState{api.JobRunning, api.JobPaused, api.JobCancelling, api.JobCancelled, api.JobDone},
-	reflect.TypeFor[api.LaneState](): []api.LaneState{api.LaneRemoved, api.LanePaused, api.LaneDown, api.LaneThrottled, api.LaneFailing, api.LaneRecovering, api.LaneOK},
+	reflect.TypeFor[wire.Kind]():      []wire.Kind{wire.Retry, wire.Replay, wire.Discard},
+	reflect.TypeFor[wire.Severity]():  []wire.Severity{wire.Critical, wire.Warning},
+	reflect.TypeFor[wire.Safety]():    []wire.Safety{wire.NeverReached, wire.Refused, wire.MaybeProcessed},
+	reflect.TypeFor[wire.JobState]():  []wire.JobState{wire.JobRunning, wire.JobPaused, wire.JobCancelling, wire.JobCancelled, wire.JobDone},
+	reflect.TypeFor[wire.LaneState](): []wire.LaneState{wire.LaneRemoved, wire.LanePaused, wire.LaneDown, wire.LaneThrottled, wire.LaneFailing, wire.LaneRecovering, wire.LaneOK},
 }
 
 type schemas object
@@ -73,7 +74,7 @@ func (all schemas) of(t reflect.Type) object {
 	switch {
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
-	case t == reflect.TypeFor[api.Bytes]():
+	case t == reflect.TypeFor[wire.Bytes]():
 		all["Bytes"] = object{"oneOf": []object{text, {"type": "object", "required": []string{"base64"}, "properties": object{"base64": text}}}}
 		return object{"$ref": "#/components/schemas/Bytes"}
 	case enums[t] != nil:
@@ -118,7 +119,7 @@ func describeParameters(r route) []object {
 		"id": "of a request, a delivery or a provider's event", "credentials": "true leaves credentials unmasked",
 		"period": "hour, day or week; hour if left out",
 	}
-	for _, field := range new(api.Filter).Fields() {
+	for _, field := range new(wire.Filter).Fields() {
 		help[field.Name] = field.Help
 	}
 	text, parameters := object{"type": "string"}, []object{}
@@ -153,7 +154,7 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 			operation["operationId"] = name[strings.LastIndex(name, ".")+1:]
 			switch {
 			case r.path == "/export":
-				success = content("application/x-ndjson", all.of(reflect.TypeFor[api.Exported]()))
+				success = content("application/x-ndjson", all.of(reflect.TypeFor[wire.Exported]()))
 			case method.Type().NumOut() == 1:
 				success = content("application/octet-stream", object{"type": "string", "format": "binary"})
 			default:
@@ -173,7 +174,7 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 	for name := range unused {
 		t.Errorf("%s has no route", name)
 	}
-	refusal := content("application/json", all.of(reflect.TypeFor[api.ErrorBody]()))
+	refusal := content("application/json", all.of(reflect.TypeFor[wire.ErrorBody]()))
 	refusal["description"] = "A refusal, with a stable code and a message that names the cause"
 	want, err := json.MarshalIndent(object{
 		"openapi": "3.0.3", "info": object{"title": "Holdfast admin API", "version": "1"},

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/ui"
 	"holdfast/wal"
 )
@@ -22,10 +22,10 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 	event := w.sample()
 	first, duplicate := w.post(event), w.post(event)
 	w.post(w.sample())
-	w.awaitCount(api.Dead, 2)
+	w.awaitCount(wire.Dead, 2)
 
 	group := must(w.DeadLetters(ctx, "")).Groups[0]
-	if group.Count != 2 || group.Safety != api.Refused || !bytes.HasPrefix(group.Sample.Attempts[0].Body, []byte("echo /hooks")) || group.Oldest.IsZero() {
+	if group.Count != 2 || group.Safety != wire.Refused || !bytes.HasPrefix(group.Sample.Attempts[0].Body, []byte("echo /hooks")) || group.Oldest.IsZero() {
 		t.Errorf("%+v", group)
 	}
 	for _, id := range []string{event.Headers.Get("X-GitHub-Delivery"), first, duplicate, must(w.Request(ctx, first)).Routes[0].Delivery} {
@@ -42,19 +42,19 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 
 	w.status.Store(200)
 	must(w.Pause(ctx, "app"))
-	id := must(w.Submit(ctx, api.Submission{Kind: api.Retry, Filter: group.Filter(), Rate: new(0.0)})).ID
+	id := must(w.Submit(ctx, wire.Submission{Kind: wire.Retry, Filter: group.Filter(), Rate: new(0.0)})).ID
 	status := must(w.Status(ctx))
-	if lane := status.Destinations[0]; lane.State != api.LanePaused || lane.OldestPending <= 0 || len(status.Jobs) != 1 ||
+	if lane := status.Destinations[0]; lane.State != wire.LanePaused || lane.OldestPending <= 0 || len(status.Jobs) != 1 ||
 		fmt.Sprint(status.Requests, status.Deliveries) != "map[accepted:2 conflicting:0 duplicate:1 handshake:0 rejected:0] map[dead:0 delivered:0 discarded:0 filtered:0 pending:2]" {
 		t.Errorf("%+v", status)
 	}
 	must(w.ResumeAll(ctx))
 	eventually(t, "the job is done", func() bool { return must(w.Job(ctx, id)).Delivered == 2 })
-	if attempts := must(w.Delivery(ctx, group.Sample.ID)).Attempts; len(attempts) != 2 || attempts[1].Decision != api.Delivered {
+	if attempts := must(w.Delivery(ctx, group.Sample.ID)).Attempts; len(attempts) != 2 || attempts[1].Decision != wire.Delivered {
 		t.Errorf("%+v", attempts)
 	}
-	page := must(w.Actions(ctx, api.Paging{Limit: 2}))
-	rest := must(w.Actions(ctx, api.Paging{Cursor: page.Next}))
+	page := must(w.Actions(ctx, wire.Paging{Limit: 2}))
+	rest := must(w.Actions(ctx, wire.Paging{Cursor: page.Next}))
 	if page.Complete || page.Items[1].Filter != group.Filter() || !rest.Complete || rest.Items[0].Action != "pause" {
 		t.Errorf("%+v, then %+v", page, rest)
 	}
@@ -66,11 +66,11 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 	forged.Body = []byte("{}")
 	w.file.Store(new(strings.Replace(settings, "hush-source", "mistyped", 1)))
 	must(w.Reload(ctx))
-	var rejected []api.Request
+	var rejected []wire.Request
 	w.post(genuine)
 	w.post(forged)
 	eventually(t, "both are quarantined", func() bool {
-		rejected = must(w.Requests(ctx, api.List{Filter: api.Filter{State: api.Rejected}, OldestFirst: true})).Items
+		rejected = must(w.Requests(ctx, wire.List{Filter: wire.Filter{State: wire.Rejected}, OldestFirst: true})).Items
 		return len(rejected) == 2
 	})
 	if found := must(w.Request(ctx, rejected[0].ID)).Diagnosis; found[0].Code != "signature_mismatch" {
@@ -81,14 +81,14 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 	if found := must(w.Request(ctx, rejected[0].ID)).Diagnosis; found[0].Code != "valid" {
 		t.Errorf("%+v", found)
 	}
-	again := api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Rejected}}
+	again := wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Rejected}}
 	if j := w.do(again); j.Delivered != 1 || j.Failed != 1 {
 		t.Errorf("%+v", j)
 	}
 	if j := w.do(again); j.Selected != 1 || j.LeftOut["already recovered"] != 1 {
 		t.Errorf("%+v", j)
 	}
-	w.awaitCount(api.Delivered, 1)
+	w.awaitCount(wire.Delivered, 1)
 	if trace := must(w.Trace(ctx, rejected[0].ID)).Requests; len(trace) != 2 || trace[0].RecoveredAs != trace[1].ID || len(trace[0].Diagnosis) > 0 || trace[1].RecoveredFrom != trace[0].ID {
 		t.Errorf("%+v", trace)
 	}
@@ -96,26 +96,26 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 
 func TestTailSendAndTry(t *testing.T) {
 	w, ctx := newWorld(t, ui.Options{}), t.Context()
-	var sent api.Sent
+	var sent wire.Sent
 	for range 2 { // from an empty log, and then from its end
-		start := must(w.Tail(ctx, api.Filter{}, api.Paging{}))
-		sent = must(w.SendTest(ctx, "github", api.TestEvent{}))
-		page := must(w.Tail(ctx, api.Filter{}, api.Paging{Cursor: start.Next}))
-		if idle := must(w.Tail(ctx, api.Filter{}, api.Paging{Cursor: page.Next})); len(start.Items)+len(idle.Items) != 0 || idle.Next != page.Next ||
+		start := must(w.Tail(ctx, wire.Filter{}, wire.Paging{}))
+		sent = must(w.SendTest(ctx, "github", wire.TestEvent{}))
+		page := must(w.Tail(ctx, wire.Filter{}, wire.Paging{Cursor: start.Next}))
+		if idle := must(w.Tail(ctx, wire.Filter{}, wire.Paging{Cursor: page.Next})); len(start.Items)+len(idle.Items) != 0 || idle.Next != page.Next ||
 			sent.Status != 200 || len(page.Items) != 1 || page.Items[0].ID != sent.RequestID {
 			t.Fatalf("%+v: %+v, %+v, %+v", sent, start, page, idle)
 		}
 	}
-	supplied := &api.SuppliedRequest{Body: api.Bytes(`{"n":9007199254740993}`), Headers: []api.Header{{Name: "X-GitHub-Event", Value: "push"}}}
-	if tried := must(w.Try(ctx, api.Try{Connection: "main", Transform: new("[.body.n, .event_type]"), Request: supplied})); string(tried.Output.Body) != `[9007199254740993,"push"]` {
+	supplied := &wire.SuppliedRequest{Body: wire.Bytes(`{"n":9007199254740993}`), Headers: []wire.Header{{Name: "X-GitHub-Event", Value: "push"}}}
+	if tried := must(w.Try(ctx, wire.Try{Connection: "main", Transform: new("[.body.n, .event_type]"), Request: supplied})); string(tried.Output.Body) != `[9007199254740993,"push"]` {
 		t.Errorf("%s", tried.Output.Body)
 	}
-	for filter, state := range map[string]string{"true": api.Pending, "false": api.Filtered, `error("no")`: api.Dead} {
-		if tried := must(w.Try(ctx, api.Try{Filter: &filter, RequestID: sent.RequestID})); tried.State != state {
+	for filter, state := range map[string]string{"true": wire.Pending, "false": wire.Filtered, `error("no")`: wire.Dead} {
+		if tried := must(w.Try(ctx, wire.Try{Filter: &filter, RequestID: sent.RequestID})); tried.State != state {
 			t.Errorf("%s: %+v", filter, tried)
 		}
 	}
-	w.awaitCount(api.Delivered, 2)
+	w.awaitCount(wire.Delivered, 2)
 }
 
 func TestExportAndBodiesKeepEveryByte(t *testing.T) {
@@ -128,8 +128,8 @@ func TestExportAndBodiesKeepEveryByte(t *testing.T) {
 		}}
 		must(0, w.store.Append(r, wal.Admission{}))
 		var out bytes.Buffer
-		var line api.Exported
-		must(0, w.Export(ctx, api.Export{Filter: api.Filter{EventID: text}, Credentials: true}, &out))
+		var line wire.Exported
+		must(0, w.Export(ctx, wire.Export{Filter: wire.Filter{EventID: text}, Credentials: true}, &out))
 		must(0, json.Unmarshal(out.Bytes(), &line))
 		got := webhook.Request{Method: line.Method, Path: string(line.Path), Query: string(line.Query), Body: line.Body}
 		for _, h := range line.Headers {
@@ -175,10 +175,10 @@ func BenchmarkViews(b *testing.B) {
 		}
 		stored = size
 		for name, view := range map[string]func(){
-			"newest":  func() { must(w.Requests(ctx, api.List{})) },
-			"by-time": func() { must(w.Requests(ctx, api.List{Filter: api.Filter{Until: early}})) },
-			"pending": func() { must(w.Deliveries(ctx, api.List{Filter: api.Filter{State: api.Pending}})) },
-			"dead":    func() { must(w.Deliveries(ctx, api.List{Filter: api.Filter{State: api.Dead}})) },
+			"newest":  func() { must(w.Requests(ctx, wire.List{})) },
+			"by-time": func() { must(w.Requests(ctx, wire.List{Filter: wire.Filter{Until: early}})) },
+			"pending": func() { must(w.Deliveries(ctx, wire.List{Filter: wire.Filter{State: wire.Pending}})) },
+			"dead":    func() { must(w.Deliveries(ctx, wire.List{Filter: wire.Filter{State: wire.Dead}})) },
 			"trace":   func() { must(w.Trace(ctx, "evt_5000")) },
 			"status":  func() { must(w.Status(ctx)) },
 		} {

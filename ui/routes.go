@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"slices"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -14,7 +14,7 @@ var openAPI string
 
 func (s *Server) apiRoutes() []route {
 	var filter []string
-	for _, field := range new(api.Filter).Fields() {
+	for _, field := range new(wire.Filter).Fields() {
 		filter = append(filter, field.Name)
 	}
 	o, variable, paging := s.o.Ops, (*call).pathVariable, []string{"cursor", "limit"}
@@ -47,7 +47,7 @@ func (s *Server) apiRoutes() []route {
 		{"POST", "/resume", nil, plain(o.ResumeAll)},
 		{"POST", "/troubles/{name}/dismiss", nil, with(variable, o.Dismiss)},
 		{"POST", "/reload", nil, plain(o.Reload)},
-		{"POST", "/try", nil, with(body[api.Try], o.Try)},
+		{"POST", "/try", nil, with(body[wire.Try], o.Try)},
 		{"POST", "/sources/{name}/test", nil, with((*call).testEvent, s.sendTest)},
 		{"GET", "/backup", nil, s.backup},
 		{"POST", "/login-links", nil, plain(s.loginLink)},
@@ -87,27 +87,27 @@ func raw(operation func(context.Context, string) (ops.Download, error)) func(*ca
 	}
 }
 
-func (c *call) period() (api.Period, error) { return api.Period(c.query.Get("period")), nil }
+func (c *call) period() (wire.Period, error) { return wire.Period(c.query.Get("period")), nil }
 
-func (s *Server) tail(ctx context.Context, l api.List) (api.Page[api.Request], error) {
+func (s *Server) tail(ctx context.Context, l wire.List) (wire.Page[wire.Request], error) {
 	return s.o.Ops.Tail(ctx, l.Filter, l.Paging)
 }
 
 // sourceTest is a test event with the source that it is for.
 type sourceTest struct {
 	source string
-	event  api.TestEvent
+	event  wire.TestEvent
 }
 
 // testEvent takes no body for the sample.
 func (c *call) testEvent() (t sourceTest, err error) {
 	if t.source = c.variable; c.noBody() != nil {
-		t.event, err = body[api.TestEvent](c)
+		t.event, err = body[wire.TestEvent](c)
 	}
 	return t, err
 }
 
-func (s *Server) sendTest(ctx context.Context, t sourceTest) (api.Sent, error) {
+func (s *Server) sendTest(ctx context.Context, t sourceTest) (wire.Sent, error) {
 	return s.o.Ops.SendTest(ctx, t.source, t.event)
 }
 
@@ -116,7 +116,7 @@ func (s *Server) export(c *call) error {
 	if err != nil {
 		return err
 	}
-	produce, err := s.o.Ops.Export(c.ctx, api.Export{Filter: c.filter(), Credentials: credentials})
+	produce, err := s.o.Ops.Export(c.ctx, wire.Export{Filter: c.filter(), Credentials: credentials})
 	if err != nil {
 		return err
 	}
@@ -130,9 +130,9 @@ func (s *Server) backup(c *call) error {
 	return s.stream(c.http, "application/octet-stream", s.o.Backup)
 }
 
-func (s *Server) loginLink(context.Context) (api.LoginLink, error) {
+func (s *Server) loginLink(context.Context) (wire.LoginLink, error) {
 	if s.o.LoginLink == nil {
-		return api.LoginLink{}, errNoRoute
+		return wire.LoginLink{}, errNoRoute
 	}
 	return s.o.LoginLink()
 }

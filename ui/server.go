@@ -15,10 +15,10 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/descriptors"
 	"holdfast/internal/panics"
 	"holdfast/internal/sockets"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -38,7 +38,7 @@ type Options struct {
 	Metrics   func(io.Writer)
 	Backup    func(context.Context, io.Writer) error
 	Console   fasthttp.RequestHandler // gets every other path, and checks its own logins
-	LoginLink func() (api.LoginLink, error)
+	LoginLink func() (wire.LoginLink, error)
 }
 
 // Server is the admin listener's.
@@ -122,7 +122,7 @@ func (s *Server) work(f func() error) (err error) {
 	return f()
 }
 
-var errShuttingDown = api.Errorf(api.CodeUnavailable, "Holdfast is shutting down")
+var errShuttingDown = wire.Errorf(wire.CodeUnavailable, "Holdfast is shutting down")
 
 func (s *Server) authorized(h *fasthttp.RequestHeader) bool {
 	scheme, presented, _ := strings.Cut(string(h.Peek("Authorization")), " ")
@@ -132,11 +132,11 @@ func (s *Server) authorized(h *fasthttp.RequestHeader) bool {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
 }
 
-var errNotHTTP = api.Errorf(api.CodeInvalid, "the request could not be read as HTTP/1.1")
+var errNotHTTP = wire.Errorf(wire.CodeInvalid, "the request could not be read as HTTP/1.1")
 
 func (s *Server) unreadable(c *fasthttp.RequestCtx, err error) {
 	if _, longHeaders := errors.AsType[*fasthttp.ErrSmallBuffer](err); longHeaders {
-		s.fail(c, api.Errorf(api.CodeTooLarge, "the request's URL and headers are over the limit of 32 KiB"))
+		s.fail(c, wire.Errorf(wire.CodeTooLarge, "the request's URL and headers are over the limit of 32 KiB"))
 	} else {
 		s.fail(c, errNotHTTP)
 	}

@@ -12,8 +12,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/ui"
+	"holdfast/ui/api"
 )
 
 func TestOnlyHealthAndMetricsAreOpen(t *testing.T) {
@@ -29,7 +30,7 @@ func TestOnlyHealthAndMetricsAreOpen(t *testing.T) {
 	for _, token := range []string{"rotated", ""} {
 		w.token.Store(&token)
 		_, err := w.Status(t.Context())
-		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != api.CodeUnauthorized {
+		if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Code != wire.CodeUnauthorized {
 			t.Errorf("with the old token: %v", err)
 		}
 		w.Token = token
@@ -44,7 +45,7 @@ func TestOnlyHealthAndMetricsAreOpen(t *testing.T) {
 }
 
 func TestRefusalsNameTheirCause(t *testing.T) {
-	w := newWorld(t, ui.Options{LoginLink: func() (api.LoginLink, error) { panic("a payload") }})
+	w := newWorld(t, ui.Options{LoginLink: func() (wire.LoginLink, error) { panic("a payload") }})
 	w.file.Store(new("colour = 1"))
 	for _, c := range []struct {
 		method, path, body string

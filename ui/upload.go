@@ -7,10 +7,11 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
-var errBodyTooLarge = api.Errorf(api.CodeTooLarge, "the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without")
+var errBodyTooLarge = wire.Errorf(wire.CodeTooLarge, "the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without")
 
 // receive reads a request's body. A large one needs the token, and has the one turn until done.
 func (s *Server) receive(c *fasthttp.RequestCtx) (done func(), err error) {

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/scheduler/transport/envelope"
 )
 
@@ -37,7 +37,7 @@ type puller struct {
 	failingSince time.Time
 
 	mu     sync.Mutex
-	status api.PullStatus
+	status wire.PullStatus
 }
 
 func (p *puller) run(ctx context.Context) {

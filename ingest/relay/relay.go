@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/wire"
 	"holdfast/scheduler/transport/envelope"
 )
 
@@ -88,7 +88,7 @@ func (r *Relay) Stop() {
 }
 
 // Status returns a source's link, or nil if it does not pull.
-func (r *Relay) Status(source string) *api.PullStatus {
+func (r *Relay) Status(source string) *wire.PullStatus {
 	r.mu.Lock()
 	p := r.pullers[source]
 	r.mu.Unlock()

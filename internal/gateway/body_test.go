@@ -10,10 +10,10 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 )
 
 const formType = "application/x-www-form-urlencoded"
@@ -80,7 +80,7 @@ func TestEveryReaderAgreesOnABody(t *testing.T) {
 			if got := all.Received()[0]; all.Bodies()[0] != string(r.Body) || got.Header.Get("Content-Encoding") != r.Headers.Get("Content-Encoding") {
 				t.Errorf("forwarded %q with %v", all.Bodies()[0], got.Header)
 			}
-			found, err := g.Ops.Requests(t.Context(), api.List{Filter: api.Filter{Contains: "Zoë"}})
+			found, err := g.Ops.Requests(t.Context(), wire.List{Filter: wire.Filter{Contains: "Zoë"}})
 			check(t, err)
 			if len(found.Items) != 1 || found.Items[0].EventID != "e1" || found.Items[0].EventType != "paid" {
 				t.Errorf("the search found %+v", found.Items)
@@ -114,8 +114,8 @@ func TestATypeThatCannotBeReadIsDead(t *testing.T) {
 		if bodies := all.Bodies(); bodies[len(bodies)-1] != string(r.Body) {
 			t.Errorf("%s: the connection without events got other bytes", why)
 		}
-		tried, err := g.Ops.Try(t.Context(), api.Try{Connection: "paid", RequestID: id.Request.String()})
-		if check(t, err); tried.State != api.Dead || !strings.HasSuffix(tried.Message, why) {
+		tried, err := g.Ops.Try(t.Context(), wire.Try{Connection: "paid", RequestID: id.Request.String()})
+		if check(t, err); tried.State != wire.Dead || !strings.HasSuffix(tried.Message, why) {
 			t.Errorf("%s: try says %+v", why, tried)
 		}
 	}
@@ -134,7 +134,7 @@ func TestATypeThatCannotBeReadIsDead(t *testing.T) {
 }
 
 func TestRetryAndReplayReadTheTypeAfresh(t *testing.T) {
-	for _, kind := range []api.Kind{api.Retry, api.Replay} {
+	for _, kind := range []wire.Kind{wire.Retry, wire.Replay} {
 		t.Run(string(kind), func(t *testing.T) {
 			all, paid := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 			const settings = "events = ['paid']\ntransform = '.event_type'"
@@ -144,7 +144,7 @@ func TestRetryAndReplayReadTheTypeAfresh(t *testing.T) {
 				t.Errorf("%s: %s", d.State, d.Detail)
 			}
 			sendAgain := func() {
-				job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: kind, Filter: api.Filter{State: api.Dead}, Rate: new(float64)})
+				job, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: kind, Filter: wire.Filter{State: wire.Dead}, Rate: new(float64)})
 				check(t, err)
 				g.Run(time.Millisecond, "the job", func() bool {
 					job, err = g.Ops.Job(t.Context(), job.ID)
@@ -160,7 +160,7 @@ func TestRetryAndReplayReadTheTypeAfresh(t *testing.T) {
 			if got := paid.Bodies(); len(got) != 1 || got[0] != "paid" {
 				t.Errorf("after the fix, %q were sent", got)
 			}
-			if d := g.Delivery(created); kind == api.Retry && d.State != event.Filtered {
+			if d := g.Delivery(created); kind == wire.Retry && d.State != event.Filtered {
 				t.Errorf("the type that events leaves out is %s", d.State)
 			}
 		})
@@ -173,7 +173,7 @@ func TestReplayTakesWhatAWrongEventTypeFiltered(t *testing.T) {
 	id := onPaid(g.Post(toShop(`{"object":"event","type":"paid"}`)))
 	g.AwaitState(id, event.Filtered)
 	g.Reconfigure(shop(all, paid, "body:type", "events = ['paid']"))
-	replayAndWait(t, g, api.Submission{IDs: []string{id.String()}})
+	replayAndWait(t, g, wire.Submission{IDs: []string{id.String()}})
 	if len(paid.Bodies()) != 1 {
 		t.Errorf("%q were sent", paid.Bodies())
 	}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -166,12 +166,12 @@ func TestRetryJobEndsThoughEachEventFailsOnce(t *testing.T) {
 	flood(t, g, 100, toApp)
 	g.Await("the dead letters", func() bool { return g.Count(event.Dead) == 100 })
 	failAtFirst(app, 2)
-	job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(float64)})
+	job, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(float64)})
 	check(t, err)
 	within(t, g, time.Minute, "end of the job", func() bool {
 		job, err = g.Ops.Job(t.Context(), job.ID)
 		check(t, err)
-		return job.State != api.JobRunning
+		return job.State != wire.JobRunning
 	})
 	if job.Delivered != 100 {
 		t.Fatalf("the job is %+v", job)

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -42,20 +42,20 @@ func survivesRetention(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID
 	return !errors.Is(err, wal.ErrNotFound)
 }
 
-func listedTrouble(t *testing.T, g *gatewaytest.Gateway, troubleType string) (api.Trouble, bool) {
+func listedTrouble(t *testing.T, g *gatewaytest.Gateway, troubleType string) (wire.Trouble, bool) {
 	t.Helper()
 	status, err := g.Ops.Status(t.Context())
 	check(t, err)
-	i := slices.IndexFunc(status.Troubles, func(trouble api.Trouble) bool { return trouble.Type == troubleType })
+	i := slices.IndexFunc(status.Troubles, func(trouble wire.Trouble) bool { return trouble.Type == troubleType })
 	if i < 0 {
-		return api.Trouble{}, false
+		return wire.Trouble{}, false
 	}
 	return status.Troubles[i], true
 }
 
 func receivedAround(t *testing.T, g *gatewaytest.Gateway, at time.Time) (ids []string) {
 	t.Helper()
-	page, err := g.Ops.Requests(t.Context(), api.List{Filter: api.Filter{
+	page, err := g.Ops.Requests(t.Context(), wire.List{Filter: wire.Filter{
 		Source: "src", Since: at.Add(-time.Second).Format(time.RFC3339), Until: at.Add(time.Second).Format(time.RFC3339),
 	}})
 	check(t, err)

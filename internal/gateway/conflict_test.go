@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -24,13 +24,13 @@ func startOrders(t *testing.T, more string) (*gatewaytest.Gateway, *gatewaytest.
 }
 
 // decide runs a job to its end.
-func decide(t *testing.T, g *gatewaytest.Gateway, sub api.Submission) {
+func decide(t *testing.T, g *gatewaytest.Gateway, sub wire.Submission) {
 	t.Helper()
 	job, err := g.Ops.Submit(t.Context(), sub)
 	check(t, err)
 	g.Run(10*time.Millisecond, "the job", func() bool {
 		job, err = g.Ops.Job(t.Context(), job.ID)
-		return err != nil || job.State == api.JobDone
+		return err != nil || job.State == wire.JobDone
 	})
 	check(t, err)
 }
@@ -39,7 +39,7 @@ func hasConflictTrouble(t *testing.T, g *gatewaytest.Gateway) bool {
 	t.Helper()
 	status, err := g.Ops.Status(t.Context())
 	check(t, err)
-	return slices.ContainsFunc(status.Troubles, func(tr api.Trouble) bool { return tr.Type == "request.conflicting" && tr.Subject == "src" })
+	return slices.ContainsFunc(status.Troubles, func(tr wire.Trouble) bool { return tr.Type == "request.conflicting" && tr.Subject == "src" })
 }
 
 // removeFinished does what a short retention or a lack of space does.
@@ -66,7 +66,7 @@ func TestConflictIsHeldBackUntilSomeoneDecides(t *testing.T) {
 	if !strings.Contains(metrics.String(), `source="src",state="conflicting"} 2`) {
 		t.Errorf("the metrics are\n%s", &metrics)
 	}
-	preview, err := g.Ops.Preview(t.Context(), api.Submission{Kind: api.Replay, Filter: api.Filter{Source: "src"}})
+	preview, err := g.Ops.Preview(t.Context(), wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Source: "src"}})
 	if check(t, err); preview.LeftOut["conflicting"] != 2 {
 		t.Errorf("a replay that does not ask for conflicts leaves out %v", preview.LeftOut)
 	}
@@ -74,13 +74,13 @@ func TestConflictIsHeldBackUntilSomeoneDecides(t *testing.T) {
 	removeFinished(t, g)
 	check(t, g.Store.Sync())
 	g.PowerCut()
-	page, err := g.Ops.Requests(t.Context(), api.List{Filter: api.Filter{State: api.Conflicting}})
+	page, err := g.Ops.Requests(t.Context(), wire.List{Filter: wire.Filter{State: wire.Conflicting}})
 	if check(t, err); len(page.Items) != 2 || !hasConflictTrouble(t, g) || requestsIn(g, wal.RequestsAccepted) != 0 {
 		t.Fatalf("%d are listed, and the counts are %v", len(page.Items), g.Store.Counts())
 	}
 
-	decide(t, g, api.Submission{Kind: api.Discard, IDs: []string{unwanted.ID.String()}})
-	decide(t, g, api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Conflicting}})
+	decide(t, g, wire.Submission{Kind: wire.Discard, IDs: []string{unwanted.ID.String()}})
+	decide(t, g, wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Conflicting}})
 	if a, b := storedRequest(t, g, wanted.ID), storedRequest(t, g, unwanted.ID); a.State != event.Accepted || b.State != event.Duplicate || hasConflictTrouble(t, g) {
 		t.Errorf("they have become %s and %s", a.State, b.State)
 	}
@@ -105,9 +105,9 @@ func TestConcurrentCopiesMakeOneEventEach(t *testing.T) {
 	for i := range 150 {
 		// No two have the same bytes.
 		body := fmt.Sprintf(`{"id":"o1","try":%d,%s}%*s`, i, []string{`"type":"created"`, `"type":"paid","n":1`, `"type":"paid","n":2`}[i%3], i, "")
-		wire := gatewaytest.Wire(g.Event("src", []byte(body)))
+		raw := gatewaytest.Wire(g.Event("src", []byte(body)))
 		sending.Go(func() {
-			if status, _, err := gatewaytest.Exchange(g.IngestURL(), wire); status != 200 {
+			if status, _, err := gatewaytest.Exchange(g.IngestURL(), raw); status != 200 {
 				t.Errorf("answered %d, %v", status, err)
 			}
 		})
@@ -174,7 +174,7 @@ func TestLargeConflictIsDeliveredWhole(t *testing.T) {
 	large := func(last string) string { return `{"id":1,"text":"` + strings.Repeat("x", 3<<20) + last + `"}` }
 	r := expectArrivals(t, g, accepted(large("a")), duplicate(" "+large("a")), conflicting(large("b")))
 	g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
-	decide(t, g, api.Submission{Kind: api.Replay, IDs: []string{r.ID.String()}})
+	decide(t, g, wire.Submission{Kind: wire.Replay, IDs: []string{r.ID.String()}})
 	if !slices.Equal(app.Bodies(), []string{large("a"), large("b")}) {
 		t.Errorf("the application got %.40q", app.Bodies())
 	}
@@ -199,7 +199,7 @@ func TestRelayKeepsEventsApart(t *testing.T) {
 	r := expectArrivals(t, edge.Gateway, accepted(bodies[0]), accepted(bodies[1]), accepted(bodies[2]), conflicting(bodies[3]))
 	inner := gatewaytest.Start(t, node(orderSource+edge.pullKey(), urlKey(app.URL), "order_by = '.body.id'"))
 	inner.Await("delivery", func() bool { return inner.Count(event.Delivered) == 3 })
-	decide(t, edge.Gateway, api.Submission{Kind: api.Replay, IDs: []string{r.ID.String()}})
+	decide(t, edge.Gateway, wire.Submission{Kind: wire.Replay, IDs: []string{r.ID.String()}})
 	inner.Await("the released conflict", func() bool { return inner.Count(event.Delivered) == 4 })
 	if got := app.Bodies(); !slices.Equal(got, bodies) {
 		t.Errorf("the application got %q", got)
@@ -226,7 +226,7 @@ func TestStreamMergesOnlyTheSameEvent(t *testing.T) {
 	expect("a retry at another node", b, 0, accepted(`{"id":"o1","type":"created","try":2}`))
 	expect("other content at another node", b, 1, accepted(paid(2)))
 	r := expectArrivals(t, a, conflicting(paid(3)))
-	decide(t, a, api.Submission{Kind: api.Replay, IDs: []string{r.ID.String()}})
+	decide(t, a, wire.Submission{Kind: wire.Replay, IDs: []string{r.ID.String()}})
 	expect("a released conflict", a, 1)
 	expect("repeats with no window", off, 2, accepted(paid(1)), accepted(paid(1)))
 	expect("an event", brief, 1, accepted(paid(4)))

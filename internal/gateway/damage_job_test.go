@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 // restartRotten stops a gateway, spoils one block of its requests, and starts it again.
@@ -39,7 +39,7 @@ func hundredDeadLetters(t *testing.T) *gatewaytest.Gateway {
 func TestExportGoesRoundAHole(t *testing.T) {
 	g := hundredDeadLetters(t)
 	restartRotten(t, g)
-	export, err := g.Ops.Export(t.Context(), api.Export{Filter: api.Filter{Source: "src"}})
+	export, err := g.Ops.Export(t.Context(), wire.Export{Filter: wire.Filter{Source: "src"}})
 	check(t, err)
 	var out bytes.Buffer
 	check(t, export(t.Context(), &out))
@@ -53,12 +53,12 @@ func TestExportGoesRoundAHole(t *testing.T) {
 
 func TestJobEndsThoughItsDeliveriesAreLost(t *testing.T) {
 	g := hundredDeadLetters(t)
-	job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(1.0)})
+	job, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(1.0)})
 	check(t, err)
 	restartRotten(t, g)
 	g.Run(time.Second, "the job", func() bool {
 		job, err = g.Ops.Job(t.Context(), job.ID)
-		return err != nil || job.State == api.JobDone
+		return err != nil || job.State == wire.JobDone
 	})
 	check(t, err)
 	if losses := g.Store.Losses(); len(losses) != 1 || job.Skipped != losses[0].Events || job.Delivered != 100-job.Skipped {

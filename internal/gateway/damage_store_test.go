@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -131,7 +131,7 @@ func (m *mixedStore) send(t *testing.T, g *gatewaytest.Gateway, n int, f fate) (
 }
 
 func discardEvery(t *testing.T, g *gatewaytest.Gateway, step int, events []*mixedEvent) {
-	sub := api.Submission{Kind: api.Discard}
+	sub := wire.Submission{Kind: wire.Discard}
 	for i := 0; i < len(events); i += step {
 		events[i].fate, sub.IDs = fateDiscarded, append(sub.IDs, events[i].id.String())
 	}

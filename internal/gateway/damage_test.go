@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -81,7 +81,7 @@ func (m *mixedStore) survive(t *testing.T, disk *disktest.Disk, b disktest.Block
 	check(t, g.Store.Scrub(t.Context()))
 	settled := func() bool { return !g.Store.Healing().Busy && g.Count(event.Pending) == 0 }
 	g.Run(time.Second, "the pending deliveries", settled)
-	decide(t, g, api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(0.0)})
+	decide(t, g, wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(0.0)})
 	g.Run(time.Second, "the dead letters", settled)
 
 	events := append(slices.Clone(m.events), fresh)
@@ -155,7 +155,7 @@ func (m *mixedStore) checkLoss(t *testing.T, g *gatewaytest.Gateway, b disktest.
 		if told := hole.Sources["src"]; told != events && !hole.AtLeast {
 			t.Errorf("%d events are gone, and the hole is %+v", events, hole)
 		}
-		if !slices.ContainsFunc(status.Troubles, func(t api.Trouble) bool { return t.Type == api.StorageDamaged && t.Severity == api.Critical }) {
+		if !slices.ContainsFunc(status.Troubles, func(t wire.Trouble) bool { return t.Type == wire.StorageDamaged && t.Severity == wire.Critical }) {
 			t.Errorf("the troubles are %+v", status.Troubles)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 // killJQ kills this test's own jq processes.
@@ -31,7 +31,7 @@ func TestKilledJQIsATroubleAndKillsNoDelivery(t *testing.T) {
 	stalled := func() bool {
 		status, err := g.Ops.Status(t.Context())
 		check(t, err)
-		return slices.ContainsFunc(status.Troubles, func(t api.Trouble) bool {
+		return slices.ContainsFunc(status.Troubles, func(t wire.Trouble) bool {
 			return t.Type == "delivery.stalled" && strings.Contains(t.Text, "connection conn") && strings.Contains(t.Text, "killed")
 		})
 	}

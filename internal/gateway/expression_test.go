@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -29,7 +29,7 @@ func TestSlowExpressionDiesAtItsLimit(t *testing.T) {
 	if d := g.AwaitState(slow, event.Dead); d.Cause != "filter failed" || d.Detail != why {
 		t.Errorf("it died of %q: %q", d.Cause, d.Detail)
 	}
-	tried, err := g.Ops.Try(t.Context(), api.Try{Connection: "conn", RequestID: slow.Request.String()})
+	tried, err := g.Ops.Try(t.Context(), wire.Try{Connection: "conn", RequestID: slow.Request.String()})
 	if err != nil || tried.Message != why {
 		t.Errorf("try says %q, %v", tried.Message, err)
 	}

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -98,11 +98,11 @@ func TestGuaranteeCommitWithLostResponse(t *testing.T) {
 
 func TestGuaranteeSameEventTwice(t *testing.T) {
 	g, app := start(t, "", "")
-	wire := gatewaytest.Wire(g.Event("src", nil))
+	raw := gatewaytest.Wire(g.Event("src", nil))
 	var senders sync.WaitGroup
 	for range 50 {
 		senders.Go(func() {
-			if status, _, err := gatewaytest.Exchange(g.IngestURL(), wire); status != http.StatusOK {
+			if status, _, err := gatewaytest.Exchange(g.IngestURL(), raw); status != http.StatusOK {
 				t.Errorf("a copy was answered %d, %v", status, err)
 			}
 		})
@@ -169,7 +169,7 @@ func TestGuaranteeTimeoutAfterSideEffect(t *testing.T) {
 
 func replayOne(t *testing.T, g *gatewaytest.Gateway, id string) {
 	t.Helper()
-	job, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, IDs: []string{id}})
+	job, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Replay, IDs: []string{id}})
 	check(t, err)
 	g.Await("the replay", func() bool {
 		job, err = g.Ops.Job(t.Context(), job.ID)

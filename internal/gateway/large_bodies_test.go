@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal/query"
 )
 
@@ -49,7 +49,7 @@ func TestRetentionSpoilsNoExportOrDownload(t *testing.T) {
 	g, ids, bodies := startWithDelivered(t, 3<<20, 3<<20)
 	download, err := g.Ops.RequestBody(t.Context(), ids[0])
 	check(t, err)
-	export, err := g.Ops.Export(t.Context(), api.Export{})
+	export, err := g.Ops.Export(t.Context(), wire.Export{})
 	check(t, err)
 	var out bytes.Buffer
 	check(t, export(t.Context(), &interrupted{&out, func() {
@@ -59,7 +59,7 @@ func TestRetentionSpoilsNoExportOrDownload(t *testing.T) {
 			t.Errorf("%d requests were removed", swept.Removed)
 		}
 	}}))
-	var line api.Exported // the one that was begun; the other is passed over
+	var line wire.Exported // the one that was begun; the other is passed over
 	if check(t, json.Unmarshal(out.Bytes(), &line)); line.ID != ids[0] || string(line.Body) != string(bodies[0]) {
 		t.Errorf("the export has %s, with %d bytes", line.ID, len(line.Body))
 	}
@@ -77,7 +77,7 @@ func TestLargeBodyIsHeldOnlyInItsTurn(t *testing.T) {
 		"detail": func(ctx context.Context, id string) error { _, err := g.Ops.Request(ctx, id); return err },
 		"trace":  func(ctx context.Context, id string) error { _, err := g.Ops.Trace(ctx, id); return err },
 		"search": func(ctx context.Context, _ string) error {
-			_, err := g.Ops.Requests(ctx, api.List{Filter: api.Filter{Contains: "no such text"}})
+			_, err := g.Ops.Requests(ctx, wire.List{Filter: wire.Filter{Contains: "no such text"}})
 			return err
 		},
 	}
@@ -119,7 +119,7 @@ func TestDownloadsAndExportsHoldPartOfABody(t *testing.T) {
 		}
 		download, err := g.Ops.RequestBody(t.Context(), ids[0])
 		check(t, err)
-		export, err := g.Ops.Export(t.Context(), api.Export{})
+		export, err := g.Ops.Export(t.Context(), wire.Export{})
 		check(t, err)
 		check(t, export(t.Context(), &interrupted{io.Discard, func() { begin(left - 1) }}))
 		_, err = io.Copy(io.Discard, download)

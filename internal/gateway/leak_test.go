@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -109,7 +109,7 @@ func TestRepeatsThatAnEarlierVersionStoredGoNowhere(t *testing.T) {
 
 	for _, name := range []string{"src", "renamed"} {
 		g.Reconfigure(doorPipeline(app, name, doorToken))
-		export, err := g.Ops.Export(t.Context(), api.Export{Credentials: true})
+		export, err := g.Ops.Export(t.Context(), wire.Export{Credentials: true})
 		check(t, err)
 		var out bytes.Buffer
 		check(t, export(t.Context(), &out))

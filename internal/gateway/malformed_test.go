@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 const shopHead = "POST /in/shop HTTP/1.1\r\nHost: h\r\n"
@@ -52,8 +52,8 @@ func (s rawSender) status() int {
 	return response.StatusCode
 }
 
-func rejectedRequests(t *testing.T, g *gatewaytest.Gateway) []api.Request {
-	page, err := g.Ops.Requests(t.Context(), api.List{Filter: api.Filter{State: api.Rejected}})
+func rejectedRequests(t *testing.T, g *gatewaytest.Gateway) []wire.Request {
+	page, err := g.Ops.Requests(t.Context(), wire.List{Filter: wire.Filter{State: wire.Rejected}})
 	check(t, err)
 	return page.Items
 }

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -47,16 +47,16 @@ func timeOperations(b *testing.B, destinations int, fanOut bool) {
 		gatewaytest.Check(b, operation())
 		b.ReportMetric(time.Since(began).Seconds()*1e3, name)
 	}
-	ctx, dead := b.Context(), api.Filter{State: api.Dead}
+	ctx, dead := b.Context(), wire.Filter{State: wire.Dead}
 	timed("look", func() error { g.Monitor.Look(ctx); return nil })
 	timed("status", func() error { _, err := g.Ops.Status(ctx); return err })
 	timed("groups", func() error { _, err := g.Ops.DeadLetters(ctx, ""); return err })
-	timed("list", func() error { _, err := g.Ops.Requests(ctx, api.List{Filter: dead}); return err })
-	for _, kind := range []api.Kind{api.Retry, api.Replay} {
-		timed("count-"+string(kind), func() error { _, err := g.Ops.Preview(ctx, api.Submission{Kind: kind, Filter: dead}); return err })
+	timed("list", func() error { _, err := g.Ops.Requests(ctx, wire.List{Filter: dead}); return err })
+	for _, kind := range []wire.Kind{wire.Retry, wire.Replay} {
+		timed("count-"+string(kind), func() error { _, err := g.Ops.Preview(ctx, wire.Submission{Kind: kind, Filter: dead}); return err })
 	}
 	timed("discard", func() error {
-		_, err := g.Ops.Submit(ctx, api.Submission{Kind: api.Discard, Filter: dead})
+		_, err := g.Ops.Submit(ctx, wire.Submission{Kind: wire.Discard, Filter: dead})
 		for err == nil && g.Store.Count(wal.Bucket{Class: wal.DeliveriesDiscarded, Name: routes[destinations-1].Destination}) < 6 {
 			time.Sleep(time.Millisecond)
 		}

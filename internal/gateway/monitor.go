@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/monitor"
+	"holdfast/internal/wire"
 )
 
 // buildMonitor comes before the parts that report to the monitor, so that it stores their last reports.
@@ -19,7 +19,7 @@ func (g *Gateway) buildMonitor() error {
 	return g.Monitor.Watch(monitor.Gateway{
 		Store: g.Store, Disk: g.keeper.Disk, LastContact: g.consumerContact,
 		Stalls: func(destination string) map[string]error { return g.Scheduler.Stalls(destination) },
-		Status: func(ctx context.Context) (api.Status, error) { return g.Ops.Status(ctx) },
+		Status: func(ctx context.Context) (wire.Status, error) { return g.Ops.Status(ctx) },
 		Emit:   func(eventType string, body []byte) error { return g.Ingest.Emit(eventType, body) },
 	})
 }

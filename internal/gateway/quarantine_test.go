@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -78,7 +78,7 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 				t.Error("dropping junk is a trouble")
 			}
 			g.Reconfigure(configuration("right"))
-			if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: "rejected"}, Rate: new(0.0)}); job.Delivered != 50 {
+			if job := replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: "rejected"}, Rate: new(0.0)}); job.Delivered != 50 {
 				t.Errorf("the job is %+v", job)
 			}
 		})

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -117,7 +117,7 @@ func TestHistoryFollowsARenamedSource(t *testing.T) {
 		t.Errorf("the provider's repeat is %s", state)
 	}
 	replayOne(t, g, delivered.Request.String())
-	_, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, IDs: []string{dead.String()}})
+	_, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Retry, IDs: []string{dead.String()}})
 	check(t, err)
 	g.AwaitState(dead, event.Delivered)
 }
@@ -162,19 +162,19 @@ func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
 			[]string{"sources.src", "sources.new", "source-secret", "another", `source = "src"`, `source = "new"`}, "source src has left", false,
 		},
 	} {
-		hold := func(t *testing.T) (*gatewaytest.Gateway, *gatewaytest.App, api.Trouble) {
+		hold := func(t *testing.T) (*gatewaytest.Gateway, *gatewaytest.App, wire.Trouble) {
 			g, app := start(t, "", oneKey)
 			check(t, g.Scheduler.Pause("app"))
 			id := g.Send("src", `{}`)
 			sendNumbered(g, "src", 1, 4)
 			g.Reconfigure(strings.NewReplacer(c.edit...).Replace(pipeline(app, "", oneKey)))
 			_ = g.Scheduler.Resume("app") // refused if it has left
-			var status api.Status
+			var status wire.Status
 			g.Await("the hold", func() bool {
 				status, _ = g.Ops.Status(t.Context())
 				return status.Held == 4
 			})
-			i := slices.IndexFunc(status.Troubles, func(t api.Trouble) bool { return t.Type == "delivery.held" })
+			i := slices.IndexFunc(status.Troubles, func(t wire.Trouble) bool { return t.Type == "delivery.held" })
 			if i < 0 || !strings.Contains(status.Troubles[i].Text, c.reason) || (status.Troubles[i].Fix != nil) != c.replayable {
 				t.Fatalf("the troubles are %+v", status.Troubles)
 			}
@@ -195,7 +195,7 @@ func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
 				if got := strings.Join(trouble.Fix, " "); got != "replay --state held --destination app" {
 					t.Fatalf("the fix is %q", got)
 				}
-				job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held, Destination: "app"}})
+				job := replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: wire.Held, Destination: "app"}})
 				if job.Delivered != 4 || g.Count(event.Pending) != 0 {
 					t.Fatalf("the job is %+v, and the counts are %v", job, g.Store.Counts())
 				}
@@ -212,7 +212,7 @@ func TestReplayOfHeldDeliveriesKeepsTheirOrder(t *testing.T) {
 		g.Await("their keys", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == 20 })
 		g.Reconfigure(strings.NewReplacer("destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`).Replace(pipeline(app, "", oneKey)))
 		bodies = append(bodies, sendNumbered(g, "src", 20, 30)...)
-		replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Held}})
+		replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: wire.Held}})
 		g.Await("the rest", func() bool { return g.Count(event.Delivered) == 30 })
 		if !slices.Equal(app.Bodies(), bodies) {
 			t.Fatalf("the destination got %v", app.Bodies())
@@ -233,11 +233,11 @@ func TestDeadLettersThatCannotBeRetriedAreOfferedAReplay(t *testing.T) {
 		g.Reconfigure(strings.NewReplacer(edit...).Replace(pipeline(app, "", "")))
 		status, err := g.Ops.Status(t.Context())
 		check(t, err)
-		i := slices.IndexFunc(status.Troubles, func(t api.Trouble) bool { return t.Type == api.DeliveryDead })
+		i := slices.IndexFunc(status.Troubles, func(t wire.Trouble) bool { return t.Type == wire.DeliveryDead })
 		if i < 0 || strings.Join(status.Troubles[i].Fix, " ") != "replay --state dead --destination app" {
 			t.Fatalf("the troubles are %+v", status.Troubles)
 		}
-		if job := replayAndWait(t, g, api.Submission{Filter: api.Filter{State: api.Dead, Destination: "app"}}); job.Delivered != 1 || g.Count(event.Dead) != 0 {
+		if job := replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: wire.Dead, Destination: "app"}}); job.Delivered != 1 || g.Count(event.Dead) != 0 {
 			t.Fatalf("after %v the job is %+v", edit, job)
 		}
 	}

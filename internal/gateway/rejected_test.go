@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -55,7 +55,7 @@ func TestRejectedRequestsPassOnceTheSecretIsFixed(t *testing.T) {
 				}
 			}
 
-			rejected := api.Submission{Filter: api.Filter{State: "rejected"}}
+			rejected := wire.Submission{Filter: wire.Filter{State: "rejected"}}
 			if job := replayAndWait(t, g, rejected); job.Delivered != 1 || job.Skipped != 2 || job.Failed != 1 {
 				t.Errorf("the job is %+v", job)
 			}

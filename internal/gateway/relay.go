@@ -6,8 +6,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/ingest/relay"
-	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/wire"
 	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport/jetstream"
 	"holdfast/scheduler/transport/pull"
@@ -34,7 +34,7 @@ func (g *Gateway) newUpstream(source *config.Source) envelope.Upstream {
 }
 
 // describe adds to a status what the store and the lanes do not know, and then its troubles.
-func (g *Gateway) describe(status *api.Status) {
+func (g *Gateway) describe(status *wire.Status) {
 	g.Monitor.Describe(status)
 	for i := range status.Sources {
 		status.Sources[i].Pull = g.relay.Status(status.Sources[i].Name)

@@ -9,18 +9,18 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-func pullStatus(t *testing.T, g *gatewaytest.Gateway) api.PullStatus {
+func pullStatus(t *testing.T, g *gatewaytest.Gateway) wire.PullStatus {
 	t.Helper()
 	status, err := g.Ops.Status(t.Context())
 	check(t, err)
-	return *status.Sources[slices.IndexFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == "src" })].Pull
+	return *status.Sources[slices.IndexFunc(status.Sources, func(s wire.SourceStatus) bool { return s.Name == "src" })].Pull
 }
 
 // overEachRelay gives test an edge with the given settings, and the key with which another node pulls from it.
@@ -107,7 +107,7 @@ func TestRelayPassesOnAReplay(t *testing.T) {
 		inner := gatewaytest.Start(t, "[sources.src]\n"+stripeSource+pullKey)
 		id := edge.Send("src", "")
 		edge.AwaitState(id, event.Delivered)
-		_, err := edge.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, IDs: []string{id.Request.String()}})
+		_, err := edge.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Replay, IDs: []string{id.Request.String()}})
 		check(t, err)
 		edge.Run(10*time.Millisecond, "the replay", func() bool { return requestsIn(inner, wal.RequestsAccepted) == 2 })
 	})

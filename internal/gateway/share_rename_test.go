@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 // unpulled is a source whose events wait. It is known by which under any name.
@@ -35,7 +35,7 @@ func TestBacklogIsBlamedOnItsOwnerAfterARename(t *testing.T) {
 			if name == "name reused" && offer(t, g, "old") != 200 {
 				t.Error("the source that took the name is refused")
 			}
-			var status api.Status
+			var status wire.Status
 			g.Run(time.Second, "the refusal", func() bool {
 				if taken += fillWith(t, g, "new"); taken > sharedRoom {
 					t.Fatalf("under both names it took %d bytes", taken)
@@ -45,7 +45,7 @@ func TestBacklogIsBlamedOnItsOwnerAfterARename(t *testing.T) {
 				check(t, err)
 				return status.Troubled("source.refused", "new")
 			})
-			refusal := status.Troubles[slices.IndexFunc(status.Troubles, func(tr api.Trouble) bool {
+			refusal := status.Troubles[slices.IndexFunc(status.Troubles, func(tr wire.Trouble) bool {
 				return tr.Type == "source.refused" && tr.Subject == "new"
 			})]
 			_, rest, _ := strings.Cut(refusal.Text, c.says)

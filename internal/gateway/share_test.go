@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 const sharedRoom = 32 << 20
@@ -48,9 +48,9 @@ func healthOf(t *testing.T, url string) int {
 
 func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 	for name, c := range map[string]struct{ connection, state, says string }{
-		"nobody pulls": {"destination = 'queue'", api.Pending, "waiting to be pulled from queue"},
-		"dead letters": {"destination = 'app', filter = '.body.n'", api.Dead, "dead letters for app"},
-		"unrouted":     {"", api.Unrouted, "unrouted"},
+		"nobody pulls": {"destination = 'queue'", wire.Pending, "waiting to be pulled from queue"},
+		"dead letters": {"destination = 'app', filter = '.body.n'", wire.Dead, "dead letters for app"},
+		"unrouted":     {"", wire.Unrouted, "unrouted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := gatewaytest.NewApp(t)
@@ -69,7 +69,7 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 			}
 			refused := func(source string) bool { return g.Store.Takes(source) != nil }
 			g.Run(time.Second, "the store to settle", func() bool {
-				return offer(t, g, "big") != http.StatusOK && !refused("small") && (c.state != api.Dead || g.Count(event.Pending) == 0)
+				return offer(t, g, "big") != http.StatusOK && !refused("small") && (c.state != wire.Dead || g.Count(event.Pending) == 0)
 			})
 			if second := fillWith(t, g, "second"); second > taken/4 {
 				t.Errorf("the second source took %d bytes", second)
@@ -82,7 +82,7 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 				g.Await("their delivery", func() bool { return len(app.Received()) >= 20*(restarts+1) })
 				status, err := g.Ops.Status(t.Context())
 				check(t, err)
-				if !slices.ContainsFunc(status.Troubles, func(tr api.Trouble) bool {
+				if !slices.ContainsFunc(status.Troubles, func(tr wire.Trouble) bool {
 					return tr.Type == "source.refused" && tr.Subject == "big" && strings.Contains(tr.Text, c.says)
 				}) || !status.Healthy || status.Troubled("source.refused", "small") {
 					t.Errorf("after %d restarts the troubles are %+v", restarts, status.Troubles)
@@ -102,7 +102,7 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 				t.Error("the metrics do not tell")
 			}
 
-			_, err := g.Ops.Submit(t.Context(), api.Submission{Kind: api.Discard, Filter: api.Filter{State: c.state, Source: "big"}})
+			_, err := g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Discard, Filter: wire.Filter{State: c.state, Source: "big"}})
 			check(t, err)
 			g.Run(time.Second, "the source to be taken again", func() bool { return !refused("big") && g.Store.Backlogs()["big"].Bytes == 0 })
 		})
@@ -137,8 +137,8 @@ func TestRefusedPullSourceLeavesItsEventsUpstream(t *testing.T) {
 	runAll(time.Second, "the refusal", func() bool {
 		status, err := g.Ops.Status(t.Context())
 		check(t, err)
-		pulling := slices.ContainsFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == "src" && s.Pull.Error == "" })
-		return status.Healthy && !pulling && status.Troubled("source.refused", "src") && !status.Troubled(api.SourceSilent, "src")
+		pulling := slices.ContainsFunc(status.Sources, func(s wire.SourceStatus) bool { return s.Name == "src" && s.Pull.Error == "" })
+		return status.Healthy && !pulling && status.Troubled("source.refused", "src") && !status.Troubled(wire.SourceSilent, "src")
 	}, g)
 	if edge.Count(event.Dead) > 0 || edge.Count(event.Pending) == 0 || edge.Count(event.Pending)+g.Count(event.Pending) < sent {
 		t.Errorf("the edge has %v, and the inner node %v", edge.Store.Counts(), g.Store.Counts())

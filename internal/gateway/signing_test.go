@@ -11,10 +11,10 @@ import (
 	"github.com/stripe/stripe-go/v85"
 	stripewebhook "github.com/stripe/stripe-go/v85/webhook"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 )
 
 const (
@@ -64,9 +64,9 @@ func verifyWithSDK(t *testing.T, app *gatewaytest.App, provider, secret string) 
 	})
 }
 
-func replayAndWait(t *testing.T, g *gatewaytest.Gateway, what api.Submission) api.Job {
+func replayAndWait(t *testing.T, g *gatewaytest.Gateway, what wire.Submission) wire.Job {
 	t.Helper()
-	what.Kind, what.Rate = api.Replay, new(float64)
+	what.Kind, what.Rate = wire.Replay, new(float64)
 	job, err := g.Ops.Submit(t.Context(), what)
 	check(t, err)
 	g.Run(time.Millisecond, "the replay", func() bool {
@@ -112,7 +112,7 @@ func TestOfficialSDKsAcceptDeliveryRetryAndReplay(t *testing.T) {
 			g.AwaitState(id, event.Delivered)
 			verifyWithSDK(t, app, provider, oldSecret)
 			g.Clock.Advance(week)
-			job := replayAndWait(t, g, api.Submission{IDs: []string{id.Request.String()}})
+			job := replayAndWait(t, g, wire.Submission{IDs: []string{id.Request.String()}})
 			if job.Delivered != 1 || len(app.Received()) != 2 {
 				t.Errorf("after %d attempts the job is %+v", len(app.Received()), job)
 			}
@@ -172,7 +172,7 @@ func TestWhatNobodyVerifiedIsNeverSigned(t *testing.T) {
 			_, err = g.Ops.Resume(t.Context(), "app")
 			check(t, err)
 			g.Run(time.Millisecond, "the backlog", func() bool { return g.Delivery(id).State == event.Delivered })
-			replayAndWait(t, g, api.Submission{IDs: []string{id.Request.String()}})
+			replayAndWait(t, g, wire.Submission{IDs: []string{id.Request.String()}})
 			g.AwaitState(g.Send("src", ""), event.Delivered)
 
 			var signed []bool

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
@@ -43,8 +43,8 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	defer close(release)
-	wire, discard := gatewaytest.Wire(g.Event("src", nil)), api.Submission{Kind: api.Discard, Filter: api.Filter{State: api.Dead}}
-	writers.Go(func() { _, _, _ = gatewaytest.Exchange(g.IngestURL(), wire) })
+	raw, discard := gatewaytest.Wire(g.Event("src", nil)), wire.Submission{Kind: wire.Discard, Filter: wire.Filter{State: wire.Dead}}
+	writers.Go(func() { _, _, _ = gatewaytest.Exchange(g.IngestURL(), raw) })
 	<-stalled
 	writers.Go(func() { _, _ = g.Ops.Submit(t.Context(), discard) })
 

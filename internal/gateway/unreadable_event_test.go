@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 func TestExpressionsFailOnAnEventThatCannotBeRead(t *testing.T) {
@@ -40,8 +40,8 @@ connections.conn = {source = 'src', destination = 'app', %s = '%s'}
 				if d.State != want || want == event.Dead && (d.Cause != c.setting+" failed" || !strings.Contains(d.Detail, "cannot be read: ")) {
 					t.Errorf("%.40q under %s is %s (%s: %s), want %s", body, value, d.State, d.Cause, d.Detail, want)
 				}
-				tried, err := g.Ops.Try(t.Context(), api.Try{Connection: "conn", RequestID: id.Request.String()})
-				if check(t, err); (tried.RuleState == api.Dead) != (want == event.Dead) {
+				tried, err := g.Ops.Try(t.Context(), wire.Try{Connection: "conn", RequestID: id.Request.String()})
+				if check(t, err); (tried.RuleState == wire.Dead) != (want == event.Dead) {
 					t.Errorf("try says %+v of %.40q", tried, body)
 				}
 			}

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 )
 
 func TestOnlyABasicSourceAsksForAPassword(t *testing.T) {
@@ -31,7 +31,7 @@ func TestWrongTokenRecoveredUnderNoneIsNeverSigned(t *testing.T) {
 	check(t, err)
 	postRejected(t, g, &webhook.Request{Method: "POST", Path: "/in/src", Query: "token=guessed", Body: []byte(sdkEvent)})
 	g.Reconfigure(providerPipeline(app, "none"))
-	_, err = g.Ops.Submit(t.Context(), api.Submission{Kind: api.Replay, Filter: api.Filter{State: api.Rejected}})
+	_, err = g.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Rejected}})
 	check(t, err)
 	g.Await("its recovery", func() bool { return g.Count(event.Pending) == 1 })
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -218,15 +218,15 @@ func TestFailingAlertsMakeNoFurtherOnes(t *testing.T) {
 			}
 			r.Run(time.Second, "failures", func() bool { return len(pager.Received()) > 5 && len(r.app.Received()) > 5 })
 			r.after(0)
-			if got := slices.Compact(r.alerts()); !slices.Equal(got, []string{"heartbeat holdfast"}) || r.stats(api.Day).FirstAttempts != 0 {
-				t.Errorf("the alerts are %q, and the statistics %+v", got, r.stats(api.Day).Total)
+			if got := slices.Compact(r.alerts()); !slices.Equal(got, []string{"heartbeat holdfast"}) || r.stats(wire.Day).FirstAttempts != 0 {
+				t.Errorf("the alerts are %q, and the statistics %+v", got, r.stats(wire.Day).Total)
 			}
 
 			// An event behind those alerts still counts.
 			r.Send("src", "")
 			want := map[int]string{400: "delivery.dead", 503: "backlog.old"}[status]
 			r.Run(10*time.Second, want, func() bool {
-				return slices.ContainsFunc(r.status().Alerts, func(a api.Alert) bool { return a.Type == want && a.Subject == "app" })
+				return slices.ContainsFunc(r.status().Alerts, func(a wire.Alert) bool { return a.Type == want && a.Subject == "app" })
 			})
 		})
 	}
@@ -252,7 +252,7 @@ func TestReplayOfAnOldRequestIsNoBacklog(t *testing.T) {
 	id := r.AwaitState(r.Send("src", ""), event.Delivered).ID
 	r.after(24 * time.Hour)
 	r.app.Answer(429, "Retry-After", "7200")
-	r.submit(api.Replay, id)
+	r.submit(wire.Replay, id)
 	r.Await("the attempt", func() bool { return r.status().Destinations[0].Failing == 1 })
 	r.expect(time.Minute)
 	r.expect(15*time.Minute, "backlog.old app")

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -66,7 +66,7 @@ func (c *contact) pointAt(address string, now time.Time) {
 }
 
 // describe completes what a lane has said of itself, and notes when its breaker opened.
-func (c *contact) describe(d *api.DestinationStatus) {
+func (c *contact) describe(d *wire.DestinationStatus) {
 	reached := !d.LastSuccess.IsZero() // by this process
 	if !reached {
 		d.LastSuccess, d.Failing = c.LastSuccess, max(d.Failing, c.Failures)
@@ -75,7 +75,7 @@ func (c *contact) describe(d *api.DestinationStatus) {
 		d.LastFailure, d.LastCause = c.LastFailure, c.LastCause
 	}
 	// Before any move, what the store has delivered is proof enough.
-	d.Untried = d.LastSuccess.IsZero() && d.LastFailure.IsZero() && (!c.MovedAt.IsZero() || d.Deliveries[api.Delivered] == 0)
+	d.Untried = d.LastSuccess.IsZero() && d.LastFailure.IsZero() && (!c.MovedAt.IsZero() || d.Deliveries[wire.Delivered] == 0)
 	if d.Failing > 0 {
 		d.FailingSince = c.FailingSince
 	}
@@ -86,11 +86,11 @@ func (c *contact) describe(d *api.DestinationStatus) {
 		c.DownSince = d.DownSince
 	}
 	switch {
-	case d.State == api.LanePaused:
+	case d.State == wire.LanePaused:
 	case !d.DownSince.IsZero():
-		d.State = api.LaneDown
-	case d.Failing > 0 && d.State != api.LaneThrottled:
-		d.State = api.LaneFailing
+		d.State = wire.LaneDown
+	case d.Failing > 0 && d.State != wire.LaneThrottled:
+		d.State = wire.LaneFailing
 	}
 }
 

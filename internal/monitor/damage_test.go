@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -38,7 +38,7 @@ func TestDamageRaisesAnAlert(t *testing.T) {
 	check(t, r.Store.Backup(t.Context(), io.Discard))
 	r.after(time.Minute)
 	status := r.status()
-	if a := status.Alerts; len(a) != 1 || a[0].Type != api.StorageDamaged || !strings.Contains(a[0].Text, "that arrived from") || len(status.Holes) != 1 {
+	if a := status.Alerts; len(a) != 1 || a[0].Type != wire.StorageDamaged || !strings.Contains(a[0].Text, "that arrived from") || len(status.Holes) != 1 {
 		t.Errorf("the status has the alerts %+v and the holes %+v", a, status.Holes)
 	}
 	if n := r.Store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: "holdfast"}); n != 1 {

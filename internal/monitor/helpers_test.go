@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -73,7 +73,7 @@ func (r *rig) alerts() (alerts []string) {
 		}
 		whole, err := r.Store.Load(request.ID, nil)
 		check(r.t, err)
-		var a api.Alert
+		var a wire.Alert
 		check(r.t, json.Unmarshal(whole.Body, &a))
 		if a.Type != request.EventType || a.Text == "" {
 			r.t.Errorf("the event type is %s, and the whole.Body %s", request.EventType, whole.Body)
@@ -93,20 +93,20 @@ func (r *rig) expect(d time.Duration, want ...string) {
 	}
 }
 
-func (r *rig) status() api.Status {
+func (r *rig) status() wire.Status {
 	status, err := r.Ops.Status(r.t.Context())
 	check(r.t, err)
 	return status
 }
 
-func (r *rig) stats(period api.Period) api.Stats {
+func (r *rig) stats(period wire.Period) wire.Stats {
 	request, err := http.NewRequest("GET", r.AdminURL()+"/api/v1/stats?period="+string(period), nil)
 	check(r.t, err)
 	request.Header.Set("Authorization", "Bearer "+r.AdminToken())
 	answer, err := http.DefaultClient.Do(request)
 	check(r.t, err)
 	defer answer.Body.Close()
-	var stats api.Stats
+	var stats wire.Stats
 	check(r.t, json.NewDecoder(answer.Body).Decode(&stats))
 	if stats.Period != period {
 		r.t.Fatalf("answered %s, for the period %q", answer.Status, stats.Period)
@@ -121,27 +121,27 @@ func (r *rig) refused(signature string) {
 	var wire []string
 	for line := range strings.SplitSeq(string(gatewaytest.Wire(request)), "\r\n") {
 		if !strings.HasPrefix(line, "X-Hub-Signature") {
-			wire = append(wire, line)
+			raw = append(raw, line)
 		}
 	}
 	if signature != "" {
-		wire = slices.Insert(wire, 1, "X-Hub-Signature-256: "+signature)
+		raw = slices.Insert(raw, 1, "X-Hub-Signature-256: "+signature)
 	}
-	r.answered([]byte(strings.Join(wire, "\r\n")), 401)
+	r.answered([]byte(strings.Join(raw, "\r\n")), 401)
 }
 
 func (r *rig) answered(wire []byte, want int) {
 	r.t.Helper()
-	if status, _, err := gatewaytest.Exchange(r.IngestURL(), wire); status != want {
+	if status, _, err := gatewaytest.Exchange(r.IngestURL(), raw); status != want {
 		r.t.Fatalf("answered %d, %v; want %d", status, err, want)
 	}
 }
 
 var wrongSignature = "sha256=" + strings.Repeat("0", 64)
 
-func (r *rig) submit(kind api.Kind, id event.DeliveryID) {
+func (r *rig) submit(kind wire.Kind, id event.DeliveryID) {
 	r.t.Helper()
-	_, err := r.Ops.Submit(r.t.Context(), api.Submission{Kind: kind, IDs: []string{id.String()}, Rate: new(0.0)})
+	_, err := r.Ops.Submit(r.t.Context(), wire.Submission{Kind: kind, IDs: []string{id.String()}, Rate: new(0.0)})
 	check(r.t, err)
 }
 

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // incidentLife is how long something that has passed stays a trouble, unless it is dismissed.
@@ -47,7 +47,7 @@ func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, d
 }
 
 // addIncident lists an incident, if there is one, in the words that describe gives it.
-func (j *judgement) addIncident(k *kind, subject string, describe func(incident) api.Trouble) {
+func (j *judgement) addIncident(k *kind, subject string, describe func(incident) wire.Trouble) {
 	if i, ok := j.incidents[key{k.name, subject}]; ok && !j.aged(i.Last, incidentLife) {
 		t := describe(i)
 		t.Since, t.Dismissible = i.Since, true

@@ -9,7 +9,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -38,7 +38,7 @@ func (m *Monitor) WriteMetrics(w io.Writer) {
 	writeTroubles(g, &status)
 }
 
-func writeTroubles(g gauges, status *api.Status) {
+func writeTroubles(g gauges, status *wire.Status) {
 	types := slices.Sorted(maps.Keys(kinds))
 	set := g.family("holdfast_active_alerts", "Alerts whose trouble is still there.")
 	for _, name := range types {
@@ -67,11 +67,11 @@ func writeTroubles(g gauges, status *api.Status) {
 	}
 }
 
-func (m *Monitor) writeSources(g gauges, status *api.Status) {
-	sources := slices.DeleteFunc(status.Sources, func(s api.SourceStatus) bool { return s.Removed })
+func (m *Monitor) writeSources(g gauges, status *wire.Status) {
+	sources := slices.DeleteFunc(status.Sources, func(s wire.SourceStatus) bool { return s.Removed })
 	set := g.family("holdfast_stored_requests", "Requests in the store, by state.")
 	for _, s := range sources {
-		for _, state := range [...]string{api.Accepted, api.Duplicate, api.Conflicting, api.Handshake, api.Rejected} {
+		for _, state := range [...]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Handshake, wire.Rejected} {
 			set(labels("source", s.Name, "state", state), float64(s.Requests[state]))
 		}
 	}
@@ -114,12 +114,12 @@ func (m *Monitor) writeSources(g gauges, status *api.Status) {
 		func(s times) float64 { return s.every.Seconds() })
 }
 
-func (m *Monitor) writeDestinations(g gauges, status *api.Status) {
-	type lane = api.DestinationStatus
-	lanes := slices.DeleteFunc(status.Destinations, func(d lane) bool { return d.State == api.LaneRemoved })
+func (m *Monitor) writeDestinations(g gauges, status *wire.Status) {
+	type lane = wire.DestinationStatus
+	lanes := slices.DeleteFunc(status.Destinations, func(d lane) bool { return d.State == wire.LaneRemoved })
 	set := g.family("holdfast_stored_deliveries", "Deliveries in the store, by state.")
 	for _, d := range lanes {
-		for _, state := range [...]string{api.Pending, api.Delivered, api.Dead, api.Filtered, api.Discarded} {
+		for _, state := range [...]string{wire.Pending, wire.Delivered, wire.Dead, wire.Filtered, wire.Discarded} {
 			set(labels("destination", d.Name, "state", state), float64(d.Deliveries[state]))
 		}
 	}

@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/provider"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/upkeep"
 )
@@ -35,7 +35,7 @@ const (
 // Gateway is what a Monitor watches.
 type Gateway struct {
 	Store  *wal.Store
-	Status func(context.Context) (api.Status, error)
+	Status func(context.Context) (wire.Status, error)
 	Disk   func() upkeep.Disk
 	Emit   func(eventType string, body []byte) error
 	// LastContact is when a pull destination's consumer was last here, or zero.
@@ -258,9 +258,9 @@ func (m *Monitor) report(doing string, err error) {
 }
 
 // Describe adds to a status the disk, each source's last request and secrets, and what the lanes have forgotten in a restart.
-func (m *Monitor) Describe(status *api.Status) {
+func (m *Monitor) Describe(status *wire.Status) {
 	disk := m.gateway.Disk()
-	status.Disk = api.Disk{Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom}
+	status.Disk = wire.Disk{Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom}
 	consumers := map[string]time.Time{} // before mu, since this takes the scheduler's locks
 	for _, described := range status.Destinations {
 		consumers[described.Name] = m.gateway.LastContact(described.Name)
@@ -282,7 +282,7 @@ func (m *Monitor) Describe(status *api.Status) {
 		if s := m.sources[described.Name]; s != nil {
 			described.LastRequest = s.LastRequest
 			for n, secret := range s.Secrets {
-				described.Secrets = append(described.Secrets, api.SecretStatus{Number: n + 1, LastMatched: secret.LastMatched})
+				described.Secrets = append(described.Secrets, wire.SecretStatus{Number: n + 1, LastMatched: secret.LastMatched})
 			}
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 func (r *rig) pointedAt(url string) string {
@@ -17,7 +17,7 @@ func (r *rig) pointedAt(url string) string {
 
 func (r *rig) untried() {
 	r.t.Helper()
-	if got := r.lane(); !got.Untried || got.Condition() != api.LaneUntried || !got.LastSuccess.IsZero() || got.LastCause != "" {
+	if got := r.lane(); !got.Untried || got.Condition() != wire.LaneUntried || !got.LastSuccess.IsZero() || got.LastCause != "" {
 		r.t.Fatalf("the lane is %+v", got)
 	}
 }
@@ -35,7 +35,7 @@ func TestDestinationThatMovesIsUntried(t *testing.T) {
 				r.AwaitState(r.Send("src", ""), event.Delivered)
 				r.after(time.Second)
 				apply(r, r.pointedAt(strings.Replace(r.Config().Destinations["app"].URL.Address(), "://", "://new:password@", 1)))
-				if got := r.lane(); got.Untried || got.Condition() != api.LaneOK {
+				if got := r.lane(); got.Untried || got.Condition() != wire.LaneOK {
 					t.Fatalf("with other credentials the lane is %+v", got)
 				}
 				apply(r, r.pointedAt(url))
@@ -82,7 +82,7 @@ func TestStatisticsDoNotWaitForALook(t *testing.T) {
 		r.AwaitState(r.Send("src", ""), event.Delivered)
 		r.Settle()
 		check(t, r.Store.Barrier())
-		s, want := r.stats(api.Hour), api.Traffic{Accepted: n, Delivered: n}
+		s, want := r.stats(wire.Hour), wire.Traffic{Accepted: n, Delivered: n}
 		if s.Total != want || s.Steps[59].Traffic != want || s.FirstAttempts != n || s.Latency.Count != n {
 			t.Errorf("after %d: %+v of %d first attempts, latency %+v", n, s.Total, s.FirstAttempts, s.Latency)
 		}

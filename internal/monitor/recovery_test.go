@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -20,8 +20,8 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 	}
 	r.Reconfigure(strings.Replace(pipeline(r.app, "", ""), "source-secret", "mistyped", 1))
 	var ids []event.ID
-	for _, wire := range wires {
-		r.answered(wire, 401)
+	for _, raw := range wires {
+		r.answered(raw, 401)
 	}
 	arrived := r.Clock.Now()
 	r.Await("the quarantine", func() bool { return r.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "src"}) == 12 })
@@ -41,8 +41,8 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 		check(t, err)
 		r.after(0)
 		status := r.status()
-		source := status.Sources[slices.IndexFunc(status.Sources, func(s api.SourceStatus) bool { return s.Name == "src" })]
-		if status.Alerted(api.SourceRejecting, "src") || !source.LastRequest.Equal(want) || !source.Secrets[0].LastMatched.Equal(want) {
+		source := status.Sources[slices.IndexFunc(status.Sources, func(s wire.SourceStatus) bool { return s.Name == "src" })]
+		if status.Alerted(wire.SourceRejecting, "src") || !source.LastRequest.Equal(want) || !source.Secrets[0].LastMatched.Equal(want) {
 			t.Errorf("want no alert and the time %s, got %+v and %+v", want, status.Alerts, source)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -19,7 +19,7 @@ func (r *rig) halfClosed(wire string, want int) {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(r.IngestURL(), "http://"))
 	check(r.t, err)
 	defer conn.Close()
-	_, err = conn.Write([]byte(wire))
+	_, err = conn.Write([]byte(raw))
 	check(r.t, err)
 	check(r.t, conn.(*net.TCPConn).CloseWrite())
 	answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -61,7 +61,7 @@ func TestRefusalsOfTheProviderAreTroubles(t *testing.T) {
 				r.halfClosed(head+proofs[1]+"\r\n"+c.rest, c.status)
 				r.says(r.troubled(c.trouble), "redeliver from")
 				status := r.status()
-				if got := status.Troubles[0]; got.Fix != nil || (got.Look != nil) != c.stored || (status.Requests[api.Rejected] > 0) != c.stored {
+				if got := status.Troubles[0]; got.Fix != nil || (got.Look != nil) != c.stored || (status.Requests[wire.Rejected] > 0) != c.stored {
 					t.Errorf("the trouble is %+v, with the requests %v", got, status.Requests)
 				}
 			})

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -110,7 +110,7 @@ func (l *look) countNamesakes(b wal.Bucket) (map[string]int64, error) {
 }
 
 // attribute adds n requests of a class, stored under s's name, to the counts of the sources that they belong to.
-func (j *judgement) attribute(counts map[string]int64, s *api.SourceStatus, class wal.Class, n int64) {
+func (j *judgement) attribute(counts map[string]int64, s *wire.SourceStatus, class wal.Class, n int64) {
 	others := j.sources[s.Name].namesakes[class]
 	for _, owner := range slices.Sorted(maps.Keys(others)) {
 		if share := min(others[owner], n); share > 0 { // some may have gone since the survey

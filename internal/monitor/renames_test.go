@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 // named is a GitHub source that keeps its path and connection under any name.
@@ -39,10 +39,10 @@ func (r *rig) signedWith(secret, path string) []byte {
 	return gatewaytest.Wire(request)
 }
 
-func (r *rig) trouble(troubleType, subject string) api.Trouble {
+func (r *rig) trouble(troubleType, subject string) wire.Trouble {
 	r.t.Helper()
 	troubles := r.status().Troubles
-	i := slices.IndexFunc(troubles, func(t api.Trouble) bool { return t.Type == troubleType && t.Subject == subject })
+	i := slices.IndexFunc(troubles, func(t wire.Trouble) bool { return t.Type == troubleType && t.Subject == subject })
 	if i < 0 {
 		r.t.Fatalf("there is no %s of %s among %+v", troubleType, subject, troubles)
 	}
@@ -50,12 +50,12 @@ func (r *rig) trouble(troubleType, subject string) api.Trouble {
 }
 
 // fix runs the replay that a trouble suggests, and wants it to take n requests.
-func (r *rig) fix(t api.Trouble, n int64) {
+func (r *rig) fix(t wire.Trouble, n int64) {
 	r.t.Helper()
 	if len(t.Fix) != 5 || t.Fix[0] != "replay" {
 		r.t.Fatalf("%s suggests %q", t.Name(), t.Fix)
 	}
-	job, err := r.Ops.Submit(r.t.Context(), api.Submission{Kind: api.Replay, Filter: api.Filter{State: t.Fix[2], Source: t.Fix[4]}, Rate: new(0.0)})
+	job, err := r.Ops.Submit(r.t.Context(), wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: t.Fix[2], Source: t.Fix[4]}, Rate: new(0.0)})
 	check(r.t, err)
 	r.Run(time.Millisecond, "the replay", func() bool {
 		job, err = r.Ops.Job(r.t.Context(), job.ID)

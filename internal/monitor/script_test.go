@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -46,7 +46,7 @@ func TestScriptedRun(t *testing.T) {
 	for range 2 {
 		dead = append(dead, r.AwaitState(r.Send("src", `"bad"`), event.Dead).ID)
 	}
-	r.submit(api.Replay, dead[0])
+	r.submit(wire.Replay, dead[0])
 	r.Await("the replay", func() bool {
 		return r.Store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "app"}) == 6
 	})
@@ -95,9 +95,9 @@ func TestScriptedRun(t *testing.T) {
 		if got := r.status().Deliveries; !maps.Equal(got, map[string]int64{"pending": 1, "delivered": 9, "dead": 1, "discarded": 1, "filtered": 0}) {
 			t.Errorf("the status has %v", got)
 		}
-		for _, period := range []api.Period{api.Hour, api.Day, api.Week} {
+		for _, period := range []wire.Period{wire.Hour, wire.Day, wire.Week} {
 			s := r.stats(period)
-			if s.Total != (api.Traffic{Accepted: 8, Delivered: 6, Retried: 1, Dead: 2}) || s.FirstAttemptRate != 5.0/8 || s.Latency.Count != 5 {
+			if s.Total != (wire.Traffic{Accepted: 8, Delivered: 6, Retried: 1, Dead: 2}) || s.FirstAttemptRate != 5.0/8 || s.Latency.Count != 5 {
 				t.Errorf("the %s has %+v, a rate of %v and %+v", period, s.Total, s.FirstAttemptRate, s.Latency)
 			}
 		}
@@ -109,7 +109,7 @@ func TestScriptedRun(t *testing.T) {
 	r.expect(time.Minute)
 	r.expect(15*time.Minute, "backlog.old app")
 	check(t, r.Scheduler.Resume("app"))
-	r.submit(api.Discard, dead[1])
+	r.submit(wire.Discard, dead[1])
 	r.Await("nothing to be left", func() bool { return r.Count(event.Pending)+r.Count(event.Dead) == 0 })
 	r.expect(0)
 	r.expect(time.Minute, "backlog.old.resolved app", "delivery.dead.resolved app")
@@ -126,8 +126,8 @@ func TestStatisticsSurviveAndExpire(t *testing.T) {
 	r.AwaitState(late, event.Delivered)
 	r.Restart()
 
-	s := r.stats(api.Hour)
-	want := map[int]api.Traffic{48: {Accepted: 1, Delivered: 1}, 58: {Accepted: 1}, 59: {Delivered: 1}}
+	s := r.stats(wire.Hour)
+	want := map[int]wire.Traffic{48: {Accepted: 1, Delivered: 1}, 58: {Accepted: 1}, 59: {Delivered: 1}}
 	for i, step := range s.Steps {
 		if step.Traffic != want[i] || !step.Start.Equal(gatewaytest.Epoch.Add(time.Duration(i-48)*time.Minute)) {
 			t.Errorf("step %d is %+v", i, step)
@@ -140,11 +140,11 @@ func TestStatisticsSurviveAndExpire(t *testing.T) {
 	r.after(time.Hour) // the next event takes the slot of the last delivery
 	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.after(0)
-	if hour, day := r.stats(api.Hour).Total.Delivered, r.stats(api.Day).Total.Delivered; hour != 1 || day != 3 {
+	if hour, day := r.stats(wire.Hour).Total.Delivered, r.stats(wire.Day).Total.Delivered; hour != 1 || day != 3 {
 		t.Errorf("%d delivered in the hour and %d in the day", hour, day)
 	}
 	r.Clock.Step(8 * 24 * time.Hour)
-	if total := r.stats(api.Week).Total; total != (api.Traffic{}) {
+	if total := r.stats(wire.Week).Total; total != (wire.Traffic{}) {
 		t.Errorf("after a week there is still %+v", total)
 	}
 	if _, err := r.Ops.Stats(t.Context(), "year"); err == nil {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -151,7 +151,7 @@ func (m *Monitor) save() error {
 				tx.DeleteNote(stateNotes, name)
 			}
 		}
-		if traffic.Traffic == (api.Traffic{}) {
+		if traffic.Traffic == (wire.Traffic{}) {
 			return nil
 		}
 		return addStats(tx, traffic)

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -18,17 +18,17 @@ import (
 const statsNotes wal.Notes = "stats"
 
 type ring struct {
-	period api.Period
+	period wire.Period
 	step   time.Duration
 	steps  int
 }
 
-var rings = [...]ring{{api.Hour, time.Minute, 60}, {api.Day, 15 * time.Minute, 96}, {api.Week, time.Hour, 168}}
+var rings = [...]ring{{wire.Hour, time.Minute, 60}, {wire.Day, 15 * time.Minute, 96}, {wire.Week, time.Hour, 168}}
 
 // step is the stored form of what happened from Start.
 type step struct {
 	Start time.Time `json:"start"`
-	api.Traffic
+	wire.Traffic
 	First          int64         `json:"first"`
 	FirstDelivered int64         `json:"first_delivered"`
 	Latency        map[int]int64 `json:"latency"` // by latencyBin
@@ -65,15 +65,15 @@ func binStart(bin int) float64 {
 	return float64(math.Float32frombits(uint32(bin+firstBin)<<binShift)) / 1e6
 }
 
-func percentiles(bins map[int]int64) (l api.Latency) {
+func percentiles(bins map[int]int64) (l wire.Latency) {
 	for _, n := range bins {
 		l.Count += n
 	}
-	at := func(share float64) api.Seconds {
+	at := func(share float64) wire.Seconds {
 		rank := int64(math.Ceil(share * float64(l.Count)))
 		for _, bin := range slices.Sorted(maps.Keys(bins)) {
 			if rank -= bins[bin]; rank <= 0 {
-				return api.Seconds((binStart(bin) + binStart(bin+1)) / 2)
+				return wire.Seconds((binStart(bin) + binStart(bin+1)) / 2)
 			}
 		}
 		return 0
@@ -120,15 +120,15 @@ func (m *Monitor) unstored() step {
 }
 
 // Stats returns the statistics of the period that ends now.
-func (m *Monitor) Stats(period api.Period) (api.Stats, error) {
+func (m *Monitor) Stats(period wire.Period) (wire.Stats, error) {
 	store, now := m.gateway.Store, m.clock.Now()
 	which := slices.IndexFunc(rings[:], func(r ring) bool { return r.period == period })
 	if which < 0 {
-		return api.Stats{}, api.Errorf(api.CodeInvalid, "period: %q is not hour, day or week", period)
+		return wire.Stats{}, wire.Errorf(wire.CodeInvalid, "period: %q is not hour, day or week", period)
 	}
 	r := rings[which]
 	first := now.UTC().Truncate(r.step).Add(-time.Duration(r.steps-1) * r.step)
-	stats := api.Stats{Period: period, StepSeconds: api.Seconds(r.step.Seconds()), Steps: make([]api.StatsStep, r.steps)}
+	stats := wire.Stats{Period: period, StepSeconds: wire.Seconds(r.step.Seconds()), Steps: make([]wire.StatsStep, r.steps)}
 	for i := range stats.Steps {
 		stats.Steps[i].Start = first.Add(time.Duration(i) * r.step)
 	}
@@ -147,7 +147,7 @@ func (m *Monitor) Stats(period api.Period) (api.Stats, error) {
 			err = json.Unmarshal(note.Value, &s)
 		}
 		if err != nil {
-			return api.Stats{}, err
+			return wire.Stats{}, err
 		}
 		count(s)
 	}

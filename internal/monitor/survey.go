@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -45,7 +45,7 @@ type retrying struct {
 }
 
 // survey renews the findings. One that cannot be read stays as it was.
-func (l *look) survey(status *api.Status) error {
+func (l *look) survey(status *wire.Status) error {
 	known := l.recall() // before the counts, so that every failure in it is of a delivery that they include
 	dead, pending := map[string][]wal.Bucket{}, map[string][]wal.Bucket{}
 	for b := range l.gateway.Store.Counts() {
@@ -88,7 +88,7 @@ func (l *look) surveyDead(f *finding, name string, dead []wal.Bucket) error {
 	return err
 }
 
-func (l *look) surveyPending(f *finding, d *api.DestinationStatus, pending []wal.Bucket, failed failing) error {
+func (l *look) surveyPending(f *finding, d *wire.DestinationStatus, pending []wal.Bucket, failed failing) error {
 	redone := f.redone
 	f.waitingSince, f.redone, f.onlyAlertsWait = time.Time{}, sighting{}, false
 	// A lane that is keeping up is not read.

@@ -5,20 +5,20 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
-func (r *rig) source() api.SourceStatus {
+func (r *rig) source() wire.SourceStatus {
 	sources := r.status().Sources
-	return sources[slices.IndexFunc(sources, func(s api.SourceStatus) bool { return s.Name == "src" })]
+	return sources[slices.IndexFunc(sources, func(s wire.SourceStatus) bool { return s.Name == "src" })]
 }
 
 func (r *rig) sendTest() {
 	r.t.Helper()
 	before := r.Count(event.Delivered)
-	_, err := r.Ops.SendTest(r.t.Context(), "src", api.TestEvent{})
+	_, err := r.Ops.SendTest(r.t.Context(), "src", wire.TestEvent{})
 	check(r.t, err)
 	r.Await("the test event", func() bool { return r.Count(event.Delivered) > before })
 }

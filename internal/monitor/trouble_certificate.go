@@ -3,28 +3,28 @@ package monitor
 import (
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 var (
-	certificateExpiring = define(kind{"certificate.expiring", api.Warning, "The certificate of NAME is no longer near its end.", 0})
-	certificateExpired  = define(kind{"certificate.expired", api.Critical, "The certificate of NAME is valid again.", 0})
-	certificateFailed   = define(kind{"certificate.failed", api.Warning, "The certificate of NAME is in order again.", operatorGrace})
-	certificateReplaced = define(kind{"certificate.replaced", api.Warning, "The certificate of NAME is the one in its file again.", operatorGrace})
+	certificateExpiring = define(kind{"certificate.expiring", wire.Warning, "The certificate of NAME is no longer near its end.", 0})
+	certificateExpired  = define(kind{"certificate.expired", wire.Critical, "The certificate of NAME is valid again.", 0})
+	certificateFailed   = define(kind{"certificate.failed", wire.Warning, "The certificate of NAME is in order again.", operatorGrace})
+	certificateReplaced = define(kind{"certificate.replaced", wire.Warning, "The certificate of NAME is the one in its file again.", operatorGrace})
 )
 
 const acmeAdvice = " The authority must reach this Holdfast on the domain's port 443, and Holdfast must reach the authority."
 
-func (j *judgement) judgeCertificate(c *api.Certificate) {
+func (j *judgement) judgeCertificate(c *wire.Certificate) {
 	of := "The certificate under [" + c.Name + "] "
 	if c.ACME {
 		of = "The certificate of " + c.Name + " "
 	}
 	add := func(k *kind, since time.Time, state, more string) *trouble {
 		headline := of + state
-		t := api.Trouble{Title: headline, Text: headline + more, Since: since, Fix: []string{"reload"}}
+		t := wire.Trouble{Title: headline, Text: headline + more, Since: since, Fix: []string{"reload"}}
 		if c.ACME {
 			t.Look, t.Fix = doctor(), nil
 		}
@@ -34,7 +34,7 @@ func (j *judgement) judgeCertificate(c *api.Certificate) {
 		if c.Error == "" {
 			add(certificateFailed, time.Time{}, "has not been obtained yet", ", so no sender can connect. It is being ordered.")
 		} else {
-			add(certificateFailed, time.Time{}, "could not be obtained", ", so no sender can connect: "+c.Error+"."+acmeAdvice).Severity = api.Critical
+			add(certificateFailed, time.Time{}, "could not be obtained", ", so no sender can connect: "+c.Error+"."+acmeAdvice).Severity = wire.Critical
 		}
 		return
 	}

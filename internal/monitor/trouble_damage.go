@@ -7,20 +7,20 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
 // toldLosses bounds the text of the trouble. The status has every hole.
 const toldLosses = 5
 
-var storageDamaged = define(kind{api.StorageDamaged, api.Critical, "The damage to the store is no longer listed.", 0})
+var storageDamaged = define(kind{wire.StorageDamaged, wire.Critical, "The damage to the store is no longer listed.", 0})
 
 // judgeDamage lists damage that cost something until it is dismissed, and any other for a day.
 func (j *judgement) judgeDamage() {
 	const check = "Check the disk: more may follow."
-	t := api.Trouble{Title: "The store was damaged, and has been healed", Severity: api.Warning, Look: doctor(), Dismissible: true}
+	t := wire.Trouble{Title: "The store was damaged, and has been healed", Severity: wire.Warning, Look: doctor(), Dismissible: true}
 	var texts []string
 	for _, l := range j.gateway.Store.Losses() {
 		costly := l.Hole() || l.OpenEnd || l.Notes || l.Outcomes > 0
@@ -31,7 +31,7 @@ func (j *judgement) judgeDamage() {
 			t.Since = l.HealedAt
 		}
 		if l.Hole() {
-			t.Title, t.Severity = "Damage to the store has cost events", api.Critical
+			t.Title, t.Severity = "Damage to the store has cost events", wire.Critical
 		}
 	}
 	if more := len(texts) - toldLosses; more > 0 {
@@ -40,7 +40,7 @@ func (j *judgement) judgeDamage() {
 	healing := j.gateway.Store.Healing()
 	switch {
 	case healing.Failure != nil:
-		t.Title, t.Severity, t.Dismissible = "The store is damaged", api.Critical, false
+		t.Title, t.Severity, t.Dismissible = "The store is damaged", wire.Critical, false
 		texts = append(texts, fmt.Sprintf("A part of the store cannot be read, and cannot be healed yet: %v.", healing.Failure))
 	case healing.Busy:
 		t.Title, t.Dismissible = "The store is damaged, and is being healed", false
@@ -117,10 +117,10 @@ func holeText(l *wal.Loss) string {
 }
 
 // Holes returns the losses that cost requests.
-func Holes(losses []wal.Loss) (holes []api.Hole) {
+func Holes(losses []wal.Loss) (holes []wire.Hole) {
 	for _, l := range losses {
 		if l.Hole() {
-			holes = append(holes, api.Hole{
+			holes = append(holes, wire.Hole{
 				From: l.From, To: l.To, Events: l.Events, AtLeast: l.AtLeast || l.OpenEnd,
 				Undelivered: l.Undelivered, Sources: l.Sources, Text: holeText(&l),
 			})

@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 const (
@@ -26,21 +26,21 @@ const (
 )
 
 var (
-	destinationDown      = define(kind{api.DestinationDown, api.Critical, "Destination NAME has no failing deliveries or absent consumer any more.", 0})
-	destinationFailing   = define(kind{name: "destination.failing", severity: api.Warning})
-	destinationPaused    = define(kind{name: "destination.paused", severity: api.Warning})
-	destinationThrottled = define(kind{name: "destination.throttled", severity: api.Warning})
-	deliveryDead         = define(kind{api.DeliveryDead, api.Critical, "The dead letters of destination NAME have been dealt with.", 0})
-	deliveryHeld         = define(kind{"delivery.held", api.Warning, "Destination NAME has no held deliveries any more.", operatorGrace})
-	deliveryStalled      = define(kind{"delivery.stalled", api.Critical, "Expressions are being run for destination NAME again.", time.Minute})
-	deliveryRetrying     = define(kind{name: "delivery.retrying", severity: api.Warning})
-	deliveryExpiring     = define(kind{"delivery.expiring", api.Critical, "No delivery to destination NAME is near its max_age any more.", 0})
-	backlogOld           = define(kind{api.BacklogOld, api.Warning, "Destination NAME has no old backlog any more.", 0})
+	destinationDown      = define(kind{wire.DestinationDown, wire.Critical, "Destination NAME has no failing deliveries or absent consumer any more.", 0})
+	destinationFailing   = define(kind{name: "destination.failing", severity: wire.Warning})
+	destinationPaused    = define(kind{name: "destination.paused", severity: wire.Warning})
+	destinationThrottled = define(kind{name: "destination.throttled", severity: wire.Warning})
+	deliveryDead         = define(kind{wire.DeliveryDead, wire.Critical, "The dead letters of destination NAME have been dealt with.", 0})
+	deliveryHeld         = define(kind{"delivery.held", wire.Warning, "Destination NAME has no held deliveries any more.", operatorGrace})
+	deliveryStalled      = define(kind{"delivery.stalled", wire.Critical, "Expressions are being run for destination NAME again.", time.Minute})
+	deliveryRetrying     = define(kind{name: "delivery.retrying", severity: wire.Warning})
+	deliveryExpiring     = define(kind{"delivery.expiring", wire.Critical, "No delivery to destination NAME is near its max_age any more.", 0})
+	backlogOld           = define(kind{wire.BacklogOld, wire.Warning, "Destination NAME has no old backlog any more.", 0})
 	// It raises no alert, which would take the same way.
-	alertUndelivered = define(kind{name: "alert.undelivered", severity: api.Critical})
+	alertUndelivered = define(kind{name: "alert.undelivered", severity: wire.Critical})
 )
 
-func (j *judgement) judgeDestination(d *api.DestinationStatus) {
+func (j *judgement) judgeDestination(d *wire.DestinationStatus) {
 	if _, configured := j.destinations[d.Name]; configured {
 		j.judgePace(d)
 		j.judgeStalls(d)
@@ -57,26 +57,26 @@ func (j *judgement) age(t time.Time) string {
 	return strings.TrimSpace(humanize.RelTime(t, t.Add(max(j.now.Sub(t), time.Second)), "", ""))
 }
 
-func waiting(d *api.DestinationStatus) string {
-	return phrase.Count(d.Deliveries[api.Pending], "delivery is", "deliveries are") + " waiting."
+func waiting(d *wire.DestinationStatus) string {
+	return phrase.Count(d.Deliveries[wire.Pending], "delivery is", "deliveries are") + " waiting."
 }
 
-func (j *judgement) judgePace(d *api.DestinationStatus) {
-	t := api.Trouble{Look: listDeliveries(api.Pending, d.Name), Fix: []string{"resume", d.Name}}
+func (j *judgement) judgePace(d *wire.DestinationStatus) {
+	t := wire.Trouble{Look: listDeliveries(wire.Pending, d.Name), Fix: []string{"resume", d.Name}}
 	switch d.State {
-	case api.LanePaused:
+	case wire.LanePaused:
 		t.Title, t.Since = fmt.Sprintf("%s was paused %s ago", d.Name, j.age(d.PausedAt)), d.PausedAt
 		t.Text = fmt.Sprintf("Destination %s was paused on %s. %s", d.Name, phrase.Moment(d.PausedAt), waiting(d))
 		j.add(destinationPaused, d.Name, t)
-	case api.LaneThrottled:
+	case wire.LaneThrottled:
 		t.Title, t.Since = d.Name+" asked Holdfast to slow down", d.LastFailure
 		t.Text = fmt.Sprintf("Destination %s asked to be left alone until %s. %s", d.Name, phrase.Moment(d.ThrottledUntil), waiting(d))
 		j.add(destinationThrottled, d.Name, t)
 	}
 }
 
-func (j *judgement) judgeStalls(d *api.DestinationStatus) {
-	if d.Deliveries[api.Pending] == 0 {
+func (j *judgement) judgeStalls(d *wire.DestinationStatus) {
+	if d.Deliveries[wire.Pending] == 0 {
 		return
 	}
 	stalls, text := j.gateway.Stalls(d.Name), ""
@@ -84,35 +84,35 @@ func (j *judgement) judgeStalls(d *api.DestinationStatus) {
 		text += fmt.Sprintf("The expressions of connection %s cannot be run (%v). ", connection, stalls[connection])
 	}
 	if text != "" {
-		j.add(deliveryStalled, d.Name, api.Trouble{
-			Title: "Expressions cannot be run for " + d.Name, Look: listDeliveries(api.Pending, d.Name),
+		j.add(deliveryStalled, d.Name, wire.Trouble{
+			Title: "Expressions cannot be run for " + d.Name, Look: listDeliveries(wire.Pending, d.Name),
 			Text: text + "Holdfast keeps trying; see whether the machine is short of memory, processes or descriptors. " + waiting(d),
 		})
 	}
 }
 
 // judgeDown, judgeConsumer and judgeFailing report whether they found a trouble.
-func (j *judgement) judgeDown(d *api.DestinationStatus) bool {
+func (j *judgement) judgeDown(d *wire.DestinationStatus) bool {
 	failed, open := j.destinations[d.Name].Failing, !d.DownSince.IsZero()
-	if failed.Attempts == 0 || d.Deliveries[api.Pending] == 0 {
+	if failed.Attempts == 0 || d.Deliveries[wire.Pending] == 0 {
 		return false
 	}
 	due := j.alert(destinationDown, d.Name) != nil ||
-		d.State != api.LanePaused && (open && j.lasted(d.DownSince, breakerGrace) || failed.Attempts > 1 && j.lasted(failed.Since, downAfter))
+		d.State != wire.LanePaused && (open && j.lasted(d.DownSince, breakerGrace) || failed.Attempts > 1 && j.lasted(failed.Since, downAfter))
 	if !due && !open {
 		return false
 	}
-	j.add(destinationDown, d.Name, api.Trouble{
-		Title: d.Name + " has been down for " + j.age(failed.Since), Since: failed.Since, Look: listDeliveries(api.Pending, d.Name),
+	j.add(destinationDown, d.Name, wire.Trouble{
+		Title: d.Name + " has been down for " + j.age(failed.Since), Since: failed.Since, Look: listDeliveries(wire.Pending, d.Name),
 		Text: fmt.Sprintf("Destination %s has failed every attempt since %s (%s). %s", d.Name, phrase.Moment(failed.Since), failed.Cause, waiting(d)),
 	}).early = !due
 	return true
 }
 
-func (j *judgement) judgeConsumer(d *api.DestinationStatus) bool {
-	settings, known, pending := j.config.Destinations[d.Name], j.destinations[d.Name], d.Deliveries[api.Pending] > 0
+func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
+	settings, known, pending := j.config.Destinations[d.Name], j.destinations[d.Name], d.Deliveries[wire.Pending] > 0
 	raised := j.alert(destinationDown, d.Name) != nil
-	if !settings.Pull || d.State == api.LanePaused && !raised {
+	if !settings.Pull || d.State == wire.LanePaused && !raised {
 		return false
 	}
 	title, since, never := "No consumer is pulling from "+d.Name, known.lastContact, known.lastContact.IsZero()
@@ -126,7 +126,7 @@ func (j *judgement) judgeConsumer(d *api.DestinationStatus) bool {
 	// A consumer that holds a lease has that long to come back.
 	overdue := j.lasted(since, max(downAfter, settings.Timeout))
 	missed := pending && (never || j.lasted(since, max(consumerGap, settings.Timeout)))
-	t := api.Trouble{Title: title, Since: since, Look: listDeliveries(api.Pending, d.Name), Text: fmt.Sprintf(
+	t := wire.Trouble{Title: title, Since: since, Look: listDeliveries(wire.Pending, d.Name), Text: fmt.Sprintf(
 		"No consumer has asked destination %s for deliveries since %s. They are kept until one does. %s", d.Name, phrase.Moment(since), waiting(d))}
 	switch events := j.carriesEvents(d.Name); {
 	case events && (overdue || missed):
@@ -149,13 +149,13 @@ func (j *judgement) carriesEvents(destination string) bool {
 	return j.fed[destination]
 }
 
-func (j *judgement) judgeFailing(d *api.DestinationStatus) bool {
-	pending := d.Deliveries[api.Pending] > 0
-	if d.DownSince.IsZero() && (d.State != api.LaneFailing || !pending) {
+func (j *judgement) judgeFailing(d *wire.DestinationStatus) bool {
+	pending := d.Deliveries[wire.Pending] > 0
+	if d.DownSince.IsZero() && (d.State != wire.LaneFailing || !pending) {
 		return false
 	}
-	k, t := destinationFailing, api.Trouble{
-		Title: d.Name + " is failing", Since: d.FailingSince, Look: listDeliveries(api.Pending, d.Name),
+	k, t := destinationFailing, wire.Trouble{
+		Title: d.Name + " is failing", Since: d.FailingSince, Look: listDeliveries(wire.Pending, d.Name),
 		Text: fmt.Sprintf("Destination %s is failing (%s). %s", d.Name, d.LastCause, waiting(d)),
 	}
 	switch {
@@ -171,13 +171,13 @@ func (j *judgement) judgeFailing(d *api.DestinationStatus) bool {
 }
 
 // judgeRetries is of a delivery that keeps failing, whatever becomes of the others. told says that its destination's trouble covers it.
-func (j *judgement) judgeRetries(d *api.DestinationStatus, told bool) {
+func (j *judgement) judgeRetries(d *wire.DestinationStatus, told bool) {
 	r, maxAge := j.findings[d.Name].retrying, j.config.Destinations[d.Name].Retry.MaxAge
-	if r.id.IsZero() || d.Deliveries[api.Pending] == 0 || d.State == api.LanePaused {
+	if r.id.IsZero() || d.Deliveries[wire.Pending] == 0 || d.State == wire.LanePaused {
 		return
 	}
-	t := api.Trouble{
-		Title: "A delivery to " + d.Name + " keeps failing", Since: r.since, Look: listDeliveries(api.Pending, d.Name),
+	t := wire.Trouble{
+		Title: "A delivery to " + d.Name + " keeps failing", Since: r.since, Look: listDeliveries(wire.Pending, d.Name),
 		Text: fmt.Sprintf("Delivery %s to destination %s has failed %s since %s (%s).",
 			r.id, d.Name, phrase.Count(r.attempts, "attempt"), phrase.Moment(r.since), r.cause),
 	}
@@ -197,7 +197,7 @@ func (j *judgement) judgeRetries(d *api.DestinationStatus, told bool) {
 	}
 }
 
-func (j *judgement) judgeDead(d *api.DestinationStatus) {
+func (j *judgement) judgeDead(d *wire.DestinationStatus) {
 	if len(d.DeadCauses) == 0 {
 		return
 	}
@@ -216,16 +216,16 @@ func (j *judgement) judgeDead(d *api.DestinationStatus) {
 	if more := len(d.DeadCauses) - len(causes); more > 0 {
 		causes = append(causes, "and "+phrase.Count(more, "more cause"))
 	}
-	k, many := deliveryDead, phrase.Count(d.Deliveries[api.Dead], "dead letter")
+	k, many := deliveryDead, phrase.Count(d.Deliveries[wire.Dead], "dead letter")
 	if j.findings[d.Name].onlyAlertsDead && !j.destinations[d.Name].Died {
-		k, many = alertUndelivered, phrase.Count(d.Deliveries[api.Dead], "dead alert or heartbeat", "dead alerts or heartbeats")
+		k, many = alertUndelivered, phrase.Count(d.Deliveries[wire.Dead], "dead alert or heartbeat", "dead alerts or heartbeats")
 	}
-	t := api.Trouble{
+	t := wire.Trouble{
 		Title: many + " for " + d.Name, Since: since,
 		Text: fmt.Sprintf("Destination %s has %s: %s.", d.Name, many, strings.Join(causes, "; ")),
-		Look: []string{"deliveries", "causes", "--destination", d.Name}, Fix: []string{"retry", "--state", api.Dead, "--destination", d.Name},
+		Look: []string{"deliveries", "causes", "--destination", d.Name}, Fix: []string{"retry", "--state", wire.Dead, "--destination", d.Name},
 	}
-	if !slices.ContainsFunc(d.DeadCauses, func(c api.CauseCount) bool { return c.Hold == nil }) {
+	if !slices.ContainsFunc(d.DeadCauses, func(c wire.CauseCount) bool { return c.Hold == nil }) {
 		hold := d.DeadCauses[0].Hold
 		t.Text += fmt.Sprintf(" They cannot be retried, because %s. %s", hold.Reason, hold.Advice("them"))
 		if t.Fix[0] = "replay"; hold.ReplayTo == "" {
@@ -243,12 +243,12 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-func (j *judgement) judgeHeld(d *api.DestinationStatus) {
+func (j *judgement) judgeHeld(d *wire.DestinationStatus) {
 	if d.Held == 0 {
 		return
 	}
-	t := api.Trouble{
-		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name, Look: listDeliveries(api.Held, d.Name),
+	t := wire.Trouble{
+		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name, Look: listDeliveries(wire.Held, d.Name),
 		Text: fmt.Sprintf("Destination %s has %s.", d.Name, phrase.Count(d.Held, "held delivery")),
 	}
 	for _, g := range d.HeldGroups[:min(len(d.HeldGroups), causesTold)] {
@@ -258,14 +258,14 @@ func (j *judgement) judgeHeld(d *api.DestinationStatus) {
 		}
 		t.Text += fmt.Sprintf(" %s on connection %s because %s. %s", phrase.Count(g.Count, "waits", "wait"), g.Connection, g.Reason, g.Advice(them))
 		if g.ReplayTo != "" {
-			t.Fix = []string{"replay", "--state", api.Held, "--destination", d.Name}
+			t.Fix = []string{"replay", "--state", wire.Held, "--destination", d.Name}
 		}
 	}
 	j.add(deliveryHeld, d.Name, t)
 }
 
-func (j *judgement) judgeBacklog(d *api.DestinationStatus) {
-	pending, age := d.Deliveries[api.Pending], j.config.Alerts.BacklogAge
+func (j *judgement) judgeBacklog(d *wire.DestinationStatus) {
+	pending, age := d.Deliveries[wire.Pending], j.config.Alerts.BacklogAge
 	if pending == 0 {
 		return
 	}
@@ -274,7 +274,7 @@ func (j *judgement) judgeBacklog(d *api.DestinationStatus) {
 	if !j.lasted(oldest, age) {
 		return
 	}
-	t := api.Trouble{Title: d.Name + " is falling behind", Since: f.waitingSince, Look: listDeliveries(api.Pending, d.Name)}
+	t := wire.Trouble{Title: d.Name + " is falling behind", Since: f.waitingSince, Look: listDeliveries(wire.Pending, d.Name)}
 	k := backlogOld
 	switch {
 	case f.onlyAlertsWait && j.find(key{alertUndelivered.name, d.Name}) == nil:

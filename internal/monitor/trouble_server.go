@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -24,14 +24,14 @@ const (
 )
 
 var (
-	ingestUnavailable   = define(kind{api.IngestUnavailable, api.Critical, "Holdfast is no longer answering 503.", 0})
-	requestTurnedAway   = define(kind{name: "request.turned_away", severity: api.Warning})
-	requestMisaddressed = define(kind{"request.misaddressed", api.Warning, "No more signed requests have been answered 404.", 0})
-	diskLow             = define(kind{api.DiskLow, api.Warning, "The data folder has room again.", 0})
-	historyRemoved      = define(kind{"history.removed", api.Warning, "No more history has been removed early.", 0})
-	storageFailing      = define(kind{"storage.failing", api.Critical, "The store has reported no more errors.", 0})
-	reloadRefused       = define(kind{"reload.refused", api.Warning, "The configuration file is in effect.", operatorGrace})
-	jobPaused           = define(kind{"job.paused", api.Warning, "The job NAME is no longer paused.", operatorGrace})
+	ingestUnavailable   = define(kind{wire.IngestUnavailable, wire.Critical, "Holdfast is no longer answering 503.", 0})
+	requestTurnedAway   = define(kind{name: "request.turned_away", severity: wire.Warning})
+	requestMisaddressed = define(kind{"request.misaddressed", wire.Warning, "No more signed requests have been answered 404.", 0})
+	diskLow             = define(kind{wire.DiskLow, wire.Warning, "The data folder has room again.", 0})
+	historyRemoved      = define(kind{"history.removed", wire.Warning, "No more history has been removed early.", 0})
+	storageFailing      = define(kind{"storage.failing", wire.Critical, "The store has reported no more errors.", 0})
+	reloadRefused       = define(kind{"reload.refused", wire.Warning, "The configuration file is in effect.", operatorGrace})
+	jobPaused           = define(kind{"job.paused", wire.Warning, "The job NAME is no longer paused.", operatorGrace})
 )
 
 func (j *judgement) judgeServer() {
@@ -48,7 +48,7 @@ func (j *judgement) judgeIntake() {
 	answered := fmt.Sprintf("Holdfast answered 503 to %s (%s).", phrase.Count(away.requests, "request"), away.reason) + redeliver
 	switch {
 	case !j.status.Healthy:
-		t := j.add(ingestUnavailable, ingestSubject, api.Trouble{
+		t := j.add(ingestUnavailable, ingestSubject, wire.Trouble{
 			Title: "New requests are being turned away with 503", Look: doctor(),
 			Text: fmt.Sprintf("Requests cannot be stored, and are answered 503: %s.", j.status.Problem),
 		})
@@ -57,18 +57,18 @@ func (j *judgement) judgeIntake() {
 		}
 	case away.requests > 0:
 		j.aged(away.last, calmAfter) // for the look that ends it
-		j.add(ingestUnavailable, ingestSubject, api.Trouble{Title: "Requests were turned away", Text: answered, Look: doctor()})
+		j.add(ingestUnavailable, ingestSubject, wire.Trouble{Title: "Requests were turned away", Text: answered, Look: doctor()})
 	default:
-		j.addIncident(requestTurnedAway, ingestSubject, func(i incident) api.Trouble {
-			return api.Trouble{Title: "Requests were turned away", Text: fmt.Sprintf("Holdfast answered 503 to %s (%s), %s.",
+		j.addIncident(requestTurnedAway, ingestSubject, func(i incident) wire.Trouble {
+			return wire.Trouble{Title: "Requests were turned away", Text: fmt.Sprintf("Holdfast answered 503 to %s (%s), %s.",
 				phrase.Count(i.Count, "request"), i.Detail, i.period()) + redeliver}
 		})
 	}
 }
 
 func (j *judgement) judgeStrays() {
-	j.addIncident(requestMisaddressed, ingestSubject, func(i incident) api.Trouble {
-		return api.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
+	j.addIncident(requestMisaddressed, ingestSubject, func(i incident) wire.Trouble {
+		return wire.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
 			"Holdfast answered 404 to %s with a provider's signature or token, %s. The last was for %s. "+
 				"Correct the URL at the provider, then redeliver from its side.", phrase.Count(i.Count, "request"), i.period(), i.Detail)}
 	})
@@ -90,21 +90,21 @@ func (j *judgement) judgeDisk() {
 	if disk.Full {
 		text = "The data folder is full, and requests are being refused."
 	}
-	j.add(diskLow, diskSubject, api.Trouble{
+	j.add(diskLow, diskSubject, wire.Trouble{
 		Title: title, Text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.",
-		Look: []string{"deliveries", "list", "--state", api.Pending},
+		Look: []string{"deliveries", "list", "--state", wire.Pending},
 	}).acute = disk.Full
 }
 
 func (j *judgement) judgeStorage() {
 	j.judgeDamage()
 	j.judgeShrinkage()
-	j.addIncident(storageFailing, diskSubject, func(i incident) api.Trouble {
-		return api.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
+	j.addIncident(storageFailing, diskSubject, func(i incident) wire.Trouble {
+		return wire.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
 			"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}
 	})
-	j.addIncident(historyRemoved, diskSubject, func(i incident) api.Trouble {
-		return api.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
+	j.addIncident(historyRemoved, diskSubject, func(i incident) wire.Trouble {
+		return wire.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
 			"To make room, history was removed before its retention ended: %s, %s. What was removed cannot be replayed. "+
 				"Free the disk, raise storage.max_size, or lower storage.retention.", phrase.Count(i.Count, "finished request"), i.period())}
 	})
@@ -142,7 +142,7 @@ func (m *Monitor) Reloaded(err error) {
 
 func (j *judgement) judgeReload() {
 	if r := j.refusal; !r.since.IsZero() {
-		j.add(reloadRefused, configSubject, api.Trouble{
+		j.add(reloadRefused, configSubject, wire.Trouble{
 			Title: "A reload was refused", Since: r.since, Fix: []string{"reload"},
 			Text: "A reload was refused, so the old configuration is still in effect: " + strings.Join(strings.Fields(r.reason), " "),
 		})
@@ -151,14 +151,14 @@ func (j *judgement) judgeReload() {
 
 func (j *judgement) judgeJobs() {
 	for _, job := range j.status.Jobs {
-		if job.State != api.JobPaused {
+		if job.State != wire.JobPaused {
 			continue
 		}
 		text := fmt.Sprintf("A %s is paused at %s of %s", job.Kind, phrase.Number(job.Ended()), phrase.Number(job.Selected))
 		if job.Reason != "" {
 			text += ": " + job.Reason
 		}
-		j.add(jobPaused, job.ID, api.Trouble{
+		j.add(jobPaused, job.ID, wire.Trouble{
 			Title: fmt.Sprintf("A %s job is paused with %s to go", job.Kind, phrase.Count(job.Remaining, "delivery")), Text: text + ".",
 			Look: []string{"jobs", "show", job.ID}, Fix: []string{"jobs", "resume", job.ID},
 		})

@@ -5,15 +5,15 @@ import (
 	"maps"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-var sourceRefused = define(kind{"source.refused", api.Critical, "Source NAME is being taken again.", 0})
+var sourceRefused = define(kind{"source.refused", wire.Critical, "Source NAME is being taken again.", 0})
 
 // judgeShare reports whether the source is refused to keep room for the others.
-func (j *judgement) judgeShare(s *api.SourceStatus) bool {
+func (j *judgement) judgeShare(s *wire.SourceStatus) bool {
 	title, disk := s.Name+" is being refused: its backlog fills the store", j.gateway.Disk()
 	backlog, refused := disk.Refused[s.Name]
 	if !refused || disk.Full && backlog.Bytes < disk.Used/4 { // then something else has taken the room
@@ -26,7 +26,7 @@ func (j *judgement) judgeShare(s *api.SourceStatus) bool {
 	if s.Pull != nil {
 		effect = "it pulls nothing, and its events wait upstream"
 	}
-	t := api.Trouble{Subject: s.Name, Title: title}
+	t := wire.Trouble{Subject: s.Name, Title: title}
 	holder, remedy := j.describeHolder(s.Name, backlog.Connection, &t)
 	t.Text = fmt.Sprintf("Source %s has %s of unfinished requests, mostly %s. To keep the last room for other sources, %s. "+
 		"%s, or discard them; or free the disk, or raise storage.max_size.", s.Name, phrase.Size(backlog.Bytes), holder, effect, remedy)
@@ -36,7 +36,7 @@ func (j *judgement) judgeShare(s *api.SourceStatus) bool {
 }
 
 // blameDeparted points t at the largest backlog above own whose source has left, since that has no refusal of its own to show.
-func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t *api.Trouble) {
+func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t *wire.Trouble) {
 	largest, most := "", own
 	for _, name := range slices.Sorted(maps.Keys(backlogs)) {
 		if j.config.Sources[name] == nil && backlogs[name].Bytes > most {
@@ -53,30 +53,30 @@ func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t 
 }
 
 // describeHolder says what waits on a connection, or on none for "", and how to move it. It sets t's commands.
-func (j *judgement) describeHolder(source, connection string, t *api.Trouble) (holder, remedy string) {
+func (j *judgement) describeHolder(source, connection string, t *wire.Trouble) (holder, remedy string) {
 	if connection == "" {
-		state, remedy := api.Unrouted, "Add a connection and replay them"
+		state, remedy := wire.Unrouted, "Add a connection and replay them"
 		var conflicting, unrouted int64
 		for i := range j.status.Sources {
 			if s := &j.status.Sources[i]; s.Name == source || s.RenamedTo == source {
-				conflicting, unrouted = conflicting+s.Requests[api.Conflicting], unrouted+s.Unrouted
+				conflicting, unrouted = conflicting+s.Requests[wire.Conflicting], unrouted+s.Unrouted
 			}
 		}
 		if conflicting > unrouted {
-			state, remedy = api.Conflicting, "Replay them"
+			state, remedy = wire.Conflicting, "Replay them"
 		}
 		t.Look, t.Fix = listRequests(state, source), []string{"replay", "--state", state, "--source", source}
 		return state + " ones", remedy
 	}
-	t.Look = []string{"deliveries", "list", "--state", api.Pending, "--connection", connection}
+	t.Look = []string{"deliveries", "list", "--state", wire.Pending, "--connection", connection}
 	c := j.config.Connections[connection]
 	if c == nil {
 		t.Look = []string{"deliveries", "list", "--connection", connection}
 		return "for connection " + connection + ", which has left the configuration", "Bring it back, or replay them"
 	}
 	for i := range j.status.Destinations {
-		if d := &j.status.Destinations[i]; d.Name == c.Destination && d.Deliveries[api.Dead] > d.Deliveries[api.Pending] {
-			t.Look[3], t.Fix = api.Dead, []string{"retry", "--state", api.Dead, "--connection", connection}
+		if d := &j.status.Destinations[i]; d.Name == c.Destination && d.Deliveries[wire.Dead] > d.Deliveries[wire.Pending] {
+			t.Look[3], t.Fix = wire.Dead, []string{"retry", "--state", wire.Dead, "--connection", connection}
 			return "dead letters for " + d.Name, "Mend their cause and retry them"
 		}
 	}

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-var storageShrunk = define(kind{"storage.shrunk", api.Critical, "What the store had lost has been dismissed.", 0})
+var storageShrunk = define(kind{"storage.shrunk", wire.Critical, "What the store had lost has been dismissed.", 0})
 
 // judgeShrinkage lists what the store lost while Holdfast was stopped, until it is dismissed.
 func (j *judgement) judgeShrinkage() {
@@ -17,15 +17,15 @@ func (j *judgement) judgeShrinkage() {
 	if len(all) == 0 {
 		return
 	}
-	t := api.Trouble{Title: "The store may not be as it was left", Severity: api.Warning, Since: all[0].Found, Dismissible: true}
+	t := wire.Trouble{Title: "The store may not be as it was left", Severity: wire.Warning, Since: all[0].Found, Dismissible: true}
 	var texts []string
 	for _, s := range all {
 		if texts = append(texts, DescribeShrinkage(s)); !s.Unchecked && !s.EmptyLog {
-			t.Title, t.Severity = "The store is not as it was left", api.Critical
+			t.Title, t.Severity = "The store is not as it was left", wire.Critical
 		}
 	}
 	advice := "Put the files back, restore a backup, or ask the providers to send that period again."
-	if t.Severity == api.Warning {
+	if t.Severity == wire.Warning {
 		advice = "Check the disk, and compare the latest requests with what the providers sent."
 	}
 	t.Text = strings.Join(append(texts, advice), " ")

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -17,16 +17,16 @@ import (
 const pullGrace = 2 * time.Minute
 
 var (
-	sourceSilent       = define(kind{api.SourceSilent, api.Warning, "Source NAME is no longer overdue.", 0})
-	sourceRejecting    = define(kind{api.SourceRejecting, api.Critical, "Source NAME is no longer rejecting requests.", 0})
-	sourceUnreadable   = define(kind{"source.unreadable", api.Warning, "Source NAME has refused no more messages.", 0})
-	requestRejected    = define(kind{name: "request.rejected", severity: api.Warning})
-	quarantineDropped  = define(kind{"quarantine.dropped", api.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
-	requestUnrouted    = define(kind{"request.unrouted", api.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
-	requestConflicting = define(kind{"request.conflicting", api.Warning, "Source NAME has no conflicting requests any more.", 0})
+	sourceSilent       = define(kind{wire.SourceSilent, wire.Warning, "Source NAME is no longer overdue.", 0})
+	sourceRejecting    = define(kind{wire.SourceRejecting, wire.Critical, "Source NAME is no longer rejecting requests.", 0})
+	sourceUnreadable   = define(kind{"source.unreadable", wire.Warning, "Source NAME has refused no more messages.", 0})
+	requestRejected    = define(kind{name: "request.rejected", severity: wire.Warning})
+	quarantineDropped  = define(kind{"quarantine.dropped", wire.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
+	requestUnrouted    = define(kind{"request.unrouted", wire.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
+	requestConflicting = define(kind{"request.conflicting", wire.Warning, "Source NAME has no conflicting requests any more.", 0})
 )
 
-func (j *judgement) judgeSource(s *api.SourceStatus) {
+func (j *judgement) judgeSource(s *wire.SourceStatus) {
 	if known, watched := j.sources[s.Name]; watched {
 		if !j.judgeShare(s) && !j.judgePull(s) { // a refusal or a broken link explains a silence
 			j.judgeSilence(s.Name, &known)
@@ -40,7 +40,7 @@ func (j *judgement) judgeRequests() {
 	conflicting, unrouted := map[string]int64{}, map[string]int64{}
 	for i := range j.status.Sources {
 		s := &j.status.Sources[i]
-		j.attribute(conflicting, s, wal.RequestsConflicting, s.Requests[api.Conflicting])
+		j.attribute(conflicting, s, wal.RequestsConflicting, s.Requests[wire.Conflicting])
 		j.attribute(unrouted, s, wal.RequestsUnrouted, s.Unrouted)
 	}
 	for _, k := range slices.SortedFunc(maps.Keys(j.incidents), key.compare) {
@@ -55,22 +55,22 @@ func (j *judgement) judgeRequests() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(conflicting)) {
 		many := phrase.Count(conflicting[name], "conflicting request")
-		j.add(requestConflicting, name, j.withReplay(api.Conflicting, name, api.Trouble{
-			Title: name + " is holding back " + many, Look: listRequests(api.Conflicting, name),
+		j.add(requestConflicting, name, j.withReplay(wire.Conflicting, name, wire.Trouble{
+			Title: name + " is holding back " + many, Look: listRequests(wire.Conflicting, name),
 			Text: fmt.Sprintf("Source %s is holding back %s: the ID and type of an earlier event, with other content. "+
 				"Replay what is an event of its own, and discard the rest.", name, many),
 		}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(unrouted)) {
-		j.add(requestUnrouted, name, j.withReplay(api.Unrouted, name, api.Trouble{
-			Title: phrase.Count(unrouted[name], "request") + " to " + name + " went nowhere", Look: listRequests(api.Unrouted, name),
+		j.add(requestUnrouted, name, j.withReplay(wire.Unrouted, name, wire.Trouble{
+			Title: phrase.Count(unrouted[name], "request") + " to " + name + " went nowhere", Look: listRequests(wire.Unrouted, name),
 			Text: fmt.Sprintf("Source %s has %s: add a connection, reload, then replay.", name, phrase.Count(unrouted[name], "unrouted request")),
 		}))
 	}
 }
 
 // withReplay gives t the replay that ends it, or else says what has to come first.
-func (j *judgement) withReplay(state, source string, t api.Trouble) api.Trouble {
+func (j *judgement) withReplay(state, source string, t wire.Trouble) wire.Trouble {
 	if j.config.Sources[source] == nil {
 		t.Text += " The source has left the configuration, and must be put back before a replay."
 	} else {
@@ -80,13 +80,13 @@ func (j *judgement) withReplay(state, source string, t api.Trouble) api.Trouble 
 }
 
 // judgePull reports whether the source's link is in trouble.
-func (j *judgement) judgePull(s *api.SourceStatus) bool {
+func (j *judgement) judgePull(s *wire.SourceStatus) bool {
 	link, title := s.Pull, s.Name+" cannot pull from its upstream"
 	a := j.alert(sourceSilent, s.Name)
 	raised := a != nil && a.Acute
 	switch {
 	case s.CannotPull():
-		t := j.add(sourceSilent, s.Name, api.Trouble{Severity: api.Critical, Title: title, Since: link.FailingSince, Text: fmt.Sprintf(
+		t := j.add(sourceSilent, s.Name, wire.Trouble{Severity: wire.Critical, Title: title, Since: link.FailingSince, Text: fmt.Sprintf(
 			"Source %s cannot pull from %s (%s). Its events wait upstream. Check that it is up, and the source's pull.url and pull.token.",
 			s.Name, link.Upstream, link.Error)})
 		t.acute = raised || j.aged(link.FailingSince, pullGrace)
@@ -105,8 +105,8 @@ func (m *Monitor) Unreadable(source string, messages int) {
 }
 
 func (j *judgement) judgeUnreadable(name string) {
-	j.addIncident(sourceUnreadable, name, func(i incident) api.Trouble {
-		return api.Trouble{Title: name + " refused what it pulled", Text: fmt.Sprintf(
+	j.addIncident(sourceUnreadable, name, func(i incident) wire.Trouble {
+		return wire.Trouble{Title: name + " refused what it pulled", Text: fmt.Sprintf(
 			"Source %s refused %s that no Holdfast wrote, %s. Check what else publishes to its upstream.", name, phrase.Count(i.Count, "message"), i.period())}
 	})
 }
@@ -120,7 +120,7 @@ func (j *judgement) judgeSilence(name string, s *source) {
 	if s.LastRequest.IsZero() {
 		text = fmt.Sprintf("Source %s has never received an event, and was set up on %s.", name, phrase.Moment(since))
 	}
-	j.add(sourceSilent, name, api.Trouble{
+	j.add(sourceSilent, name, wire.Trouble{
 		Title: name + " has gone silent", Since: since, Text: text + " Check the provider's delivery log, and run `holdfast doctor`.",
 	})
 }
@@ -128,25 +128,25 @@ func (j *judgement) judgeSilence(name string, s *source) {
 func (j *judgement) judgeRejections(name string, r rejections) {
 	i := j.incidents[key{requestRejected.name, name}]
 	if r.alarming(j.now) {
-		j.add(sourceRejecting, name, j.withRecovery(i, r.Kept, name, api.Trouble{
+		j.add(sourceRejecting, name, j.withRecovery(i, r.Kept, name, wire.Trouble{
 			Title: name + " is rejecting requests", Since: i.Since, Text: fmt.Sprintf("Source %s is rejecting requests (%s).", name, r.Reason),
 		}))
 		return
 	}
-	j.addIncident(requestRejected, name, func(i incident) api.Trouble {
+	j.addIncident(requestRejected, name, func(i incident) wire.Trouble {
 		many := phrase.Count(i.Count, "request")
-		return j.withRecovery(i, false, name, api.Trouble{Title: name + " rejected " + many, Text: fmt.Sprintf(
+		return j.withRecovery(i, false, name, wire.Trouble{Title: name + " rejected " + many, Text: fmt.Sprintf(
 			"Source %s rejected %s that may have been its provider's, %s (%s).", name, many, i.period(), strings.ReplaceAll(i.Detail, "_", " "))})
 	})
 }
 
 // withRecovery adds to t how to get rejected events back. othersKept says that a replay has more to verify than i counts.
-func (j *judgement) withRecovery(i incident, othersKept bool, name string, t api.Trouble) api.Trouble {
+func (j *judgement) withRecovery(i incident, othersKept bool, name string, t wire.Trouble) wire.Trouble {
 	recoverable := othersKept || i.Count > i.Lost
 	if i.LastID != "" {
 		t.Look = []string{"requests", "show", i.LastID}
 	} else if recoverable || i.Detail != string(ingest.BodyIncomplete) { // which is never stored
-		t.Look = listRequests(api.Rejected, name)
+		t.Look = listRequests(wire.Rejected, name)
 	}
 	if i.Lost > 0 {
 		t.Text += fmt.Sprintf(" No body was kept of %s: redeliver from the provider's side.", phrase.Count(i.Lost, "request"))
@@ -154,12 +154,12 @@ func (j *judgement) withRecovery(i incident, othersKept bool, name string, t api
 	if !recoverable {
 		return t
 	}
-	return j.withReplay(api.Rejected, name, t)
+	return j.withReplay(wire.Rejected, name, t)
 }
 
 func (j *judgement) judgeDropped(name string) {
-	j.addIncident(quarantineDropped, name, func(i incident) api.Trouble {
-		return api.Trouble{Title: "The quarantine of " + name + " dropped requests", Look: listRequests(api.Rejected, name), Text: fmt.Sprintf(
+	j.addIncident(quarantineDropped, name, func(i incident) wire.Trouble {
+		return wire.Trouble{Title: "The quarantine of " + name + " dropped requests", Look: listRequests(wire.Rejected, name), Text: fmt.Sprintf(
 			"The quarantine of source %s had no room to keep at least %s, %s. Redeliver from the provider's side, and consider raising storage.quarantine.",
 			name, phrase.Count(i.Count, "rejected request"), i.period())}
 	})

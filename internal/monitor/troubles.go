@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/wire"
 )
 
 // kind is a type of trouble. To add one, define it beside the judge that finds
 // it, and give it a row in docs/monitoring.md. Every view takes it from there.
 type kind struct {
 	name     string
-	severity api.Severity
+	severity wire.Severity
 	// resolved is the text that ends its alert, with NAME for the subject. Without one, it raises no alert.
 	resolved string
 	// grace is how long looks must have found it before its alert is raised.
@@ -37,9 +37,9 @@ func (k key) compare(other key) int {
 	return cmp.Or(cmp.Compare(k.Type, other.Type), cmp.Compare(k.Subject, other.Subject))
 }
 
-// trouble is an api.Trouble with what its alert needs.
+// trouble is an wire.Trouble with what its alert needs.
 type trouble struct {
-	api.Trouble
+	wire.Trouble
 	early bool // it raises no alert yet
 	acute bool // it has become worse, to be told at once
 }
@@ -50,7 +50,7 @@ func (t *trouble) key() key { return key{t.Type, t.Subject} }
 // monitor's memory, and never waits for the store, so it works while the disk is stalled.
 type judgement struct {
 	memory
-	status  *api.Status
+	status  *wire.Status
 	gateway *Gateway
 	now     time.Time
 	next    time.Duration // until time alone could change the outcome
@@ -73,7 +73,7 @@ type memory struct {
 	seenLow      bool
 }
 
-func (m *Monitor) judge(status *api.Status) *judgement {
+func (m *Monitor) judge(status *wire.Status) *judgement {
 	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook, byKey: map[key]*trouble{}}
 	j.restate()
 	j.judgeServer()
@@ -111,7 +111,7 @@ func copies[K comparable, V any](pointers map[K]*V) map[K]V {
 }
 
 // Judge adds the troubles and alerts to a status, from its own figures.
-func (m *Monitor) Judge(status *api.Status) {
+func (m *Monitor) Judge(status *wire.Status) {
 	j := m.judge(status)
 	status.Holes = Holes(m.gateway.Store.Losses())
 	for _, t := range j.found {
@@ -119,13 +119,13 @@ func (m *Monitor) Judge(status *api.Status) {
 	}
 	for _, a := range j.raised {
 		if t := j.find(a.key); t != nil {
-			status.Alerts = append(status.Alerts, api.Alert{Type: a.Type, Subject: a.Subject, Text: alertText(t), Since: a.Since})
+			status.Alerts = append(status.Alerts, wire.Alert{Type: a.Type, Subject: a.Subject, Text: alertText(t), Since: a.Since})
 		}
 	}
 }
 
 // add lists a trouble, and returns it for the judge to mark as early or acute.
-func (j *judgement) add(k *kind, subject string, t api.Trouble) *trouble {
+func (j *judgement) add(k *kind, subject string, t wire.Trouble) *trouble {
 	t.Type, t.Subject, t.Severity = k.name, subject, cmp.Or(t.Severity, k.severity)
 	added := &trouble{Trouble: t}
 	if j.found = append(j.found, added); j.byKey[added.key()] == nil {
@@ -184,7 +184,7 @@ func (m *memory) alert(k *kind, subject string) *alert {
 // keep lists a trouble as its alert last told it, while nothing is known that could end it.
 func (j *judgement) keep(k *kind, subject, title string) {
 	if a := j.alert(k, subject); a != nil {
-		j.add(k, subject, api.Trouble{Title: title, Text: a.Text, Since: a.Since})
+		j.add(k, subject, wire.Trouble{Title: title, Text: a.Text, Since: a.Since})
 	}
 }
 

@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/phrase"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
-func listed(status api.Status) (names []string) {
+func listed(status wire.Status) (names []string) {
 	for _, t := range status.Troubles {
 		names = append(names, t.Type+" "+t.Subject)
 	}
@@ -52,7 +53,7 @@ func (r *rig) says(text string, parts ...string) {
 	}
 }
 
-func (r *rig) lane() api.DestinationStatus { return r.status().Destinations[0] }
+func (r *rig) lane() wire.DestinationStatus { return r.status().Destinations[0] }
 
 func TestHeadlineAndTableAgreeBetweenLooks(t *testing.T) {
 	r := start(t, "", "")
@@ -68,9 +69,9 @@ func TestHeadlineAndTableAgreeBetweenLooks(t *testing.T) {
 
 func TestEachCauseOfDeathHasItsCountAndStart(t *testing.T) {
 	r := start(t, "", "")
-	var want []api.CauseCount
+	var want []wire.CauseCount
 	for _, c := range []struct{ status, count int }{{422, 12}, {400, 7}} {
-		want = append(want, api.CauseCount{Cause: fmt.Sprint("HTTP ", c.status), Count: int64(c.count), Since: r.Clock.Now()})
+		want = append(want, wire.CauseCount{Cause: fmt.Sprint("HTTP ", c.status), Count: int64(c.count), Since: r.Clock.Now()})
 		r.app.Answer(c.status)
 		for range c.count {
 			r.AwaitState(r.Send("src", ""), event.Dead)
@@ -80,7 +81,7 @@ func TestEachCauseOfDeathHasItsCountAndStart(t *testing.T) {
 	check(t, r.Scheduler.Pause("app"))
 	r.Restart()
 	r.says(r.troubled("delivery.dead app", "destination.paused app"), "12 of HTTP 422 since 4 Jan 03:00 UTC; 7 of HTTP 400 since 4 Jan 03:12 UTC")
-	same := func(a, b api.CauseCount) bool {
+	same := func(a, b wire.CauseCount) bool {
 		return a.Cause == b.Cause && a.Count == b.Count && a.Since.Equal(b.Since)
 	}
 	if got := r.lane().DeadCauses; !slices.EqualFunc(got, want, same) {
@@ -95,7 +96,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, "", "retry.schedule = ['1h']")
-			if got := r.lane(); got.State != api.LaneOK || got.Condition() != api.LaneUntried {
+			if got := r.lane(); got.State != wire.LaneOK || got.Condition() != wire.LaneUntried {
 				t.Errorf("before any attempt: %+v", got)
 			}
 			r.AwaitState(r.Send("src", ""), event.Delivered)
@@ -104,14 +105,14 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 			for range 8 {
 				r.Send("src", "")
 			}
-			r.Run(10*time.Millisecond, "the breaker", func() bool { return r.lane().State == api.LaneDown })
+			r.Run(10*time.Millisecond, "the breaker", func() bool { return r.lane().State == wire.LaneDown })
 			r.Settle()
 			before := r.lane()
 			for range 2 {
 				restart(r)
 				r.Clock.Advance(time.Second)
 				got := r.lane()
-				if got.State != api.LaneDown || !got.DownSince.Equal(before.DownSince) || !got.LastSuccess.Equal(gatewaytest.Epoch) || got.LastCause != "HTTP 503" {
+				if got.State != wire.LaneDown || !got.DownSince.Equal(before.DownSince) || !got.LastSuccess.Equal(gatewaytest.Epoch) || got.LastCause != "HTTP 503" {
 					t.Fatalf("it was %+v, and is %+v", before, got)
 				}
 				r.says(r.troubled("destination.down app"), "since 4 Jan 03:01 UTC")
@@ -120,7 +121,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 			r.Run(time.Minute, "the deliveries", func() bool { return r.Count(event.Pending) == 0 })
 			r.troubled()
 			restart(r)
-			if r.troubled(); r.lane().Condition() != api.LaneOK {
+			if r.troubled(); r.lane().Condition() != wire.LaneOK {
 				t.Errorf("after the outage: %+v", r.lane())
 			}
 		})
@@ -136,7 +137,7 @@ func TestPowerCutBeforeAnyLookLosesNoAttempt(t *testing.T) {
 	r.AwaitAttempt(r.Send("src", ""), 1)
 	check(t, r.Store.Sync())
 	r.PowerCut()
-	if got := r.lane(); got.State != api.LaneFailing || !got.LastSuccess.Equal(gatewaytest.Epoch) {
+	if got := r.lane(); got.State != wire.LaneFailing || !got.LastSuccess.Equal(gatewaytest.Epoch) {
 		t.Errorf("the lane is %+v", got)
 	}
 	r.troubled("destination.failing app")
@@ -149,9 +150,9 @@ func TestOutageEndsWithTheURL(t *testing.T) {
 	for range 8 {
 		ids = append(ids, r.Send("src", ""))
 	}
-	r.Run(10*time.Millisecond, "the breaker", func() bool { return r.lane().State == api.LaneDown })
+	r.Run(10*time.Millisecond, "the breaker", func() bool { return r.lane().State == wire.LaneDown })
 	for _, id := range ids {
-		r.submit(api.Discard, id)
+		r.submit(wire.Discard, id)
 	}
 	r.Run(10*time.Millisecond, "the discards", func() bool { return r.Count(event.Pending) == 0 })
 	r.Restart()
@@ -183,7 +184,7 @@ func TestDeliveryThatFailsWhileOthersSucceed(t *testing.T) {
 	if got := r.alerts(); !slices.Contains(got, "delivery.expiring app") {
 		t.Errorf("the alerts are %q", got)
 	}
-	r.submit(api.Discard, poison)
+	r.submit(wire.Discard, poison)
 	r.Run(time.Millisecond, "the discard", func() bool { return r.Count(event.Pending) == 0 })
 	r.troubled()
 }
@@ -252,9 +253,9 @@ func TestProviderOutsideAllowFrom(t *testing.T) {
 
 func TestQuarantineThatDropsARequest(t *testing.T) {
 	r := start(t, "", "[storage]\nquarantine = '1MiB'")
-	wire := gatewaytest.Wire(r.Event("src", make([]byte, 600<<10)))
+	raw := gatewaytest.Wire(r.Event("src", make([]byte, 600<<10)))
 	r.Reconfigure(strings.Replace(pipeline(r.app, "", "[storage]\nquarantine = '1MiB'"), "source-secret", "mistyped", 1))
-	r.answered(wire, 401)
+	r.answered(raw, 401)
 	r.troubled("request.rejected src", "quarantine.dropped src")
 	r.expect(0, "quarantine.dropped src")
 }
@@ -317,7 +318,7 @@ func TestHistoryThatExpiresIsNoTrouble(t *testing.T) {
 	r := start(t, "", "[storage]\nretention = '1h'")
 	r.AwaitState(r.Send("src", ""), event.Delivered)
 	r.Run(time.Minute, "the removal", func() bool { return r.Count(event.Delivered) == 0 })
-	if r.troubled(); r.lane().Condition() != api.LaneOK {
+	if r.troubled(); r.lane().Condition() != wire.LaneOK {
 		t.Errorf("the lane is %+v", r.lane())
 	}
 }
@@ -326,10 +327,10 @@ func TestQuarantineThatPushesARequestOut(t *testing.T) {
 	r := start(t, "", "")
 	body := make([]byte, 400<<10)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
-	wire := gatewaytest.Wire(r.Event("src", body))
+	raw := gatewaytest.Wire(r.Event("src", body))
 	r.Reconfigure(strings.Replace(pipeline(r.app, "", "[storage]\nquarantine = '1MiB'"), "source-secret", "mistyped", 1))
 	for i := range 3 {
-		r.answered(wire, 401)
+		r.answered(raw, 401)
 		r.after(10 * time.Minute) // so that the rate of writes is not what drops one
 		if status := r.status(); status.Troubled("quarantine.dropped", "src") != (i == 2) {
 			t.Errorf("after %d requests the troubles are %q", i+1, listed(status))
@@ -342,9 +343,9 @@ func TestOnlyWhatHasPassedCanBeDismissed(t *testing.T) {
 	check(t, r.Scheduler.Pause("app"))
 	r.refused(wrongSignature)
 	client := &api.Client{URL: r.AdminURL(), Token: r.AdminToken()}
-	for name, want := range map[string]api.Code{"destination.paused": api.CodeConflict, "request.rejected:other": api.CodeNotFound} {
+	for name, want := range map[string]wire.Code{"destination.paused": wire.CodeConflict, "request.rejected:other": wire.CodeNotFound} {
 		_, err := client.Dismiss(t.Context(), name)
-		if refusal, _ := errors.AsType[*api.Error](err); refusal == nil || refusal.Code != want {
+		if refusal, _ := errors.AsType[*wire.Error](err); refusal == nil || refusal.Code != want {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -383,7 +384,7 @@ func TestDeadAlertHasAWayOut(t *testing.T) {
 	r.after(0)
 	r.troubled("alert.undelivered app")
 	r.app.Answer(200)
-	_, err := r.Ops.Submit(t.Context(), api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead, Destination: "app"}})
+	_, err := r.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead, Destination: "app"}})
 	check(t, err)
 	r.Run(10*time.Millisecond, "the retry", func() bool { return r.Count(event.Delivered) == 1 })
 	r.troubled()

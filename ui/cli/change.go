@@ -12,8 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 const changeHelp = `
@@ -22,7 +23,7 @@ Give IDs (- reads them from standard input) or a filter. With a filter, the coun
 and confirmed first. The work is a job, which goes on without this command and across restarts.`
 
 func retryCommand() *cobra.Command {
-	return changeCommand(&change{Submission: api.Submission{Kind: api.Retry}}, []string{api.Dead, api.Pending}, &cobra.Command{
+	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Retry}}, []string{wire.Dead, wire.Pending}, &cobra.Command{
 		Short: "Send deliveries again: same ID, same bytes",
 		Long:  "Send deliveries again, with the same ID and bytes and a fresh retry budget.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
 		Example: `  holdfast retry dlv_…
@@ -32,8 +33,8 @@ func retryCommand() *cobra.Command {
 }
 
 func replayCommand() *cobra.Command {
-	c := &change{Submission: api.Submission{Kind: api.Replay}}
-	states := slices.Concat([]string{api.Accepted, api.Duplicate, api.Conflicting, api.Rejected, api.Unrouted}, api.DeliveryStates())
+	c := &change{Submission: wire.Submission{Kind: wire.Replay}}
+	states := slices.Concat([]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Rejected, wire.Unrouted}, wire.DeliveryStates())
 	cmd := changeCommand(c, states, &cobra.Command{
 		Short: "Route stored requests again under today's configuration",
 		Long: `Route stored requests again under today's configuration, as new deliveries. Chosen by
@@ -50,7 +51,7 @@ their arrival, and those that pass go on.` + changeHelp,
 }
 
 func discardCommand() *cobra.Command {
-	return changeCommand(&change{Submission: api.Submission{Kind: api.Discard}}, []string{api.Dead, api.Pending, api.Held, api.Unrouted, api.Conflicting}, &cobra.Command{
+	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Discard}}, []string{wire.Dead, wire.Pending, wire.Held, wire.Unrouted, wire.Conflicting}, &cobra.Command{
 		Short: "Give up on deliveries, or on unrouted or conflicting requests",
 		Long:  "Give up on deliveries, or on unrouted or conflicting requests. Retention then removes them.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
 		Example: `  holdfast discard dlv_…
@@ -60,15 +61,15 @@ func discardCommand() *cobra.Command {
 
 // change is a retry, replay or discard as it was typed.
 type change struct {
-	api.Submission
+	wire.Submission
 	dryRun, yes, detach bool
 }
 
 func changeCommand(c *change, states []string, cmd *cobra.Command) *cobra.Command {
 	cmd.Use, cmd.Args, cmd.ValidArgsFunction = string(c.Kind)+" [ID...]", cobra.ArbitraryArgs, cobra.NoFileCompletions
 	flags := bindFilter(cmd, &c.Filter, states).Flags()
-	usualRate := float64(api.DefaultRate)
-	if c.Kind == api.Discard {
+	usualRate := float64(wire.DefaultRate)
+	if c.Kind == wire.Discard {
 		usualRate = 0
 	}
 	rate := flags.Float64("rate", usualRate, "start at most `N` a second; 0 is no limit")
@@ -83,7 +84,7 @@ func changeCommand(c *change, states []string, cmd *cobra.Command) *cobra.Comman
 		if c.IDs, err = s.ids(args); err != nil {
 			return err
 		}
-		if len(c.IDs) == 0 && c.Filter == (api.Filter{}) {
+		if len(c.IDs) == 0 && c.Filter == (wire.Filter{}) {
 			return usageError(cmd, fmt.Errorf("say what to %s: IDs, or a filter such as --state dead", c.Kind))
 		}
 		return c.run(s)
@@ -113,7 +114,7 @@ func (c *change) run(s *session) error {
 	if err != nil {
 		return err
 	}
-	if job.Existing && job.State == api.JobPaused {
+	if job.Existing && job.State == wire.JobPaused {
 		show(s, job, func() {})
 		return fmt.Errorf("nothing was started: %s", s.pausedTwin(job))
 	} else if job.Existing {
@@ -133,7 +134,7 @@ func (c *change) run(s *session) error {
 }
 
 // pausedTwin tells of an earlier job that stands in the way of the same one.
-func (s *session) pausedTwin(job api.Job) string {
+func (s *session) pausedTwin(job wire.Job) string {
 	return fmt.Sprintf(`the same %s, %s, is paused at %s of %s (when it stopped: %s)
 Go on with it, then run this command again for any that failed: %s
 Or cancel it, then run this command again: %s`,
@@ -142,9 +143,9 @@ Or cancel it, then run this command again: %s`,
 }
 
 // submit warns when the answer is lost, since the server goes on without its caller.
-func (c *change) submit(s *session) (api.Job, error) {
+func (c *change) submit(s *session) (wire.Job, error) {
 	job, err := s.client.Submit(s.ctx, c.Submission)
-	if _, refused := errors.AsType[*api.Error](err); err == nil || refused || errors.Is(err, api.ErrUnreachable) {
+	if _, refused := errors.AsType[*wire.Error](err); err == nil || refused || errors.Is(err, api.ErrUnreachable) {
 		return job, err
 	}
 	s.err.linef("The %s may start all the same. Its job is listed once the server has finished counting.", c.Kind)
@@ -175,7 +176,7 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 		return false, nil
 	}
 	job, found := c.underWay(s, preview)
-	paused := found && job.State == api.JobPaused
+	paused := found && job.State == wire.JobPaused
 	if paused && job.ID == preview.ExistingJob && preview.Selected > 0 {
 		show(s, job, func() {})
 		return false, fmt.Errorf("nothing was started: %s", s.pausedTwin(job))
@@ -210,21 +211,21 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 	return true, nil
 }
 
-func (c *change) underWay(s *session, preview api.Preview) (api.Job, bool) {
+func (c *change) underWay(s *session, preview wire.Preview) (wire.Job, bool) {
 	if preview.ExistingJob != "" {
 		job, err := s.client.Job(s.ctx, preview.ExistingJob)
 		return job, err == nil
 	}
-	page, _ := s.client.Jobs(s.ctx, api.Paging{}) // only for a hint
+	page, _ := s.client.Jobs(s.ctx, wire.Paging{}) // only for a hint
 	for _, job := range page.Items {
 		if job.Kind == c.Kind && job.Filter == c.Filter && !job.State.Finished() {
 			return job, true
 		}
 	}
-	return api.Job{}, false
+	return wire.Job{}, false
 }
 
-func printPreview(p *printer, preview api.Preview) {
+func printPreview(p *printer, preview wire.Preview) {
 	if preview.Selected == 0 {
 		p.linef("Nothing to %s.", preview.Kind)
 	} else {
@@ -256,7 +257,7 @@ func printPreview(p *printer, preview api.Preview) {
 	}
 }
 
-func printRisk(p *printer, preview api.Preview) {
+func printRisk(p *printer, preview wire.Preview) {
 	if preview.MaybeProcessed > 0 {
 		p.linef("%s may have been processed already; the destination has to tolerate repeats.", phrase.Number(preview.MaybeProcessed))
 	}
@@ -267,5 +268,5 @@ func printRisk(p *printer, preview api.Preview) {
 
 func timeFor(n int64, rate float64) time.Duration {
 	const longest = 1e9 // seconds; more would overflow
-	return api.Seconds(min(float64(n)/rate, longest)).Duration()
+	return wire.Seconds(min(float64(n)/rate, longest)).Duration()
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"holdfast/internal/api"
+	"holdfast/ui/api"
 )
 
 func TestInterruptWhileCountingSaysSo(t *testing.T) {

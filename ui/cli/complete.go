@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // completionTimeout keeps a server that hangs from hanging the shell.
@@ -45,22 +45,22 @@ func mapped[T, U any](items []T, convert func(T) U) []U {
 
 func sourceNames(s *session) []string {
 	flow, _ := s.client.Flow(s.ctx)
-	return mapped(flow.Sources, func(source api.Source) string { return source.Name })
+	return mapped(flow.Sources, func(source wire.Source) string { return source.Name })
 }
 
 func destinationNames(s *session) []string {
 	flow, _ := s.client.Flow(s.ctx)
-	return mapped(flow.Destinations, func(d api.Destination) string { return d.Name })
+	return mapped(flow.Destinations, func(d wire.Destination) string { return d.Name })
 }
 
 func connectionNames(s *session) []string {
 	flow, _ := s.client.Flow(s.ctx)
-	return mapped(flow.Connections, func(c api.Connection) string { return c.Name })
+	return mapped(flow.Connections, func(c wire.Connection) string { return c.Name })
 }
 
 func jobIDs(s *session) []string {
-	page, _ := s.client.Jobs(s.ctx, api.Paging{})
-	return mapped(page.Items, func(j api.Job) string { return j.ID })
+	page, _ := s.client.Jobs(s.ctx, wire.Paging{})
+	return mapped(page.Items, func(j wire.Job) string { return j.ID })
 }
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {

@@ -9,9 +9,10 @@ import (
 	"net/url"
 	"path/filepath"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 const defaultDataDir = "holdfast-data"
@@ -112,7 +113,7 @@ func withPermissionHint(err error) error {
 
 // explain adds what to do about a server that cannot be reached or refuses the token.
 func (s *session) explain(err error) error {
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeUnauthorized {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeUnauthorized {
 		return fmt.Errorf("the server at %s refused the admin token\nEither it is another Holdfast, or admin.token has changed since it read its configuration", s.client.URL)
 	}
 	if _, notConnected := errors.AsType[*net.OpError](err); notConnected && errors.Is(err, api.ErrUnreachable) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 func deliveriesCommand() *cobra.Command {
@@ -19,12 +19,12 @@ func deliveriesCommand() *cobra.Command {
 		Example: `  holdfast deliveries list --state dead --destination app
   holdfast deliveries list --status 5xx --since 2h
   holdfast deliveries list --state dead --limit 0 --json`,
-	}, listing[api.Delivery]{
+	}, listing[wire.Delivery]{
 		noun: "delivery", whole: 3, titles: []string{"ID", "AGE", "STATE", "TO", "CAUSE", "TRIES", "EVENT"},
-		row: func(d api.Delivery) []string {
+		row: func(d wire.Delivery) []string {
 			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.Standing(), d.Destination, d.Cause, phrase.Number(d.AttemptCount), d.EventType}
 		},
-	}, api.DeliveryStates(), func(s *session, list api.List) (api.Page[api.Delivery], error) {
+	}, wire.DeliveryStates(), func(s *session, list wire.List) (wire.Page[wire.Delivery], error) {
 		return s.client.Deliveries(s.ctx, list)
 	})
 	return parent(&cobra.Command{
@@ -91,7 +91,7 @@ func causesCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) printCause(g api.DeadGroup) {
+func (s *session) printCause(g wire.DeadGroup) {
 	s.out.linef("%s: %s dead of %s", g.Destination, phrase.Number(g.Count), g.Cause)
 	s.field("Arrived", moment(g.Oldest)+" to "+moment(g.Newest))
 	safety := g.Safety.Words()
@@ -99,9 +99,9 @@ func (s *session) printCause(g api.DeadGroup) {
 		safety += fmt.Sprintf(" (the worst of the newest %s)", phrase.Number(g.Checked))
 	}
 	s.field("Safety", safety)
-	said, again := g.Sample.Detail, api.Retry
+	said, again := g.Sample.Detail, wire.Retry
 	if n := len(g.Sample.Attempts); n == 0 {
-		again = api.Replay // it died of a rule, so it is the connection that has to change
+		again = wire.Replay // it died of a rule, so it is the connection that has to change
 	} else if answer := g.Sample.Attempts[n-1].Body; len(answer) > 0 {
 		said = string(answer)
 	}
@@ -109,5 +109,5 @@ func (s *session) printCause(g api.DeadGroup) {
 	s.field("Latest", cut(strings.Join(strings.Fields(said), " "), saidCells))
 	s.field("Look", s.suggest("deliveries", "show", g.Sample.ID))
 	s.field("Try one", s.suggest(string(again), g.Sample.ID))
-	s.field("Then all", s.suggest(string(again), "--state", api.Dead, "--destination", g.Destination, "--cause", g.Cause))
+	s.field("Then all", s.suggest(string(again), "--state", wire.Dead, "--destination", g.Destination, "--cause", g.Cause))
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/gateway"
 	"holdfast/internal/phrase"
+	"holdfast/ui/api"
 	"holdfast/ui/demo"
 )
 

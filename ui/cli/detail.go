@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // An excerpt is at most this much of a body, so that the attempts stay on the screen.
@@ -42,7 +42,7 @@ func (s *session) printExcerpt(margin string, body []byte) (partial bool) {
 	return excerpt != whole
 }
 
-func (s *session) printTrace(trace api.Trace) {
+func (s *session) printTrace(trace wire.Trace) {
 	for i, r := range trace.Requests {
 		if i > 0 {
 			s.out.linef("")
@@ -55,7 +55,7 @@ func (s *session) printTrace(trace api.Trace) {
 	}
 }
 
-func (s *session) printRequest(r api.RequestDetail) {
+func (s *session) printRequest(r wire.RequestDetail) {
 	reason := r.Reason
 	if r.RecoveredAs != "" {
 		reason = "at first " + reason
@@ -67,12 +67,12 @@ func (s *session) printRequest(r api.RequestDetail) {
 	if r.Conflict != nil {
 		s.field("Held back", r.Conflict.Words())
 	}
-	if r.State == api.Conflicting {
+	if r.State == wire.Conflicting {
 		s.field("To deliver", s.suggest("replay", r.ID))
 		s.field("To let go", s.suggest("discard", r.ID))
 	}
 	s.field("Recovered as", r.RecoveredAs)
-	if r.State == api.Rejected && !r.BodyDropped && r.RecoveredAs == "" {
+	if r.State == wire.Rejected && !r.BodyDropped && r.RecoveredAs == "" {
 		s.field("Once fixed", s.suggest("replay", r.ID))
 	}
 	s.field("Source", r.Source)
@@ -80,7 +80,7 @@ func (s *session) printRequest(r api.RequestDetail) {
 	s.field("Arrived", when(r.ReceivedAt)+prefixed(" from ", r.Sender))
 	s.field("First seen", when(r.FirstArrival))
 	s.field("Recovers", r.RecoveredFrom)
-	if r.State == api.Duplicate && len(r.Body) == 0 && r.BodySize > 0 {
+	if r.State == wire.Duplicate && len(r.Body) == 0 && r.BodySize > 0 {
 		return // one of many, and not the one asked for
 	}
 	s.out.linef("\n  %s %s", r.Method, r.Path+prefixed("?", r.Query))
@@ -95,21 +95,21 @@ func (s *session) printRequest(r api.RequestDetail) {
 }
 
 // printReading shows a request's body as it is read, and reports whether that is less than its bytes.
-func (s *session) printReading(r *api.RequestDetail) (partial bool) {
+func (s *session) printReading(r *wire.RequestDetail) (partial bool) {
 	text, _ := r.Text()
 	if d := r.Decoded; d != nil {
 		if d.Error != "" {
 			s.out.linef("  (%s)", d.Error)
 		}
 		if partial = d.Text != nil || d.Fields != nil; d.Fields != nil {
-			text = api.Bytes(strings.Join(mapped(d.Fields, func(f api.FormField) string { return f.Name + "=" + f.Words() }), "\n"))
+			text = wire.Bytes(strings.Join(mapped(d.Fields, func(f wire.FormField) string { return f.Name + "=" + f.Words() }), "\n"))
 		}
 	}
 	return s.printExcerpt("  ", text) || partial || len(r.Body) < r.BodySize
 }
 
 // printDelivery leaves out response headers unless it is the view's one subject.
-func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
+func (s *session) printDelivery(d wire.DeliveryDetail, alone bool) {
 	s.out.linef("Delivery %s: %s", d.ID, joined(", ", d.State, d.Stage, d.Cause))
 	s.field("Route", fmt.Sprintf("%s to %s, by %s", d.Source, d.Destination, d.Connection))
 	if alone {
@@ -154,12 +154,12 @@ func (s *session) printDelivery(d api.DeliveryDetail, alone bool) {
 	}
 }
 
-func attemptLine(a api.Attempt) string {
+func attemptLine(a wire.Attempt) string {
 	result, decision := a.Failure, a.Decision
 	if a.Status != 0 {
 		result = strconv.Itoa(a.Status)
 	}
-	if a.Decision == api.Pending {
+	if a.Decision == wire.Pending {
 		decision = "again in " + span(a.NextDelay.Duration())
 	}
 	return fmt.Sprintf("%s  %s in %s; %s", moment(a.Start), result, span(a.Duration.Duration()), joined(": ", decision, a.Why))

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 func exportCommand() *cobra.Command {
-	var export api.Export
+	var export wire.Export
 	cmd := remote(&cobra.Command{
 		Use:   "export",
 		Short: "Write requests as JSON Lines, oldest first",
@@ -46,5 +46,5 @@ func exportCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().BoolVar(&export.Credentials, "credentials", false, "leave credential headers and parameters unmasked")
-	return bindFilter(cmd, &export.Filter, api.States())
+	return bindFilter(cmd, &export.Filter, wire.States())
 }

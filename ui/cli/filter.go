@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // bindFilter gives a command the filter's flags. The states are those that completion offers.
-func bindFilter(cmd *cobra.Command, filter *api.Filter, states []string) *cobra.Command {
+func bindFilter(cmd *cobra.Command, filter *wire.Filter, states []string) *cobra.Command {
 	cmd.Flags().SortFlags = false
 	// Times are read in the zone that they are printed in, which need not be the server's.
 	cmd.PreRun = func(*cobra.Command, []string) { *filter = filter.Pinned(time.Now()) }

@@ -7,19 +7,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func jobsCommand() *cobra.Command {
-	list := listing[api.Job]{
+	list := listing[wire.Job]{
 		noun: "job", whole: 5, titles: []string{"ID", "AGE", "KIND", "STATE", "ENDED", "FAILED", "OF"},
-		fetch: func(s *session, paging api.Paging) (api.Page[api.Job], error) { return s.client.Jobs(s.ctx, paging) },
-		row: func(j api.Job) []string {
+		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Job], error) { return s.client.Jobs(s.ctx, paging) },
+		row: func(j wire.Job) []string {
 			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State), phrase.Number(j.Ended()) + "/" + phrase.Number(j.Selected), phrase.Number(j.Failed), target(j.Target)}
 		},
 	}.command(&cobra.Command{Use: "list", Short: "List jobs, newest first", Example: "  holdfast jobs list"})
-	describe := func(s *session, job api.Job) error {
+	describe := func(s *session, job wire.Job) error {
 		show(s, job, func() { s.printJob(job) })
 		return nil
 	}
@@ -29,7 +30,7 @@ func jobsCommand() *cobra.Command {
 		Example: "  holdfast jobs list\n  holdfast jobs watch job_…",
 	}, list,
 		jobCommand("show", "Show a job's totals", (*api.Client).Job, describe),
-		jobCommand("watch", "Follow a job until it ends or pauses", (*api.Client).Job, func(s *session, job api.Job) error {
+		jobCommand("watch", "Follow a job until it ends or pauses", (*api.Client).Job, func(s *session, job wire.Job) error {
 			s.catchInterrupt()
 			return s.watch(job)
 		}),
@@ -39,7 +40,7 @@ func jobsCommand() *cobra.Command {
 	)
 }
 
-func jobCommand(name, short string, call func(*api.Client, context.Context, string) (api.Job, error), then func(*session, api.Job) error) *cobra.Command {
+func jobCommand(name, short string, call func(*api.Client, context.Context, string) (wire.Job, error), then func(*session, wire.Job) error) *cobra.Command {
 	return remote(&cobra.Command{
 		Use:               name + " JOB",
 		Short:             short,
@@ -56,12 +57,12 @@ func jobCommand(name, short string, call func(*api.Client, context.Context, stri
 }
 
 func actionsCommand() *cobra.Command {
-	return listing[api.Action]{
+	return listing[wire.Action]{
 		noun: "action", whole: 2, titles: []string{"TIME", "ACTION", "SUBJECT", "DETAIL"},
-		fetch: func(s *session, paging api.Paging) (api.Page[api.Action], error) {
+		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Action], error) {
 			return s.client.Actions(s.ctx, paging)
 		},
-		row: func(a api.Action) []string {
+		row: func(a wire.Action) []string {
 			selected, results := "", ""
 			if a.Selected > 0 {
 				selected = phrase.Number(a.Selected) + " selected"

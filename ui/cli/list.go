@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // listing says how to fetch and show one kind of thing.
 type listing[T any] struct {
 	noun   string
-	fetch  func(*session, api.Paging) (api.Page[T], error)
+	fetch  func(*session, wire.Paging) (wire.Page[T], error)
 	titles []string
 	whole  int // as in table
 	row    func(T) []string
@@ -21,7 +21,7 @@ type listing[T any] struct {
 
 // command completes cmd so that it prints the list.
 func (l listing[T]) command(cmd *cobra.Command) *cobra.Command {
-	limit := cmd.Flags().IntP("limit", "n", api.DefaultLimit, "list at most `N`; 0 lists all")
+	limit := cmd.Flags().IntP("limit", "n", wire.DefaultLimit, "list at most `N`; 0 lists all")
 	return remote(cmd, func(s *session, _ []string) error {
 		if *limit < 0 {
 			return errors.New("--limit is 1 or more, or 0 for all")
@@ -34,10 +34,10 @@ func (l listing[T]) command(cmd *cobra.Command) *cobra.Command {
 func (l listing[T]) print(s *session, limit int) error {
 	s.catchInterrupt()
 	table := s.out.table(l.whole, l.titles...)
-	paging, shown, scanned := api.Paging{Limit: api.MaxLimit}, 0, 0
+	paging, shown, scanned := wire.Paging{Limit: wire.MaxLimit}, 0, 0
 	for s.out.failure == nil {
 		if limit > 0 {
-			paging.Limit = min(limit-shown, api.MaxLimit)
+			paging.Limit = min(limit-shown, wire.MaxLimit)
 		}
 		page, err := l.fetch(s, paging)
 		s.err.clear()
@@ -78,10 +78,10 @@ func (l listing[T]) printPage(s *session, table *table, items []T) {
 }
 
 // filteredList is listing.command for the lists that take a filter.
-func filteredList[T any](cmd *cobra.Command, l listing[T], states []string, fetch func(*session, api.List) (api.Page[T], error)) *cobra.Command {
-	var list api.List
+func filteredList[T any](cmd *cobra.Command, l listing[T], states []string, fetch func(*session, wire.List) (wire.Page[T], error)) *cobra.Command {
+	var list wire.List
 	bindFilter(cmd, &list.Filter, states).Flags().BoolVar(&list.OldestFirst, "oldest-first", false, "start with the oldest")
-	l.fetch = func(s *session, paging api.Paging) (api.Page[T], error) {
+	l.fetch = func(s *session, paging wire.Paging) (wire.Page[T], error) {
 		list.Paging = paging
 		return fetch(s, list)
 	}

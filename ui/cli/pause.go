@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func pauseCommand() *cobra.Command {
@@ -30,8 +31,8 @@ func resumeCommand() *cobra.Command {
 
 func laneCommand(
 	done string,
-	one func(*api.Client, context.Context, string) (api.Lanes, error),
-	every func(*api.Client, context.Context) (api.Lanes, error),
+	one func(*api.Client, context.Context, string) (wire.Lanes, error),
+	every func(*api.Client, context.Context) (wire.Lanes, error),
 	cmd *cobra.Command,
 ) *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "every destination")
@@ -43,7 +44,7 @@ func laneCommand(
 		return errors.New("name one destination, or give --all")
 	}
 	return remote(cmd, func(s *session, args []string) (err error) {
-		var lanes api.Lanes
+		var lanes wire.Lanes
 		if *all {
 			lanes, err = every(s.client, s.ctx)
 		} else {

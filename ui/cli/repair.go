@@ -5,18 +5,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/monitor"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
 type repaired struct {
-	Requests     int64      `json:"requests"`
-	OldStore     string     `json:"old_store,omitempty"`
-	Files        []string   `json:"damaged_files,omitempty"`
-	Holes        []api.Hole `json:"holes,omitempty"`
-	LostEventIDs []string   `json:"lost_event_ids,omitempty"` // those that are still known
+	Requests     int64       `json:"requests"`
+	OldStore     string      `json:"old_store,omitempty"`
+	Files        []string    `json:"damaged_files,omitempty"`
+	Holes        []wire.Hole `json:"holes,omitempty"`
+	LostEventIDs []string    `json:"lost_event_ids,omitempty"` // those that are still known
 	// EndInDoubt says that the newest events may be gone, beyond any holes.
 	EndInDoubt bool     `json:"end_in_doubt,omitempty"`
 	Shrunk     []string `json:"shrunk,omitempty"`

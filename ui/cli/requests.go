@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 const tailPoll = 250 * time.Millisecond
@@ -23,7 +23,7 @@ func requestsCommand() *cobra.Command {
 		Example: `  holdfast requests list --source stripe --since 2h
   holdfast requests list --state rejected
   holdfast requests list --contains cus_42 --limit 0 --json`,
-	}, requestListing(), api.States(), func(s *session, list api.List) (api.Page[api.Request], error) {
+	}, requestListing(), wire.States(), func(s *session, list wire.List) (wire.Page[wire.Request], error) {
 		return s.client.Requests(s.ctx, list)
 	})
 	return parent(&cobra.Command{
@@ -33,18 +33,18 @@ func requestsCommand() *cobra.Command {
 	}, list, requestShowCommand(), exportCommand())
 }
 
-func requestListing() listing[api.Request] {
-	return listing[api.Request]{
+func requestListing() listing[wire.Request] {
+	return listing[wire.Request]{
 		noun: "request", whole: 3, titles: []string{"ID", "AGE", "STATE", "SOURCE", "EVENT", "OUTCOME"},
-		row: func(r api.Request) []string {
+		row: func(r wire.Request) []string {
 			return []string{r.ID, span(time.Since(r.ReceivedAt)), r.Standing(), r.Source, r.EventType, outcome(r)}
 		},
 	}
 }
 
-func outcome(r api.Request) string {
-	routes := mapped(r.Routes, func(route api.Route) string { return route.Standing() + " (" + route.Destination + ")" })
-	if r.State == api.Conflicting {
+func outcome(r wire.Request) string {
+	routes := mapped(r.Routes, func(route wire.Route) string { return route.Standing() + " (" + route.Destination + ")" })
+	if r.State == wire.Conflicting {
 		return "with " + r.Conflict.With + prefixed(": ", joined(", ", r.Conflict.Differences...))
 	}
 	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))...)
@@ -85,18 +85,18 @@ attempt. A rejected request comes with the reason why.`,
 }
 
 // requestMeant picks the request that id names or, for a provider's event ID, the one that was accepted.
-func requestMeant(trace api.Trace, id string) (string, error) {
+func requestMeant(trace wire.Trace, id string) (string, error) {
 	var accepted []string
 	for _, r := range trace.Requests {
-		if strings.EqualFold(r.ID, id) || slices.ContainsFunc(r.Deliveries, func(d api.DeliveryDetail) bool { return strings.EqualFold(d.ID, id) }) {
+		if strings.EqualFold(r.ID, id) || slices.ContainsFunc(r.Deliveries, func(d wire.DeliveryDetail) bool { return strings.EqualFold(d.ID, id) }) {
 			return r.ID, nil
 		}
-		if r.State == api.Accepted {
+		if r.State == wire.Accepted {
 			accepted = append(accepted, r.ID)
 		}
 	}
 	if len(accepted) == 0 {
-		accepted = mapped(trace.Requests, func(r api.TracedRequest) string { return r.ID })
+		accepted = mapped(trace.Requests, func(r wire.TracedRequest) string { return r.ID })
 	}
 	if len(accepted) != 1 {
 		return "", fmt.Errorf("%s have this event ID; name one of %s", phrase.Count(len(accepted), "request"), strings.Join(accepted, ", "))

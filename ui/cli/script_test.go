@@ -21,8 +21,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"holdfast/internal/api"
 	"holdfast/internal/datadir"
+	"holdfast/ui/api"
 )
 
 func TestMain(m *testing.M) {

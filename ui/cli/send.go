@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 const sendTimeout = time.Minute
@@ -43,9 +44,9 @@ in a request to its API.`,
 				s.out.linef("%s answered %d.", args[0], sent.Status)
 			}
 			switch sent.Repeat {
-			case api.Duplicate:
+			case wire.Duplicate:
 				s.out.linef("It is a duplicate of an earlier event, and is not delivered. Give it another event ID, or: %s", s.suggest("replay", sent.RequestID))
-			case api.Conflicting:
+			case wire.Conflicting:
 				s.out.linef("It is conflicting: it has the ID and type of an earlier event, and other content. It is held back until: %s", s.suggest("replay", sent.RequestID))
 			}
 			if sent.RequestID != "" {
@@ -57,7 +58,7 @@ in a request to its API.`,
 		}
 		if !accepted {
 			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s (or restart it, if it started without a file)\nTo see why it refused: %s", args[0], sent.Status,
-				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", api.Rejected, "--source", args[0]))
+				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", wire.Rejected, "--source", args[0]))
 		}
 		return nil
 	})
@@ -65,10 +66,10 @@ in a request to its API.`,
 	return cmd
 }
 
-func (s *session) send(name, file, eventType string) (api.Sent, error) {
+func (s *session) send(name, file, eventType string) (wire.Sent, error) {
 	path, err := s.findFile()
 	if err != nil {
-		return api.Sent{}, err
+		return wire.Sent{}, err
 	}
 	var cfg *config.Config
 	if path != "" {
@@ -78,7 +79,7 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 	portUnknown := cfg == nil || strings.HasSuffix(cfg.Listen, ":0")
 	switch sample := file == "" && eventType == ""; {
 	case err != nil && !lacksSecret:
-		return api.Sent{}, err
+		return wire.Sent{}, err
 	case !portUnknown:
 		return s.signAndPost(cfg, name, localURL(cfg.Listen, cfg.TLS), file, eventType)
 	case sample || lacksSecret:
@@ -86,18 +87,18 @@ func (s *session) send(name, file, eventType string) (api.Sent, error) {
 	}
 	running, base, err := s.runningSource(name)
 	if err != nil {
-		return api.Sent{}, err
+		return wire.Sent{}, err
 	}
 	if cfg == nil {
 		if cfg, err = s.inboxConfig(running); err != nil {
-			return api.Sent{}, err
+			return wire.Sent{}, err
 		}
 	}
 	return s.signAndPost(cfg, name, base, file, eventType)
 }
 
-func (s *session) sendThroughServer(name, file, eventType string) (sent api.Sent, err error) {
-	event := api.TestEvent{EventType: eventType}
+func (s *session) sendThroughServer(name, file, eventType string) (sent wire.Sent, err error) {
+	event := wire.TestEvent{EventType: eventType}
 	if file != "" {
 		if event.Body, err = s.read(file, api.MaxRequestBody); err != nil {
 			return sent, err
@@ -110,23 +111,23 @@ func (s *session) sendThroughServer(name, file, eventType string) (sent api.Sent
 }
 
 // runningSource also says where this machine reaches the source. Its own URL is under public_url, which may lead elsewhere.
-func (s *session) runningSource(name string) (_ api.Source, base string, _ error) {
+func (s *session) runningSource(name string) (_ wire.Source, base string, _ error) {
 	if err := s.connect(); err != nil {
-		return api.Source{}, "", err
+		return wire.Source{}, "", err
 	}
 	flow, err := s.client.Flow(s.ctx)
 	if err != nil {
-		return api.Source{}, "", err
+		return wire.Source{}, "", err
 	}
-	i := slices.IndexFunc(flow.Sources, func(source api.Source) bool { return source.Name == name && source.URL != "" })
+	i := slices.IndexFunc(flow.Sources, func(source wire.Source) bool { return source.Name == name && source.URL != "" })
 	if i < 0 {
-		return api.Source{}, "", fmt.Errorf("the server has no source %q that takes requests", name)
+		return wire.Source{}, "", fmt.Errorf("the server has no source %q that takes requests", name)
 	}
 	return flow.Sources[i], flow.IngestURL, nil
 }
 
 // inboxConfig rebuilds the configuration of a server that has no file.
-func (s *session) inboxConfig(running api.Source) (*config.Config, error) {
+func (s *session) inboxConfig(running wire.Source) (*config.Config, error) {
 	if running.Name != "inbox" {
 		return nil, fmt.Errorf("signing for %s takes the server's configuration file: give it with -c FILE", running.Name)
 	}
@@ -137,7 +138,7 @@ func (s *session) inboxConfig(running api.Source) (*config.Config, error) {
 	return config.Quick(o)
 }
 
-func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType string) (sent api.Sent, err error) {
+func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType string) (sent wire.Sent, err error) {
 	source := cfg.Sources[name]
 	if source.Path == "" {
 		return sent, fmt.Errorf("%s pulls its requests and has no URL: send to its upstream", name)
@@ -153,7 +154,7 @@ func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType st
 		return sent, err
 	}
 	signed.MarkAsTest(source.TestKey(0, s.adminToken))
-	if sent, err = api.Send(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
+	if sent, err = wire.Send(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
 		return sent, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
 	}
 	return sent, nil

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/route"
+	"holdfast/internal/wire"
 )
 
 // hintIfUntaken says why a request that was answered 200 goes nowhere. Sending needs no admin token, so without one it says nothing.
@@ -17,7 +17,7 @@ func (s *session) hintIfUntaken(id string) {
 	ctx, cancel := context.WithTimeout(s.ctx, sendTimeout)
 	defer cancel()
 	request, err := s.client.Request(ctx, id)
-	if err != nil || request.State != api.Accepted {
+	if err != nil || request.State != wire.Accepted {
 		return
 	}
 	if request.Unrouted {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/ui/api"
 )
 
 // session is one run of one command.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 func statusCommand() *cobra.Command {
@@ -31,30 +31,30 @@ destinations and disk. It fails if the server cannot be reached or cannot store 
 	})
 }
 
-func (s *session) printStatus(status api.Status) {
+func (s *session) printStatus(status wire.Status) {
 	s.printTroubles(status)
 	if len(status.Destinations) > 0 {
 		s.out.linef("")
 	}
 	s.out.table(4, "DESTINATION", "STATE", "PENDING", "DEAD", "DELIVERED", "OLDEST", "LAST SUCCESS").print(
-		mapped(status.Destinations, func(d api.DestinationStatus) []string {
+		mapped(status.Destinations, func(d wire.DestinationStatus) []string {
 			oldest := ""
-			if d.Deliveries[api.Pending] > 0 {
+			if d.Deliveries[wire.Pending] > 0 {
 				oldest = span(d.OldestPending.Duration())
 			}
 			success := ""
 			if !d.LastSuccess.IsZero() {
 				success = ago(d.LastSuccess, status.Time)
 			}
-			return []string{d.Name, string(d.Condition()), phrase.Number(d.Deliveries[api.Pending]), phrase.Number(d.Deliveries[api.Dead]), phrase.Number(d.Deliveries[api.Delivered]), oldest, success}
+			return []string{d.Name, string(d.Condition()), phrase.Number(d.Deliveries[wire.Pending]), phrase.Number(d.Deliveries[wire.Dead]), phrase.Number(d.Deliveries[wire.Delivered]), oldest, success}
 		}))
 	s.out.linef("")
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
-		mapped(status.Sources, func(source api.SourceStatus) []string {
+		mapped(status.Sources, func(source wire.SourceStatus) []string {
 			last := "" // alerts are not timed
 			switch {
 			case source.Name == config.AlertSource:
-			case source.LastRequest.IsZero() && source.Requests[api.Accepted] > 0 && !source.Removed:
+			case source.LastRequest.IsZero() && source.Requests[wire.Accepted] > 0 && !source.Removed:
 				last = "only tests"
 			default:
 				last = ago(source.LastRequest, status.Time)
@@ -63,8 +63,8 @@ func (s *session) printStatus(status api.Status) {
 			if source.RenamedTo != "" {
 				kind = "(renamed " + source.RenamedTo + ")"
 			}
-			return []string{source.Name, phrase.Number(source.Requests[api.Accepted]), phrase.Number(source.Requests[api.Duplicate]),
-				phrase.Number(source.Requests[api.Rejected]), last, kind}
+			return []string{source.Name, phrase.Number(source.Requests[wire.Accepted]), phrase.Number(source.Requests[wire.Duplicate]),
+				phrase.Number(source.Requests[wire.Rejected]), last, kind}
 		}))
 	s.printSecrets(status)
 	s.out.linef("")
@@ -78,13 +78,13 @@ func (s *session) printStatus(status api.Status) {
 	}
 	s.out.linef("Requests    %s", cmp.Or(tally(status.Requests), "none"))
 	s.out.linef("Deliveries  %s", cmp.Or(tally(status.Deliveries), "none"))
-	if disk := status.Disk; disk != (api.Disk{}) {
+	if disk := status.Disk; disk != (wire.Disk{}) {
 		s.out.linef("Disk        %s used, room for %s more", phrase.Size(disk.Used), phrase.Size(disk.Headroom))
 	}
 	s.out.linef("Server      %s, up %s", status.Version, span(status.Time.Sub(status.StartedAt)))
 }
 
-func (s *session) printSecrets(status api.Status) {
+func (s *session) printSecrets(status wire.Status) {
 	var rows [][]string
 	for _, source := range status.Sources {
 		for _, secret := range source.Secrets {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func tailCommand() *cobra.Command {
-	var filter api.Filter
+	var filter wire.Filter
 	return bindFilter(remote(&cobra.Command{
 		Use:     "tail",
 		Short:   "Show requests as they arrive",
@@ -20,11 +20,11 @@ func tailCommand() *cobra.Command {
 		l := requestListing()
 		l.titles[1] = "TIME" // an age would be wrong a moment later
 		withAge := l.row
-		l.row = func(r api.Request) []string {
+		l.row = func(r wire.Request) []string {
 			return slices.Replace(withAge(r), 1, 2, r.ReceivedAt.Local().Format("15:04:05 MST"))
 		}
 		table := s.out.table(l.whole, l.titles...)
-		for paging := (api.Paging{Limit: api.MaxLimit}); s.out.failure == nil; {
+		for paging := (wire.Paging{Limit: wire.MaxLimit}); s.out.failure == nil; {
 			page, err := s.client.Tail(s.ctx, filter, paging)
 			if s.ctx.Err() != nil {
 				return nil
@@ -40,5 +40,5 @@ func tailCommand() *cobra.Command {
 			}
 		}
 		return nil
-	}), &filter, api.RequestStates())
+	}), &filter, wire.RequestStates())
 }

@@ -3,12 +3,12 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // printTroubles gives each trouble with the commands to run next.
-func (s *session) printTroubles(status api.Status) {
+func (s *session) printTroubles(status wire.Status) {
 	if len(status.Troubles) == 0 {
 		s.out.linef("All is well.")
 	}

@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 	"holdfast/ui/ops"
 	"holdfast/wal/query"
 )
@@ -22,7 +23,7 @@ import (
 const largestTried = 256<<20 + headRoom
 
 func tryCommand() *cobra.Command {
-	var supplied api.SuppliedRequest
+	var supplied wire.SuppliedRequest
 	var headers []string
 	cmd := withDataDir(&cobra.Command{
 		Use:   "try CONNECTION [ID | FILE]",
@@ -39,8 +40,8 @@ A transform's output goes to standard output. It fails if the delivery would be 
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: firstArgument(connectionNames, cobra.ShellCompDirectiveDefault),
 	}, func(s *session, args []string) (err error) {
-		t := api.Try{Connection: args[0], Filter: s.given("filter"), Transform: s.given("transform"), OrderBy: s.given("order-by")}
-		var tried api.Tried
+		t := wire.Try{Connection: args[0], Filter: s.given("filter"), Transform: s.given("transform"), OrderBy: s.given("order-by")}
+		var tried wire.Tried
 		if subject := argument(args, 1); namesFile(subject) {
 			t.Request = &supplied
 			if err = s.supply(&supplied, subject, headers); err == nil {
@@ -62,7 +63,7 @@ A transform's output goes to standard output. It fails if the delivery would be 
 			return err
 		}
 		show(s, tried, func() { s.printTried(tried) })
-		if tried.RuleState == api.Dead {
+		if tried.RuleState == wire.Dead {
 			return errReported
 		}
 		return nil
@@ -91,7 +92,7 @@ func namesFile(subject string) bool {
 	return err == nil || !strings.HasPrefix(subject, "req_") && !strings.HasPrefix(subject, "dlv_")
 }
 
-func (s *session) supply(request *api.SuppliedRequest, file string, headers []string) (err error) {
+func (s *session) supply(request *wire.SuppliedRequest, file string, headers []string) (err error) {
 	if request.Body, err = s.read(file, largestTried); err != nil {
 		return err
 	}
@@ -108,12 +109,12 @@ func (s *session) supply(request *api.SuppliedRequest, file string, headers []st
 		}
 		saved.Headers.Set(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
-	request.Headers = mapped(saved.Headers, func(h webhook.Header) api.Header { return api.Header(h) })
+	request.Headers = mapped(saved.Headers, func(h webhook.Header) wire.Header { return wire.Header(h) })
 	return nil
 }
 
 // tryFile turns to the server when the configuration does not load here, as in a shell without its secrets.
-func (s *session) tryFile(t api.Try) (api.Tried, error) {
+func (s *session) tryFile(t wire.Try) (wire.Tried, error) {
 	path, notLoaded := s.requireFile()
 	if notLoaded == nil {
 		var cfg *config.Config
@@ -122,7 +123,7 @@ func (s *session) tryFile(t api.Try) (api.Tried, error) {
 		}
 	}
 	if s.connect() != nil {
-		return api.Tried{}, notLoaded
+		return wire.Tried{}, notLoaded
 	}
 	tried, err := s.client.Try(s.ctx, t)
 	if errors.Is(err, api.ErrUnreachable) {
@@ -134,7 +135,7 @@ func (s *session) tryFile(t api.Try) (api.Tried, error) {
 	return tried, err
 }
 
-func (s *session) tryStored(t api.Try) (tried api.Tried, err error) {
+func (s *session) tryStored(t wire.Try) (tried wire.Tried, err error) {
 	if err := s.connect(); err != nil {
 		return tried, err
 	}
@@ -163,11 +164,11 @@ func (s *session) newestFor(connection string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(flow.Connections, func(c api.Connection) bool { return c.Name == connection })
+	i := slices.IndexFunc(flow.Connections, func(c wire.Connection) bool { return c.Name == connection })
 	if i < 0 {
 		return "", fmt.Errorf("the server has no connection %q%s", connection, prefixed("; it has ", strings.Join(connectionNames(s), ", ")))
 	}
-	list := api.List{Filter: api.Filter{State: api.Accepted, Source: flow.Connections[i].Source}, Paging: api.Paging{Limit: 1}}
+	list := wire.List{Filter: wire.Filter{State: wire.Accepted, Source: flow.Connections[i].Source}, Paging: wire.Paging{Limit: 1}}
 	for {
 		page, err := s.client.Requests(s.ctx, list)
 		switch {
@@ -182,11 +183,11 @@ func (s *session) newestFor(connection string) (string, error) {
 	}
 }
 
-func (s *session) printTried(tried api.Tried) {
+func (s *session) printTried(tried wire.Tried) {
 	verdict, key := tried.Withheld(), prefixed(", in order by the key ", tried.OrderKey)
 	switch {
 	case verdict != "":
-	case tried.State != api.Pending:
+	case tried.State != wire.Pending:
 		verdict = fmt.Sprintf("It would be %s, by %s: %s", tried.State, tried.Setting, tried.Message)
 	case tried.Output == nil:
 		verdict = fmt.Sprintf("It would be sent to %s as it came%s.", tried.Destination, key)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // Polling starts fast, so that a job of one delivery feels immediate.
@@ -17,15 +17,15 @@ const (
 )
 
 // watch follows a job until it ends or pauses. It fails unless all went as asked.
-func (s *session) watch(job api.Job) error {
+func (s *session) watch(job wire.Job) error {
 	follow := s.suggest("jobs", "watch", job.ID)
-	if job.State == api.JobRunning {
+	if job.State == wire.JobRunning {
 		s.err.linef("Watching %s. Ctrl-C leaves it running.", job.ID)
 	}
 	began, endedBefore, reason := time.Now(), job.Ended(), ""
-	for poll := firstPoll; !job.State.Finished() && job.State != api.JobPaused; poll = min(2*poll, slowestPoll) {
+	for poll := firstPoll; !job.State.Finished() && job.State != wire.JobPaused; poll = min(2*poll, slowestPoll) {
 		if job.Reason != reason && job.Reason != "" {
-			s.err.linef("The job is %s. See: %s", job.Reason, s.suggestDeliveries(job, api.Pending))
+			s.err.linef("The job is %s. See: %s", job.Reason, s.suggestDeliveries(job, wire.Pending))
 		}
 		reason = job.Reason
 		s.err.transient(progress(job, float64(job.Ended()-endedBefore)/time.Since(began).Seconds()))
@@ -44,9 +44,9 @@ func (s *session) watch(job api.Job) error {
 	s.err.clear()
 	show(s, job, func() { s.printJob(job) })
 	switch {
-	case job.State == api.JobPaused:
+	case job.State == wire.JobPaused:
 		return errors.New(joined(": ", "the job is paused", job.Reason))
-	case job.State == api.JobCancelled:
+	case job.State == wire.JobCancelled:
 		return errors.New("the job was cancelled")
 	case job.Failed > 0:
 		return fmt.Errorf("%s of %s failed", phrase.Number(job.Failed), phrase.Number(job.Selected))
@@ -54,7 +54,7 @@ func (s *session) watch(job api.Job) error {
 	return nil
 }
 
-func progress(job api.Job, rate float64) string {
+func progress(job wire.Job, rate float64) string {
 	const barCells = 20
 	filled := int(barCells * min(job.Ended(), job.Selected) / max(job.Selected, 1))
 	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled), phrase.Number(job.Ended()), phrase.Number(job.Selected))
@@ -68,9 +68,9 @@ func progress(job api.Job, rate float64) string {
 }
 
 // totals accounts for every one of a job's selected.
-func totals(job api.Job) string {
+func totals(job wire.Job) string {
 	parts := []string{phrase.Number(job.Delivered) + " delivered", phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
-	if job.Kind == api.Discard {
+	if job.Kind == wire.Discard {
 		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Skipped-job.Discarded) + " skipped"}
 	}
 	if !job.State.Finished() {
@@ -79,7 +79,7 @@ func totals(job api.Job) string {
 	return phrase.Number(job.Selected) + " selected = " + strings.Join(parts, " + ")
 }
 
-func (s *session) printJob(job api.Job) {
+func (s *session) printJob(job wire.Job) {
 	s.out.linef("Job %s: %s, %s", job.ID, job.Kind, job.State)
 	s.field("Why", job.Reason)
 	s.field("Of", target(job.Target))
@@ -100,23 +100,23 @@ func (s *session) printJob(job api.Job) {
 		s.field("Took", span(job.FinishedAt.Sub(job.CreatedAt)))
 	}
 	if job.Failed > 0 && job.Verifies() && job.Verified < job.Ended() {
-		s.field("See why", s.suggest("requests", "list", "--state", api.Rejected))
+		s.field("See why", s.suggest("requests", "list", "--state", wire.Rejected))
 	} else if job.Failed > 0 {
-		s.field("See why", s.suggestDeliveries(job, api.Dead))
+		s.field("See why", s.suggestDeliveries(job, wire.Dead))
 	}
-	if job.State == api.JobPaused {
+	if job.State == wire.JobPaused {
 		s.field("Go on", s.suggest("jobs", "resume", job.ID))
 	}
 }
 
-func (s *session) suggestDeliveries(job api.Job, state string) string {
+func (s *session) suggestDeliveries(job wire.Job, state string) string {
 	if job.Verifies() { // the deliveries of a verified request are like those of any arrival
 		return s.suggest("deliveries", "list", "--state", state)
 	}
 	return s.suggest("deliveries", "list", "--state", state, "--job", job.ID)
 }
 
-func target(t api.Target) string {
+func target(t wire.Target) string {
 	ids := phrase.Count(t.IDCount, "ID")
 	if len(t.IDs) <= 1 {
 		ids = strings.Join(t.IDs, "")

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 //go:embed templates assets scripts
@@ -41,7 +41,7 @@ func assetURLs() map[string]string {
 func serveAsset(v *visit) error {
 	content, err := readAsset(v.subject)
 	if err != nil {
-		return api.Errorf(api.CodeNotFound, "the console has no such file")
+		return wire.Errorf(wire.CodeNotFound, "the console has no such file")
 	}
 	v.SetContentType(map[string]string{
 		".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",

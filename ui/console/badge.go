@@ -1,6 +1,6 @@
 package console
 
-import "holdfast/internal/api"
+import "holdfast/internal/wire"
 
 // tone is what a colour means. It is a class in the style sheet.
 type tone string
@@ -22,29 +22,29 @@ type badge struct {
 func badgeOf[S ~string](state S) badge {
 	b := badge{capital(string(state)), neutral}
 	switch string(state) {
-	case api.Accepted, api.Recovered, api.Delivered, string(api.JobDone):
+	case wire.Accepted, wire.Recovered, wire.Delivered, string(wire.JobDone):
 		b.Tone = good
-	case string(api.LaneOK):
+	case string(wire.LaneOK):
 		b = badge{"Healthy", good}
-	case api.Pending, string(api.JobRunning), string(api.LaneRecovering):
+	case wire.Pending, string(wire.JobRunning), string(wire.LaneRecovering):
 		b.Tone = busy
-	case api.Unrouted, api.Conflicting, api.Held, string(api.LanePaused), string(api.LaneThrottled), string(api.LaneFailing), string(api.LaneRemoved):
+	case wire.Unrouted, wire.Conflicting, wire.Held, string(wire.LanePaused), string(wire.LaneThrottled), string(wire.LaneFailing), string(wire.LaneRemoved):
 		b.Tone = warn
-	case api.Rejected, "refused", api.Dead, string(api.LaneDown):
+	case wire.Rejected, "refused", wire.Dead, string(wire.LaneDown):
 		b.Tone = bad
 	}
 	return b
 }
 
-func jobBadge(j api.Job) badge {
-	if j.State == api.JobDone && j.Failed > 0 {
+func jobBadge(j wire.Job) badge {
+	if j.State == wire.JobDone && j.Failed > 0 {
 		return badge{"Done, with failures", warn}
 	}
 	return badgeOf(j.State)
 }
 
-func safetyBadge(s api.Safety) badge {
-	if s == api.MaybeProcessed {
+func safetyBadge(s wire.Safety) badge {
+	if s == wire.MaybeProcessed {
 		return badge{capital(s.Words()), warn}
 	}
 	return badge{"Safe to resend: " + s.Words(), good}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // How many bytes of text a page gives to a body. The rest is a download away.
@@ -37,9 +37,9 @@ type bodyView struct {
 	Views  []string
 }
 
-func viewBody(r *api.RequestDetail, view string) (b bodyView) {
+func viewBody(r *wire.RequestDetail, view string) (b bodyView) {
 	content, partial := r.Text()
-	decoded := cmp.Or(r.Decoded, &api.Decoded{})
+	decoded := cmp.Or(r.Decoded, &wire.Decoded{})
 	switch b.Fault = decoded.Error; {
 	case decoded.Payload != nil:
 		b.Views = []string{"form", "pretty", "raw", "hex"}
@@ -73,7 +73,7 @@ func viewBody(r *api.RequestDetail, view string) (b bodyView) {
 	return b
 }
 
-func headerValue(headers []api.Header, name string) string {
+func headerValue(headers []wire.Header, name string) string {
 	for _, h := range headers {
 		if strings.EqualFold(h.Name, name) {
 			return h.Value
@@ -110,7 +110,7 @@ func hexDump(body []byte, limit int) bodyText {
 	return bodyText{[]piece{{Class: "hex", Text: hex.Dump(body[:min(len(body), limit)])}}, len(body) > limit}
 }
 
-func formFields(all []api.FormField) (fields []field, cut bool) {
+func formFields(all []wire.FormField) (fields []field, cut bool) {
 	room := bodySize
 	for _, f := range all {
 		if room <= 0 {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func (b bodyText) String() (text string) {
@@ -51,9 +51,9 @@ func TestCurlCommandSendsTheSameAndRunsNothing(t *testing.T) {
 	}))
 	defer server.Close()
 	for body, needsFile := range map[string]bool{hostile + "\nline\n": false, "@headers": false, "\x1b[201~\r\n": true, "\xff\x00": true} {
-		r := &api.RequestDetail{
-			Request: api.Request{ID: "req_1", Method: "POST", BodySize: len(body)}, Query: "a=[1-2]&b='$(id)'", Body: []byte(body),
-			Headers: []api.Header{{Name: "X-Note", Value: hostile}, {Name: "@headers", Value: "x"}, {Name: "Content-Length", Value: "1"}},
+		r := &wire.RequestDetail{
+			Request: wire.Request{ID: "req_1", Method: "POST", BodySize: len(body)}, Query: "a=[1-2]&b='$(id)'", Body: []byte(body),
+			Headers: []wire.Header{{Name: "X-Note", Value: hostile}, {Name: "@headers", Value: "x"}, {Name: "Content-Length", Value: "1"}},
 		}
 		dir, command := t.TempDir(), curl(r, server.URL+"/")
 		for name, content := range map[string]string{bodyFile(r.ID): body, "headers: x": "X-Leak: yes\n"} {

@@ -9,8 +9,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 func TestBrowserInUse(t *testing.T) {
@@ -24,7 +24,7 @@ func TestBrowserInUse(t *testing.T) {
 }
 
 func (s *site) actions() (done []string) {
-	page, err := s.Ops.Actions(s.t.Context(), api.Paging{})
+	page, err := s.Ops.Actions(s.t.Context(), wire.Paging{})
 	check(s.t, err)
 	for _, a := range page.Items {
 		done = append(done, a.Action+" "+a.Subject)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // chart is drawn one unit wide for each step and 100 high, and stretched by the page.
@@ -28,7 +28,7 @@ func roundUp(n int64) int64 {
 	}
 }
 
-func chartOf(stats api.Stats, zone *time.Location) (c chart) {
+func chartOf(stats wire.Stats, zone *time.Location) (c chart) {
 	var top int64
 	for _, s := range stats.Steps {
 		top = max(top, s.Accepted, s.Delivered+s.Retried+s.Dead)
@@ -57,7 +57,7 @@ func chartOf(stats api.Stats, zone *time.Location) (c chart) {
 	}
 	c.Delivered, c.Retried, c.Dead, c.Accepted = delivered.String(), retried.String(), dead.String(), accepted.String()
 	layout := "15:04"
-	if stats.Period == api.Week {
+	if stats.Period == wire.Week {
 		layout = "Mon 15:04"
 	}
 	const labels = 4

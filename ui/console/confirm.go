@@ -10,20 +10,20 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // choice is one of the things that can be done with a selection.
 type choice struct {
-	Kind       api.Kind
+	Kind       wire.Kind
 	Name, Text string
 }
 
 type confirmation struct {
-	api.Submission
-	Preview    api.Preview
-	Existing   *api.Job // that confirming would only lead to
-	PausedJobs []api.Job
+	wire.Submission
+	Preview    wire.Preview
+	Existing   *wire.Job // that confirming would only lead to
+	PausedJobs []wire.Job
 	Paused     []string // of the destinations
 	Rate       string   // as typed
 	Problem    string   // with the selection
@@ -36,26 +36,26 @@ func (c confirmation) Choices() []choice {
 		return nil
 	}
 	return []choice{
-		{api.Retry, "Retry", "Send the same delivery again, with the same ID and the same bytes. Use it once the destination is fixed."},
-		{api.Replay, "Replay", "Route the request again under today's filter and transform, with a new ID. Use it once the configuration is fixed."},
-		{api.Discard, "Discard", "Give up, and send nothing. The request stays until its retention ends."},
+		{wire.Retry, "Retry", "Send the same delivery again, with the same ID and the same bytes. Use it once the destination is fixed."},
+		{wire.Replay, "Replay", "Route the request again under today's filter and transform, with a new ID. Use it once the configuration is fixed."},
+		{wire.Discard, "Discard", "Give up, and send nothing. The request stays until its retention ends."},
 	}
 }
 
 // Link leads to a fresh confirmation of the same selection.
-func (c confirmation) Link(kind api.Kind, again bool) string {
-	return confirmAddress(api.Submission{Kind: kind, IDs: c.IDs, Filter: c.Filter, Again: again})
+func (c confirmation) Link(kind wire.Kind, again bool) string {
+	return confirmAddress(wire.Submission{Kind: kind, IDs: c.IDs, Filter: c.Filter, Again: again})
 }
 
 // Repeats is how many a replay leaves out unless it is told to send them again.
 func (c confirmation) Repeats() int64 {
-	return c.Preview.LeftOut[api.LeftOutReplayed] + c.Preview.LeftOut[api.LeftOutDelivered]
+	return c.Preview.LeftOut[wire.LeftOutReplayed] + c.Preview.LeftOut[wire.LeftOutDelivered]
 }
 
 // Unnamed is how many requests are selected beyond those that the page names.
 func (c confirmation) Unnamed() int64 { return c.Preview.Requests - int64(len(c.Preview.Named)) }
 
-func confirmAddress(sub api.Submission) string {
+func confirmAddress(sub wire.Submission) string {
 	values := sub.Filter.Values()
 	values["kind"], values["id"] = []string{string(sub.Kind)}, sub.IDs
 	if sub.Again {
@@ -68,26 +68,26 @@ func confirmAddress(sub api.Submission) string {
 }
 
 // chosen is the part of a submission that a link gives.
-func (v *visit) chosen() api.Submission {
-	sub := api.Submission{Kind: api.Kind(v.arg("kind")), Filter: v.filter(), Again: v.arg("again") == "true", IdempotencyKey: v.arg("key")}
+func (v *visit) chosen() wire.Submission {
+	sub := wire.Submission{Kind: wire.Kind(v.arg("kind")), Filter: v.filter(), Again: v.arg("again") == "true", IdempotencyKey: v.arg("key")}
 	for _, id := range v.args().PeekMulti("id") {
 		sub.IDs = append(sub.IDs, string(id))
 	}
 	return sub
 }
 
-func (v *visit) submission() (sub api.Submission, err error) {
+func (v *visit) submission() (sub wire.Submission, err error) {
 	sub = v.chosen()
 	if text := strings.TrimSpace(v.arg("rate")); text != "" {
 		rate, err := strconv.ParseFloat(text, 64)
 		if err != nil {
-			return sub, api.Errorf(api.CodeInvalid, "rate: %.32q is not a number", text)
+			return sub, wire.Errorf(wire.CodeInvalid, "rate: %.32q is not a number", text)
 		}
 		sub.Rate = &rate
 	}
 	if text := v.arg("as_of"); text != "" {
 		if sub.AsOf, err = time.Parse(time.RFC3339Nano, text); err != nil {
-			return sub, api.Errorf(api.CodeInvalid, "as_of: %.64q is not a time", text)
+			return sub, wire.Errorf(wire.CodeInvalid, "as_of: %.64q is not a time", text)
 		}
 	}
 	sub.Counted = v.arg("counted")
@@ -108,14 +108,14 @@ func (c *Console) jobConfirm(v *visit) error {
 }
 
 func (c *Console) confirm(v *visit, view confirmation) error {
-	if !slices.Contains([]api.Kind{api.Retry, api.Replay, api.Discard}, view.Kind) {
-		return api.Errorf(api.CodeInvalid, "choose retry, replay or discard")
+	if !slices.Contains([]wire.Kind{wire.Retry, wire.Replay, wire.Discard}, view.Kind) {
+		return wire.Errorf(wire.CodeInvalid, "choose retry, replay or discard")
 	}
 	status, err := c.Ops.Status(v)
 	if err != nil {
 		return err
 	}
-	if len(view.IDs) == 0 && view.Filter == (api.Filter{}) {
+	if len(view.IDs) == 0 && view.Filter == (wire.Filter{}) {
 		view.Problem = "Nothing is selected. Go back and tick some rows, or set a filter."
 	} else {
 		view.Preview, err = c.Ops.Preview(v, view.Submission)
@@ -136,7 +136,7 @@ func (c *Console) confirm(v *visit, view confirmation) error {
 		}
 	}
 	for _, d := range status.Destinations {
-		if d.State == api.LanePaused && view.Preview.Destinations[d.Name] > 0 && view.Kind != api.Discard {
+		if d.State == wire.LanePaused && view.Preview.Destinations[d.Name] > 0 && view.Kind != wire.Discard {
 			view.Paused = append(view.Paused, d.Name)
 		}
 	}
@@ -146,7 +146,7 @@ func (c *Console) confirm(v *visit, view confirmation) error {
 
 func (c *Console) jobSubmit(v *visit) error {
 	sub, err := v.submission()
-	var job api.Job
+	var job wire.Job
 	if err == nil {
 		job, err = c.Ops.Submit(v, sub)
 	}

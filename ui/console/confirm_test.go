@@ -9,9 +9,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func (a answer) lacks(texts ...string) answer {
@@ -36,20 +37,20 @@ func (s *site) connect(settings string) {
 	s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "app", `+settings, 1))
 }
 
-func (s *site) job(path string) api.Job {
+func (s *site) job(path string) wire.Job {
 	job, err := s.Ops.Job(s.t.Context(), strings.TrimPrefix(path, "/jobs/"))
 	check(s.t, err)
 	return job
 }
 
-func (s *site) awaitJob(path string) api.Job {
+func (s *site) awaitJob(path string) wire.Job {
 	s.t.Helper()
 	s.Run(10*time.Millisecond, "the job to finish", func() bool { return s.job(path).State.Finished() })
 	return s.job(path)
 }
 
 // confirm sends a confirmation's form, and returns its job once that has finished.
-func (s *site) confirm(page answer) api.Job {
+func (s *site) confirm(page answer) wire.Job {
 	s.t.Helper()
 	return s.awaitJob(s.do("POST", "/jobs", page.hiddenFields()).location())
 }
@@ -74,12 +75,12 @@ func (s *site) letDie(ids []event.DeliveryID) {
 }
 
 func TestCountLeavesOutWhatDiedSince(t *testing.T) {
-	for _, kind := range []api.Kind{api.Retry, api.Replay, api.Discard} {
+	for _, kind := range []wire.Kind{wire.Retry, wire.Replay, wire.Discard} {
 		for _, restart := range []bool{false, true} {
 			s := loggedIn(t)
 			late := s.failing(3) // older, so that taking the first two would take the wrong ones
 			counted := s.deadLetters(2)
-			sub := api.Submission{Kind: kind, Filter: api.Filter{State: api.Dead}}
+			sub := wire.Submission{Kind: kind, Filter: wire.Filter{State: wire.Dead}}
 			preview, err := s.api().Preview(t.Context(), sub)
 			check(t, err)
 			s.letDie(late)
@@ -238,7 +239,7 @@ func TestReplayOfDiscardedOrDuplicatesLeavesOutWhatWasDelivered(t *testing.T) {
 	s.confirm(s.get("/confirm?kind=replay&state=dead"))
 	s.confirm(s.get("/confirm?kind=replay&state=duplicate").says("1 may have been processed"))
 	s.connect(`transform = ".body"`)
-	for _, state := range []string{api.Discarded, api.Duplicate} {
+	for _, state := range []string{wire.Discarded, wire.Duplicate} {
 		s.get("/confirm?kind=replay&state="+state).says("Nothing to replay", "already delivered")
 	}
 }
@@ -260,7 +261,7 @@ func TestSafetyWeighsEveryDeliveryToTheDestination(t *testing.T) {
 	for _, path := range []string{"/dead", "/deliveries?state=dead", "/requests/" + id.String(), "/confirm?kind=retry&state=dead"} {
 		s.get(path).says("ay have been processed").lacks("Safe", "refused by the destination")
 	}
-	if d, err := s.api().Delivery(t.Context(), id.String()); err != nil || d.Safety != api.MaybeProcessed {
+	if d, err := s.api().Delivery(t.Context(), id.String()); err != nil || d.Safety != wire.MaybeProcessed {
 		t.Errorf("%+v, %v", d, err)
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -138,7 +138,7 @@ func (c *Console) dispatch(v *visit) error {
 	case method != fasthttp.MethodGet && !isSearch(route) && !same(v.arg("csrf"), v.session.csrf):
 		return c.problem(v, fasthttp.StatusForbidden, "That form is out of date", "Nothing was changed. Go back and try again.")
 	case handler == nil:
-		return api.Errorf(api.CodeNotFound, "the console has no such page")
+		return wire.Errorf(wire.CodeNotFound, "the console has no such page")
 	case v.IsPost() && v.arg("once") != "":
 		return v.session.last.once(v, handler)
 	default:

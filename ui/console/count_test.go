@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 // submitLater sends a confirmation's form, after a restart if asked.
@@ -30,7 +30,7 @@ func TestConfirmedReplayGoesNowhereElse(t *testing.T) {
 		s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) +
 			"destinations.other.url = '" + other.URL + "'")
 		s.submitLater(page, restart).says(reason, "1 for other")
-		if jobs, err := s.api().Jobs(t.Context(), api.Paging{}); err != nil || len(jobs.Items) != 0 {
+		if jobs, err := s.api().Jobs(t.Context(), wire.Paging{}); err != nil || len(jobs.Items) != 0 {
 			t.Errorf("%+v, %v", jobs, err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // curlCommand sends a stored request again.
@@ -40,7 +40,7 @@ func typedWord(line string) string {
 	return `"$(printf '` + format.String() + `')"`
 }
 
-func curl(r *api.RequestDetail, url string) (command curlCommand) {
+func curl(r *wire.RequestDetail, url string) (command curlCommand) {
 	if r.Query != "" {
 		url += "?" + r.Query
 	}

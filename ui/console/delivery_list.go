@@ -1,9 +1,9 @@
 package console
 
-import "holdfast/internal/api"
+import "holdfast/internal/wire"
 
 type deliveryList struct {
-	api.Page[api.Delivery]
+	wire.Page[wire.Delivery]
 	Form   filterForm
 	Cursor string
 }
@@ -13,8 +13,8 @@ func (c *Console) deliveryList(v *visit) error {
 	if err != nil {
 		return err
 	}
-	list := deliveryList{Form: filterForm{Filter: v.filter(), Path: "/deliveries", States: api.DeliveryStates(), Status: status}, Cursor: v.arg("cursor")}
-	list.Page, err = c.Ops.Deliveries(v, api.List{Filter: list.Form.Filter, Paging: api.Paging{Cursor: list.Cursor}})
+	list := deliveryList{Form: filterForm{Filter: v.filter(), Path: "/deliveries", States: wire.DeliveryStates(), Status: status}, Cursor: v.arg("cursor")}
+	list.Page, err = c.Ops.Deliveries(v, wire.List{Filter: list.Form.Filter, Paging: wire.Paging{Cursor: list.Cursor}})
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err
 	}
@@ -23,8 +23,8 @@ func (c *Console) deliveryList(v *visit) error {
 	return show(c, v, "deliveries", f, list)
 }
 
-func deliveryFrame(f api.Filter) frame {
-	if f.State == api.Dead {
+func deliveryFrame(f wire.Filter) frame {
+	if f.State == wire.Dead {
 		return frame{Title: "Dead letters", Section: "dead"}
 	}
 	return frame{Title: "Deliveries", Section: "requests"}

@@ -1,22 +1,22 @@
 package console
 
-import "holdfast/internal/api"
+import "holdfast/internal/wire"
 
 // endView is the page of one source or destination. Its flowView holds only that one and what it is connected to.
 type endView struct {
 	flowView
-	Filter api.Filter
+	Filter wire.Filter
 }
 
 func (c *Console) sourcePage(v *visit) error {
-	return c.showEnd(v, "source", api.Filter{Source: v.subject})
+	return c.showEnd(v, "source", wire.Filter{Source: v.subject})
 }
 
 func (c *Console) destinationPage(v *visit) error {
-	return c.showEnd(v, "destination", api.Filter{Destination: v.subject})
+	return c.showEnd(v, "destination", wire.Filter{Destination: v.subject})
 }
 
-func (c *Console) showEnd(v *visit, kind string, end api.Filter) error {
+func (c *Console) showEnd(v *visit, kind string, end wire.Filter) error {
 	view, status, err := c.flowAround(v, func(k, name string) bool { return k == kind && name == v.subject })
 	if err != nil {
 		return err
@@ -25,11 +25,11 @@ func (c *Console) showEnd(v *visit, kind string, end api.Filter) error {
 		return show(c, v, kind, frame{Title: v.subject, Section: "flow", Status: status, Live: true}, endView{view, end})
 	}
 	// One that has left the configuration has only what is stored.
-	if _, i := named(status.Sources, end.Source, func(s api.SourceStatus) string { return s.Name }); i >= 0 {
+	if _, i := named(status.Sources, end.Source, func(s wire.SourceStatus) string { return s.Name }); i >= 0 {
 		return v.redirect(filtered("/requests", end))
 	}
-	if _, i := named(status.Destinations, end.Destination, func(d api.DestinationStatus) string { return d.Name }); i >= 0 {
+	if _, i := named(status.Destinations, end.Destination, func(d wire.DestinationStatus) string { return d.Name }); i >= 0 {
 		return v.redirect(filtered("/deliveries", end))
 	}
-	return api.Errorf(api.CodeNotFound, "there is no %s %.64q", kind, v.subject)
+	return wire.Errorf(wire.CodeNotFound, "there is no %s %.64q", kind, v.subject)
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -14,25 +14,25 @@ const longestAddress = 8000
 
 // filterForm is the bar above a list.
 type filterForm struct {
-	api.Filter
+	wire.Filter
 	Path    string
 	States  []string
-	Status  api.Status
+	Status  wire.Status
 	Problem string
 }
 
 // Active reports whether anything is filtered out.
-func (f filterForm) Active() bool { return f.Filter != api.Filter{} }
+func (f filterForm) Active() bool { return f.Filter != wire.Filter{} }
 
 // Folded is the part of the filter whose fields are out of sight.
-func (f filterForm) Folded() api.Filter {
+func (f filterForm) Folded() wire.Filter {
 	f.State, f.Source, f.Destination, f.Contains = "", "", "", ""
 	return f.Filter
 }
 
 // Tab links to a list with the same filter, but for a state that no delivery can have.
 func (f filterForm) Tab(path string) string {
-	if path == "/deliveries" && slices.Contains(api.RequestStates(), f.State) {
+	if path == "/deliveries" && slices.Contains(wire.RequestStates(), f.State) {
 		f.State = ""
 	}
 	if address := filtered(path, f.Filter); len(address) <= longestAddress {
@@ -73,7 +73,7 @@ func (f filterForm) Menus() []menu {
 }
 
 // filter pins times in the reader's zone, or in the one that a form was shown in.
-func (v *visit) filter() (f api.Filter) {
+func (v *visit) filter() (f wire.Filter) {
 	for _, field := range f.Fields() {
 		*field.Value = v.arg(field.Name)
 	}
@@ -89,13 +89,13 @@ func (c *Console) applyFilter(v *visit) error {
 	return c.openList(v, string(v.Path()), v.filter(), frame{})
 }
 
-func (c *Console) openList(v *visit, path string, filter api.Filter, f frame) (err error) {
+func (c *Console) openList(v *visit, path string, filter wire.Filter, f frame) (err error) {
 	address := filtered(path, filter)
 	if len(address) <= longestAddress {
 		return v.redirect(address)
 	}
-	form := filterForm{Filter: filter, Path: path, States: api.States()}
-	form.Problem, _ = correctable(v, api.Errorf(api.CodeInvalid,
+	form := filterForm{Filter: filter, Path: path, States: wire.States()}
+	form.Problem, _ = correctable(v, wire.Errorf(wire.CodeInvalid,
 		"that is too long to search for: it makes an address of %s characters, and %s is the most. Search for a part of it",
 		phrase.Number(len(address)), phrase.Number(longestAddress)))
 	if form.Status, err = c.Ops.Status(v); err != nil {
@@ -103,7 +103,7 @@ func (c *Console) openList(v *visit, path string, filter api.Filter, f frame) (e
 	}
 	f.Title, f.Section, f.Here, f.Status = capital(path[1:]), "requests", path, form.Status
 	if path == "/deliveries" {
-		form.States = api.DeliveryStates()
+		form.States = wire.DeliveryStates()
 		return show(c, v, "deliveries", f, deliveryList{Form: form})
 	}
 	return show(c, v, "requests", f, requestList{Form: form})
@@ -117,11 +117,11 @@ func (c *Console) find(v *visit) error {
 		if err == nil {
 			return v.redirect(traceAddress(trace, text))
 		}
-		if code := ops.Explain(err).Code; code != api.CodeNotFound && code != api.CodeInvalid {
+		if code := ops.Explain(err).Code; code != wire.CodeNotFound && code != wire.CodeInvalid {
 			return err
 		}
 	}
-	err := c.openList(v, "/requests", api.Filter{Contains: text}, frame{Find: text})
+	err := c.openList(v, "/requests", wire.Filter{Contains: text}, frame{Find: text})
 	if text != "" && v.redirected() {
 		v.session.flash.Store(new("No request, delivery or event had that ID, so this is a search of the bodies."))
 	}

@@ -6,30 +6,30 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 type sourceView struct {
-	api.Source
-	Status api.SourceStatus
+	wire.Source
+	Status wire.SourceStatus
 	Health badge
 }
 
 type destinationView struct {
-	api.Destination
-	Status api.DestinationStatus
+	wire.Destination
+	Status wire.DestinationStatus
 }
 
-// wire is a connection in the picture: a curve on each side of its node.
-type wire struct {
-	api.Connection
+// edge is a connection in the picture: a curve on each side of its node.
+type edge struct {
+	wire.Connection
 	In, Out string
 	Tone    tone
 }
 
 type flowView struct {
 	Sources      []sourceView
-	Wires        []wire
+	Wires        []edge
 	Destinations []destinationView
 	Search       string
 }
@@ -60,9 +60,9 @@ func named[T any](items []T, name string, nameOf func(T) string) (item T, index 
 	return item, index
 }
 
-func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
+func sourceViews(flow wire.Flow, status wire.Status) (views []sourceView) {
 	for _, source := range flow.Sources {
-		_, connection := named(flow.Connections, source.Name, func(c api.Connection) string { return c.Source })
+		_, connection := named(flow.Connections, source.Name, func(c wire.Connection) string { return c.Source })
 		if source.BuiltIn && connection < 0 {
 			continue
 		}
@@ -71,13 +71,13 @@ func sourceViews(flow api.Flow, status api.Status) (views []sourceView) {
 		switch {
 		case view.Status.CannotPull():
 			view.Health = badge{"Cannot pull", bad}
-		case status.Alerted(api.SourceRejecting, source.Name):
+		case status.Alerted(wire.SourceRejecting, source.Name):
 			view.Health = badge{"Rejecting", bad}
-		case status.Alerted(api.SourceSilent, source.Name):
+		case status.Alerted(wire.SourceSilent, source.Name):
 			view.Health = badge{"Silent", warn}
 		case connection < 0:
 			view.Health = badge{"Not connected", warn}
-		case view.Status.LastRequest.IsZero() && (!source.BuiltIn || view.Status.Requests[api.Accepted] == 0):
+		case view.Status.LastRequest.IsZero() && (!source.BuiltIn || view.Status.Requests[wire.Accepted] == 0):
 			view.Health = badge{"Nothing yet", neutral}
 		}
 		views = append(views, view)
@@ -99,7 +99,7 @@ func (c *Console) flow(v *visit) error {
 }
 
 // flowAround returns the sources, connections and destinations that are wanted, with the whole of each path through one.
-func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (view flowView, status api.Status, err error) {
+func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (view flowView, status wire.Status, err error) {
 	flow, err := c.Ops.Flow(v)
 	if err != nil {
 		return view, status, err
@@ -108,27 +108,27 @@ func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (vie
 		return view, status, err
 	}
 	sources := sourceViews(flow, status) // before any connection is left out, since their health depends on those
-	flow.Connections = slices.DeleteFunc(flow.Connections, func(c api.Connection) bool {
+	flow.Connections = slices.DeleteFunc(flow.Connections, func(c wire.Connection) bool {
 		return !wanted("connection", c.Name) && !wanted("source", c.Source) && !wanted("destination", c.Destination)
 	})
 	sources = slices.DeleteFunc(sources, func(s sourceView) bool {
-		return !wanted("source", s.Name) && !slices.ContainsFunc(flow.Connections, func(c api.Connection) bool { return c.Source == s.Name })
+		return !wanted("source", s.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool { return c.Source == s.Name })
 	})
-	flow.Destinations = slices.DeleteFunc(flow.Destinations, func(d api.Destination) bool {
-		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c api.Connection) bool { return c.Destination == d.Name })
+	flow.Destinations = slices.DeleteFunc(flow.Destinations, func(d wire.Destination) bool {
+		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool { return c.Destination == d.Name })
 	})
 	return layOut(sources, flow, status), status, nil
 }
 
 // urgencies ranks the ends by name, a source with the destinations that it feeds. A picture that is all in sight keeps its order.
-func (f flowView) urgencies(connections []api.Connection) (sources, destinations map[string]int) {
+func (f flowView) urgencies(connections []wire.Connection) (sources, destinations map[string]int) {
 	if !f.scrolls() {
 		return nil, nil
 	}
 	sources, destinations = map[string]int{}, map[string]int{}
 	urgency := map[tone]int{warn: 1, bad: 2}
 	for _, d := range f.Destinations {
-		if destinations[d.Name] = urgency[badgeOf(d.Status.Condition()).Tone]; d.Status.Deliveries[api.Dead] > 0 {
+		if destinations[d.Name] = urgency[badgeOf(d.Status.Condition()).Tone]; d.Status.Deliveries[wire.Dead] > 0 {
 			destinations[d.Name]++
 		}
 	}
@@ -141,8 +141,8 @@ func (f flowView) urgencies(connections []api.Connection) (sources, destinations
 	return sources, destinations
 }
 
-func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
-	view := flowView{Sources: sources, Wires: make([]wire, len(flow.Connections))}
+func layOut(sources []sourceView, flow wire.Flow, status wire.Status) flowView {
+	view := flowView{Sources: sources, Wires: make([]edge, len(flow.Connections))}
 	for _, d := range flow.Destinations {
 		lane, _ := named(status.Destinations, d.Name, laneName)
 		view.Destinations = append(view.Destinations, destinationView{d, lane})
@@ -151,7 +151,7 @@ func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
 	ofSource, ofDestination := view.urgencies(flow.Connections)
 	bySource := func(a, b string) int { return cmp.Or(cmp.Compare(ofSource[b], ofSource[a]), cmp.Compare(a, b)) }
 	slices.SortStableFunc(view.Sources, func(a, b sourceView) int { return bySource(a.Name, b.Name) })
-	slices.SortStableFunc(flow.Connections, func(a, b api.Connection) int { return bySource(a.Source, b.Source) })
+	slices.SortStableFunc(flow.Connections, func(a, b wire.Connection) int { return bySource(a.Source, b.Source) })
 	place := map[string]float64{}
 	for _, d := range flow.Destinations {
 		sum, n := 0, 0
@@ -172,7 +172,7 @@ func layOut(sources []sourceView, flow api.Flow, status api.Status) flowView {
 		_, from := named(view.Sources, connection.Source, func(s sourceView) string { return s.Name })
 		destination, to := named(view.Destinations, connection.Destination, func(d destinationView) string { return d.Name })
 		y := middle(i, len(flow.Connections))
-		view.Wires[i] = wire{
+		view.Wires[i] = edge{
 			connection, curve(middle(from, len(view.Sources)), y), curve(y, middle(to, len(view.Destinations))), badgeOf(destination.Status.Condition()).Tone,
 		}
 	}

@@ -8,21 +8,21 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 func (c *Console) formats() template.FuncMap {
 	return template.FuncMap{
-		"badge": badgeOf[string], "laneBadge": badgeOf[api.LaneState], "jobBadge": jobBadge, "safetyBadge": safetyBadge,
+		"badge": badgeOf[string], "laneBadge": badgeOf[wire.LaneState], "jobBadge": jobBadge, "safetyBadge": safetyBadge,
 		"number": phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int], "size": phrase.Size[int], "size64": phrase.Size[int64],
-		"seconds": func(s api.Seconds) string { return span(s.Duration()) },
+		"seconds": func(s wire.Seconds) string { return span(s.Duration()) },
 		"ago":     c.ago,
 		"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 		"capital": capital, "sentence": sentence, "words": words, "clip": clip,
 		"link": link, "filtered": filtered, "progress": progress, "fields": setFields,
 		"action": actionWords, "isJob": func(subject string) bool { return strings.HasPrefix(subject, "job_") },
-		"excerpt": func(body api.Bytes) bodyText { return readable(body, false, excerptSize) },
+		"excerpt": func(body wire.Bytes) bodyText { return readable(body, false, excerptSize) },
 	}
 }
 

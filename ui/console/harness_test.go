@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/ui/api"
 )
 
 var check = gatewaytest.Check

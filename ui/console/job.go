@@ -3,11 +3,11 @@ package console
 import (
 	"cmp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func (c *Console) jobList(v *visit) error {
-	jobs, err := c.Ops.Jobs(v, api.Paging{Cursor: v.arg("cursor")})
+	jobs, err := c.Ops.Jobs(v, wire.Paging{Cursor: v.arg("cursor")})
 	if err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func (c *Console) jobShow(v *visit) error {
 }
 
 func (c *Console) activity(v *visit) error {
-	actions, err := c.Ops.Actions(v, api.Paging{Cursor: v.arg("cursor")})
+	actions, err := c.Ops.Actions(v, wire.Paging{Cursor: v.arg("cursor")})
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (c *Console) activity(v *visit) error {
 }
 
 // actionWords claims no more than that a job was started: the job tells how it went.
-func actionWords(a api.Action) string {
+func actionWords(a wire.Action) string {
 	if a.Error != "" {
 		return cmp.Or(map[string]string{
 			"reload": "A reload was refused", "send": "A test event was refused by",
@@ -53,7 +53,7 @@ type segment struct {
 	Tone     tone
 }
 
-func progress(j api.Job) (segments []segment) {
+func progress(j wire.Job) (segments []segment) {
 	x := 0.0
 	for _, part := range []struct {
 		n    int64

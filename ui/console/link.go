@@ -4,14 +4,14 @@ import (
 	"net/url"
 	"slices"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // link adds parameters, given as name and value in turn, to a path. It leaves out empty ones.
-func link(path string, pairs ...string) string { return filtered(path, api.Filter{}, pairs...) }
+func link(path string, pairs ...string) string { return filtered(path, wire.Filter{}, pairs...) }
 
 // filtered is link, starting from a filter's parameters.
-func filtered(path string, f api.Filter, pairs ...string) string {
+func filtered(path string, f wire.Filter, pairs ...string) string {
 	values := f.Values()
 	for pair := range slices.Chunk(pairs, 2) {
 		if values.Del(pair[0]); pair[1] != "" {
@@ -23,7 +23,7 @@ func filtered(path string, f api.Filter, pairs ...string) string {
 
 type field struct{ Name, Value string }
 
-func setFields(f api.Filter) (set []field) {
+func setFields(f wire.Filter) (set []field) {
 	for _, each := range f.Fields() {
 		if *each.Value != "" {
 			set = append(set, field{each.Name, *each.Value})

@@ -3,18 +3,18 @@ package console
 import (
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 // offer is what a trace lets a person do with a request or a delivery.
 type offer struct {
-	Kind   api.Kind // "" if nothing can be done
+	Kind   wire.Kind // "" if nothing can be done
 	Link   string
 	WhyNot string // the first kind that was asked about
 }
 
 // firstPossible offers the first of the kinds that would do something.
-func (c *Console) firstPossible(v *visit, id string, kinds ...api.Kind) (o offer, err error) {
+func (c *Console) firstPossible(v *visit, id string, kinds ...wire.Kind) (o offer, err error) {
 	for i, kind := range kinds {
 		obstacles, err := c.Ops.Obstacles(v, kind, id)
 		if err != nil {
@@ -31,32 +31,32 @@ func (c *Console) firstPossible(v *visit, id string, kinds ...api.Kind) (o offer
 	return o, nil
 }
 
-func (c *Console) requestOffer(v *visit, r *api.Request) (offer, error) {
+func (c *Console) requestOffer(v *visit, r *wire.Request) (offer, error) {
 	switch {
-	case r.State == api.Handshake || r.RecoveredAs != "":
+	case r.State == wire.Handshake || r.RecoveredAs != "":
 		return offer{}, nil
 	case r.Unrouted:
-		return c.firstPossible(v, r.ID, api.Replay, api.Discard)
+		return c.firstPossible(v, r.ID, wire.Replay, wire.Discard)
 	}
-	o, err := c.firstPossible(v, r.ID, api.Replay)
+	o, err := c.firstPossible(v, r.ID, wire.Replay)
 	for _, route := range r.Routes {
-		if route.State == api.Pending {
+		if route.State == wire.Pending {
 			o.WhyNot = "" // its delivery says what it waits for
 		}
 	}
 	return o, err
 }
 
-func (c *Console) deliveryOffer(v *visit, d *api.Delivery) (offer, error) {
+func (c *Console) deliveryOffer(v *visit, d *wire.Delivery) (offer, error) {
 	switch {
-	case d.Stage == api.Held:
-		return c.firstPossible(v, d.ID, api.Replay, api.Discard)
-	case d.State == api.Dead && d.AttemptCount == 0: // it died of a rule
-		return c.firstPossible(v, d.ID, api.Replay, api.Discard)
-	case d.State == api.Dead:
-		return c.firstPossible(v, d.ID, api.Retry, api.Replay, api.Discard)
+	case d.Stage == wire.Held:
+		return c.firstPossible(v, d.ID, wire.Replay, wire.Discard)
+	case d.State == wire.Dead && d.AttemptCount == 0: // it died of a rule
+		return c.firstPossible(v, d.ID, wire.Replay, wire.Discard)
+	case d.State == wire.Dead:
+		return c.firstPossible(v, d.ID, wire.Retry, wire.Replay, wire.Discard)
 	case d.NextAttempt.After(c.Clock.Now()):
-		return c.firstPossible(v, d.ID, api.Retry)
+		return c.firstPossible(v, d.ID, wire.Retry)
 	}
 	return offer{}, nil
 }

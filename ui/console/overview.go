@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 type overview struct {
@@ -13,10 +13,10 @@ type overview struct {
 	Sources  []sourceView
 	Fresh    bool // nothing has been accepted yet
 	Routed   bool // there is a connection
-	Stats    api.Stats
-	Periods  []api.Period
+	Stats    wire.Stats
+	Periods  []wire.Period
 	Chart    chart
-	Oldest   api.DestinationStatus // with the oldest pending delivery
+	Oldest   wire.DestinationStatus // with the oldest pending delivery
 }
 
 // FirstTry is rounded down, so that it reads 100% only when that is so.
@@ -33,15 +33,15 @@ func (c *Console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0, Periods: []api.Period{api.Hour, api.Day, api.Week}}
-	if view.Stats, err = c.Ops.Stats(v, cmp.Or(api.Period(v.arg("period")), api.Hour)); err != nil {
+	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0, Periods: []wire.Period{wire.Hour, wire.Day, wire.Week}}
+	if view.Stats, err = c.Ops.Stats(v, cmp.Or(wire.Period(v.arg("period")), wire.Hour)); err != nil {
 		return err
 	}
 	view.Troubles = troubleViews(status)
 	view.Chart = chartOf(view.Stats, v.zones().Shown)
-	view.Fresh = view.Stats.Total == api.Traffic{}
+	view.Fresh = view.Stats.Total == wire.Traffic{}
 	for _, source := range view.Sources {
-		view.Fresh = view.Fresh && (source.BuiltIn || source.Status.Requests[api.Accepted] == 0)
+		view.Fresh = view.Fresh && (source.BuiltIn || source.Status.Requests[wire.Accepted] == 0)
 	}
 	for _, d := range status.Destinations {
 		if d.OldestPending > view.Oldest.OldestPending {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -23,7 +23,7 @@ type frame struct {
 	Title   string
 	Section string // of the navigation
 	Live    bool   // the script keeps it fresh
-	Status  api.Status
+	Status  wire.Status
 
 	Here string // the address that shows this page again, if it is not the one asked for
 	Find string // in the search box
@@ -127,9 +127,9 @@ func (c *Console) problem(v *visit, status int, title, text string) error {
 func (c *Console) refuse(v *visit, err error) {
 	refusal, title := ops.Explain(err), "That did not work"
 	switch refusal.Code {
-	case api.CodeNotFound:
+	case wire.CodeNotFound:
 		title = "Not found"
-	case api.CodeInternal:
+	case wire.CodeInternal:
 		c.Log.Error("a console page failed", "error", err)
 	}
 	if err := c.problem(v, refusal.Code.HTTPStatus(), title, sentence(refusal.Message)); err != nil {
@@ -143,10 +143,10 @@ func correctable(v *visit, err error) (string, error) {
 		return "", nil
 	}
 	refusal := ops.Explain(err)
-	if refusal.Code == api.CodeInternal || refusal.Code == api.CodeUnavailable {
+	if refusal.Code == wire.CodeInternal || refusal.Code == wire.CodeUnavailable {
 		return "", err
 	}
-	if refusal.Code != api.CodeNothingToDo {
+	if refusal.Code != wire.CodeNothingToDo {
 		v.SetStatusCode(refusal.Code.HTTPStatus())
 	}
 	return sentence(refusal.Message), nil

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -15,8 +15,8 @@ type requestList struct {
 }
 
 // followable reports whether a filter's matches are known on arrival, which is when a tail looks at them.
-func followable(f api.Filter) bool {
-	return (f.State == "" || slices.Contains(api.RequestStates(), f.State)) && f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
+func followable(f wire.Filter) bool {
+	return (f.State == "" || slices.Contains(wire.RequestStates(), f.State)) && f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
 }
 
 func (c *Console) requestList(v *visit) error {
@@ -24,7 +24,7 @@ func (c *Console) requestList(v *visit) error {
 	if err != nil {
 		return err
 	}
-	form := filterForm{Filter: v.filter(), Path: "/requests", States: api.States(), Status: status}
+	form := filterForm{Filter: v.filter(), Path: "/requests", States: wire.States(), Status: status}
 	list := requestList{Form: form, Before: v.arg("before")}
 	list.Window, err = c.Ops.Window(v, form.Filter, "", list.Before)
 	if list.Form.Problem, err = correctable(v, err); err != nil {
@@ -43,7 +43,7 @@ func (v *visit) watched() []string {
 
 type tail struct {
 	requestList
-	Watched []api.Request
+	Watched []wire.Request
 }
 
 // requestTail answers the script with rows alone: arrivals or the next slice of a search, and those that it watches.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // moment is one entry of a timeline.
@@ -20,17 +20,17 @@ type moment struct {
 	Title   string
 	Notes   []string
 	Request string // another request, to link to
-	Attempt *api.Attempt
-	Output  *api.DeliveryDetail // whose transform's output to show
+	Attempt *wire.Attempt
+	Output  *wire.DeliveryDetail // whose transform's output to show
 }
 
 type deliveryRow struct {
-	api.Delivery
+	wire.Delivery
 	Offer offer
 }
 
 type traceView struct {
-	*api.TracedRequest
+	*wire.TracedRequest
 	Timeline   []moment
 	Truncated  bool
 	Offer      offer
@@ -40,26 +40,26 @@ type traceView struct {
 }
 
 // focusOf returns the request that an ID names. For an event ID that is the first accepted, or else the first.
-func focusOf(trace api.Trace, id string) *api.TracedRequest {
-	i := slices.IndexFunc(trace.Requests, func(r api.TracedRequest) bool {
-		return r.ID == id || slices.ContainsFunc(r.Routes, func(route api.Route) bool { return route.Delivery == id })
+func focusOf(trace wire.Trace, id string) *wire.TracedRequest {
+	i := slices.IndexFunc(trace.Requests, func(r wire.TracedRequest) bool {
+		return r.ID == id || slices.ContainsFunc(r.Routes, func(route wire.Route) bool { return route.Delivery == id })
 	})
 	if i < 0 {
-		i = slices.IndexFunc(trace.Requests, func(r api.TracedRequest) bool { return r.State == api.Accepted })
+		i = slices.IndexFunc(trace.Requests, func(r wire.TracedRequest) bool { return r.State == wire.Accepted })
 	}
 	return &trace.Requests[max(0, i)]
 }
 
 // sharedByEvents reports whether id is the event ID of several events, as under two sources or with two types.
-func sharedByEvents(trace api.Trace, id string) bool {
+func sharedByEvents(trace wire.Trace, id string) bool {
 	focus := focusOf(trace, id)
-	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r api.TracedRequest) bool {
-		return r.Source != focus.Source || r.State == api.Accepted && r.ID != focus.ID && r.EventType != focus.EventType
+	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r wire.TracedRequest) bool {
+		return r.Source != focus.Source || r.State == wire.Accepted && r.ID != focus.ID && r.EventType != focus.EventType
 	})
 }
 
 // traceAddress is the page that shows all that has an ID.
-func traceAddress(trace api.Trace, id string) string {
+func traceAddress(trace wire.Trace, id string) string {
 	if sharedByEvents(trace, id) {
 		return link("/requests", "event_id", id)
 	}
@@ -83,7 +83,7 @@ func (c *Console) requestTrace(v *visit) error {
 	if view.Offer, err = c.requestOffer(v, &r.Request); err != nil {
 		return err
 	}
-	source, _ := named(flow.Sources, r.Source, func(s api.Source) string { return s.Name })
+	source, _ := named(flow.Sources, r.Source, func(s wire.Source) string { return s.Name })
 	view.Curl = curl(&r.RequestDetail, cmp.Or(source.URL, "http://localhost:3000/"))
 	for i := range trace.Requests {
 		each := &trace.Requests[i]
@@ -98,17 +98,17 @@ func (c *Console) requestTrace(v *visit) error {
 		}
 	}
 	slices.SortStableFunc(view.Timeline, func(a, b moment) int { return a.At.Compare(b.At) })
-	live := slices.ContainsFunc(view.Deliveries, func(d deliveryRow) bool { return d.State == api.Pending })
+	live := slices.ContainsFunc(view.Deliveries, func(d deliveryRow) bool { return d.State == wire.Pending })
 	return show(c, v, "trace", frame{Title: clip(cmp.Or(r.EventType, r.ID)), Section: "requests", Live: live}, view)
 }
 
 var conflictEndings = map[string]string{
-	api.Conflicting: "It is kept until it is replayed or discarded.",
-	api.Accepted:    "It has since been replayed.",
-	api.Duplicate:   "It has since been discarded, as a duplicate.",
+	wire.Conflicting: "It is kept until it is replayed or discarded.",
+	wire.Accepted:    "It has since been replayed.",
+	wire.Duplicate:   "It has since been discarded, as a duplicate.",
 }
 
-func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
+func arrival(r *wire.TracedRequest, focus string, source wire.Source) []moment {
 	arrived := moment{At: r.ReceivedAt, Tone: neutral, Icon: "in", Title: "Arrived at " + r.Source}
 	arrived.Notes = []string{r.Method + " of " + phrase.Size(r.BodySize)}
 	if r.Sender != "" {
@@ -125,11 +125,11 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 	case r.Conflict != nil:
 		verdict.Tone, verdict.Icon, verdict.Title = warn, "alert", "Held back, as conflicting"
 		verdict.Notes = []string{r.Conflict.Words(), conflictEndings[r.State]}
-	case r.State == api.Duplicate:
+	case r.State == wire.Duplicate:
 		arrived.Icon, arrived.Title = "copy", "Arrived again, as a duplicate"
 		arrived.Notes = append(arrived.Notes, "The provider was answered, and the event was not delivered twice.")
 		return []moment{arrived}
-	case r.State == api.Rejected:
+	case r.State == wire.Rejected:
 		verdict.Tone, verdict.Icon, verdict.Title = bad, "x", "Rejected: "+words(r.Reason)
 		for _, finding := range r.Diagnosis {
 			verdict.Notes = append(verdict.Notes, finding.Text)
@@ -138,7 +138,7 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 			verdict.Tone, verdict.Title = neutral, "At first refused: "+words(r.Reason)
 			verdict.Notes = append(verdict.Notes, "Recovered as "+r.RecoveredAs+".")
 		}
-	case r.State == api.Handshake:
+	case r.State == wire.Handshake:
 		verdict.Title, verdict.Notes = "Handshake answered", []string{"A handshake is never delivered."}
 	case r.RecoveredFrom != "":
 		verdict.Title = "Verified again, and stored"
@@ -154,7 +154,7 @@ func arrival(r *api.TracedRequest, focus string, source api.Source) []moment {
 	return []moment{arrived, verdict}
 }
 
-func (c *Console) history(d *api.DeliveryDetail) []moment {
+func (c *Console) history(d *wire.DeliveryDetail) []moment {
 	routed := moment{At: d.ReceivedAt, Tone: neutral, Icon: "flow", Title: "Routed to " + d.Destination, Notes: []string{"By the connection " + d.Connection}}
 	if d.Replay { // it began when its job made it
 		routed.At, routed.Icon, routed.Title = d.ChangedAt, "replay", "Replayed to "+d.Destination
@@ -168,7 +168,7 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 	if d.Output != nil {
 		routed.Output = d
 	}
-	if d.State == api.Filtered {
+	if d.State == wire.Filtered {
 		routed.Icon, routed.Title = "filter", "Filtered out for "+d.Destination
 		routed.Notes = append(routed.Notes, sentence(cmp.Or(d.Detail, d.Cause)))
 	}
@@ -182,16 +182,16 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 	}
 	end := moment{At: d.ChangedAt, Tone: neutral}
 	switch {
-	case d.State == api.Dead && len(d.Attempts) == 0:
+	case d.State == wire.Dead && len(d.Attempts) == 0:
 		end.Tone, end.Icon, end.Title, end.Notes = bad, "x", "Dead before it was sent to "+d.Destination+": "+d.Cause, []string{d.Detail}
-	case d.State == api.Discarded && d.ReplacedBy != "":
+	case d.State == wire.Discarded && d.ReplacedBy != "":
 		end.Icon, end.Title = "replay", "The delivery to "+d.Destination+" was replaced by a replay"
-	case d.State == api.Discarded:
+	case d.State == wire.Discarded:
 		end.Icon, end.Title = "trash", "Discarded for "+d.Destination
 		if d.Cause != "" {
 			end.Notes = []string{"It had failed: " + sentence(words(d.Cause))}
 		}
-	case d.State == api.Pending:
+	case d.State == wire.Pending:
 		end = moment{At: c.Clock.Now(), Tone: busy, Icon: "clock", Title: "Waiting for " + d.Destination, Notes: []string{c.waiting(&d.Delivery)}}
 	default:
 		return moments
@@ -199,7 +199,7 @@ func (c *Console) history(d *api.DeliveryDetail) []moment {
 	return append(moments, end)
 }
 
-func (c *Console) waiting(d *api.Delivery) string {
+func (c *Console) waiting(d *wire.Delivery) string {
 	switch {
 	case d.Hold != nil:
 		return "Held, because " + d.Hold.Reason + ". " + d.Hold.Advice("it")
@@ -213,7 +213,7 @@ func (c *Console) waiting(d *api.Delivery) string {
 	return "In the queue. It goes as soon as the destination takes deliveries."
 }
 
-func attempted(destination string, a *api.Attempt) moment {
+func attempted(destination string, a *wire.Attempt) moment {
 	answer := cmp.Or(words(a.Failure), "acknowledged")
 	if a.Status != 0 {
 		answer = strings.TrimSpace(fmt.Sprint(a.Status, " ", http.StatusText(a.Status)))
@@ -225,9 +225,9 @@ func attempted(destination string, a *api.Attempt) moment {
 	m := moment{At: a.Start, Attempt: a, Tone: warn, Icon: "retry", Title: destination + ": " + answer}
 	m.Notes = []string{fmt.Sprintf("%s %d · after %s · took %s", kind, a.Number, span(a.Delay.Duration()), span(a.Duration.Duration())), a.Error}
 	switch a.Decision {
-	case api.Delivered:
+	case wire.Delivered:
 		m.Tone, m.Icon, m.Title = good, "check", "Delivered to "+m.Title
-	case api.Dead:
+	case wire.Dead:
 		m.Tone, m.Icon, m.Title = bad, "x", "Dead at "+m.Title
 		m.Notes = append(m.Notes, sentence(a.Why))
 	default:

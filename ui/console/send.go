@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 type testForm struct {
@@ -21,8 +21,8 @@ func (c *Console) showTestForm(v *visit, form testForm) error {
 	if err != nil {
 		return err
 	}
-	if source, _ := named(flow.Sources, form.Source, func(s api.Source) string { return s.Name }); source.URL == "" {
-		return api.Errorf(api.CodeNotFound, "there is no source %.64q that has a URL to send to", form.Source)
+	if source, _ := named(flow.Sources, form.Source, func(s wire.Source) string { return s.Name }); source.URL == "" {
+		return wire.Errorf(wire.CodeNotFound, "there is no source %.64q that has a URL to send to", form.Source)
 	}
 	for _, connection := range flow.Connections {
 		if connection.Source == form.Source {
@@ -37,9 +37,9 @@ func (c *Console) showTestForm(v *visit, form testForm) error {
 func (c *Console) sendTest(v *visit) error {
 	// A browser sends each line break of a text area as CRLF.
 	form := testForm{Source: v.subject, EventType: strings.TrimSpace(v.arg("event_type")), Body: strings.ReplaceAll(v.arg("body"), "\r\n", "\n")}
-	sent, err := c.Ops.SendTest(v, form.Source, api.TestEvent{EventType: form.EventType, Body: api.Bytes(form.Body)})
+	sent, err := c.Ops.SendTest(v, form.Source, wire.TestEvent{EventType: form.EventType, Body: wire.Bytes(form.Body)})
 	if err == nil && sent.RequestID == "" {
-		err = api.Errorf(api.CodeConflict, "the source %s answered the test event with %d", form.Source, sent.Status)
+		err = wire.Errorf(wire.CodeConflict, "the source %s answered the test event with %d", form.Source, sent.Status)
 	}
 	if err != nil {
 		if form.Problem, err = correctable(v, err); err != nil {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 const (
@@ -80,9 +80,9 @@ func (c *Console) TokenChanged() {
 }
 
 // LoginLink makes a link that logs one browser in.
-func (c *Console) LoginLink() api.LoginLink {
+func (c *Console) LoginLink() wire.LoginLink {
 	link := c.issue(&c.sessions.links, linkLife)
-	return api.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}
+	return wire.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}
 }
 
 // cookieName differs by port, which cookies ignore, so that two consoles on one host do not log each other out.

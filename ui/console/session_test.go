@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func TestNothingIsShownWithoutASession(t *testing.T) {
@@ -88,7 +89,7 @@ func TestChangesNeedTheSessionsToken(t *testing.T) {
 		}
 		s.get(path + "?kind=discard&state=dead")
 	}
-	actions, err := s.Ops.Actions(t.Context(), api.Paging{})
+	actions, err := s.Ops.Actions(t.Context(), wire.Paging{})
 	if err != nil || len(actions.Items) > 0 {
 		t.Errorf("actions %+v, %v", actions.Items, err)
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 func TestListsCallAHeldDeliveryHeld(t *testing.T) {
@@ -25,7 +25,7 @@ func TestListsCallAHeldDeliveryHeld(t *testing.T) {
 func TestOverviewSaysWhyAReplayHasNoLatency(t *testing.T) {
 	s := loggedIn(t)
 	id := s.deadLetters(1)[0]
-	s.do("POST", "/jobs", s.get("/confirm?kind="+string(api.Replay)+"&id="+id.String()).hiddenFields()).is(303)
+	s.do("POST", "/jobs", s.get("/confirm?kind="+string(wire.Replay)+"&id="+id.String()).hiddenFields()).is(303)
 	s.Run(10*time.Millisecond, "the replay", func() bool { return s.Count(event.Delivered) == 1 })
 	check(t, s.Store.Barrier())
 	s.get("/").says("Accepted 1 Delivered 1", "replays are not timed")

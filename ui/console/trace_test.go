@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -23,7 +23,7 @@ func (s *site) reject(event *webhook.Request) (id string) {
 	s.Reconfigure(strings.Replace(configuration(s.app), "the-source-secret", "mistyped", 1))
 	status, _, err := gatewaytest.Exchange(s.IngestURL(), gatewaytest.Wire(event))
 	check(s.t, err)
-	page, err := s.Ops.Requests(s.t.Context(), api.List{Filter: api.Filter{State: api.Rejected}})
+	page, err := s.Ops.Requests(s.t.Context(), wire.List{Filter: wire.Filter{State: wire.Rejected}})
 	if err != nil || status != 401 {
 		s.t.Fatal(status, err)
 	}
@@ -164,12 +164,12 @@ func TestTrySaysWhatNeverReachesTheRules(t *testing.T) {
 	s.Post(hook)
 	handshake := &event.Request{Request: *ping, State: event.Handshake, Source: "github", ReceivedAt: s.Clock.Now()}
 	check(t, s.Store.Append(handshake, wal.Admission{}))
-	ids := map[string]string{api.Handshake: handshake.ID.String(), api.Duplicate: s.Post(hook).Request.String()}
-	ids[api.OtherSource] = s.Send("spare", "{}").Request.String()
-	ids[api.Rejected] = s.reject(s.Event("github", nil))
+	ids := map[string]string{wire.Handshake: handshake.ID.String(), wire.Duplicate: s.Post(hook).Request.String()}
+	ids[wire.OtherSource] = s.Send("spare", "{}").Request.String()
+	ids[wire.Rejected] = s.reject(s.Event("github", nil))
 	for state, id := range ids {
 		s.post("/try", "connection", "main", "request", id, "transform", "{mark: 42}").says("It would not be sent", "42 }").lacks("would be sent")
-		if tried, err := s.api().Try(t.Context(), api.Try{Connection: "main", RequestID: id}); err != nil || tried.State != state || tried.RuleState != api.Pending {
+		if tried, err := s.api().Try(t.Context(), wire.Try{Connection: "main", RequestID: id}); err != nil || tried.State != state || tried.RuleState != wire.Pending {
 			t.Errorf("%s: %+v, %v", state, tried, err)
 		}
 	}
@@ -238,7 +238,7 @@ func TestTestEventTakesATypeAndABody(t *testing.T) {
 	if second := s.do("POST", "/sources/github/test", form).location(); second != trace {
 		t.Errorf("a double click made %s and %s", trace, second)
 	}
-	_, err := s.api().SendTest(t.Context(), "github", api.TestEvent{EventType: "push", Body: api.Bytes("\xff")})
+	_, err := s.api().SendTest(t.Context(), "github", wire.TestEvent{EventType: "push", Body: wire.Bytes("\xff")})
 	check(t, err)
 	s.Await("both deliveries", func() bool { return s.Count(event.Delivered) == 2 })
 	if got := slices.Sorted(slices.Values(s.app.Bodies())); !slices.Equal(got, []string{"{\n\"n\": 1}", "\xff"}) {

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // trouble is one of a status's troubles, with its commands as links and buttons.
 type trouble struct {
-	api.Trouble
+	wire.Trouble
 	Tone      tone
 	Icon      string
-	Causes    []api.CauseCount // shown in place of the text
+	Causes    []wire.CauseCount // shown in place of the text
 	Look, Fix action
 }
 
@@ -27,22 +27,22 @@ type action struct {
 
 // troubleIcons are by type, or by its first word.
 var troubleIcons = map[string]string{
-	api.DeliveryDead: "dead", api.SourceSilent: "clock", api.BacklogOld: "clock", "destination.paused": "pause", "job": "pause",
+	wire.DeliveryDead: "dead", wire.SourceSilent: "clock", wire.BacklogOld: "clock", "destination.paused": "pause", "job": "pause",
 	"disk": "disk", "storage": "disk", "history": "disk", "certificate": "shield", "request.rejected": "x",
 }
 
-func troubleViews(status api.Status) (views []trouble) {
+func troubleViews(status wire.Status) (views []trouble) {
 	for _, t := range status.Troubles {
 		group, _, _ := strings.Cut(t.Type, ".")
 		view := trouble{Trouble: t, Tone: warn, Icon: cmp.Or(troubleIcons[t.Type], troubleIcons[group], "alert"), Look: actionOf(t.Look), Fix: actionOf(t.Fix)}
 		view.Text = strings.ReplaceAll(t.Text, "`", "")
-		if t.Severity == api.Critical {
+		if t.Severity == wire.Critical {
 			view.Tone = bad
 		}
 		if t.Look == nil && group == "source" {
 			view.Look = action{Label: "See the source", URL: "/sources/" + t.Subject}
 		}
-		if t.Type == api.DeliveryDead {
+		if t.Type == wire.DeliveryDead {
 			lane, _ := named(status.Destinations, t.Subject, laneName)
 			view.Causes = lane.DeadCauses
 		}
@@ -85,7 +85,7 @@ func actionOf(command []string) action {
 		return action{Label: "Resume", Icon: "play", URL: "/destinations/" + last + "/resume", Post: true}
 	case is("retry"):
 		return confirm("Retry", "retry")
-	case is("replay", "--state", api.Rejected):
+	case is("replay", "--state", wire.Rejected):
 		return confirm("Verify again", "replay")
 	case is("replay"):
 		return confirm("Replay", "replay")
@@ -93,6 +93,6 @@ func actionOf(command []string) action {
 	return action{Command: "holdfast " + phrase.ShellLine(command)}
 }
 
-func laneName(d api.DestinationStatus) string { return d.Name }
+func laneName(d wire.DestinationStatus) string { return d.Name }
 
-func sourceName(s api.SourceStatus) string { return s.Name }
+func sourceName(s wire.SourceStatus) string { return s.Name }

@@ -5,19 +5,19 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 type tryView struct {
-	api.Connection // with what was typed
-	Saved          api.Connection
-	Connections    []api.Connection
-	Request        string
-	From           string // the request's source
-	Input          *bodyView
-	Tried          *api.Tried
-	ContentType    string // of what would be sent
-	Problem        string
+	wire.Connection // with what was typed
+	Saved           wire.Connection
+	Connections     []wire.Connection
+	Request         string
+	From            string // the request's source
+	Input           *bodyView
+	Tried           *wire.Tried
+	ContentType     string // of what would be sent
+	Problem         string
 }
 
 // try runs expressions only for a POST, so that a link cannot.
@@ -27,7 +27,7 @@ func (c *Console) try(v *visit) error {
 		return err
 	}
 	view := tryView{Connections: flow.Connections, Request: strings.TrimSpace(v.arg("request"))}
-	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c api.Connection) string { return c.Name })
+	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c wire.Connection) string { return c.Name })
 	view.Saved = view.Connection
 	here := link("/try", "connection", view.Name)
 	if view.Problem, err = correctable(v, c.fillTry(v, &view)); err != nil {
@@ -49,14 +49,14 @@ func (c *Console) fillTry(v *visit, view *tryView) error {
 		*shown = typed
 		return new(strings.TrimSpace(typed))
 	}
-	attempt := api.Try{Connection: view.Name}
+	attempt := wire.Try{Connection: view.Name}
 	if v.IsPost() {
 		attempt.Filter, attempt.Transform = edited("filter", &view.Filter), edited("transform", &view.Transform)
 	}
 	if view.Request == "" {
-		latest, err := c.Ops.Requests(v, api.List{Filter: api.Filter{Source: view.Source, State: api.Accepted}, Paging: api.Paging{Limit: 1}})
+		latest, err := c.Ops.Requests(v, wire.List{Filter: wire.Filter{Source: view.Source, State: wire.Accepted}, Paging: wire.Paging{Limit: 1}})
 		if err != nil || len(latest.Items) == 0 {
-			return cmp.Or(err, api.Errorf(api.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
+			return cmp.Or(err, wire.Errorf(wire.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
 		}
 		view.Request = latest.Items[0].ID
 	}
@@ -76,7 +76,7 @@ func (c *Console) fillTry(v *visit, view *tryView) error {
 	view.Tried = &tried
 	if tried.Output != nil {
 		view.ContentType = tried.Output.ContentType
-	} else if i := slices.IndexFunc(request.Headers, func(h api.Header) bool { return strings.EqualFold(h.Name, "Content-Type") }); i >= 0 {
+	} else if i := slices.IndexFunc(request.Headers, func(h wire.Header) bool { return strings.EqualFold(h.Name, "Content-Type") }); i >= 0 {
 		view.ContentType = request.Headers[i].Value
 	}
 	return nil

@@ -5,8 +5,8 @@ import (
 	"time"
 	_ "time/tzdata" // the reader's zone must be known on a machine without zone files
 
-	"holdfast/internal/api"
 	"holdfast/internal/phrase"
+	"holdfast/internal/wire"
 )
 
 // zones are those that a session may show times in.
@@ -56,7 +56,7 @@ func (c *Console) timeFormats(zone *time.Location) template.FuncMap {
 	return template.FuncMap{
 		"clock":    func(t time.Time) string { return clockReading(t, now()) },
 		"local":    func(text string) string { return phrase.InZone(text, now()) },
-		"asRead":   func(f api.Filter) api.Filter { return f.AsRead(now()) },
+		"asRead":   func(f wire.Filter) wire.Filter { return f.AsRead(now()) },
 		"zoneName": zone.String,
 		"zoneNow":  func() string { return now().Format("MST") },
 	}

@@ -21,11 +21,11 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/gateway"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/scheduler"
 )
 
@@ -151,7 +151,7 @@ func (d *Demo) sendAltered(g *gateway.Gateway) error {
 }
 
 func send(g *gateway.Gateway, r *webhook.Request, expected int) error {
-	sent, err := api.Send(g.IngestURL(), nil, r, sendTimeout)
+	sent, err := wire.Send(g.IngestURL(), nil, r, sendTimeout)
 	if err == nil && sent.Status != expected {
 		return fmt.Errorf("%s answered a sample event with %d", r.Path, sent.Status)
 	}

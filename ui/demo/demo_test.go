@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/gateway"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 func TestDemoTellsItsStory(t *testing.T) {
@@ -32,7 +32,7 @@ func TestDemoTellsItsStory(t *testing.T) {
 		}
 	}()
 	check(t, d.CatchUp(ctx, g))
-	await := func(what string, done func(api.Status) bool) {
+	await := func(what string, done func(wire.Status) bool) {
 		t.Helper()
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			status, err := g.Ops.Status(ctx)
@@ -45,19 +45,19 @@ func TestDemoTellsItsStory(t *testing.T) {
 			}
 		}
 	}
-	await("something of every kind", func(s api.Status) bool {
-		return s.Requests[api.Duplicate] > 0 && s.Requests[api.Rejected] == 1 && s.Deliveries[api.Filtered] > 0 &&
-			s.Deliveries[api.Dead] > 0 && s.Destinations[3].State == api.LaneDown
+	await("something of every kind", func(s wire.Status) bool {
+		return s.Requests[wire.Duplicate] > 0 && s.Requests[wire.Rejected] == 1 && s.Deliveries[wire.Filtered] > 0 &&
+			s.Deliveries[wire.Dead] > 0 && s.Destinations[3].State == wire.LaneDown
 	})
-	rejected, err := g.Ops.Requests(ctx, api.List{Filter: api.Filter{State: api.Rejected}})
+	rejected, err := g.Ops.Requests(ctx, wire.List{Filter: wire.Filter{State: wire.Rejected}})
 	check(t, err)
 	detail, err := g.Ops.Request(ctx, rejected.Items[0].ID)
 	if err != nil || !strings.Contains(detail.Diagnosis[0].Text, "newline") {
 		t.Errorf("the diagnosis is %v, %v", detail.Diagnosis, err)
 	}
 
-	_, err = g.Ops.Submit(ctx, api.Submission{Kind: api.Retry, Filter: api.Filter{State: api.Dead}, Rate: new(0.0)})
+	_, err = g.Ops.Submit(ctx, wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(0.0)})
 	check(t, err)
 	d.clock.skip(outageEnds + time.Minute)
-	await("everything to be delivered", func(s api.Status) bool { return s.Deliveries[api.Dead]+s.Deliveries[api.Pending] == 0 })
+	await("everything to be delivered", func(s wire.Status) bool { return s.Deliveries[wire.Dead]+s.Deliveries[wire.Pending] == 0 })
 }

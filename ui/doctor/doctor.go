@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
+	"holdfast/internal/wire"
 )
 
 // Result is the outcome of a check.
@@ -48,7 +48,7 @@ type Options struct {
 	IngestURL string
 	Limit     time.Duration // for all the checks, which run side by side
 	// Status asks the running server. It is nil if that cannot be done from here.
-	Status func(context.Context) (api.Status, error)
+	Status func(context.Context) (wire.Status, error)
 }
 
 // world is what tests replace.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -15,8 +15,8 @@ import (
 const checkedPerGroup = 100
 
 // DeadLetters returns the groups of one destination, or of all for "".
-func (s *Service) DeadLetters(ctx context.Context, destination string) (api.DeadLetters, error) {
-	dead := api.DeadLetters{Groups: []api.DeadGroup{}}
+func (s *Service) DeadLetters(ctx context.Context, destination string) (wire.DeadLetters, error) {
+	dead := wire.DeadLetters{Groups: []wire.DeadGroup{}}
 	if err := s.checkEnds("", destination); err != nil {
 		return dead, err
 	}
@@ -36,19 +36,19 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (api.Dead
 		dead.Total += n
 		dead.Groups = append(dead.Groups, group)
 	}
-	slices.SortFunc(dead.Groups, func(a, b api.DeadGroup) int {
+	slices.SortFunc(dead.Groups, func(a, b wire.DeadGroup) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Cause, b.Cause))
 	})
 	return dead, nil
 }
 
-func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group api.DeadGroup, err error) {
+func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group wire.DeadGroup, err error) {
 	store := s.o.Store
 	newest, err := store.Members([]wal.Bucket{b}, wal.Span{NewestFirst: true}, checkedPerGroup)
 	if err != nil {
 		return group, err
 	}
-	group = api.DeadGroup{Destination: b.Name, Cause: b.Cause}
+	group = wire.DeadGroup{Destination: b.Name, Cause: b.Cause}
 	var worst event.Safety
 	for _, id := range newest {
 		d, err := store.Delivery(id)
@@ -74,9 +74,9 @@ func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group api.Dead
 		if err != nil {
 			return group, err
 		}
-		group.Newest, group.Sample = e.ReceivedAt, api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}}
+		group.Newest, group.Sample = e.ReceivedAt, wire.DeliveryDetail{Delivery: view, Attempts: []wire.Attempt{}}
 		if d.Last.Number > 0 {
-			group.Sample.Attempts, group.Sample.AttemptsOmitted = []api.Attempt{attemptView(&d.Last, e.secrets())}, d.Last.Number-1
+			group.Sample.Attempts, group.Sample.AttemptsOmitted = []wire.Attempt{attemptView(&d.Last, e.secrets())}, d.Last.Number-1
 		}
 	}
 	if group.Checked == 0 {

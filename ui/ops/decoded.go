@@ -3,18 +3,18 @@ package ops
 import (
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/mask"
 	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 )
 
 // shownFields is the most fields of a form in a view.
 const shownFields = 500
 
 // decodedView returns nil for a body that reads as its bytes do.
-func decodedView(r *webhook.Request, secrets *mask.Secrets) *api.Decoded {
-	body, view := payload.Read(r, payload.Limit), &api.Decoded{}
+func decodedView(r *webhook.Request, secrets *mask.Secrets) *wire.Decoded {
+	body, view := payload.Read(r, payload.Limit), &wire.Decoded{}
 	// start masks beyond the cut, so that no secret is cut in two.
 	start := func(text string, limit int) string {
 		const longestSecret = 8 << 10
@@ -29,18 +29,18 @@ func decodedView(r *webhook.Request, secrets *mask.Secrets) *api.Decoded {
 		view.Error = secrets.Text(fault.Error())
 	}
 	if body.Text != string(r.Body) {
-		view.Text = api.Bytes(start(body.Text, api.ShownBody))
+		view.Text = wire.Bytes(start(body.Text, wire.ShownBody))
 	}
 	if body.Fields != nil && body.JSON != "" {
-		view.Payload = api.Bytes(start(body.JSON, api.ShownBody))
+		view.Payload = wire.Bytes(start(body.JSON, wire.ShownBody))
 	}
-	room := api.ShownBody
+	room := wire.ShownBody
 	for i, f := range body.Fields {
 		if i == shownFields || room <= 0 {
 			view.Truncated = true
 			break
 		}
-		field := api.FormField{Name: start(f.Name, room), Value: start(f.Value, room), Filename: start(f.Filename, room), Size: f.Size}
+		field := wire.FormField{Name: start(f.Name, room), Value: start(f.Value, room), Filename: start(f.Filename, room), Size: f.Size}
 		view.Fields = append(view.Fields, field)
 		room -= len(field.Name) + len(field.Value) + len(field.Filename)
 	}

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"holdfast/ingest"
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/provider"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -28,19 +28,19 @@ func (s *Service) request(text string) (*event.Request, error) {
 }
 
 // Request returns a request with the start of its body.
-func (s *Service) Request(ctx context.Context, id string) (api.RequestDetail, error) {
+func (s *Service) Request(ctx context.Context, id string) (wire.RequestDetail, error) {
 	r, err := s.request(id)
 	if err != nil {
-		return api.RequestDetail{}, err
+		return wire.RequestDetail{}, err
 	}
 	detail, _, err := s.requestDetail(ctx, r, true)
 	return detail, stored(id, err)
 }
 
-func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody bool) (api.RequestDetail, []event.Delivery, error) {
+func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody bool) (wire.RequestDetail, []event.Delivery, error) {
 	view, deliveries, err := s.requestView(r)
 	secrets := s.secrets()
-	detail := api.RequestDetail{
+	detail := wire.RequestDetail{
 		Request: view, Path: secrets.Text(r.Path), Query: secrets.Query(r.Query), Headers: requestHeaders(r, secrets),
 		BodyDropped: r.BodyDropped, FirstArrival: r.FirstArrival, BodyTruncated: r.BodySize > 0 && !r.BodyDropped,
 	}
@@ -58,24 +58,24 @@ func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody 
 	return detail, deliveries, err
 }
 
-func (s *Service) diagnose(r *event.Request) []api.Finding {
+func (s *Service) diagnose(r *event.Request) []wire.Finding {
 	cfg := s.o.Config()
 	source := lineage.Source(cfg, r)
 	switch {
 	case r.State != event.Rejected:
 		return nil
 	case r.Reason == string(ingest.SenderNotAllowed):
-		return []api.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
+		return []wire.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
 	case r.Reason == string(ingest.LengthRequired):
-		return []api.Finding{{Code: r.Reason, Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
+		return []wire.Finding{{Code: r.Reason, Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
 			"so the body had no known end and was not kept. The sender has to give one of them."}}
 	case r.Reason == string(ingest.Malformed):
-		return []api.Finding{{Code: r.Reason, Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
+		return []wire.Finding{{Code: r.Reason, Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
 			"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}}
 	case r.BodyDropped:
-		return []api.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
+		return []wire.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
 	case source == nil:
-		return []api.Finding{{Code: r.Reason, Text: "Its source is no longer in the configuration."}}
+		return []wire.Finding{{Code: r.Reason, Text: "Its source is no longer in the configuration."}}
 	}
 	options := provider.DiagnoseOptions{Others: map[string]*provider.Verifier{}, Key: s.o.Store.HashKey(), CredentialHash: r.Credential}
 	for name, other := range cfg.Sources {
@@ -88,13 +88,13 @@ func (s *Service) diagnose(r *event.Request) []api.Finding {
 		verifier = verifier.At(r.PublicURL)
 	}
 	d := verifier.Diagnose(&r.Request, r.ArrivedAt(), options)
-	return []api.Finding{{Code: d.Cause, Text: d.Text}}
+	return []wire.Finding{{Code: d.Cause, Text: d.Text}}
 }
 
 func (s *Service) loadDelivery(text string) (*event.Request, *event.Delivery, error) {
 	id, err := event.ParseDeliveryID(text)
 	if err != nil {
-		return nil, nil, api.Errorf(api.CodeInvalid, "%v", err)
+		return nil, nil, wire.Errorf(wire.CodeInvalid, "%v", err)
 	}
 	r, err := s.o.Store.Request(id.Request)
 	if err != nil {
@@ -105,18 +105,18 @@ func (s *Service) loadDelivery(text string) (*event.Request, *event.Delivery, er
 }
 
 // Delivery returns a delivery with its attempts.
-func (s *Service) Delivery(ctx context.Context, id string) (api.DeliveryDetail, error) {
+func (s *Service) Delivery(ctx context.Context, id string) (wire.DeliveryDetail, error) {
 	r, d, err := s.loadDelivery(id)
 	if err != nil {
-		return api.DeliveryDetail{}, err
+		return wire.DeliveryDetail{}, err
 	}
 	return s.deliveryDetail(ctx, s.evidenceOf(r), d)
 }
 
-func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *event.Delivery) (api.DeliveryDetail, error) {
+func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *event.Delivery) (wire.DeliveryDetail, error) {
 	secrets := e.secrets()
 	view, err := s.deliveryView(e, d)
-	detail := api.DeliveryDetail{Delivery: view, Attempts: []api.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
+	detail := wire.DeliveryDetail{Delivery: view, Attempts: []wire.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
 	if err != nil {
 		return detail, err
 	}

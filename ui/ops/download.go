@@ -6,7 +6,7 @@ import (
 	"io"
 	"sync"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/wal/query"
 )
 
@@ -32,7 +32,7 @@ func (s *Service) RequestBody(_ context.Context, id string) (Download, error) {
 		return Download{}, err
 	}
 	if r.BodyDropped {
-		return Download{}, api.Errorf(api.CodeNotFound, "the body of %s was not kept", r.ID)
+		return Download{}, wire.Errorf(wire.CodeNotFound, "the body of %s was not kept", r.ID)
 	}
 	body, err := s.o.Store.OpenBody(r)
 	if err != nil {
@@ -56,7 +56,7 @@ func (s *Service) DeliveryBody(ctx context.Context, id string) (Download, error)
 		return Download{}, err
 	}
 	_, body, err := s.o.Store.Output(d.ID)
-	if done = sync.OnceFunc(done); err != nil || len(body) <= api.ShownBody {
+	if done = sync.OnceFunc(done); err != nil || len(body) <= wire.ShownBody {
 		done()
 	}
 	return Download{bytes.NewReader(body), len(body), done}, stored(id, err)

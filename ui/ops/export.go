@@ -8,17 +8,17 @@ import (
 	"fmt"
 	"io"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/mask"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
 
-// Export checks e, and returns a function that writes one api.Exported a line
+// Export checks e, and returns a function that writes one wire.Exported a line
 // for the requests that are stored now. Asking for credentials is recorded.
-func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Context, io.Writer) error, error) {
-	search, err := s.search(ctx, api.List{Filter: e.Filter, OldestFirst: true})
+func (s *Service) Export(ctx context.Context, e wire.Export) (func(context.Context, io.Writer) error, error) {
+	search, err := s.search(ctx, wire.List{Filter: e.Filter, OldestFirst: true})
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *Service) Export(ctx context.Context, e api.Export) (func(context.Contex
 	secrets := s.secrets()
 	if e.Credentials {
 		secrets = nil
-		if err := s.jobs.Record(api.Action{Action: "export", Subject: "with credentials", Target: api.Target{Filter: e.Filter}}); err != nil {
+		if err := s.jobs.Record(wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}); err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +76,7 @@ func (s *Service) openForExport(r *event.Request) (body io.ReadCloser, isText bo
 	if body, err = s.o.Store.OpenBody(r); err != nil {
 		return nil, false, err
 	}
-	isText, err = api.IsText(body)
+	isText, err = wire.IsText(body)
 	if err := errors.Join(err, body.Close()); err != nil {
 		return nil, false, err
 	}
@@ -85,7 +85,7 @@ func (s *Service) openForExport(r *event.Request) (body io.ReadCloser, isText bo
 }
 
 // writeExported writes line with body in the place of its own, which is empty.
-func writeExported(w io.Writer, line api.Exported, body io.Reader, isText bool) error {
+func writeExported(w io.Writer, line wire.Exported, body io.Reader, isText bool) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -97,7 +97,7 @@ func writeExported(w io.Writer, line api.Exported, body io.Reader, isText bool) 
 	if _, err := w.Write(text.Bytes()[:len(before)+len(key)]); err != nil {
 		return err
 	}
-	if err := api.WriteBytes(w, body, isText); err != nil {
+	if err := wire.WriteBytes(w, body, isText); err != nil {
 		return err
 	}
 	_, err := w.Write(after)
@@ -105,27 +105,27 @@ func writeExported(w io.Writer, line api.Exported, body io.Reader, isText bool) 
 }
 
 // exported leaves the body out, and masks nothing when secrets is nil.
-func exported(r *event.Request, secrets *mask.Secrets) api.Exported {
-	line := api.Exported{
+func exported(r *event.Request, secrets *mask.Secrets) wire.Exported {
+	line := wire.Exported{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
-		EventID: api.Bytes(r.EventID), EventType: api.Bytes(r.EventType), Reason: r.Reason,
+		EventID: wire.Bytes(r.EventID), EventType: wire.Bytes(r.EventType), Reason: r.Reason,
 		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom),
-		Method: r.Method, Headers: make([]api.ExportedHeader, len(r.Headers)), BodyDropped: r.BodyDropped,
+		Method: r.Method, Headers: make([]wire.ExportedHeader, len(r.Headers)), BodyDropped: r.BodyDropped,
 	}
 	if r.Conflicted {
 		line.ConflictsWith = r.Original.String()
 	}
-	field := func(value string, masked func(string) string) api.Bytes {
+	field := func(value string, masked func(string) string) wire.Bytes {
 		if secrets == nil {
-			return api.Bytes(value)
+			return wire.Bytes(value)
 		}
 		shown := masked(value)
 		line.Masked = line.Masked || shown != value
-		return api.Bytes(shown)
+		return wire.Bytes(shown)
 	}
 	line.Path, line.Query = field(r.Path, secrets.Text), field(r.Query, secrets.Query)
 	for i, h := range r.Headers {
-		line.Headers[i] = api.ExportedHeader{Name: api.Bytes(h.Name), Value: field(h.Value, func(string) string { return requestHeader(r, h, secrets) })}
+		line.Headers[i] = wire.ExportedHeader{Name: wire.Bytes(h.Name), Value: field(h.Value, func(string) string { return requestHeader(r, h, secrets) })}
 	}
 	return line
 }

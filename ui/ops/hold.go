@@ -1,14 +1,14 @@
 package ops
 
 import (
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
 // holdOf returns why a pending or dead delivery cannot go on under the configuration, or nil.
-func (s *Service) holdOf(r *event.Request, d *event.Delivery) *api.Hold {
+func (s *Service) holdOf(r *event.Request, d *event.Delivery) *wire.Hold {
 	if d.State != event.Pending && d.State != event.Dead {
 		return nil
 	}
@@ -17,7 +17,7 @@ func (s *Service) holdOf(r *event.Request, d *event.Delivery) *api.Hold {
 	if hold == nil {
 		return nil
 	}
-	view := &api.Hold{Reason: hold.Reason, Remedy: hold.Remedy}
+	view := &wire.Hold{Reason: hold.Reason, Remedy: hold.Remedy}
 	for _, heir := range lineage.Heirs(cfg, r, d) {
 		if heir.Rule.Matches(r.EventType) {
 			view.ReplayTo = heir.Destination
@@ -27,7 +27,7 @@ func (s *Service) holdOf(r *event.Request, d *event.Delivery) *api.Hold {
 }
 
 // firstHold is holdOf for the earliest of a bucket of held or dead deliveries.
-func (s *Service) firstHold(b wal.Bucket, id event.DeliveryID) *api.Hold {
+func (s *Service) firstHold(b wal.Bucket, id event.DeliveryID) *wire.Hold {
 	if b.Class != wal.DeliveriesHeld && b.Class != wal.DeliveriesDead {
 		return nil
 	}

@@ -3,13 +3,13 @@ package ops
 import (
 	"context"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
 
-func (s *Service) search(ctx context.Context, l api.List) (*query.Search, error) {
+func (s *Service) search(ctx context.Context, l wire.List) (*query.Search, error) {
 	f, err := query.Parse(l.Filter, s.o.Clock.Now())
 	if err == nil {
 		err = s.checkNames(ctx, l.Filter, listDepth)
@@ -22,7 +22,7 @@ func (s *Service) search(ctx context.Context, l api.List) (*query.Search, error)
 	return search, search.Seek(l.Cursor)
 }
 
-func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p api.Paging, view func(query.Row) (T, error)) (page api.Page[T], err error) {
+func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p wire.Paging, view func(query.Row) (T, error)) (page wire.Page[T], err error) {
 	limit, err := pageSize(p)
 	if err != nil {
 		return page, err
@@ -31,7 +31,7 @@ func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p ap
 	if err != nil {
 		return page, err
 	}
-	page = api.Page[T]{Items: make([]T, len(slice.Rows)), Complete: slice.Complete, Scanned: slice.Scanned, ScannedTo: slice.ScannedTo}
+	page = wire.Page[T]{Items: make([]T, len(slice.Rows)), Complete: slice.Complete, Scanned: slice.Scanned, ScannedTo: slice.ScannedTo}
 	if !slice.Complete {
 		page.Next, page.Searching = search.Cursor(), len(slice.Rows) < limit
 	}
@@ -43,29 +43,29 @@ func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p ap
 	return page, nil
 }
 
-func (s *Service) requestRow(row query.Row) (api.Request, error) {
+func (s *Service) requestRow(row query.Row) (wire.Request, error) {
 	view, _, err := s.requestView(row.Request)
 	return view, err
 }
 
 // Requests returns a page of requests. A filter on deliveries matches the requests that have such a one.
-func (s *Service) Requests(ctx context.Context, l api.List) (api.Page[api.Request], error) {
+func (s *Service) Requests(ctx context.Context, l wire.List) (wire.Page[wire.Request], error) {
 	search, err := s.search(ctx, l)
 	if err != nil {
-		return api.Page[api.Request]{}, err
+		return wire.Page[wire.Request]{}, err
 	}
 	return nextPage(ctx, s, search, l.Paging, s.requestRow)
 }
 
 // Deliveries returns a page of deliveries, in the order of their requests' arrival.
-func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Delivery], error) {
+func (s *Service) Deliveries(ctx context.Context, l wire.List) (wire.Page[wire.Delivery], error) {
 	search, err := s.search(ctx, l)
 	if err != nil {
-		return api.Page[api.Delivery]{}, err
+		return wire.Page[wire.Delivery]{}, err
 	}
 	search.Deliveries = true
 	var e *evidence
-	return nextPage(ctx, s, search, l.Paging, func(row query.Row) (api.Delivery, error) {
+	return nextPage(ctx, s, search, l.Paging, func(row query.Row) (wire.Delivery, error) {
 		if e == nil || e.Request != row.Request {
 			e = s.evidenceOf(row.Request)
 		}
@@ -75,13 +75,13 @@ func (s *Service) Deliveries(ctx context.Context, l api.List) (api.Page[api.Deli
 
 // Tail returns at once the requests that arrived after the cursor, oldest
 // first, and always a Next. Without a cursor it starts from now, or from the filter's Since.
-func (s *Service) Tail(ctx context.Context, f api.Filter, p api.Paging) (page api.Page[api.Request], err error) {
-	search, err := s.search(ctx, api.List{Filter: f, Paging: p, OldestFirst: true})
+func (s *Service) Tail(ctx context.Context, f wire.Filter, p wire.Paging) (page wire.Page[wire.Request], err error) {
+	search, err := s.search(ctx, wire.List{Filter: f, Paging: p, OldestFirst: true})
 	if err != nil {
 		return page, err
 	}
 	if search.Filter.AsksOutcome() {
-		return page, api.Errorf(api.CodeInvalid, "a tail shows requests as they arrive, before their deliveries have an outcome to filter by; list deliveries for that")
+		return page, wire.Errorf(wire.CodeInvalid, "a tail shows requests as they arrive, before their deliveries have an outcome to filter by; list deliveries for that")
 	}
 	if p.Cursor == "" && f.Since == "" {
 		if search.Rest.Low, err = s.endOfLog(); err != nil {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 	"holdfast/scheduler/transport"
 	"holdfast/wal"
 	"holdfast/wal/query"
@@ -19,7 +19,7 @@ const (
 
 // checkNames refuses a name that is neither in use nor in the store, since a
 // typing mistake must not read as "nothing there".
-func (s *Service) checkNames(ctx context.Context, f api.Filter, depth int) error {
+func (s *Service) checkNames(ctx context.Context, f wire.Filter, depth int) error {
 	if err := s.checkEnds(strings.TrimSpace(f.Source), strings.TrimSpace(f.Destination)); err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (s *Service) checkNames(ctx context.Context, f api.Filter, depth int) error
 		return err
 	}
 	if name, configured := strings.TrimSpace(f.Connection), s.o.Config().Connections; name != "" && configured[name] == nil {
-		if err := s.unlessStored(ctx, api.Filter{Connection: name}, depth, unknown(api.CodeInvalid, "connection", name, configured)); err != nil {
+		if err := s.unlessStored(ctx, wire.Filter{Connection: name}, depth, unknown(wire.CodeInvalid, "connection", name, configured)); err != nil {
 			return err
 		}
 	}
@@ -36,8 +36,8 @@ func (s *Service) checkNames(ctx context.Context, f api.Filter, depth int) error
 		return nil
 	}
 	_, err := s.jobs.Job(id)
-	if err != nil && Explain(err).Code == api.CodeNotFound {
-		return s.unlessStored(ctx, api.Filter{Job: id}, depth, api.Errorf(api.CodeInvalid, "%s", Explain(err).Message))
+	if err != nil && Explain(err).Code == wire.CodeNotFound {
+		return s.unlessStored(ctx, wire.Filter{Job: id}, depth, wire.Errorf(wire.CodeInvalid, "%s", Explain(err).Message))
 	}
 	return err
 }
@@ -54,15 +54,15 @@ func (s *Service) checkEnds(source, destination string) error {
 	}
 	switch {
 	case !sourceKnown:
-		return unknown(api.CodeInvalid, "source", source, c.Sources)
+		return unknown(wire.CodeInvalid, "source", source, c.Sources)
 	case !destinationKnown:
-		return unknown(api.CodeInvalid, "destination", destination, c.Destinations)
+		return unknown(wire.CodeInvalid, "destination", destination, c.Destinations)
 	}
 	return nil
 }
 
 // unlessStored returns refusal if it is certain that no delivery matches f.
-func (s *Service) unlessStored(ctx context.Context, f api.Filter, depth int, refusal error) error {
+func (s *Service) unlessStored(ctx context.Context, f wire.Filter, depth int, refusal error) error {
 	search := query.Search{Filter: query.Filter{Filter: f}, Rest: wal.Span{NewestFirst: true}}
 	for depth > 0 {
 		slice, err := search.Next(ctx, s.o.Store, 1)
@@ -94,6 +94,6 @@ func checkFailure(status string) error {
 		}
 		names = append(names, string(failure))
 	}
-	return api.Errorf(api.CodeInvalid, "status: %.64q is not a status; write a number such as 422, a class such as 5xx, or one of: %s. A cause such as \"HTTP 422\" has its own filter, cause",
+	return wire.Errorf(wire.CodeInvalid, "status: %.64q is not a status; write a number such as 422, a class such as 5xx, or one of: %s. A cause such as \"HTTP 422\" has its own filter, cause",
 		status, strings.Join(names, ", "))
 }

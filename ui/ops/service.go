@@ -1,5 +1,5 @@
 // Package ops holds every operation that an operator has, once, for the API
-// and the console to call. A refusal is an *api.Error; Explain makes one of any other error.
+// and the console to call. A refusal is an *wire.Error; Explain makes one of any other error.
 package ops
 
 import (
@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/mask"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/wal"
@@ -46,9 +46,9 @@ type Options struct {
 	// AdminToken marks test events for sources that have no secret.
 	AdminToken func() string
 	// Stats returns the traffic of a period.
-	Stats func(api.Period) (api.Stats, error)
+	Stats func(wire.Period) (wire.Stats, error)
 	// Monitor fills in a status's troubles, alerts and disk, and its sources' last requests and secrets.
-	Monitor func(*api.Status)
+	Monitor func(*wire.Status)
 	// Dismiss ends a trouble that Monitor called dismissible.
 	Dismiss func(troubleType, subject string) error
 }
@@ -97,33 +97,33 @@ func (s *Service) secrets() *mask.Secrets {
 }
 
 // Explain gives any error of a Service its code.
-func Explain(err error) *api.Error {
-	if refusal, ok := errors.AsType[*api.Error](err); ok {
+func Explain(err error) *wire.Error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
 		return refusal
 	}
-	code := api.CodeInternal
+	code := wire.CodeInternal
 	switch {
 	case errors.Is(err, wal.ErrNotFound):
-		code = api.CodeNotFound
+		code = wire.CodeNotFound
 	case errors.Is(err, wal.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
-		code = api.CodeUnavailable
+		code = wire.CodeUnavailable
 	}
-	return &api.Error{Code: code, Message: err.Error()}
+	return &wire.Error{Code: code, Message: err.Error()}
 }
 
 // stored names what was looked for, if the store does not have it.
 func stored(id string, err error) error {
 	if errors.Is(err, wal.ErrNotFound) {
-		return api.Errorf(api.CodeNotFound, "%s is not stored; finished requests are removed after their retention", id)
+		return wire.Errorf(wire.CodeNotFound, "%s is not stored; finished requests are removed after their retention", id)
 	}
 	return err
 }
 
 func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
-func pageSize(p api.Paging) (int, error) {
-	if p.Limit < 0 || p.Limit > api.MaxLimit {
-		return 0, api.Errorf(api.CodeInvalid, "limit: %d is not from 1 to %d", p.Limit, api.MaxLimit)
+func pageSize(p wire.Paging) (int, error) {
+	if p.Limit < 0 || p.Limit > wire.MaxLimit {
+		return 0, wire.Errorf(wire.CodeInvalid, "limit: %d is not from 1 to %d", p.Limit, wire.MaxLimit)
 	}
-	return cmp.Or(p.Limit, api.DefaultLimit), nil
+	return cmp.Or(p.Limit, wire.DefaultLimit), nil
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/version"
+	"holdfast/internal/wire"
 	"holdfast/scheduler"
 	"holdfast/wal"
 )
@@ -17,18 +17,18 @@ import (
 func (s *Service) Healthy() error { return s.o.Store.Healthy() }
 
 func requestCounts() map[string]int64 {
-	return map[string]int64{api.Accepted: 0, api.Duplicate: 0, api.Conflicting: 0, api.Handshake: 0, api.Rejected: 0}
+	return map[string]int64{wire.Accepted: 0, wire.Duplicate: 0, wire.Conflicting: 0, wire.Handshake: 0, wire.Rejected: 0}
 }
 
 func deliveryCounts() map[string]int64 {
-	return map[string]int64{api.Pending: 0, api.Delivered: 0, api.Dead: 0, api.Filtered: 0, api.Discarded: 0}
+	return map[string]int64{wire.Pending: 0, wire.Delivered: 0, wire.Dead: 0, wire.Filtered: 0, wire.Discarded: 0}
 }
 
 // Status returns health, counts and lanes. Its cost does not grow with what is stored.
-func (s *Service) Status(context.Context) (status api.Status, err error) {
-	status = api.Status{
+func (s *Service) Status(context.Context) (status wire.Status, err error) {
+	status = wire.Status{
 		Healthy: true, Version: version.String(), Time: s.o.Clock.Now(), StartedAt: s.started,
-		Requests: requestCounts(), Deliveries: deliveryCounts(), Troubles: []api.Trouble{}, Alerts: []api.Alert{},
+		Requests: requestCounts(), Deliveries: deliveryCounts(), Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
 	}
 	if err := s.Healthy(); err != nil {
 		status.Healthy, status.Problem = false, err.Error()
@@ -43,10 +43,10 @@ func (s *Service) Status(context.Context) (status api.Status, err error) {
 	return status, err
 }
 
-func (s *Service) addSources(status *api.Status, counts map[wal.Bucket]int64) {
-	sources, renamed := map[string]*api.SourceStatus{}, map[string]string{}
+func (s *Service) addSources(status *wire.Status, counts map[wal.Bucket]int64) {
+	sources, renamed := map[string]*wire.SourceStatus{}, map[string]string{}
 	for name, c := range s.o.Config().Sources {
-		sources[name] = &api.SourceStatus{Name: name, Provider: c.Provider, Requests: requestCounts()}
+		sources[name] = &wire.SourceStatus{Name: name, Provider: c.Provider, Requests: requestCounts()}
 		for _, former := range s.o.Config().FormerNames(name) {
 			renamed[former] = name
 		}
@@ -57,7 +57,7 @@ func (s *Service) addSources(status *api.Status, counts map[wal.Bucket]int64) {
 			continue
 		}
 		if sources[b.Name] == nil {
-			sources[b.Name] = &api.SourceStatus{Name: b.Name, Removed: true, RenamedTo: renamed[b.Name], Requests: requestCounts()}
+			sources[b.Name] = &wire.SourceStatus{Name: b.Name, Removed: true, RenamedTo: renamed[b.Name], Requests: requestCounts()}
 		}
 		if state == 0 {
 			sources[b.Name].Unrouted += n
@@ -72,10 +72,10 @@ func (s *Service) addSources(status *api.Status, counts map[wal.Bucket]int64) {
 	}
 }
 
-func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int64) {
-	destinations := map[string]*api.DestinationStatus{}
+func (s *Service) addDestinations(status *wire.Status, counts map[wal.Bucket]int64) {
+	destinations := map[string]*wire.DestinationStatus{}
 	for name, c := range s.o.Config().Destinations {
-		destinations[name] = &api.DestinationStatus{Name: name, State: api.LaneOK, URL: c.URL.Display, Deliveries: deliveryCounts()}
+		destinations[name] = &wire.DestinationStatus{Name: name, State: wire.LaneOK, URL: c.URL.Display, Deliveries: deliveryCounts()}
 	}
 	for _, lane := range s.o.Lanes.Lanes() {
 		if d := destinations[lane.Destination]; d != nil {
@@ -89,7 +89,7 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 			continue
 		}
 		if destinations[b.Name] == nil {
-			destinations[b.Name] = &api.DestinationStatus{Name: b.Name, State: api.LaneRemoved, Deliveries: deliveryCounts()}
+			destinations[b.Name] = &wire.DestinationStatus{Name: b.Name, State: wire.LaneRemoved, Deliveries: deliveryCounts()}
 		}
 		d := destinations[b.Name]
 		d.Deliveries[state.String()] += n
@@ -97,7 +97,7 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 		if state == event.Pending || state == event.Dead {
 			open = append(open, b)
 		}
-		if state == event.Pending && (b.Class == wal.DeliveriesHeld || d.State == api.LaneRemoved) {
+		if state == event.Pending && (b.Class == wal.DeliveriesHeld || d.State == wire.LaneRemoved) {
 			d.Held += n
 			status.Held += n
 		}
@@ -105,25 +105,25 @@ func (s *Service) addDestinations(status *api.Status, counts map[wal.Bucket]int6
 	for _, b := range open {
 		d, h := destinations[b.Name], s.head(b)
 		if h.hold != nil && b.Class == wal.DeliveriesHeld {
-			d.HeldGroups = append(d.HeldGroups, api.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
+			d.HeldGroups = append(d.HeldGroups, wire.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
 		}
 		if b.Class == wal.DeliveriesDead {
-			d.DeadCauses = append(d.DeadCauses, api.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died, Hold: h.hold})
+			d.DeadCauses = append(d.DeadCauses, wire.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died, Hold: h.hold})
 		} else if !h.request.IsZero() {
-			d.OldestPending = max(d.OldestPending, api.Seconds(status.Time.Sub(s.o.Store.Wall(h.request.Time())).Seconds()))
+			d.OldestPending = max(d.OldestPending, wire.Seconds(status.Time.Sub(s.o.Store.Wall(h.request.Time())).Seconds()))
 		}
 	}
-	status.Destinations = []api.DestinationStatus{}
+	status.Destinations = []wire.DestinationStatus{}
 	for _, name := range sortedNames(destinations) {
-		slices.SortFunc(destinations[name].DeadCauses, func(a, b api.CauseCount) int {
+		slices.SortFunc(destinations[name].DeadCauses, func(a, b wire.CauseCount) int {
 			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
 		})
-		slices.SortFunc(destinations[name].HeldGroups, func(a, b api.HeldGroup) int { return cmp.Compare(a.Connection, b.Connection) })
+		slices.SortFunc(destinations[name].HeldGroups, func(a, b wire.HeldGroup) int { return cmp.Compare(a.Connection, b.Connection) })
 		status.Destinations = append(status.Destinations, *destinations[name])
 	}
 }
 
-func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Time) {
+func describeLane(d *wire.DestinationStatus, l scheduler.LaneStatus, now time.Time) {
 	d.InFlight, d.PausedAt, d.DownSince, d.NextProbe = l.InFlight, l.PausedAt, l.DownSince, l.NextProbe
 	d.LastSuccess, d.LastFailure, d.LastCause, d.Failing = l.LastSuccess, l.LastFailure, l.LastCause, l.Failing
 	if l.HeldUntil.After(now) {
@@ -131,23 +131,23 @@ func describeLane(d *api.DestinationStatus, l scheduler.LaneStatus, now time.Tim
 	}
 	switch {
 	case !l.PausedAt.IsZero():
-		d.State = api.LanePaused
+		d.State = wire.LanePaused
 	case !l.DownSince.IsZero():
-		d.State = api.LaneDown
+		d.State = wire.LaneDown
 	case !d.ThrottledUntil.IsZero():
-		d.State = api.LaneThrottled
+		d.State = wire.LaneThrottled
 	case l.Failing > 0:
-		d.State = api.LaneFailing
+		d.State = wire.LaneFailing
 	case l.SlowStart:
-		d.State = api.LaneRecovering
+		d.State = wire.LaneRecovering
 	}
 }
 
 // head is the start of a bucket.
 type head struct {
-	request event.ID  // the earliest
-	died    time.Time // of dead letters: the first death among the earliest few
-	hold    *api.Hold // of held or dead deliveries
+	request event.ID   // the earliest
+	died    time.Time  // of dead letters: the first death among the earliest few
+	hold    *wire.Hold // of held or dead deliveries
 }
 
 // headSize is enough that retrying one dead letter by hand does not move its cause's start.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -16,9 +16,9 @@ import (
 const tracedRequests = 100
 
 // Trace follows a request ID, a delivery ID or a provider's event ID.
-func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err error) {
+func (s *Service) Trace(ctx context.Context, text string) (trace wire.Trace, err error) {
 	if text = strings.TrimSpace(text); text == "" {
-		return trace, api.Errorf(api.CodeInvalid, "give a request ID, a delivery ID or a provider's event ID")
+		return trace, wire.Errorf(wire.CodeInvalid, "give a request ID, a delivery ID or a provider's event ID")
 	}
 	var asked event.ID
 	var ids []event.ID
@@ -47,7 +47,7 @@ func (s *Service) Trace(ctx context.Context, text string) (trace api.Trace, err 
 		}
 	}
 	if len(trace.Requests) == 0 {
-		return trace, api.Errorf(api.CodeNotFound, "no stored request or delivery has the ID %.128q, and no event does", text)
+		return trace, wire.Errorf(wire.CodeNotFound, "no stored request or delivery has the ID %.128q, and no event does", text)
 	}
 	return trace, nil
 }
@@ -86,9 +86,9 @@ func (s *Service) related(ids []event.ID) (requests []*event.Request, err error)
 	return requests, nil
 }
 
-func (s *Service) traced(ctx context.Context, r *event.Request, withBody bool) (traced api.TracedRequest, err error) {
+func (s *Service) traced(ctx context.Context, r *event.Request, withBody bool) (traced wire.TracedRequest, err error) {
 	detail, deliveries, err := s.requestDetail(ctx, r, withBody)
-	traced = api.TracedRequest{RequestDetail: detail, Deliveries: make([]api.DeliveryDetail, len(deliveries))}
+	traced = wire.TracedRequest{RequestDetail: detail, Deliveries: make([]wire.DeliveryDetail, len(deliveries))}
 	e := s.evidenceOf(r)
 	for i := 0; err == nil && i < len(deliveries); i++ {
 		traced.Deliveries[i], err = s.deliveryDetail(ctx, e, &deliveries[i])

@@ -7,25 +7,25 @@ import (
 	"fmt"
 	"strings"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 	"holdfast/internal/route"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal/query"
 )
 
 // Try runs a connection's rules on a request, and neither sends nor stores anything.
-func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err error) {
+func (s *Service) Try(ctx context.Context, t wire.Try) (tried wire.Tried, err error) {
 	var spec route.Spec
 	var source string
 	if t.Connection != "" || t.Filter == nil && t.Transform == nil && t.OrderBy == nil {
 		connections := s.o.Config().Connections
 		c := connections[t.Connection]
 		if c == nil {
-			return tried, unknown(api.CodeNotFound, "connection", t.Connection, connections)
+			return tried, unknown(wire.CodeNotFound, "connection", t.Connection, connections)
 		}
 		spec, source, tried.Destination = c.Rule.Spec(), c.Source, c.Destination
 	}
@@ -36,7 +36,7 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 	}
 	rule, err := route.Compile(spec)
 	if err != nil {
-		return tried, api.Errorf(api.CodeInvalid, "%v", err)
+		return tried, wire.Errorf(wire.CodeInvalid, "%v", err)
 	}
 	r, err := s.tryRequest(t, source)
 	if err != nil {
@@ -61,7 +61,7 @@ func (s *Service) Try(ctx context.Context, t api.Try) (tried api.Tried, err erro
 		r.Source = now.Name // as the router would see it
 	}
 	if source != "" && source != r.Source {
-		tried.State = api.OtherSource
+		tried.State = wire.OtherSource
 		tried.Reason = fmt.Sprintf("it came to %s, and %s takes the requests of %s", r.Source, t.Connection, source)
 	} else if r.State != event.Accepted {
 		tried.State, tried.Reason = r.State.String(), whyNotRouted(r)
@@ -75,7 +75,7 @@ func (s *Service) replaceExpression(saved, unsaved *string) error {
 	switch shown := s.secrets().Text(*saved); {
 	case unsaved == nil || strings.TrimSpace(*unsaved) == strings.TrimSpace(shown):
 	case strings.Contains(*unsaved, mask.Masked) && s.rulesHoldSecrets():
-		return api.Errorf(api.CodeInvalid, "%s stands for a secret in a saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
+		return wire.Errorf(wire.CodeInvalid, "%s stands for a secret in a saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
 	default:
 		*saved = *unsaved
 	}
@@ -105,7 +105,7 @@ func whyNotRouted(r *event.Request) string {
 	return "it is " + r.State.String() + ", and waits for a person"
 }
 
-func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Request, tried *api.Tried) error {
+func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Request, tried *wire.Tried) error {
 	in := route.Input{Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt()}
 	var whyNoType error
 	if c := lineage.Source(s.o.Config(), r); c != nil {
@@ -115,22 +115,22 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Reque
 	}
 	secrets := s.deliverySecrets(r)
 	if taken, failure := rule.Takes(r.EventType, whyNoType); failure != nil {
-		tried.RuleState, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
+		tried.RuleState, tried.Setting, tried.Message = wire.Dead, failure.Setting, secrets.Text(failure.Message)
 		return nil
 	} else if !taken {
-		tried.RuleState, tried.Setting, tried.Message = api.Filtered, "events", "no pattern takes the event's type"
+		tried.RuleState, tried.Setting, tried.Message = wire.Filtered, "events", "no pattern takes the event's type"
 		return nil
 	}
 	decision, err := rule.Decide(ctx, in)
 	switch failure, failed := errors.AsType[*route.Error](err); {
 	case failed:
-		tried.RuleState, tried.Setting, tried.Message = api.Dead, failure.Setting, secrets.Text(failure.Message)
+		tried.RuleState, tried.Setting, tried.Message = wire.Dead, failure.Setting, secrets.Text(failure.Message)
 	case err != nil:
 		return err
 	case decision.Filtered:
-		tried.RuleState, tried.Setting, tried.Message = api.Filtered, "filter", "the filter gave no result that is true"
+		tried.RuleState, tried.Setting, tried.Message = wire.Filtered, "filter", "the filter gave no result that is true"
 	default:
-		tried.RuleState, tried.OrderKey = api.Pending, secrets.Text(decision.OrderKey)
+		tried.RuleState, tried.OrderKey = wire.Pending, secrets.Text(decision.OrderKey)
 		if out := decision.Output; out != nil {
 			tried.Output = outputView(out.ContentType, out.Body, secrets)
 		}
@@ -139,9 +139,9 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Reque
 }
 
 // tryRequest returns the stored request without its body, or the supplied one as source would store it.
-func (s *Service) tryRequest(t api.Try, source string) (*event.Request, error) {
+func (s *Service) tryRequest(t wire.Try, source string) (*event.Request, error) {
 	if (t.RequestID == "") == (t.Request == nil) {
-		return nil, api.Errorf(api.CodeInvalid, "give one of request_id and request")
+		return nil, wire.Errorf(wire.CodeInvalid, "give one of request_id and request")
 	}
 	if t.Request == nil {
 		r, err := s.request(t.RequestID)
@@ -149,7 +149,7 @@ func (s *Service) tryRequest(t api.Try, source string) (*event.Request, error) {
 			return nil, err
 		}
 		if r.BodyDropped {
-			return nil, api.Errorf(api.CodeConflict, "the body of %s was not kept", r.ID)
+			return nil, wire.Errorf(wire.CodeConflict, "the body of %s was not kept", r.ID)
 		}
 		return r, nil
 	}

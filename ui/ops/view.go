@@ -3,10 +3,10 @@ package ops
 import (
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 )
 
 // idText is "" for the zero ID.
@@ -27,18 +27,18 @@ func duplicateOf(r *event.Request) string {
 	return idText(r.Original)
 }
 
-func safetyOf(s event.Safety) api.Safety {
-	return [...]api.Safety{event.NeverReached: api.NeverReached, event.RefusedByDestination: api.Refused, event.MaybeProcessed: api.MaybeProcessed}[s]
+func safetyOf(s event.Safety) wire.Safety {
+	return [...]wire.Safety{event.NeverReached: wire.NeverReached, event.RefusedByDestination: wire.Refused, event.MaybeProcessed: wire.MaybeProcessed}[s]
 }
 
-func (s *Service) requestView(r *event.Request) (api.Request, []event.Delivery, error) {
-	view := api.Request{
+func (s *Service) requestView(r *event.Request) (wire.Request, []event.Delivery, error) {
+	view := wire.Request{
 		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, Sender: r.Sender,
 		Method: r.Method, EventID: r.EventID, EventType: r.EventType, BodySize: r.BodySize, Reason: r.Reason,
-		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom), Routes: []api.Route{},
+		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom), Routes: []wire.Route{},
 	}
 	if r.Conflicted {
-		view.Conflict = &api.Conflict{With: r.Original.String(), Differences: []string{}}
+		view.Conflict = &wire.Conflict{With: r.Original.String(), Differences: []string{}}
 		secrets := s.secrets().With(&r.Request)
 		for _, field := range r.Differences {
 			view.Conflict.Differences = append(view.Conflict.Differences, secrets.Text(field))
@@ -59,7 +59,7 @@ func (s *Service) requestView(r *event.Request) (api.Request, []event.Delivery, 
 	}
 	for i := range deliveries {
 		d := &deliveries[i]
-		view.Routes = append(view.Routes, api.Route{
+		view.Routes = append(view.Routes, wire.Route{
 			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(), Paused: s.paused(d),
 			Held: d.State == event.Pending && (d.Stage == event.Held || s.holdOf(r, d) != nil),
 		})
@@ -72,9 +72,9 @@ func (s *Service) paused(d *event.Delivery) bool {
 	return d.State == event.Pending && s.o.Lanes.Paused(d.Destination)
 }
 
-func (s *Service) deliveryView(e *evidence, d *event.Delivery) (api.Delivery, error) {
+func (s *Service) deliveryView(e *evidence, d *event.Delivery) (wire.Delivery, error) {
 	r, secrets := e.Request, e.secrets()
-	view := api.Delivery{
+	view := wire.Delivery{
 		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d), Request: r.ID.String(),
 		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
 		EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt, ChangedAt: d.ChangedAt,
@@ -93,19 +93,19 @@ func (s *Service) deliveryView(e *evidence, d *event.Delivery) (api.Delivery, er
 	return view, err
 }
 
-func attemptView(a *event.Attempt, secrets *mask.Secrets) api.Attempt {
-	return api.Attempt{
-		Number: a.Number, Start: a.Start, Delay: api.Seconds(a.Delay.Seconds()), Duration: api.Seconds(a.Duration.Seconds()), Probe: a.Probe,
+func attemptView(a *event.Attempt, secrets *mask.Secrets) wire.Attempt {
+	return wire.Attempt{
+		Number: a.Number, Start: a.Start, Delay: wire.Seconds(a.Delay.Seconds()), Duration: wire.Seconds(a.Duration.Seconds()), Probe: a.Probe,
 		Status: a.Status, Failure: a.Failure, Error: secrets.Text(a.Error),
-		Headers: headersView(a.Headers, secrets), Body: api.Bytes(secrets.Excerpt(string(a.Body))), ResponseDropped: a.ResponseDropped,
-		Decision: a.Decision.String(), Why: a.Why, NextDelay: api.Seconds(a.NextDelay.Seconds()), RetryAfter: a.RetryAfter,
+		Headers: headersView(a.Headers, secrets), Body: wire.Bytes(secrets.Excerpt(string(a.Body))), ResponseDropped: a.ResponseDropped,
+		Decision: a.Decision.String(), Why: a.Why, NextDelay: wire.Seconds(a.NextDelay.Seconds()), RetryAfter: a.RetryAfter,
 	}
 }
 
-func headersView(headers webhook.Headers, secrets *mask.Secrets) []api.Header {
-	view := make([]api.Header, len(headers))
+func headersView(headers webhook.Headers, secrets *mask.Secrets) []wire.Header {
+	view := make([]wire.Header, len(headers))
 	for i, h := range headers {
-		view[i] = api.Header{Name: h.Name, Value: secrets.Header(h.Name, h.Value)}
+		view[i] = wire.Header{Name: h.Name, Value: secrets.Header(h.Name, h.Value)}
 	}
 	return view
 }
@@ -122,10 +122,10 @@ func requestHeader(r *event.Request, h webhook.Header, secrets *mask.Secrets) st
 	return secrets.Header(h.Name, h.Value)
 }
 
-func requestHeaders(r *event.Request, secrets *mask.Secrets) []api.Header {
-	view := make([]api.Header, len(r.Headers))
+func requestHeaders(r *event.Request, secrets *mask.Secrets) []wire.Header {
+	view := make([]wire.Header, len(r.Headers))
 	for i, h := range r.Headers {
-		view[i] = api.Header{Name: h.Name, Value: requestHeader(r, h, secrets)}
+		view[i] = wire.Header{Name: h.Name, Value: requestHeader(r, h, secrets)}
 	}
 	return view
 }
@@ -138,14 +138,14 @@ func (s *Service) deliverySecrets(r *event.Request) *mask.Secrets {
 }
 
 // shown returns the start of a body, cut so that text stays text.
-func shown(body []byte) (start api.Bytes, truncated bool) {
-	if len(body) <= api.ShownBody {
+func shown(body []byte) (start wire.Bytes, truncated bool) {
+	if len(body) <= wire.ShownBody {
 		return body, false
 	}
-	return slices.Clone(body[:characterStart(body, api.ShownBody)]), true
+	return slices.Clone(body[:characterStart(body, wire.ShownBody)]), true
 }
 
-func outputView(contentType string, body []byte, secrets *mask.Secrets) *api.Output {
+func outputView(contentType string, body []byte, secrets *mask.Secrets) *wire.Output {
 	start, truncated := shown(body)
-	return &api.Output{ContentType: contentType, Size: len(body), Body: api.Bytes(secrets.Text(string(start))), Truncated: truncated}
+	return &wire.Output{ContentType: contentType, Size: len(body), Body: wire.Bytes(secrets.Text(string(start))), Truncated: truncated}
 }

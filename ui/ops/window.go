@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
 
 // Window is the newest requests of a stretch of the log. Its Next is the before of the stretch that is left.
 type Window struct {
-	api.Page[api.Request]
+	wire.Page[wire.Request]
 	// Resume is the from that brings later arrivals.
 	Resume string
 	// Arrived counts the requests since from, Items included. Unless Exact, there are more.
@@ -22,8 +22,8 @@ type Window struct {
 
 // Window returns a page of requests, newest first, between two request IDs of which either may be "".
 // Unlike a Tail, one who follows the log this way does a bounded amount of work however fast it grows.
-func (s *Service) Window(ctx context.Context, f api.Filter, from, before string) (w Window, err error) {
-	search, err := s.search(ctx, api.List{Filter: f})
+func (s *Service) Window(ctx context.Context, f wire.Filter, from, before string) (w Window, err error) {
+	search, err := s.search(ctx, wire.List{Filter: f})
 	if err != nil {
 		return w, err
 	}
@@ -45,31 +45,31 @@ func (s *Service) Window(ctx context.Context, f api.Filter, from, before string)
 		w.Complete, w.Exact = true, true
 		return w, nil
 	}
-	if w.Page, err = nextPage(ctx, s, search, api.Paging{}, s.requestRow); !w.Complete {
+	if w.Page, err = nextPage(ctx, s, search, wire.Paging{}, s.requestRow); !w.Complete {
 		w.Next = search.Rest.High.Request.String()
 	}
 	w.Arrived, w.Exact = len(w.Items), w.Complete
 	if err != nil || w.Complete || from == "" {
 		return w, err
 	}
-	rest, err := search.Next(ctx, s.o.Store, api.MaxLimit)
+	rest, err := search.Next(ctx, s.o.Store, wire.MaxLimit)
 	w.Arrived, w.Exact = w.Arrived+len(rest.Rows), rest.Complete
 	return w, err
 }
 
 // Rows returns requests as a list would show them now. It leaves out those that are no longer stored.
-func (s *Service) Rows(_ context.Context, ids []string) ([]api.Request, error) {
-	return rowsOf(s, ids, func(r *event.Request, _ event.DeliveryID) (api.Request, error) {
+func (s *Service) Rows(_ context.Context, ids []string) ([]wire.Request, error) {
+	return rowsOf(s, ids, func(r *event.Request, _ event.DeliveryID) (wire.Request, error) {
 		return s.requestRow(query.Row{Request: r})
 	})
 }
 
 // DeliveryRows is Rows for deliveries.
-func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]api.Delivery, error) {
-	return rowsOf(s, ids, func(r *event.Request, id event.DeliveryID) (api.Delivery, error) {
+func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]wire.Delivery, error) {
+	return rowsOf(s, ids, func(r *event.Request, id event.DeliveryID) (wire.Delivery, error) {
 		d, err := s.o.Store.Delivery(id)
 		if err != nil {
-			return api.Delivery{}, err
+			return wire.Delivery{}, err
 		}
 		return s.deliveryView(s.evidenceOf(r), &d)
 	})

@@ -7,16 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/route"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-// Filter is an api.Filter that has been checked. The zero value matches everything.
+// Filter is an wire.Filter that has been checked. The zero value matches everything.
 type Filter struct {
-	api.Filter
+	wire.Filter
 	since, until time.Time
 	eventType    *route.Rule // for its patterns, so that they mean what a connection's do
 	low, high    int         // of the status, when it is a number
@@ -25,10 +25,10 @@ type Filter struct {
 	earlierNames []string       // of that source
 }
 
-func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
+func invalid(format string, args ...any) error { return wire.Errorf(wire.CodeInvalid, format, args...) }
 
 // Parse checks typed. Relative times count back from now, and dates are in its zone.
-func Parse(typed api.Filter, now time.Time) (f Filter, err error) {
+func Parse(typed wire.Filter, now time.Time) (f Filter, err error) {
 	f.Filter = typed
 	for _, name := range []*string{&f.State, &f.Source, &f.Destination, &f.Connection, &f.EventType, &f.EventID, &f.Status, &f.Job, &f.Since, &f.Until} {
 		// Taken as no filter, a blank would widen a bulk change.
@@ -38,14 +38,14 @@ func Parse(typed api.Filter, now time.Time) (f Filter, err error) {
 		*name = strings.TrimSpace(*name)
 	}
 	f.State = strings.ToLower(f.State)
-	if f.State != "" && !slices.Contains(api.States(), f.State) {
+	if f.State != "" && !slices.Contains(wire.States(), f.State) {
 		return f, invalid("state: %.64q is not a state; a request is %s, and a delivery is %s",
-			f.State, strings.Join(api.RequestStates(), ", "), strings.Join(api.DeliveryStates(), ", "))
+			f.State, strings.Join(wire.RequestStates(), ", "), strings.Join(wire.DeliveryStates(), ", "))
 	}
 	if f.since, err = ParseTime(f.Since, now); err != nil {
 		return f, invalid("since: %v", err)
 	}
-	if f.until, err = parseBound(f.Until, now, api.Until); err != nil {
+	if f.until, err = parseBound(f.Until, now, wire.Until); err != nil {
 		return f, invalid("until: %v", err)
 	}
 	if f.Until != "" && !f.since.Before(f.until) {
@@ -75,19 +75,19 @@ func (f *Filter) parseStatus() error {
 	return nil
 }
 
-// ParseTime reads an age such as 2h, or what api.ParseReading does, as the start of a span. "" is the zero time.
+// ParseTime reads an age such as 2h, or what wire.ParseReading does, as the start of a span. "" is the zero time.
 func ParseTime(text string, now time.Time) (time.Time, error) {
-	return parseBound(text, now, api.Since)
+	return parseBound(text, now, wire.Since)
 }
 
-func parseBound(text string, now time.Time, bound api.Bound) (time.Time, error) {
+func parseBound(text string, now time.Time, bound wire.Bound) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
 	if age, err := config.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
 		return now.Add(-age), nil
 	}
-	if t, ok := api.ParseReading(text, now, bound); ok {
+	if t, ok := wire.ParseReading(text, now, bound); ok {
 		return t, nil
 	}
 	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, or a time such as 14:30, 2027-01-02, 2027-01-02 14:30 or 2027-01-02T14:30:00Z", text)
@@ -118,7 +118,7 @@ func (f *Filter) NotAfter(t time.Time) {
 }
 
 // HasRequestState reports whether State is one of a request.
-func (f *Filter) HasRequestState() bool { return slices.Contains(api.RequestStates(), f.State) }
+func (f *Filter) HasRequestState() bool { return slices.Contains(wire.RequestStates(), f.State) }
 
 // AsksOutcome reports whether f depends on what became of a delivery.
 func (f *Filter) AsksOutcome() bool {
@@ -134,14 +134,14 @@ func is(wanted, actual string) bool { return wanted == "" || wanted == actual }
 // matchesEnvelope leaves Unrouted and Contains to the caller, since they need further reads.
 func (f *Filter) matchesEnvelope(r *event.Request) bool {
 	return f.matchesSource(r) && is(f.EventID, r.EventID) &&
-		(!f.HasRequestState() || f.State == api.Unrouted || f.State == r.State.String()) &&
+		(!f.HasRequestState() || f.State == wire.Unrouted || f.State == r.State.String()) &&
 		!r.ReceivedAt.Before(f.since) && (f.until.IsZero() || r.ReceivedAt.Before(f.until)) &&
 		(f.eventType == nil || f.eventType.Matches(r.EventType))
 }
 
 // MatchesDelivery applies the fields of f that describe a delivery.
 func (f *Filter) MatchesDelivery(d *event.Delivery) bool {
-	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == api.Held && d.Stage == event.Held) &&
+	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == wire.Held && d.Stage == event.Held) &&
 		is(f.Destination, d.Destination) && is(f.Connection, d.Connection) && is(f.Cause, d.Cause) && is(f.Job, d.Job) &&
 		(f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) || f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high)
 }
@@ -149,11 +149,11 @@ func (f *Filter) MatchesDelivery(d *event.Delivery) bool {
 // holds reports whether b counts things that f may match.
 func (f *Filter) holds(b wal.Bucket) bool {
 	switch {
-	case f.State == api.Unrouted:
+	case f.State == wire.Unrouted:
 		return b.Class == wal.RequestsUnrouted && f.mayBeSource(b.Name)
 	case f.HasRequestState():
 		return b.Class.RequestState().String() == f.State && f.mayBeSource(b.Name)
-	case f.State == api.Held:
+	case f.State == wire.Held:
 		return b.Class == wal.DeliveriesHeld && is(f.Destination, b.Name)
 	}
 	return b.Class.DeliveryState().String() == f.State && is(f.Destination, b.Name) &&

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func FuzzTypedText(f *testing.F) {
@@ -13,8 +13,8 @@ func FuzzTypedText(f *testing.F) {
 	}
 	now := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
 	f.Fuzz(func(t *testing.T, text string) {
-		for i := range new(api.Filter).Fields() {
-			var typed api.Filter
+		for i := range new(wire.Filter).Fields() {
+			var typed wire.Filter
 			*typed.Fields()[i].Value = text
 			if _, err := Parse(typed, now); err != nil && len(err.Error()) > 1000+4*len(text) {
 				t.Errorf("a refusal of %d bytes", len(err.Error()))

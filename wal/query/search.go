@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/payload"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -144,7 +144,7 @@ func (w *scan) matches(ctx context.Context, r *event.Request) ([]Row, error) {
 	if !f.matchesEnvelope(r) {
 		return nil, nil
 	}
-	if f.State == api.Unrouted {
+	if f.State == wire.Unrouted {
 		if unrouted, err := w.store.Unrouted(r); !unrouted {
 			return nil, err
 		}

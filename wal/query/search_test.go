@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -85,7 +85,7 @@ func TestPagesEqualAPlainScan(t *testing.T) {
 			all = append(all, e)
 		}
 	}
-	for typed, matches := range map[api.Filter]func(entry) bool{
+	for typed, matches := range map[wire.Filter]func(entry) bool{
 		{}:                                 func(entry) bool { return true },
 		{State: "Dead", Destination: "a"}:  func(e entry) bool { return e.d.State == event.Dead && e.d.Destination == "a" },
 		{State: "dead", Cause: "404"}:      func(e entry) bool { return e.d.Cause == "404" },
@@ -130,7 +130,7 @@ func TestALongSearchComesInSlicesAndCanBeCancelled(t *testing.T) {
 		body := append(make([]byte, 8<<20), fmt.Sprint("needle", n)...)
 		check(t, s.Append(&event.Request{Request: webhook.Request{Body: body}, State: event.Accepted, Source: "s", ReceivedAt: start}, wal.Admission{}))
 	}
-	search := query.Search{Filter: query.Filter{Filter: api.Filter{Contains: "needle9"}}}
+	search := query.Search{Filter: query.Filter{Filter: wire.Filter{Contains: "needle9"}}}
 	if got := pages(t, s, search, 5); len(got) != 1 {
 		t.Errorf("found %v", got)
 	}
@@ -153,7 +153,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: %v, %v", text, got, err)
 		}
 	}
-	for want, typed := range map[string]api.Filter{
+	for want, typed := range map[string]wire.Filter{
 		"not a state": {State: "failed"}, "since: ": {Since: "02/01/2027"}, "not before": {Since: "1h", Until: "2h"}, "status: ": {Status: "5"},
 	} {
 		if _, err := query.Parse(typed, now); err == nil || !strings.Contains(err.Error(), want) {

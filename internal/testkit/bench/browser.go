@@ -8,7 +8,7 @@ import (
 	"net/http/cookiejar"
 	"strings"
 
-	"holdfast/internal/api"
+	"holdfast/ui/api"
 )
 
 // browser logs in to the console, and returns a function that fetches its pages and the API's.

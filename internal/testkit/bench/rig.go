@@ -18,7 +18,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/internal/api"
+	"holdfast/ui/api"
 )
 
 const (

@@ -5,14 +5,14 @@ package main
 import (
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func (b *bench) recovery() {
 	floor := func() float64 { return b.once(setup{floor: true}, load{duration: 5 * time.Second}).deliveryRate }
 	share := func(name string, ours func() float64) { b.share(name, "the floor", ours, floor) }
-	share("retry of 50,000 dead letters", func() float64 { return b.drainDead(api.Retry, 50_000, 0) })
-	share("replay of 50,000 dead letters", func() float64 { return b.drainDead(api.Replay, 50_000, 0) })
+	share("retry of 50,000 dead letters", func() float64 { return b.drainDead(wire.Retry, 50_000, 0) })
+	share("replay of 50,000 dead letters", func() float64 { return b.drainDead(wire.Replay, 50_000, 0) })
 	share("100,000 after resume", func() float64 {
 		r := b.start(setup{})
 		defer r.stop()
@@ -24,12 +24,12 @@ func (b *bench) recovery() {
 		connection:  `filter = '.body.action == "updated"'` + "\n" + `transform = '{seq: .body.seq, what: .body.action}'`,
 		transformed: true,
 	}, load{duration: 10 * time.Second})
-	report("a job at 500/s", "%.1f/s", b.drainDead(api.Retry, 5000, 500))
+	report("a job at 500/s", "%.1f/s", b.drainDead(wire.Retry, 5000, 500))
 	report("a destination at 500/s", "%.1f/s", b.once(setup{destination: toSink(64) + "rate = 500"}, load{count: 5000}).deliveryRate)
 }
 
 func (r *rig) fillWithDead(n int) {
-	dead := func() int64 { return must(r.admin.Status(ctx)).Deliveries[api.Dead] }
+	dead := func() int64 { return must(r.admin.Status(ctx)).Deliveries[wire.Dead] }
 	before := dead()
 	r.sinkStatus.Store(400)
 	r.send(load{count: n})
@@ -38,12 +38,12 @@ func (r *rig) fillWithDead(n int) {
 }
 
 // drainDead returns the deliveries a second, counted from the job's submission.
-func (b *bench) drainDead(kind api.Kind, n int, rate float64) float64 {
+func (b *bench) drainDead(kind wire.Kind, n int, rate float64) float64 {
 	r := b.start(setup{})
 	defer r.stop()
 	r.fillWithDead(n)
 	return r.measure(func() {
-		must(r.admin.Submit(ctx, api.Submission{Kind: kind, Filter: api.Filter{State: api.Dead}, Rate: &rate}))
+		must(r.admin.Submit(ctx, wire.Submission{Kind: kind, Filter: wire.Filter{State: wire.Dead}, Rate: &rate}))
 	}).deliveryRate
 }
 

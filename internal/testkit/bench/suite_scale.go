@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
+	"holdfast/ui/api"
 )
 
 // scale times each way of reading with 10,000 requests stored, and with many.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/ui/ops"
 )
 
@@ -176,11 +176,11 @@ func (w *world) checkPauses() {
 // submit starts a job, on the dead letters or on a few requests in whatever state.
 func (w *world) submit() {
 	rate := pick(w, 0, 0, 2.0)
-	sub := api.Submission{Kind: pick(w, api.Retry, api.Retry, api.Replay, api.Discard), Rate: &rate}
+	sub := wire.Submission{Kind: pick(w, wire.Retry, wire.Retry, wire.Replay, wire.Discard), Rate: &rate}
 	byFilter, draws := w.random.IntN(2) == 0, []int{w.random.IntN(40), w.random.IntN(10), w.random.IntN(3)}
 	w.locked(func() {
 		if byFilter || len(w.requests) == 0 {
-			sub.Filter.State = api.Dead
+			sub.Filter.State = wire.Dead
 			return
 		}
 		known := slices.SortedFunc(maps.Keys(w.requests), event.ID.Compare)
@@ -198,10 +198,10 @@ func (w *world) submit() {
 	w.start(sub)
 }
 
-func (w *world) start(sub api.Submission) {
+func (w *world) start(sub wire.Submission) {
 	w.locked(func() {
-		w.discarding = w.discarding || sub.Kind != api.Retry
-		w.selecting = sub.Kind == api.Retry && len(sub.IDs) == 0
+		w.discarding = w.discarding || sub.Kind != wire.Retry
+		w.selecting = sub.Kind == wire.Retry && len(sub.IDs) == 0
 	})
 	j, err := w.g.Ops.Submit(context.Background(), sub)
 	w.locked(func() {
@@ -227,7 +227,7 @@ func (w *world) steerJob() {
 }
 
 func (w *world) refusedAtMost(err error) {
-	if err != nil && !slices.Contains([]api.Code{api.CodeNothingToDo, api.CodeNotFound, api.CodeConflict}, ops.Explain(err).Code) {
+	if err != nil && !slices.Contains([]wire.Code{wire.CodeNothingToDo, wire.CodeNotFound, wire.CodeConflict}, ops.Explain(err).Code) {
 		w.t.Errorf("an operation failed: %v", err)
 	}
 }

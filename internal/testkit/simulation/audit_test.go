@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -53,13 +53,13 @@ func (w *world) audit() (seen *snapshot) {
 			}
 		}
 		w.jobs = slices.DeleteFunc(w.jobs, func(id string) bool { return slices.Contains(finished, id) })
-		w.discarding = slices.ContainsFunc(s.jobs, func(j api.Job) bool { return j.Kind != api.Retry && j.Remaining > 0 })
+		w.discarding = slices.ContainsFunc(s.jobs, func(j wire.Job) bool { return j.Kind != wire.Retry && j.Remaining > 0 })
 	})
 	return seen
 }
 
 func (w *world) auditJobs(s *snapshot) (finished []string) {
-	page, err := w.g.Ops.Jobs(context.Background(), api.Paging{Limit: api.MaxLimit})
+	page, err := w.g.Ops.Jobs(context.Background(), wire.Paging{Limit: wire.MaxLimit})
 	gatewaytest.Check(w.t, err)
 	for _, j := range page.Items {
 		var skips int64
@@ -77,7 +77,7 @@ func (w *world) auditJobs(s *snapshot) (finished []string) {
 		}
 	}
 	for _, id := range w.jobs {
-		if !slices.ContainsFunc(page.Items, func(j api.Job) bool { return j.ID == id }) {
+		if !slices.ContainsFunc(page.Items, func(j wire.Job) bool { return j.ID == id }) {
 			w.t.Errorf("%s was acknowledged and is lost", id)
 		}
 	}

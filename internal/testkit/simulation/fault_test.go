@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -43,7 +43,7 @@ func (w *world) failReads() {
 	// Readers of one block share a read, so the audit could still be handed one that is failing.
 	w.g.Await("the failing reads to end", func() bool {
 		s := &snapshot{requests: map[event.ID]stored{}}
-		_, err := w.g.Ops.Jobs(context.Background(), api.Paging{})
+		_, err := w.g.Ops.Jobs(context.Background(), wire.Paging{})
 		return !errors.Is(errors.Join(err, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) })), errno)
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -14,7 +14,7 @@ import (
 type snapshot struct {
 	requests map[event.ID]stored
 	pending  []event.Delivery // oldest first
-	jobs     []api.Job        // unfinished, a moment earlier
+	jobs     []wire.Job       // unfinished, a moment earlier
 }
 
 type stored struct {

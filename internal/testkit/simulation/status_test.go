@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"holdfast/internal/api"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/wire"
 )
 
 // Status is well only if every acknowledged event is delivered, on its way, or left out by
@@ -43,7 +43,7 @@ func (s *snapshot) needs(l layout) (needs []need) {
 	return needs
 }
 
-func (w *world) troubles() []api.Trouble {
+func (w *world) troubles() []wire.Trouble {
 	status, err := w.g.Ops.Status(context.Background())
 	gatewaytest.Check(w.t, err)
 	return status.Troubles
@@ -59,7 +59,7 @@ func (w *world) auditStatus() {
 	}
 	lasting := after.needs(w.layout())
 	for _, n := range before.needs(w.layout()) {
-		told := slices.ContainsFunc(troubles, func(t api.Trouble) bool { return t.Type == n.trouble && t.Subject == n.subject })
+		told := slices.ContainsFunc(troubles, func(t wire.Trouble) bool { return t.Type == n.trouble && t.Subject == n.subject })
 		if !told && slices.Contains(lasting, n) {
 			w.t.Errorf("status does not tell of %+v: %+v", n, troubles)
 		}
@@ -83,8 +83,8 @@ func (w *world) mend() {
 			}
 		}
 		// What is over, or will be shown to be by the next delivery, has no fix.
-		open := slices.ContainsFunc(troubles, func(t api.Trouble) bool {
-			return !t.Dismissible && t.Type != "destination.failing" && t.Type != api.SourceRejecting
+		open := slices.ContainsFunc(troubles, func(t wire.Trouble) bool {
+			return !t.Dismissible && t.Type != "destination.failing" && t.Type != wire.SourceRejecting
 		})
 		if !open && len(s.pending) == 0 && len(s.needs(w.layout())) > 0 {
 			w.auditStatus()
@@ -95,15 +95,15 @@ func (w *world) mend() {
 
 // follow submits the job that a trouble's fix spells out.
 func (w *world) follow(fix []string, giveUp bool) {
-	sub := api.Submission{Kind: api.Kind(fix[0]), Rate: new(float64)}
+	sub := wire.Submission{Kind: wire.Kind(fix[0]), Rate: new(float64)}
 	if giveUp {
-		sub.Kind = api.Discard
+		sub.Kind = wire.Discard
 	}
 	fields := map[string]*string{"--state": &sub.Filter.State, "--source": &sub.Filter.Source, "--destination": &sub.Filter.Destination}
 	for flag := range slices.Chunk(fix[1:], 2) {
 		*fields[flag[0]] = flag[1]
 	}
-	if sub.Filter.State != api.Rejected { // those are forgeries
+	if sub.Filter.State != wire.Rejected { // those are forgeries
 		w.start(sub)
 	}
 }

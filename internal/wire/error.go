@@ -1,6 +1,6 @@
-// Package api holds the types of /api/v1/ and a client for it. Times are on
+// Package wire holds the types that /api/v1/ sends and takes as JSON. Times are on
 // the wall clock. Text from a request or a response is hostile: whoever shows it escapes it.
-package api
+package wire
 
 import "fmt"
 

@@ -1,4 +1,4 @@
-package api
+package wire
 
 // Hold is why a pending or dead delivery cannot go on, and the ways out.
 type Hold struct {

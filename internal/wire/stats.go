@@ -1,10 +1,6 @@
-package api
+package wire
 
-import (
-	"context"
-	"net/url"
-	"time"
-)
+import "time"
 
 // Period is how far back statistics reach.
 type Period string
@@ -52,9 +48,4 @@ type Latency struct {
 	P50   Seconds `json:"p50_seconds"`
 	P95   Seconds `json:"p95_seconds"`
 	P99   Seconds `json:"p99_seconds"`
-}
-
-// Stats returns the traffic of the last hour, day or week.
-func (c *Client) Stats(ctx context.Context, period Period) (Stats, error) {
-	return get[Stats](ctx, c, "/stats", url.Values{"period": {string(period)}})
 }

@@ -1,4 +1,4 @@
-package api
+package wire
 
 // Flow is the running configuration, without its secrets. Each list is sorted by name.
 type Flow struct {

@@ -1,4 +1,4 @@
-package api
+package wire
 
 // Try asks what a connection would do with a request, stored or supplied. Nothing is sent or stored.
 type Try struct {

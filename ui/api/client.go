@@ -1,3 +1,4 @@
+// Package api is the HTTP API of the admin listener, and a client for it.
 package api
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/version"
+	"holdfast/internal/wire"
 )
 
 // Prefix starts every path of the API.
@@ -114,7 +116,7 @@ func (c *Client) write(conn net.Conn, base *url.URL, request call) error {
 const MaxRequestBody = 8 << 20
 
 // ErrTooLarge is the refusal of a body over MaxRequestBody.
-var ErrTooLarge = &Error{CodeTooLarge, "the request's body is over the API's limit of 8 MiB"}
+var ErrTooLarge = &wire.Error{Code: wire.CodeTooLarge, Message: "the request's body is over the API's limit of 8 MiB"}
 
 func (c *Client) read(conn net.Conn, read func(io.Reader) error) error {
 	response := fasthttp.Response{StreamBody: true}
@@ -130,7 +132,7 @@ func (c *Client) read(conn net.Conn, read func(io.Reader) error) error {
 	if response.StatusCode()/100 == 2 {
 		return read(body)
 	}
-	var refusal ErrorBody
+	var refusal wire.ErrorBody
 	if json.NewDecoder(io.LimitReader(body, 1<<20)).Decode(&refusal) != nil || refusal.Error == nil {
 		return fmt.Errorf("%s answered %d, and not as Holdfast's admin listener does", c.URL, response.StatusCode())
 	}

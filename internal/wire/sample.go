@@ -1,4 +1,4 @@
-package api
+package wire
 
 // TestEvent is what a test event holds. The zero value is a sample with a fresh ID, whose type is plainly a test's.
 type TestEvent struct {

@@ -1,11 +1,11 @@
-package api_test
+package wire_test
 
 import (
 	"testing"
 	"time"
 	_ "time/tzdata"
 
-	"holdfast/internal/api"
+	"holdfast/internal/wire"
 )
 
 func TestReadingsArePinnedAndReadBack(t *testing.T) {
@@ -28,11 +28,11 @@ func TestReadingsArePinnedAndReadBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		now := time.Date(2027, 1, 3, 23, 30, 0, 0, time.UTC).In(zone)
-		pinned := api.Filter{Since: c.typed, Until: c.typed}.Pinned(now)
+		pinned := wire.Filter{Since: c.typed, Until: c.typed}.Pinned(now)
 		if pinned.Since != c.since || pinned.Until != c.until {
 			t.Errorf("%s in %s is pinned as %v", c.typed, c.zone, pinned)
 		}
-		inUTC := func(f api.Filter) api.Filter { return f.Pinned(now).AsRead(now.UTC()) }
+		inUTC := func(f wire.Filter) wire.Filter { return f.Pinned(now).AsRead(now.UTC()) }
 		if shown := pinned.AsRead(now); inUTC(shown) != inUTC(pinned) {
 			t.Errorf("%v is shown in %s as %v, which is another time", pinned, c.zone, shown)
 		}
