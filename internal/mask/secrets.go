@@ -20,13 +20,15 @@ const shortest = 6
 
 // Secrets masks known texts wherever they stand, such as in a response that echoes its request.
 type Secrets struct {
-	texts []string // longest first
+	texts index
+	own   index // of one request; see With
 
 	// The rest is from the paths of configured URLs. A sender's request may well have the same
 	// path or words as a destination's URL, so they are masked only in what a delivery left behind.
-	paths    []string
-	segments []string // and plain values of headers and parameters
-	words    []string // segments that could as well be part of a sentence
+	paths     []string
+	withPaths index // texts and paths together
+	segments  index // and plain values of headers and parameters
+	words     index // segments that could as well be part of a sentence
 }
 
 // Of returns the secrets of a configuration.
@@ -72,20 +74,20 @@ func (s *Secrets) addDestination(d *config.Destination) {
 // With is for the views of a request's deliveries. It also masks the paths that
 // they went to, and the request's credentials, which they may have passed on.
 func (s *Secrets) With(r *webhook.Request) *Secrets {
-	more := &Secrets{texts: slices.Clone(s.texts), segments: s.segments, words: s.words}
-	more.add(s.paths...)
+	own := &Secrets{}
 	for _, h := range r.Headers {
 		if Credential(h.Name) {
-			more.addHeader(h.Value)
+			own.addHeader(h.Value)
 		}
 	}
-	more.addQuery(r.Query, func(name, _ string) bool { return credentialParameter(name) })
-	return more.sorted()
+	own.addQuery(r.Query, func(name, _ string) bool { return credentialParameter(name) })
+	return &Secrets{texts: s.withPaths, own: own.texts.sorted(), segments: s.segments, words: s.words}
 }
 
 func (s *Secrets) sorted() *Secrets {
-	slices.SortFunc(s.texts, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	s.texts = slices.Compact(s.texts)
+	texts := slices.Clone(s.texts)
+	s.add(s.paths...)
+	s.texts, s.withPaths, s.segments, s.words = texts.sorted(), s.texts.sorted(), s.segments.sorted(), s.words.sorted()
 	return s
 }
 
@@ -186,7 +188,13 @@ func isWord(text string) bool {
 
 // Text returns text with every secret masked.
 func (s *Secrets) Text(text string) string {
-	for _, secret := range s.texts {
+	return replace(text, append(s.texts.in(text), s.own...))
+}
+
+// replace masks the longest secrets first, so that none is left in part because a shorter one lies within it.
+func replace(text string, secrets []string) string {
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	for _, secret := range secrets {
 		text = strings.ReplaceAll(text, secret, Masked)
 	}
 	return text
@@ -195,18 +203,14 @@ func (s *Secrets) Text(text string) string {
 // Excerpt is Text for the start of a destination's answer, which may quote part of its URL, and end within a secret.
 func (s *Secrets) Excerpt(text string) string {
 	text = s.Text(text)
-	for _, segment := range s.segments {
-		text = strings.ReplaceAll(text, segment, Masked)
-	}
-	for _, word := range s.words {
+	text = replace(text, s.segments.in(text))
+	for _, word := range s.words.in(text) {
 		text = strings.ReplaceAll(text, "/"+word, "/"+Masked)
 		text = strings.ReplaceAll(text, `"`+word+`"`, `"`+Masked+`"`)
 	}
-	for _, secret := range slices.Concat(s.texts, s.segments) {
-		for n := min(len(secret)-1, len(text)); n >= shortest; n-- {
-			if strings.HasSuffix(text, secret[:n]) {
-				return text[:len(text)-n] + Masked
-			}
+	for i := 0; i+shortest <= len(text); i++ {
+		if end := text[i:]; s.texts.anyStartsWith(end) || s.own.anyStartsWith(end) || s.segments.anyStartsWith(end) {
+			return text[:i] + Masked
 		}
 	}
 	return text
