@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
-	"holdfast/internal/lineage"
 	"holdfast/internal/systemd"
 )
 
@@ -47,7 +46,7 @@ func (g *Gateway) reload() error {
 
 // apply can fail only with the store, which ends the process anyway: Load has checked all else.
 func (g *Gateway) apply(cfg *config.Config) error {
-	cfg, err := lineage.Follow(g.Store, cfg, g.options.Log)
+	cfg, err := g.followLineage(cfg)
 	if err != nil { // and nothing has been applied
 		return err
 	}

@@ -52,7 +52,8 @@ func CourseOf(cfg *config.Config, d *event.Delivery) (Course, *Hold) {
 		return Course{source, connection.Rule}, nil
 	}
 	return Course{}, &Hold{
-		"connection " + d.Connection + " was pointed elsewhere, and the rules that it had for " + d.Destination + " are not known",
+		"connection " + d.Connection + " was pointed elsewhere, and the rules that it had for " +
+			d.Destination + " are not known",
 		"point it from " + source.Name + " to " + d.Destination + " again",
 	}
 }
@@ -72,7 +73,8 @@ func missing(d *event.Delivery, source, connection, destination bool) *Hold {
 	if last == 0 {
 		return &Hold{parts[0] + " has left the configuration", "put " + parts[0] + " back"}
 	}
-	return &Hold{strings.Join(parts[:last], ", ") + " and " + parts[last] + " have left the configuration", "restore the configuration"}
+	all := strings.Join(parts[:last], ", ") + " and " + parts[last]
+	return &Hold{all + " have left the configuration", "restore the configuration"}
 }
 
 // Heirs returns the connections on which a replay of d goes: its own, if that still
@@ -86,12 +88,18 @@ func Heirs(cfg *config.Config, r *event.Request, d *event.Delivery) (heirs []*co
 	if c := cfg.Connections[d.Connection]; c != nil && c.Source == source.Name {
 		return []*config.Connection{c}
 	}
-	stranded := (d.State == event.Pending || d.State == event.Dead) && cfg.Destinations[d.Destination] == nil
+	stranded := d.Unfinished() && cfg.Destinations[d.Destination] == nil
 	for _, c := range source.Connections {
-		known := slices.ContainsFunc(r.Routes, func(route event.Route) bool { return route.Connection == c.Name })
-		if !known && (c.Destination == d.Destination || stranded) {
+		if c.Destination == d.Destination || stranded {
 			heirs = append(heirs, c)
 		}
 	}
-	return heirs
+	if len(heirs) == 0 {
+		return nil
+	}
+	known := make(map[string]bool, len(r.Routes))
+	for _, route := range r.Routes {
+		known[route.Connection] = true
+	}
+	return slices.DeleteFunc(heirs, func(c *config.Connection) bool { return known[c.Name] })
 }

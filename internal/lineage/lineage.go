@@ -1,28 +1,21 @@
 // Package lineage carries stored deliveries across changes of the configuration.
-// It keeps in the store which sources were renamed, and the rule that a connection
+// It keeps a record of which sources were renamed, and the rule that a connection
 // had before it was pointed elsewhere, and it says why a delivery cannot go on.
 package lineage
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/route"
-	"holdfast/wal"
 )
-
-const notes wal.Notes = "lineage"
-
-const noteName = "record"
 
 // record is what is stored. Beside the last configuration, it has what has left it and is still referred to.
 type record struct {
@@ -33,38 +26,41 @@ type record struct {
 
 type rule struct {
 	config.Leg
-	Events    []string `json:"events,omitempty"`
-	Filter    string   `json:"filter,omitempty"`
-	Transform string   `json:"transform,omitempty"`
-	OrderBy   string   `json:"order_by,omitempty"`
-	MaxBody   int64    `json:"max_body"`
-	Timeout   int64    `json:"timeout_ns"`
-	Former    bool     `json:"former,omitempty"`
+	Events    []string      `json:"events,omitempty"`
+	Filter    string        `json:"filter,omitempty"`
+	Transform string        `json:"transform,omitempty"`
+	OrderBy   string        `json:"order_by,omitempty"`
+	MaxBody   int64         `json:"max_body"`
+	Timeout   time.Duration `json:"timeout_ns"`
+	Former    bool          `json:"former,omitempty"`
 }
 
-// Follow notes durably how cfg differs from the configuration before it, which may
-// have been another process's, and returns a copy of cfg with its Past. It writes only if they differ.
-func Follow(store *wal.Store, cfg *config.Config, log *slog.Logger) (*config.Config, error) {
-	stored, err := store.Note(notes, noteName)
-	if errors.Is(err, wal.ErrHealing) && store.AwaitHealing(context.Background()) {
-		stored, err = store.Note(notes, noteName)
-	}
-	if err != nil && !errors.Is(err, wal.ErrNotFound) { // it may pass, so the record must not be replaced
-		return nil, fmt.Errorf("reading the record of earlier configurations: %w", err)
-	}
+// Stored is what Follow needs to know of the store.
+type Stored struct {
+	Record  []byte // as Follow last returned it, perhaps to another process; nil at first
+	HashKey []byte
+	Now     time.Time // on the store's clock
+	// Sources and Destinations are the names under which anything is stored.
+	Sources, Destinations map[string]bool
+	// Waiting yields a sample of the requests that have pending deliveries, or held ones alone.
+	Waiting func(onlyHeld bool) iter.Seq[*event.Request]
+}
+
+// Follow works out how cfg differs from the configuration before it. It returns a
+// copy of cfg with its Past, and the record that must be stored before that takes effect.
+func Follow(stored Stored, cfg *config.Config, log *slog.Logger) (*config.Config, []byte, error) {
 	var before record
-	if err == nil && json.Unmarshal(stored, &before) != nil {
+	if stored.Record != nil && json.Unmarshal(stored.Record, &before) != nil {
 		log.Error("the record of earlier configurations is unreadable; deliveries that depend on it are held")
 		before = record{}
 	}
-	used := usedNames(store)
 	next := record{Sources: map[string]traits{}, Renames: before.Renames}
 	for name, source := range cfg.Sources {
-		next.Sources[name] = traitsOf(source, store.HashKey())
+		next.Sources[name] = traitsOf(source, stored.HashKey)
 	}
-	earlier := unrecordedSources(store, cfg, before)
+	earlier := unrecordedSources(stored, cfg, before)
 	maps.Copy(earlier, before.Sources)
-	renamed, now := renames(earlier, next.Sources), store.Now()
+	renamed, now := renames(earlier, next.Sources), stored.Now
 	if n := len(before.Renames); n > 0 && !now.After(before.Renames[n-1].At) {
 		now = before.Renames[n-1].At.Add(time.Microsecond)
 	}
@@ -72,35 +68,29 @@ func Follow(store *wal.Store, cfg *config.Config, log *slog.Logger) (*config.Con
 		if to, ok := renamed[name]; ok {
 			log.Info("a source was renamed; its stored requests follow it", "from", name, "to", to)
 			next.Renames = append(next.Renames, config.Rename{From: name, To: to, At: now})
-		} else if t := earlier[name]; cfg.Sources[name] == nil && (!t.Gone || used.sources[name]) {
+		} else if t := earlier[name]; cfg.Sources[name] == nil && (!t.Gone || stored.Sources[name]) {
 			t.Gone = true
 			next.Sources[name] = t // it may yet come back under another name
 		}
 	}
-	next.Rules = followRules(before.Rules, renamed, cfg, used.destinations)
+	next.Rules = followRules(before.Rules, renamed, cfg, stored.Destinations)
 
-	encoded, err := json.Marshal(next)
-	if err == nil && !bytes.Equal(encoded, stored) {
-		err = store.Update(func(tx *wal.Tx) error {
-			tx.SetNote(notes, noteName, encoded)
-			return nil
-		})
-	}
 	followed := *cfg
 	followed.Past = next.past()
-	return &followed, err
+	encoded, err := json.Marshal(next)
+	return &followed, encoded, err
 }
 
 // followRules returns cfg's rules, and the former ones that a stored delivery, or one now arriving, may need.
-func followRules(before []rule, renamed map[string]string, cfg *config.Config, destinations map[string]bool) (rules []rule) {
+func followRules(before []rule, renamed map[string]string, cfg *config.Config, used map[string]bool) (rules []rule) {
 	seen := map[config.Leg]bool{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Connections)) {
-		c := cfg.Connections[name]
-		s := c.Rule.Spec()
-		rules, seen[c.Leg()] = append(rules, rule{c.Leg(), s.Events, s.Filter, s.Transform, s.OrderBy, s.MaxBody, int64(s.Timeout), false}), true
+		leg, s := cfg.Connections[name].Leg(), cfg.Connections[name].Rule.Spec()
+		rules = append(rules, rule{leg, s.Events, s.Filter, s.Transform, s.OrderBy, s.MaxBody, s.Timeout, false})
+		seen[leg] = true
 	}
 	for _, r := range before {
-		if r.Source = cmp.Or(renamed[r.Source], r.Source); !seen[r.Leg] && (!r.Former || destinations[r.Destination]) {
+		if r.Source = cmp.Or(renamed[r.Source], r.Source); !seen[r.Leg] && (!r.Former || used[r.Destination]) {
 			r.Former, seen[r.Leg] = true, true
 			rules = append(rules, r)
 		}
@@ -114,24 +104,10 @@ func (rec *record) past() config.Past {
 		if r.Former {
 			// One that no longer compiles is kept as nil, which holds its deliveries.
 			past.Rules[r.Leg], _ = route.Compile(route.Spec{
-				Events: r.Events, Filter: r.Filter, Transform: r.Transform, OrderBy: r.OrderBy, MaxBody: r.MaxBody, Timeout: time.Duration(r.Timeout),
+				Events: r.Events, Filter: r.Filter, Transform: r.Transform, OrderBy: r.OrderBy,
+				MaxBody: r.MaxBody, Timeout: r.Timeout,
 			})
 		}
 	}
 	return past
-}
-
-// names are those under which anything is stored.
-type names struct{ sources, destinations map[string]bool }
-
-func usedNames(store *wal.Store) names {
-	used := names{map[string]bool{}, map[string]bool{}}
-	for b := range store.Counts() {
-		if b.Class.RequestState() != 0 {
-			used.sources[b.Name] = true
-		} else if b.Class.DeliveryState() != 0 {
-			used.destinations[b.Name] = true
-		}
-	}
-	return used
 }

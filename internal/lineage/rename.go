@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	"holdfast/internal/config"
-	"holdfast/internal/event"
 	"holdfast/internal/provider"
-	"holdfast/wal"
 )
 
 // traits are what a source is known by, apart from its name. Its address may be a secret, so that too is a fingerprint.
@@ -84,25 +82,18 @@ func renames(before, now map[string]traits) map[string]string {
 }
 
 // unrecordedSources learns from waiting deliveries the traits of sources that left before there was a record.
-func unrecordedSources(store *wal.Store, cfg *config.Config, before record) map[string]traits {
+func unrecordedSources(stored Stored, cfg *config.Config, before record) map[string]traits {
 	found := map[string]traits{}
-	for b := range store.Counts() {
-		if b.Class.DeliveryState() != event.Pending || before.Sources != nil && b.Class != wal.DeliveriesHeld {
+	for r := range stored.Waiting(before.Sources != nil) {
+		renamed := slices.ContainsFunc(before.Renames, func(n config.Rename) bool { return n.From == r.Source })
+		if renamed || cfg.Sources[r.Source] != nil {
 			continue
 		}
-		// What cannot be read here is held with its reason, and looked at again at the next reload.
-		ids, _ := store.Members([]wal.Bucket{b}, wal.Span{}, 256)
-		for _, id := range ids {
-			r, err := store.Request(id.Request)
-			if err != nil || cfg.Sources[r.Source] != nil || slices.ContainsFunc(before.Renames, func(n config.Rename) bool { return n.From == r.Source }) {
-				continue
-			}
-			t := traits{Address: fingerprintAddress(store.HashKey(), r.Path), Secrets: strings.Fields(r.Secret)}
-			for _, route := range r.Routes {
-				t.Connections = append(t.Connections, route.Connection)
-			}
-			found[r.Source] = t
+		t := traits{Address: fingerprintAddress(stored.HashKey, r.Path), Secrets: strings.Fields(r.Secret)}
+		for _, route := range r.Routes {
+			t.Connections = append(t.Connections, route.Connection)
 		}
+		found[r.Source] = t
 	}
 	return found
 }
