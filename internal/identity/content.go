@@ -90,20 +90,12 @@ func digestJSON(v gjson.Result, ignore Paths, depth int) uint64 {
 	}
 	var sum uint64
 	for key, value := range v.ForEach {
-		name := memberName(key)
+		name := payload.MemberName(key)
 		if rest, ignored := ignore.below(name); !ignored {
 			sum += Mix(Texts(name), digestJSON(value, rest, depth+1))
 		}
 	}
 	return Mix(uint64(v.Raw[0]), sum)
-}
-
-// memberName returns an object's key or an array's index.
-func memberName(key gjson.Result) string {
-	if key.Type == gjson.Number {
-		return strconv.Itoa(int(key.Num))
-	}
-	return key.Str
 }
 
 // digestNumber takes 1.50 and 15e-1 alike, and loses no digit as a float would.

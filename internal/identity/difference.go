@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/internal/payload"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -77,7 +79,7 @@ func (d *differ) compare(path []string, a, b gjson.Result, ignore Paths) {
 func members(v gjson.Result) map[string]gjson.Result {
 	all := map[string]gjson.Result{}
 	for key, value := range v.ForEach {
-		name := memberName(key)
+		name := payload.MemberName(key)
 		if _, repeated := all[name]; repeated || len(all) == maxMembers {
 			return nil
 		}

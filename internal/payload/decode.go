@@ -6,7 +6,6 @@ import (
 	"mime"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
@@ -52,10 +51,8 @@ type media struct{ kind, charset, boundary string }
 
 func parseMedia(contentType string) media {
 	switch contentType { // the usual ones, without the cost of parsing
-	case "", "application/json", "application/json; charset=utf-8", "application/json;charset=UTF-8", "application/json; charset=UTF-8":
+	case "", "application/json", "application/json; charset=utf-8":
 		return media{}
-	case formType:
-		return media{kind: formType}
 	}
 	kind, parameters, _ := mime.ParseMediaType(contentType) // what does not parse declares nothing
 	return media{kind, parameters["charset"], parameters["boundary"]}
@@ -63,7 +60,7 @@ func parseMedia(contentType string) media {
 
 // decompress returns the body as it came if it fails.
 func decompress(r *webhook.Request, limit int64) (string, error) {
-	sent := unsafe.String(unsafe.SliceData(r.Body), len(r.Body)) // bodies are never changed
+	sent := asString(r.Body)
 	var codings []string
 	for _, h := range r.Headers {
 		if !h.Is("Content-Encoding") || sent == "" {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"mime/multipart"
 	"strings"
-	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/valyala/fasthttp"
@@ -78,18 +77,18 @@ func SplitQuery(text string) []Field {
 	fields := make([]Field, 0, strings.Count(text, "&")+1)
 	for pair := range strings.SplitSeq(text, "&") {
 		if name, value, _ := strings.Cut(pair, "="); name != "" || value != "" {
-			fields = append(fields, Field{Name: unquote(name), Value: unquote(value)})
+			fields = append(fields, Field{Name: Unescape(name), Value: Unescape(value)})
 		}
 	}
 	return fields
 }
 
-func unquote(text string) string {
+// Unescape decodes a name or value of a form or query. A broken escape stands for itself.
+func Unescape(text string) string {
 	if !strings.Contains(text, "%") && !strings.Contains(text, "+") {
 		return text
 	}
-	plain := fasthttp.AppendUnquotedArg(make([]byte, 0, len(text)), unsafe.Slice(unsafe.StringData(text), len(text)))
-	return unsafe.String(unsafe.SliceData(plain), len(plain))
+	return asString(fasthttp.AppendUnquotedArg(make([]byte, 0, len(text)), asBytes(text)))
 }
 
 func splitParts(data, boundary string) ([]Field, error) {

@@ -2,14 +2,12 @@ package payload
 
 import (
 	"encoding/json"
+	"fmt"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
-
-	"holdfast/internal/webhook"
 )
 
 // valueAt is what Pick must find, by way of encoding/json.
@@ -54,43 +52,29 @@ func FuzzPickAgreesWithEncodingJSON(f *testing.F) {
 	}
 	paths := []Path{{"id"}, {"a", "b"}, {"a", "c", "0", "d"}, {"a"}}
 	f.Fuzz(func(t *testing.T, text string) {
-		p := picker{paths: paths, values: make([]string, len(paths))}
-		valid := json.Valid([]byte(text))
-		if p.valid(text) != valid || new(picker).valid(text) != valid {
+		valid, found := json.Valid([]byte(text)), make([]Found, len(paths))
+		if ValidJSON(text) != valid {
 			t.Fatalf("encoding/json says that valid is %v for %q", valid, text)
 		}
 		if value, _ := DecodeJSON(text); valid && utf8.ValidString(text) {
+			(&Body{JSON: text}).Pick(paths, found)
 			for i, path := range paths {
-				if want := valueAt(value, path); p.values[i] != want {
-					t.Errorf("%v of %s is %q, want %q", path, text, p.values[i], want)
+				want := valueAt(value, path)
+				written, _ := DecodeJSON(text[found[i].Start:found[i].End])
+				if found[i].Text != want || want != "" && valueAt(written, nil) != want {
+					t.Errorf("%v of %s is %+v, want %q", path, text, found[i], want)
 				}
 			}
 		}
 	})
 }
 
-func BenchmarkPick(b *testing.B) {
-	const item = `{"id":"li_1Nv0FGQ9RKHgCVdK","amount":2500,"tags":["a","b"],"description":"Order 1001 (two items)"},`
-	text := `{"id":"evt_1","data":[` + strings.Repeat(item, 19) + `1],"type":"paid"}`
-	r := &webhook.Request{Headers: webhook.Headers{{Name: "Content-Type", Value: "application/json"}}, Body: []byte(text)}
-	paths, values := []Path{{"id"}, {"type"}}, make([]string, 2)
-	for name, pick := range map[string]func() bool{
-		"Pick": func() bool { return Pick(r, paths, values).Err == nil && values[1] == "paid" },
-		"gjson": func() bool {
-			return gjson.Valid(text) && gjson.Get(text, "id").Exists() && gjson.Get(text, "type").Str == "paid"
-		},
-		"encoding/json": func() bool {
-			var event struct{ ID, Type string }
-			return json.Unmarshal(r.Body, &event) == nil && event.Type == "paid"
-		},
-	} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if !pick() {
-					b.Fatal("not found")
-				}
-			}
-		})
+func TestDepthCostsNoStack(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(16 << 20))
+	for _, opening := range []string{"[", `{"a":`} {
+		body := Read(request(strings.Repeat(opening, 1<<20), ""), Limit)
+		if got := fmt.Sprint(body.Err); got != "the body is nested over 10000 levels deep" {
+			t.Errorf("%s: %s", opening, got)
+		}
 	}
 }

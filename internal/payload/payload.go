@@ -7,7 +7,7 @@ package payload
 
 import (
 	"errors"
-	"strings"
+	"unsafe"
 
 	"holdfast/internal/webhook"
 )
@@ -30,7 +30,27 @@ type Body struct {
 
 // Read reads r's body as the first of these that fits: JSON, under any Content-Type;
 // a form whose payload field holds JSON; a form. Decoding makes at most limit bytes.
-func Read(r *webhook.Request, limit int64) Body { return read(r, limit, &picker{}) }
+func Read(r *webhook.Request, limit int64) Body {
+	d, err := decode(r, limit)
+	b := Body{Text: d.text, Err: err}
+	switch {
+	case err != nil:
+	case ValidJSON(b.Text):
+		b.JSON = b.Text
+	case !d.isForm():
+		b.Err = &jsonError{"the body", b.Text}
+	default:
+		b.Fields, b.Err = d.fields(limit)
+		switch inner := only(b.Fields, "payload"); {
+		case !startsLikeJSON(inner):
+		case ValidJSON(inner):
+			b.JSON = inner
+		default:
+			b.Err = &jsonError{"the form's payload field", inner}
+		}
+	}
+	return b
+}
 
 // Fault returns Err, unless the body is merely neither JSON nor a form, and never claimed to be.
 func (b *Body) Fault() error {
@@ -38,29 +58,6 @@ func (b *Body) Fault() error {
 		return nil
 	}
 	return b.Err
-}
-
-// read has p check whatever JSON there is, so that picking values costs no second pass.
-func read(r *webhook.Request, limit int64, p *picker) Body {
-	d, err := decode(r, limit)
-	b := Body{Text: d.text, Err: err}
-	switch {
-	case err != nil:
-	case p.valid(b.Text):
-		b.JSON = b.Text
-	case !d.isForm():
-		b.Err = explainJSON("the body", b.Text)
-	default:
-		b.Fields, b.Err = d.fields(limit)
-		switch inner := only(b.Fields, "payload"); {
-		case !startsLikeJSON(inner):
-		case p.valid(inner):
-			b.JSON = inner
-		default:
-			b.Err = explainJSON("the form's payload field", inner)
-		}
-	}
-	return b
 }
 
 // Value builds the whole body as encoding/json would, with each number a json.Number.
@@ -75,39 +72,6 @@ func (b *Body) Value() (any, error) {
 	return DecodeJSON(b.JSON)
 }
 
-// Path leads to a value, by the keys of objects and the indexes of arrays.
-type Path []string
-
-// MaxPaths is the most paths that Pick takes.
-const MaxPaths = 64
-
-// Pick is Read, and also sets values[i] to the string at paths[i], or to the number there
-// with every digit, or else to "". In a form, a path joined with dots is a field's name.
-func Pick(r *webhook.Request, paths []Path, values []string) Body {
-	return Locate(r, paths, values, nil)
-}
-
-// Span is a part of Body.JSON, from Start up to but not including End.
-type Span struct{ Start, End int }
-
-// Locate is Pick, and also sets spans[i] to where the value at paths[i] is written, of whatever kind, or to zero.
-func Locate(r *webhook.Request, paths []Path, values []string, spans []Span) Body {
-	b := read(r, Limit, &picker{paths, values, spans})
-	if b.JSON == "" {
-		for i, path := range paths {
-			values[i] = b.At(path...)
-		}
-	}
-	return b
-}
-
-// At returns what Pick finds at one path, at the cost of another pass.
-func (b *Body) At(path ...string) string {
-	var value [1]string
-	if b.JSON != "" {
-		(&picker{paths: []Path{path}, values: value[:]}).valid(b.JSON)
-	} else if b.Err == nil {
-		value[0] = only(b.Fields, strings.Join(path, "."))
-	}
-	return value[0]
-}
+// asBytes and asString share memory with their argument, which neither side may then change.
+func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -110,9 +110,14 @@ func TestABombTakesNoMemory(t *testing.T) {
 }
 
 func TestPlainJSONAllocatesNothing(t *testing.T) {
-	r, paths, values := request(event, "application/json; charset=utf-8"), []Path{{"name"}}, make([]string, 1)
-	if n := testing.AllocsPerRun(10, func() { Pick(r, paths, values); Contains(r, "absent") }); n > 0 || values[0] != "Zoë" {
-		t.Errorf("%v allocations, and found %q", n, values)
+	r, name := request(event, "application/json; charset=utf-8"), ""
+	n := testing.AllocsPerRun(10, func() {
+		body := Read(r, Limit)
+		name = body.At("name")
+		Contains(r, "absent")
+	})
+	if n > 0 || name != "Zoë" {
+		t.Errorf("%v allocations, and found %q", n, name)
 	}
 }
 

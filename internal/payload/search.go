@@ -3,6 +3,8 @@ package payload
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"holdfast/internal/webhook"
 )
 
@@ -30,20 +32,24 @@ func textContains(text, wanted string) bool {
 	if compact := strings.ReplaceAll(wanted, `": `, `":`); compact != wanted && textContains(text, compact) {
 		return true
 	}
-	return mayHide(text, wanted) && strings.Contains(unescape(text), wanted)
+	mayHide := strings.Contains(text, `\u`) || strings.Contains(text, `\`) && strings.ContainsAny(wanted, shortEscaped)
+	return mayHide && strings.Contains(withoutEscapes(text), wanted)
 }
 
-// mayHide reports whether one of JSON's escapes in text stands for a character of wanted.
-// Few do, which spares most bodies a copy.
-func mayHide(text, wanted string) bool {
-	if !strings.ContainsAny(wanted, shortEscaped) && !strings.Contains(text, `\u`) {
-		return false
+// shortEscaped are the characters that JSON can escape in two bytes.
+const shortEscaped = "\"\\/\b\f\n\r\t"
+
+// withoutEscapes undoes JSON's escapes in each quoted string of text, which need not be valid JSON.
+func withoutEscapes(text string) string {
+	var plain strings.Builder
+	plain.Grow(len(text))
+	for i := strings.IndexByte(text, '"'); i >= 0; i = strings.IndexByte(text, '"') {
+		quoted := gjson.Parse(text[i:])
+		plain.WriteString(text[:i+1])
+		plain.WriteString(quoted.Str)
+		plain.WriteByte('"')
+		text = text[i+len(quoted.Raw):]
 	}
-	for {
-		_, char, rest, found := cutEscape(text)
-		if !found || strings.ContainsRune(wanted, char) {
-			return found
-		}
-		text = rest
-	}
+	plain.WriteString(text)
+	return plain.String()
 }

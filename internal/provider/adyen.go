@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -16,52 +17,35 @@ const (
 	adyenItem  = "NotificationRequestItem"
 )
 
-// pick walks the object at c and has read consume the value of each of the given
-// keys. It refuses a key that is repeated or differs only in case: the
-// destination's parser might then read another value than the one verified.
-func pick(c *cursor, read func(index int), keys ...string) {
-	var seen uint
-	for more := c.enter('{'); more; more = c.next('}') {
-		found := c.key()
-		switch i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, found) }); {
+// members returns an object's values under the given keys. It refuses a key that is repeated or differs
+// only in case: the destination's parser might then read another value than the one verified.
+func members(object gjson.Result, keys ...string) (values []gjson.Result, ok bool) {
+	values = make([]gjson.Result, len(keys))
+	for key, value := range object.ForEach {
+		switch i := slices.IndexFunc(keys, func(wanted string) bool { return strings.EqualFold(wanted, key.Str) }); {
 		case i < 0:
-			c.skip()
-		case keys[i] != found || seen&(1<<i) != 0:
-			*c = cursor{broken: true}
+		case keys[i] != key.Str || values[i].Exists():
+			return values, false
 		default:
-			seen |= 1 << i
-			read(i)
+			values[i] = value
 		}
 	}
+	return values, true
 }
 
-// readAdyenItem returns the signed string and the signature of the list's element at c.
-func readAdyenItem(c *cursor) (m message, ok bool) {
-	const amount, additionalData = 4, 5
-	m, isObject := message{algorithm: crypto.SHA256}, false
-	var signed [8]string
-	readField := func(i int) {
-		switch i {
-		case amount:
-			pick(c, func(i int) { signed[amount+i] = c.value().String() }, "value", "currency")
-		case additionalData:
-			for more := c.enter('{'); more; more = c.next('}') {
-				if key, raw := c.key(), c.skip(); key == "hmacSignature" && m.signatures == "" {
-					m.signatures = gjson.Parse(raw).Str
-				}
-			}
-		default:
-			signed[i] = c.value().String()
-		}
+// readAdyenItem returns the signed string and the signature of one of the list's elements.
+func readAdyenItem(element gjson.Result) (m message, ok bool) {
+	item, itemOK := members(element, adyenItem)
+	fields, fieldsOK := members(item[0], "pspReference", "originalReference", "merchantAccountCode",
+		"merchantReference", "amount", "eventCode", "success", "additionalData")
+	amount, amountOK := members(fields[4], "value", "currency")
+	var signed []string
+	for _, value := range slices.Concat(fields[:4], amount, fields[5:7]) {
+		signed = append(signed, value.String())
 	}
-	pick(c, func(int) {
-		isObject = c.peek() == '{'
-		// In the order of signing, where the amount takes two places.
-		pick(c, readField, "pspReference", "originalReference", "merchantAccountCode", "merchantReference",
-			"amount", "additionalData", "eventCode", "success")
-	}, adyenItem)
-	m.body = strings.Join(signed[:], ":")
-	return m, isObject && !c.broken
+	m = message{algorithm: crypto.SHA256, body: strings.Join(signed, ":")}
+	m.signatures = fields[7].Get("hmacSignature").Str
+	return m, item[0].IsObject() && itemOK && fieldsOK && amountOK
 }
 
 // verifyItems requires at least one item, and a good signature on each.
@@ -70,30 +54,28 @@ func (s *scheme) verifyItems(req *webhook.Request, keys []*key) proof {
 	if !looksLikeJSON(req.Body) {
 		return found
 	}
-	c, secret, refused := &cursor{rest: asString(req.Body)}, -1, false
-	pick(c, func(int) {
-		for more := c.enter('['); more; more = c.next(']') {
-			m, ok := readAdyenItem(c)
-			switch {
-			case !ok:
-				found = proof{reason: SignatureMalformed}
-			case m.signatures == "":
-				found = proof{reason: SignatureMissing}
-			default:
-				found = s.match(keys, &m)
-			}
-			if refused = found.reason != ""; refused {
-				*c = cursor{} // nothing further can change that
-				return
-			}
-			// Of several secrets in one batch, report the one furthest down the list: it is still in use.
-			secret = max(secret, found.secret)
-		}
-	}, adyenItems)
-	if !refused && (c.broken || c.peek() != 0) {
+	list, ok := members(gjson.Parse(asString(req.Body)), adyenItems)
+	if !ok || !payload.ValidJSON(asString(req.Body)) {
 		return proof{reason: SignatureMalformed}
 	}
-	found.secret = secret
+	if !list[0].IsArray() {
+		return found
+	}
+	for _, element := range list[0].ForEach {
+		m, ok := readAdyenItem(element)
+		switch {
+		case !ok:
+			return proof{reason: SignatureMalformed}
+		case m.signatures == "":
+			return proof{reason: SignatureMissing}
+		}
+		item := s.match(keys, &m)
+		if item.reason != "" {
+			return item
+		}
+		// Of several secrets in one batch, report the one furthest down the list: it is still in use.
+		found = proof{secret: max(found.secret, item.secret)}
+	}
 	return found
 }
 
@@ -105,35 +87,15 @@ func (s *scheme) signItems(out *webhook.Request, k *key) bool {
 	}
 	var signed []byte
 	copied := 0
-	list.ForEach(func(_, element gjson.Result) bool {
-		if m, ok := readAdyenItem(&cursor{rest: element.Raw}); ok {
-			signed = append(signed, out.Body[copied:element.Index]...)
-			signed = append(signed, setJSON(element.Raw, quoteJSON(s.compute(k, &m)), adyenItem, "additionalData", "hmacSignature")...)
+	for _, element := range list.ForEach {
+		if m, ok := readAdyenItem(element); ok {
+			item := withJSON(element.Raw, quoteJSON(s.compute(k, &m)), adyenItem, "additionalData", "hmacSignature")
+			signed = append(append(signed, out.Body[copied:element.Index]...), item...)
 			copied = element.Index + len(element.Raw)
 		}
-		return true
-	})
+	}
 	if copied > 0 {
 		out.Body = append(signed, out.Body[copied:]...)
 	}
 	return copied > 0
-}
-
-// setJSON returns document with the raw value under keys, and every other byte as it was.
-func setJSON(document, raw string, keys ...string) string {
-	if len(keys) == 0 {
-		return raw
-	}
-	if old := gjson.Get(document, gjson.Escape(keys[0])); old.Exists() {
-		return document[:old.Index] + setJSON(old.Raw, raw, keys[1:]...) + document[old.Index+len(old.Raw):]
-	}
-	member := quoteJSON(keys[0]) + ":" + setJSON("", raw, keys[1:]...)
-	space, members, isObject := strings.Cut(document, "{")
-	switch {
-	case !isObject || strings.TrimSpace(space) != "":
-		return "{" + member + "}"
-	case strings.HasPrefix(strings.TrimSpace(members), "}"):
-		return space + "{" + member + members
-	}
-	return space + "{" + member + "," + members
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -70,7 +71,7 @@ func (c *credential) presented(req *webhook.Request) (readings [4]string) {
 	if c.query != "" {
 		// A token pasted into a URL often keeps a "+" that a form would read as a space.
 		raw, _ := rawParam(req.Query, c.query)
-		readings[2], readings[3] = unescape(strings.ReplaceAll(raw, "+", "%2B")), unescape(raw)
+		readings[2], readings[3] = payload.Unescape(strings.ReplaceAll(raw, "+", "%2B")), payload.Unescape(raw)
 	}
 	return readings
 }

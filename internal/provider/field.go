@@ -69,9 +69,57 @@ func (f field) header() string {
 
 // find returns the field's value, which may share memory with req.
 func (f field) find(req *webhook.Request) string {
-	var s scan
-	s.read(req, f)
-	return s.find(f, req)
+	var body reading
+	body.read(req, f)
+	return body.find(f, req)
+}
+
+// maxPaths is the most paths in the body that one source reads.
+const maxPaths = 8 + maxCuts
+
+// reading is a body, and what several fields have in it.
+type reading struct {
+	payload.Body
+	places [maxPaths]*place
+	found  [maxPaths]payload.Found // at each of the places
+}
+
+// read leaves the body alone unless a field is in it. It may decompress, so req must be authentic.
+func (body *reading) read(req *webhook.Request, fields ...field) {
+	var paths [maxPaths]payload.Path
+	count, needed := 0, false
+	for _, f := range fields {
+		for i := range f {
+			needed = needed || f[i].header == ""
+			if f[i].keys != nil {
+				body.places[count], paths[count] = &f[i], f[i].keys
+				count++
+			}
+		}
+	}
+	if needed {
+		body.Body = payload.Read(req, payload.Limit)
+		body.Pick(paths[:count], body.found[:count])
+	}
+}
+
+// find returns the value of one of the fields that were read. It may share memory with req.
+func (body *reading) find(f field, req *webhook.Request) string {
+	for i := range f {
+		var value string
+		switch p := &f[i]; {
+		case p.header != "":
+			value = req.Headers.Get(p.header)
+		case p.find != nil:
+			value = p.find(body.Body)
+		default:
+			value = body.found[slices.Index(body.places[:], p)].Text
+		}
+		if value != "" {
+			return value
+		}
+	}
+	return ""
 }
 
 // label returns a copy of text that is short enough to store and show.
@@ -89,7 +137,5 @@ func label(text string) string {
 // hashedKey returns a dedupe key of bounded length that no event ID can equal.
 func hashedKey(kind, text string) string {
 	sum := sha256.Sum256(asBytes(text))
-	var digits [32]byte
-	hex.Encode(digits[:], sum[:len(digits)/2])
-	return "\x00" + kind + ":" + string(digits[:])
+	return "\x00" + kind + ":" + hex.EncodeToString(sum[:16])
 }

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"crypto"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -86,11 +85,6 @@ func refineZoom(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 	tokenAlone := scheme{template: template{{kind: partBody}}}
 	encrypted := tokenAlone.compute(v.keys[verdict.Secret], &message{algorithm: crypto.SHA256, body: token})
 	return handshake(verdict, jsonAnswer(`{"plainToken":`+quoteJSON(token)+`,"encryptedToken":"`+encrypted+`"}`))
-}
-
-func quoteJSON(text string) string {
-	quoted, _ := json.Marshal(text) // cannot fail for a string
-	return string(quoted)
 }
 
 // refineDiscord serves two products whose "type" numbers overlap: webhook

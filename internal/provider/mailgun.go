@@ -2,7 +2,6 @@ package provider
 
 import (
 	"bytes"
-	"cmp"
 	"crypto"
 	"crypto/rand"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -29,7 +29,7 @@ const (
 func readMailgun(req *webhook.Request) message {
 	switch {
 	case looksLikeJSON(req.Body):
-		return readMailgunJSON(&cursor{rest: asString(req.Body)})
+		return readMailgunJSON(jsonValue(req.Body, "signature"))
 	case isForm(req):
 		form := asString(req.Body)
 		return message{timestamp: param(form, "timestamp"), id: param(form, "token"), signatures: param(form, "signature")}
@@ -37,30 +37,11 @@ func readMailgun(req *webhook.Request) message {
 	return readMailgunParts(req)
 }
 
-func readMailgunJSON(c *cursor) message {
-	var m message
-	for more := c.enter('{'); more; more = c.next('}') {
-		if c.key() != "signature" {
-			c.skip()
-			continue
-		}
-		var parent string
-		for more := c.enter('{'); more; more = c.next('}') {
-			switch key, value := c.key(), scalarText(c.value()); key {
-			case "timestamp":
-				m.timestamp = cmp.Or(m.timestamp, value)
-			case "token":
-				m.id = cmp.Or(m.id, value)
-			case "signature":
-				m.signatures = cmp.Or(m.signatures, value)
-			case "parent-signature":
-				parent = cmp.Or(parent, value)
-			}
-		}
-		if parent != "" {
-			m.signatures += " " + parent
-		}
-		break
+func readMailgunJSON(signature gjson.Result) message {
+	text := func(key string) string { return payload.Scalar(signature.Get(key)) }
+	m := message{timestamp: text("timestamp"), id: text("token"), signatures: text("signature")}
+	if parent := text("parent-signature"); parent != "" {
+		m.signatures += " " + parent
 	}
 	return m
 }
@@ -96,7 +77,7 @@ func mailgunKeys(req *webhook.Request) []string {
 }
 
 // mailgunDay returns the day within which Mailgun's own event ID is unique.
-func (v *Verifier) mailgunDay(req *webhook.Request, body *scan) uint64 {
+func (v *Verifier) mailgunDay(req *webhook.Request, body *reading) uint64 {
 	// The event's own time comes first, as a retry may be signed on the next day.
 	seconds := gjson.Parse(body.find(v.eventTime, req)).Int()
 	if seconds <= 0 {
@@ -113,7 +94,7 @@ func (s *scheme) signMailgun(req *webhook.Request, k *key, now time.Time) {
 		if isForm(req) {
 			body = withParam(body, member[0], member[1])
 		} else if isJSONObject(req.Body) {
-			body = setJSON(body, quoteJSON(member[1]), "signature", member[0])
+			body = withJSON(body, quoteJSON(member[1]), "signature", member[0])
 		}
 	}
 	req.Body = []byte(body)

@@ -33,7 +33,7 @@ func coverGitea(req *webhook.Request, m message) (message, Reason) {
 	if count != 1 {
 		return m, SignatureMalformed
 	}
-	m.body = unescape(escaped)
+	m.body = payload.Unescape(escaped)
 	return m, ""
 }
 

@@ -98,9 +98,9 @@ func (v *Verifier) sampleBody(body, id, eventType string) []byte {
 	body = cmp.Or(body, "{}")
 	id = quoteJSON(id)
 	if body[0] == '{' {
-		body = setJSON(body, id, "holdfast_test")
+		body = withJSON(body, id, "holdfast_test")
 		if !v.YieldsEventType() {
-			body = setJSON(body, quoteJSON(eventType), "type")
+			body = withJSON(body, quoteJSON(eventType), "type")
 		}
 	}
 	switch v.name {
@@ -110,14 +110,14 @@ func (v *Verifier) sampleBody(body, id, eventType string) []byte {
 		}
 	case providerTelegram:
 		// Real updates count up from below 2³¹, so these numbers make none of them a duplicate.
-		id, body = strconv.FormatInt(1<<40+mathrand.Int64N(1<<50), 10), setJSON("", "{}", eventType)
+		id, body = strconv.FormatInt(1<<40+mathrand.Int64N(1<<50), 10), withJSON("", "{}", eventType)
 	}
 	for _, p := range v.sampleProfiles() {
 		if len(p.eventType) > 0 && p.eventType[0].keys != nil {
-			body = setJSON(body, quoteJSON(eventType), p.eventType[0].keys...)
+			body = withJSON(body, quoteJSON(eventType), p.eventType[0].keys...)
 		}
 		if len(p.eventID) > 0 && p.eventID[0].keys != nil {
-			body = setJSON(body, id, p.eventID[0].keys...)
+			body = withJSON(body, id, p.eventID[0].keys...)
 		}
 	}
 	return []byte(body)
@@ -143,12 +143,8 @@ func (v *Verifier) signSample(req *webhook.Request, k *key, id string, now time.
 	case s.itemized && s.signItems(req, k):
 	default:
 		if s.bodyTimestamp != nil && isJSONObject(req.Body) {
-			req.Body = []byte(setJSON(string(req.Body), s.timeFormat.format(now), s.bodyTimestamp[0].keys...))
+			req.Body = []byte(withJSON(string(req.Body), s.timeFormat.format(now), s.bodyTimestamp[0].keys...))
 		}
 		s.sign(req, k, v.signedURL(req), id, now)
 	}
-}
-
-func isJSONObject(body []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) && json.Valid(body)
 }

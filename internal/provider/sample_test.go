@@ -28,7 +28,8 @@ func TestSamples(t *testing.T) {
 			const file = "{\"mine\": 1.0}\n"
 			req = must(v.Sample("/in/x", []byte(file), "", arrival))
 			signedInBody := p.provider == "mailgun" || p.provider == "linear"
-			if v.Verify(req, arrival).Outcome != Event || !strings.HasSuffix(string(req.Body), file[1:]) || !signedInBody && string(req.Body) != file {
+			kept := string(req.Body) == file || signedInBody && strings.HasPrefix(string(req.Body), `{"mine": 1.0,`)
+			if v.Verify(req, arrival).Outcome != Event || !kept {
 				t.Errorf("a file became %s", req)
 			}
 		})

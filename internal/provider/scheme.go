@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -60,7 +61,7 @@ type message struct {
 	algorithm                        crypto.Hash
 	method, url, id, timestamp, body string
 	signatures                       string
-	buffer                           *formBuffer // behind body, where cover has made that
+	fields                           []payload.Field // whose names and values are signed in place of the body
 }
 
 // names are the spellings of one header, the usual one first.
@@ -152,7 +153,6 @@ func (s *scheme) verify(req *webhook.Request, keys []*key, url string) proof {
 			return proof{reason: reason}
 		}
 	}
-	defer m.release()
 	found := s.match(keys, &m)
 	if found.reason == SignatureMismatch && s.otherURLs != nil {
 		for _, m.url = range s.otherURLs(url) {
@@ -238,7 +238,6 @@ func (s *scheme) sign(out *webhook.Request, k *key, url, newID string, now time.
 	for _, other := range further {
 		value += s.separator + s.prefix + s.compute(other, &m)
 	}
-	m.release()
 	if s.timestampEntry != "" {
 		value = s.timestampEntry + m.timestamp + s.separator + value
 	}

@@ -72,6 +72,10 @@ func (t template) write(w io.Writer, m *message) {
 		case partLiteral:
 		case partBody:
 			text = m.body
+			for _, f := range m.fields {
+				_, _ = w.Write(asBytes(f.Name))
+				_, _ = w.Write(asBytes(f.Value))
+			}
 		case partTimestamp:
 			text = m.timestamp
 		case partID:

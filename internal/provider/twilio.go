@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"crypto"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -19,18 +19,6 @@ const (
 	// maxTwilioFields bounds the sorting that a stranger can ask for. Twilio sends a few dozen.
 	maxTwilioFields = 10_000
 )
-
-// formBuffer has room for the fields of all but the largest forms.
-type formBuffer [8 << 10]byte
-
-var formBuffers = sync.Pool{New: func() any { return new(formBuffer) }}
-
-// release ends the use of m's body.
-func (m *message) release() {
-	if m.buffer != nil {
-		formBuffers.Put(m.buffer)
-	}
-}
 
 // coverTwilio picks the algorithm, and replaces the body with what Twilio signs
 // after the URL: a form's sorted fields, or nothing.
@@ -50,11 +38,10 @@ func coverTwilio(req *webhook.Request, m message) (message, Reason) {
 			return m, SignatureMismatch
 		}
 	case m.body == "":
-	case !isForm(req) || len(m.body) >= maxTwilioFields && strings.Count(m.body, "&") >= maxTwilioFields:
+	case !isForm(req) || strings.Count(m.body, "&") >= maxTwilioFields:
 		return m, SignatureMalformed
 	default:
-		m.buffer = formBuffers.Get().(*formBuffer)
-		m.body = asString(appendSortedFields(m.buffer[:0], m.body))
+		m.body, m.fields = "", sortedFields(m.body)
 	}
 	return m, ""
 }
@@ -64,48 +51,13 @@ func hashBody(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-type formField struct{ name, value string }
-
-// appendSortedFields joins names and values in order of name. A repeated name has its distinct values in order.
-func appendSortedFields(joined []byte, form string) []byte {
-	// Integers sort several times as fast as names. Each is the start of a name, then the field's index.
-	const indexBits = 16 // enough for maxParams
-	fields, order := make([]formField, 0, 48), make([]uint64, 0, 48)
-	for name, raw := range params(form) {
-		var start [8]byte
-		copy(start[:8-indexBits/8], name)
-		order = append(order, binary.BigEndian.Uint64(start[:])|uint64(len(fields)))
-		fields = append(fields, formField{name, raw})
-	}
-	slices.Sort(order)
-	joined = slices.Grow(joined, len(form))
-	for alike := make([]formField, 0, 8); len(order) > 0; order, alike = order[len(alike):], alike[:0] {
-		for _, entry := range order {
-			if entry>>indexBits != order[0]>>indexBits {
-				break
-			}
-			alike = append(alike, fields[uint16(entry)])
-		}
-		if len(alike) == 1 {
-			joined = appendUnescaped(append(joined, alike[0].name...), alike[0].value)
-		} else {
-			joined = appendAlikeFields(joined, alike)
-		}
-	}
-	return joined
-}
-
-func appendAlikeFields(joined []byte, fields []formField) []byte {
-	for i := range fields {
-		fields[i].value = unescape(fields[i].value)
-	}
-	slices.SortFunc(fields, func(a, b formField) int {
-		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.value, b.value))
+// sortedFields returns a form's fields in order of name. A repeated name has its distinct values in order.
+func sortedFields(form string) []payload.Field {
+	fields := payload.SplitQuery(form)
+	slices.SortFunc(fields, func(a, b payload.Field) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Value, b.Value))
 	})
-	for _, f := range slices.Compact(fields) {
-		joined = append(append(joined, f.name...), f.value...)
-	}
-	return joined
+	return slices.Compact(fields)
 }
 
 // twilioURLs lists what Twilio's own SDK also tries: the URL with its port
@@ -123,7 +75,7 @@ func twilioURLs(full string) []string {
 	path, query, _ := strings.Cut(after, "?")
 	var pairs []string
 	for name, raw := range params(query) {
-		pairs = append(pairs, escapeLikeNode(name)+"="+escapeLikeNode(unescape(raw)))
+		pairs = append(pairs, escapeLikeNode(name)+"="+escapeLikeNode(payload.Unescape(raw)))
 	}
 	if escaped := strings.Join(pairs, "&"); escaped != query {
 		urls = append(urls, before+host+path+"?"+escaped, before+otherHost+path+"?"+escaped)

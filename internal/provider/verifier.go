@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/identity"
 	"holdfast/internal/webhook"
 )
 
@@ -75,7 +74,7 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 	if v.scheme != nil {
 		stamp = v.scheme.bodyTimestamp
 	}
-	var body scan
+	var body reading
 	v.readEvent(&body, req, stamp)
 	if stamp != nil {
 		// A missing timestamp counts as the oldest there is, so any window refuses it.
@@ -132,67 +131,12 @@ func (v *Verifier) window(age time.Duration) time.Duration {
 
 func reject(reason Reason) Verdict { return Verdict{Reason: reason, Secret: -1} }
 
-func (v *Verifier) accept(req *webhook.Request, secret int) Verdict {
-	var body scan
-	v.readEvent(&body, req, nil)
-	return v.describe(req, &proof{secret: secret}, &body)
-}
-
-// describe names the event in an authentic request, and says how to answer it.
-func (v *Verifier) describe(req *webhook.Request, found *proof, body *scan) Verdict {
-	id := body.find(v.eventID, req)
-	verdict := Verdict{
-		Outcome:   Event,
-		Secret:    found.secret,
-		EventID:   label(id),
-		EventType: label(body.find(v.eventType, req)),
-		Answer:    v.answer,
-	}
-	if verdict.Answer.Status == 0 {
-		verdict.Answer.Status = http.StatusOK
-	}
-	if id != "" {
-		verdict.Identity = v.identityOf(id, verdict.EventID, req, body)
-	} else if body.body.Err != nil && v.scheme != nil && !v.bare {
-		verdict.Identity = v.identityAsSigned(req)
-	}
-	if v.oneTimeTokens {
-		verdict.DedupeKeys = mailgunKeys(req)
-	}
-	if v.lateRetries > 0 { // the event's ID is not signed, so a replay could come with another
-		verdict.DedupeKeys = []string{hashedKey("body", asString(req.Body))}
-	}
-	if v.refine != nil {
-		return v.refine(v, req, verdict)
-	}
-	return verdict
-}
-
-func (v *Verifier) identityOf(id, labelled string, req *webhook.Request, body *scan) identity.Event {
-	event := identity.Event{Key: labelled, Marks: v.marks(req, body), Judge: v}
-	if len(id) > maxLabel || id[0] == 0 {
-		event.Key = hashedKey("id", id)
-	}
-	return event
-}
-
-// identityAsSigned reads an unreadable body without the headers that describe it. No signature
-// covers those, so a captured request could otherwise pass for a new one under a false encoding.
-func (v *Verifier) identityAsSigned(req *webhook.Request) (event identity.Event) {
-	bare := *req
-	bare.Headers = slices.DeleteFunc(slices.Clone(req.Headers), func(h webhook.Header) bool {
-		return h.Is(contentType) || h.Is("Content-Encoding")
-	})
-	var body scan
-	v.readEvent(&body, &bare, nil)
-	if id := body.find(v.eventID, &bare); id != "" {
-		event = v.identityOf(id, label(id), &bare, &body)
-		event.Tentative = true
-	}
-	return event
-}
-
 // baseURL returns a public URL as providers sign it, ready for a path to be appended.
 func baseURL(publicURL string) string {
 	return strings.TrimSuffix(withoutUserinfo(publicURL), "/")
+}
+
+// TakesToken reports whether a request can pass by presenting one of the secrets itself.
+func (v *Verifier) TakesToken() bool {
+	return slices.ContainsFunc(v.keys, func(k *key) bool { return k.kind == bareToken })
 }

@@ -98,12 +98,12 @@ func (v *Verifier) setRepeats(o Options) error {
 }
 
 // readEvent reads all that describe needs, and more if asked.
-func (v *Verifier) readEvent(body *scan, req *webhook.Request, more field) {
+func (v *Verifier) readEvent(body *reading, req *webhook.Request, more field) {
 	body.read(req, v.cuts, v.eventID, v.eventType, v.eventTime, v.copies, more)
 }
 
 // marks costs a hash of the body, and no reading beyond the one that found the ID.
-func (v *Verifier) marks(req *webhook.Request, body *scan) identity.Marks {
+func (v *Verifier) marks(req *webhook.Request, body *reading) identity.Marks {
 	copies := v.digestPlaces(v.copies, req, body)
 	if v.oneTimeTokens && v.eventID[0].path == mailgunIDPath {
 		copies = identity.Mix(copies, v.mailgunDay(req, body))
@@ -115,7 +115,7 @@ func (v *Verifier) marks(req *webhook.Request, body *scan) identity.Marks {
 	}
 }
 
-func (v *Verifier) digestPlaces(f field, req *webhook.Request, body *scan) (digest uint64) {
+func (v *Verifier) digestPlaces(f field, req *webhook.Request, body *reading) (digest uint64) {
 	for i := range f {
 		digest = identity.Mix(digest, identity.Texts(body.find(f[i:i+1], req)))
 	}
@@ -123,7 +123,7 @@ func (v *Verifier) digestPlaces(f field, req *webhook.Request, body *scan) (dige
 }
 
 // digestNamesInBody keeps the type and the copy in a digest, even if dedupe_ignore covers them.
-func (v *Verifier) digestNamesInBody(body *scan) uint64 {
+func (v *Verifier) digestNamesInBody(body *reading) uint64 {
 	if len(v.changing) == 0 {
 		return 0
 	}
@@ -131,18 +131,18 @@ func (v *Verifier) digestNamesInBody(body *scan) uint64 {
 	return identity.Mix(v.digestPlaces(v.eventType, &noHeaders, body), v.digestPlaces(v.copies, &noHeaders, body))
 }
 
-func (v *Verifier) digestBytes(req *webhook.Request, body *scan) uint64 {
+func (v *Verifier) digestBytes(req *webhook.Request, body *reading) uint64 {
 	if len(req.Body) == 0 {
 		stored := webhook.Request{Query: req.Query}
 		v.RemoveCredential(&stored)
 		return xxhash.Sum64String(stored.Query)
 	}
-	text := body.body.JSON
-	if text == "" || len(body.body.Fields) > 1 { // not read, or not all in the JSON
+	text := body.JSON
+	if text == "" || len(body.Fields) > 1 { // not read, or not all in the JSON
 		return xxhash.Sum64(req.Body)
 	}
-	cuts := body.spans[:len(v.cuts)] // readEvent has put them first
-	slices.SortFunc(cuts, func(a, b payload.Span) int { return a.Start - b.Start })
+	cuts := body.found[:len(v.cuts)] // readEvent has put them first
+	slices.SortFunc(cuts, func(a, b payload.Found) int { return a.Start - b.Start })
 	var digest uint64
 	from := 0
 	for _, cut := range cuts {
@@ -181,7 +181,7 @@ type wholeEvent struct {
 }
 
 func (v *Verifier) readWhole(req *webhook.Request) wholeEvent {
-	var body scan
+	var body reading
 	v.readEvent(&body, req, v.lateCopies)
 	e := wholeEvent{v.marks(req, &body), identity.Read(req, v.changing), v.digestPlaces(v.lateCopies, req, &body)}
 	e.Content = identity.Mix(e.content.Digest(), identity.Mix(v.digestNamesInBody(&body), e.lateCopy))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
 )
 
@@ -65,7 +66,7 @@ func (s spellings) foundIn(text string) bool {
 // throughEscapes reports whether test holds for text as it is, or under any layer of percent-encoding.
 func throughEscapes(text string, test func(string) bool) bool {
 	for layer := 0; !test(text); layer++ {
-		decoded := unescape(text)
+		decoded := payload.Unescape(text)
 		if decoded == text || layer == maxEscapings {
 			return false
 		}
