@@ -4,15 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
 )
 
-// usualMemory is what any expression may take at once. Those that need more start again, one at a time.
+// usualMemory is what an expression may take while others run beside it.
 const usualMemory = 48 << 20
 
-var largeMemory = make(chan struct{}, 1)
+// aloneTurn is taken by a task that runs again, since it lacked memory or a processor among the others.
+var aloneTurn = make(chan struct{}, 1)
 
 // maxMemory includes the input, which as values takes up to thirty times its size as text.
 func (r *Rule) maxMemory() int64 { return 16 * r.maxResult() }
@@ -45,21 +47,15 @@ func (r *Rule) DecideSome(ctx context.Context, inputs []Input) ([]Outcome, error
 	if !r.HasExpressions() {
 		return make([]Outcome, len(inputs)), nil
 	}
-	j := &job{Spec: r.spec, Tasks: make([]task, len(inputs)), Time: r.spec.Timeout, Memory: usualMemory}
-	for i, in := range inputs {
-		j.Tasks[i] = r.task(in)
-	}
+	j := r.newJob(inputs)
 	got, err := runTwice(ctx, j)
-	if over := got.Overrun; over != nil && over.Memory && len(got.Outcomes) == 0 {
-		select {
-		case largeMemory <- struct{}{}:
-			defer func() { <-largeMemory }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	// A task after the first is left for the caller's next call, so that the outcomes before it need not wait.
+	if over := got.Overrun; over != nil && over.Limit != ofProcessorTime && len(got.Outcomes) == 0 {
+		j.Tasks, j.Memory = j.Tasks[:1], r.maxMemory()
+		if over.Limit == ofMemory {
+			j.ProcessorTime -= over.Spent / 2 // so both runs together stay well within twice the limit
 		}
-		// Both runs together stay well within twice the limit.
-		j = &job{Spec: r.spec, Tasks: j.Tasks[:1], Time: j.Time - over.Spent/2, Memory: r.maxMemory()}
-		got, err = runTwice(ctx, j)
+		got, err = runAlone(ctx, j)
 	}
 	fail := func(setting, message string) ([]Outcome, error) {
 		return append(got.Outcomes, Outcome{Failure: &Error{setting, message}}), nil
@@ -69,12 +65,43 @@ func (r *Rule) DecideSome(ctx context.Context, inputs []Input) ([]Outcome, error
 		return fail(got.Setting, "jq crashed on this request, as it does when it asks for more memory than there is")
 	case err != nil:
 		return nil, err
-	case over != nil && !over.Memory:
+	case over != nil && over.Limit == ofProcessorTime:
 		return fail(over.Setting, fmt.Sprintf("ran for longer than the time limit of %s", r.spec.Timeout))
-	case over != nil && j.Memory > usualMemory:
+	case over != nil && j.alone():
 		return fail(over.Setting, fmt.Sprintf("took over %s of memory", phrase.Size(j.Memory)))
 	}
 	return got.Outcomes, nil
+}
+
+func (r *Rule) newJob(inputs []Input) *job {
+	timeout := min(r.spec.Timeout, math.MaxInt64/2)
+	// The wall time leaves a margin in which to notice it, so that the run is over within twice the limit.
+	j := &job{Spec: r.spec, ProcessorTime: timeout, WallTime: 2*timeout - timeout/5, Memory: usualMemory}
+	j.Tasks = make([]task, len(inputs))
+	for i, in := range inputs {
+		j.Tasks[i] = r.task(in)
+	}
+	return j
+}
+
+func (j *job) alone() bool { return j.Memory > usualMemory }
+
+// runAlone runs j in turn with others like it, until it ends or passes a limit that is its own fault.
+//
+// If it lacks a processor even then, the machine is busy with something else, and may always be (as under a
+// container's CPU quota). So each further run gets twice the wall time, or its connection could wait for ever.
+func runAlone(ctx context.Context, j *job) (reply, error) {
+	for ; ; j.WallTime *= 2 {
+		select {
+		case aloneTurn <- struct{}{}:
+		case <-ctx.Done():
+			return reply{}, ctx.Err()
+		}
+		got, err := runTwice(ctx, j)
+		if <-aloneTurn; got.Overrun == nil || got.Overrun.Limit != ofWallTime {
+			return got, err
+		}
+	}
 }
 
 // runTwice gives a job a second chance if its process is lost, traced to tell which task is to blame, if any.
@@ -92,7 +119,7 @@ func runTwice(ctx context.Context, j *job) (reply, error) {
 	case len(got.Outcomes) > 0:
 		return reply{Outcomes: got.Outcomes}, nil
 	case errors.Is(err, errTooLarge) && got.Setting != "":
-		return reply{Overrun: &overrun{Setting: got.Setting, Memory: true}}, nil
+		return reply{Overrun: &overrun{Setting: got.Setting, Limit: ofMemory}}, nil
 	}
 	return got, err
 }

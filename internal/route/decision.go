@@ -18,7 +18,7 @@ type Spec struct {
 	Transform string
 	OrderBy   string
 	MaxBody   int64         // the largest body, as sent and as decoded, that jq may read
-	Timeout   time.Duration // of processor time, for all of one request's expressions
+	Timeout   time.Duration // for all of one request's expressions
 }
 
 // Input is what jq sees.

@@ -7,22 +7,11 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
 
 const forever = `0 | until(false; .)`
-
-// childrenTime is the processor time of the processes that have ended.
-func childrenTime(t *testing.T) time.Duration {
-	EndIdleProcesses()
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage); err != nil {
-		t.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
 
 func TestOneLongStepIsStopped(t *testing.T) {
 	const limit = 500 * time.Millisecond
@@ -35,16 +24,40 @@ func TestOneLongStepIsStopped(t *testing.T) {
 		`.body | gsub("a"; "b")`:      `"` + strings.Repeat("aé"+strings.Repeat(" ", 12), 31_000) + `"`,
 		`.body - (.body | map(-1-.))`: `[` + numbers.String() + `0]`,
 	} {
-		// What starting and reading cost is no part of the limit.
-		start := childrenTime(t)
-		outcome(t, mustCompile(t, Spec{Filter: `.body`}), request(body))
-		before := childrenTime(t)
-		got := outcome(t, mustCompile(t, Spec{Filter: filter, Timeout: limit}), request(body))
-		took := childrenTime(t) - before - (before - start)
-		if got != "dead: filter: ran for longer than the time limit of 500ms" || took > 2*limit && !raceDetector() { // which slows a process's start and end
-			t.Errorf("%s gives %.100s after %v", filter, got, took)
+		rule := mustCompile(t, Spec{Filter: filter, Timeout: limit})
+		got, err := processes.run(t.Context(), rule.newJob([]Input{request(body)}), false)
+		if over := got.Overrun; err != nil || over == nil || over.Spent > 2*limit {
+			t.Errorf("%s gives %+v, %v", filter, over, err)
 		}
-		t.Log(filter, took)
+	}
+}
+
+func TestWallTimeStopsARunButIsNoVerdict(t *testing.T) {
+	rule := mustCompile(t, Spec{Filter: forever, Timeout: time.Hour})
+	j := rule.newJob([]Input{request("")})
+	if j.WallTime <= time.Hour || j.WallTime >= 2*time.Hour {
+		t.Errorf("a run may last %v", j.WallTime)
+	}
+	j.WallTime = 50 * time.Millisecond // as if it got next to no processor
+	if got, err := processes.run(t.Context(), j, false); err != nil || got.Overrun == nil || got.Overrun.Limit != ofWallTime {
+		t.Errorf("got %+v, %v", got, err)
+	}
+
+	// However little of its limit each run allows, the innocent finish and runaways die.
+	starved := func(spec Spec) reply {
+		j := mustCompile(t, spec).newJob([]Input{request("")})
+		j.WallTime = 10 * time.Millisecond
+		got, err := runAlone(t.Context(), j)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return got
+	}
+	if got := starved(Spec{Filter: `last(range(1000000))`, Timeout: time.Hour}); len(got.Outcomes) != 1 || got.Outcomes[0] != (Outcome{}) {
+		t.Errorf("the innocent one gives %+v", got)
+	}
+	if got := starved(Spec{Filter: forever, Timeout: 100 * time.Millisecond}); got.Overrun == nil || got.Overrun.Limit != ofProcessorTime {
+		t.Errorf("the runaway gives %+v", got)
 	}
 }
 

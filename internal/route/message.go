@@ -4,14 +4,15 @@ import "time"
 
 // protocol changes with the messages, which cross as gob. Where the binary is
 // found by its path, a process that starts after an upgrade is of another version.
-const protocol = 2
+const protocol = 3
 
 // job asks a jq process to run one rule on some requests.
 type job struct {
-	Spec   Spec
-	Tasks  []task
-	Time   time.Duration // for each task
-	Memory int64
+	Spec  Spec
+	Tasks []task
+	// Each task's limits.
+	ProcessorTime, WallTime time.Duration
+	Memory                  int64
 	// Traced has the process report before each expression, so that its sudden end can be placed.
 	Traced bool
 }
@@ -33,6 +34,15 @@ type reply struct {
 // overrun is a task that was stopped at a limit.
 type overrun struct {
 	Setting string
-	Memory  bool // or else time
-	Spent   time.Duration
+	Limit   limit
+	Spent   time.Duration // of processor time
 }
+
+// limit is what a task can run out of.
+type limit uint8
+
+const (
+	ofProcessorTime limit = iota
+	ofWallTime            // with processor time to spare, so the machine is to blame
+	ofMemory
+)

@@ -54,7 +54,7 @@ func (p *pool) run(ctx context.Context, j *job, fresh bool) (got reply, err erro
 			return got, err
 		}
 	}
-	if got, err = c.run(ctx, j); err != nil || got.Overrun != nil || j.Memory > usualMemory {
+	if got, err = c.run(ctx, j); err != nil || got.Overrun != nil || j.alone() {
 		return got, c.end(err)
 	}
 	p.keep(c)

@@ -102,7 +102,7 @@ func (c *process) run(ctx context.Context, j *job) (got reply, err error) {
 func (c *process) oversee(ctx context.Context, j *job) error {
 	const overhead = 32 << 20 // of Go's runtime, and of an emulator
 	// Looks are counted instead of time, so that a pause of the whole machine counts as one.
-	patience := time.Minute/lookEvery + 20*(j.Time/lookEvery)
+	patience := time.Minute/lookEvery + 10*(j.WallTime/lookEvery)
 	for ; patience > 0 && ctx.Err() == nil; patience-- {
 		if c.privateMemory() > j.Memory+overhead {
 			return errTooLarge

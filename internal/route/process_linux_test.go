@@ -26,6 +26,13 @@ func procFile(pid int, name string) string {
 	return string(text)
 }
 
+func userTicks(pid int) (ticks int) {
+	if stat := strings.Fields(procFile(pid, "stat")); len(stat) > 13 {
+		ticks, _ = strconv.Atoi(stat[13])
+	}
+	return ticks
+}
+
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for end := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
@@ -77,13 +84,9 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 			t.Fatal(err)
 		}
 		pid := idleProcess(t).Pid
-		userTicks := func() int {
-			ticks, _ := strconv.Atoi(strings.Fields(procFile(pid, "stat"))[13])
-			return ticks
-		}
-		idle := userTicks()
+		idle := userTicks(pid)
 		runForever(t, 1)
-		await(t, "the job", func() bool { return userTicks() > idle+3 })
+		await(t, "the job", func() bool { return userTicks(pid) > idle+3 })
 		fmt.Println(pid)
 		time.Sleep(time.Minute)
 		return

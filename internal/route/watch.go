@@ -13,7 +13,6 @@ import (
 const lookEvery = 5 * time.Millisecond
 
 // watch ends its jq process when a task passes a limit, wherever in jq it is, and first tells the gateway why.
-// It counts processor time, so that a busy or suspended machine costs an expression nothing.
 type watch struct {
 	parent int
 	wake   chan struct{}
@@ -22,10 +21,12 @@ type watch struct {
 	replies  *gob.Encoder
 	job      *job // nil between jobs
 	outcomes []Outcome
-	setting  string // "" between tasks
-	timed    bool   // the task is in an expression
-	seen     bool   // it was so at the last look too
-	spent    time.Duration
+	setting  string        // "" between tasks
+	timed    bool          // the task is in an expression
+	seen     bool          // it was so at the last look too
+	spent    time.Duration // the task's processor time in expressions
+	elapsed  time.Duration // and its wall time, up to since
+	since    time.Time
 }
 
 func newWatch(replies *gob.Encoder) *watch {
@@ -67,13 +68,23 @@ func (w *watch) enter(setting string, timed bool) {
 		w.send(reply{Setting: setting, Outcomes: w.outcomes})
 		w.outcomes = nil
 	}
+	w.countElapsed()
 	w.setting, w.timed, w.seen = setting, timed, false
 }
 
 func (w *watch) finish(o Outcome) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.outcomes, w.setting, w.timed, w.spent = append(w.outcomes, o), "", false, 0
+	w.outcomes, w.setting, w.timed = append(w.outcomes, o), "", false
+	w.spent, w.elapsed = 0, 0
+}
+
+func (w *watch) countElapsed() {
+	now := time.Now()
+	if w.timed {
+		w.elapsed += now.Sub(w.since)
+	}
+	w.since = now
 }
 
 func (w *watch) end() {
@@ -95,14 +106,23 @@ func (w *watch) look(used time.Duration) bool {
 	}
 	if w.timed && w.seen {
 		// A virtual machine may book its own pause as processor time.
-		w.spent += min(used, max(w.job.Time/2, 10*lookEvery))
+		w.spent += min(used, max(w.job.ProcessorTime/2, 10*lookEvery))
 	}
 	w.seen = true
-	if late := w.spent > w.job.Time; late || memoryInUse() > w.job.Memory {
-		w.send(reply{Outcomes: w.outcomes, Overrun: &overrun{Setting: w.setting, Memory: !late, Spent: w.spent}})
-		syscall.Exit(0)
+	switch w.countElapsed(); {
+	case w.spent > w.job.ProcessorTime:
+		w.stop(ofProcessorTime)
+	case memoryInUse() > w.job.Memory:
+		w.stop(ofMemory)
+	case w.elapsed > w.job.WallTime:
+		w.stop(ofWallTime)
 	}
 	return true
+}
+
+func (w *watch) stop(passed limit) {
+	w.send(reply{Outcomes: w.outcomes, Overrun: &overrun{Setting: w.setting, Limit: passed, Spent: w.spent}})
+	syscall.Exit(0)
 }
 
 func processorTime() time.Duration {
