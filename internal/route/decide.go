@@ -118,7 +118,7 @@ func runTwice(ctx context.Context, j *job) (reply, error) {
 		return reply{}, ctx.Err()
 	case len(got.Outcomes) > 0:
 		return reply{Outcomes: got.Outcomes}, nil
-	case errors.Is(err, errTooLarge) && got.Setting != "":
+	case errors.Is(err, errNoRoom), errors.Is(err, errTooLarge) && got.Setting != "":
 		return reply{Overrun: &overrun{Setting: got.Setting, Limit: ofMemory}}, nil
 	}
 	return got, err

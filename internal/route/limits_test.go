@@ -108,9 +108,9 @@ func TestAnOverrunCostsOnlyItsOwnRequest(t *testing.T) {
 	}
 }
 
-// runForever keeps n processes busy until the test ends, which must not pass for the rule's fault.
-func runForever(t *testing.T, n int) {
-	rule, ended := mustCompile(t, Spec{Filter: forever, Timeout: time.Hour}), make(chan error)
+// startEndless runs a filter n times until the test ends, which must not pass for the rule's fault.
+func startEndless(t *testing.T, filter string, n int) {
+	rule, ended := mustCompile(t, Spec{Filter: filter, Timeout: time.Hour}), make(chan error)
 	for range n {
 		go func() {
 			_, err := rule.Decide(t.Context(), request(""))
@@ -122,6 +122,11 @@ func runForever(t *testing.T, n int) {
 			}
 		})
 	}
+}
+
+// runForever returns once n processes are busy.
+func runForever(t *testing.T, n int) {
+	startEndless(t, forever, n)
 	for len(processes.all) < n {
 		time.Sleep(time.Millisecond)
 	}

@@ -17,17 +17,32 @@ const (
 	slowAfter      = 50 * time.Millisecond
 	// idleLife is how long a process waits for another job.
 	idleLife = 10 * time.Second
+
+	// allMemory bounds the processes' memory together. The job that runs alone
+	// may take it all, so the others have leastMemory between them in any case.
+	allMemory   = 128 << 20
+	leastMemory = 32 << 20
 )
 
 // pool keeps the jq processes. Its times are real ones, as it paces real work.
 type pool struct {
 	quick, all chan struct{} // a place for each job under way
 
-	mu   sync.Mutex
-	idle []*process // the last used is taken first, so that any surplus expires
+	mu     sync.Mutex
+	idle   []*process         // the last used is taken first, so that any surplus expires
+	memory map[*process]usage // as last seen
 }
 
-var processes = pool{quick: make(chan struct{}, quickProcesses), all: make(chan struct{}, maxProcesses)}
+type usage struct {
+	bytes int64
+	alone bool
+}
+
+var processes = pool{
+	quick:  make(chan struct{}, quickProcesses),
+	all:    make(chan struct{}, maxProcesses),
+	memory: map[*process]usage{},
+}
 
 // run has a process do j: a new one if fresh, or if none is idle.
 func (p *pool) run(ctx context.Context, j *job, fresh bool) (got reply, err error) {
@@ -61,6 +76,41 @@ func (p *pool) run(ctx context.Context, j *job, fresh bool) (got reply, err erro
 	return got, nil
 }
 
+// hasRoom notes what c takes, and reports whether it may go on. The smallest
+// processes get the room first, so that a hog cannot displace an ordinary job.
+func (p *pool) hasRoom(c *process, now usage) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.ended {
+		return true
+	}
+	p.memory[c] = now
+	room, all, upToThis := int64(allMemory), int64(0), int64(0)
+	for _, other := range p.memory {
+		if other.alone {
+			room = max(room-other.bytes, leastMemory)
+		} else if all += other.bytes; other.bytes <= now.bytes {
+			upToThis += other.bytes
+		}
+	}
+	if all > room && len(p.idle) > 0 {
+		go EndIdleProcesses()
+		return true
+	}
+	if !now.alone && upToThis > room {
+		delete(p.memory, c)
+		return false
+	}
+	return true
+}
+
+func (p *pool) forget(c *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.ended = true
+	delete(p.memory, c)
+}
+
 func (p *pool) take() (c *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -89,7 +139,7 @@ func (p *pool) keep(c *process) {
 	})
 }
 
-// EndIdleProcesses is for a program about to exit. They would end anyway, but as orphans.
+// EndIdleProcesses frees their memory. A program calls it before it exits, or they would end as orphans.
 func EndIdleProcesses() {
 	for c := processes.take(); c != nil; c = processes.take() {
 		_ = c.end(nil)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -18,6 +19,7 @@ const processFlag = "--jq-process"
 var (
 	errCrashed  = errors.New("the jq process crashed")
 	errTooLarge = errors.New("the jq process took too much memory")
+	errNoRoom   = errors.New("the jq processes took too much memory together")
 	errSilent   = errors.New("the jq process did not answer")
 	errVersion  = errors.New("the jq process is of another version; restart Holdfast")
 )
@@ -28,6 +30,7 @@ type process struct {
 	jobs    *gob.Encoder
 	replies *gob.Decoder
 	expiry  *time.Timer // while idle
+	ended   bool        // guarded by the pool's lock
 }
 
 func startProcess() (c *process, err error) {
@@ -97,15 +100,17 @@ func (c *process) run(ctx context.Context, j *job) (got reply, err error) {
 	return got, err
 }
 
-// oversee looks for what the process's own watch cannot see, and returns a reason to kill it. The watch
-// gets no turn during one long copy, such as fills a huge string, nor while the process is suspended.
+// oversee looks for what the process's own watch cannot see, and returns a reason to kill it. The watch knows
+// nothing of other processes, and gets no turn during one long copy, or while the process is suspended.
 func (c *process) oversee(ctx context.Context, j *job) error {
 	const overhead = 32 << 20 // of Go's runtime, and of an emulator
 	// Looks are counted instead of time, so that a pause of the whole machine counts as one.
 	patience := time.Minute/lookEvery + 10*(j.WallTime/lookEvery)
 	for ; patience > 0 && ctx.Err() == nil; patience-- {
-		if c.privateMemory() > j.Memory+overhead {
+		if used := c.privateMemory(); used > j.Memory+overhead {
 			return errTooLarge
+		} else if !processes.hasRoom(c, usage{used, j.alone()}) {
+			return errNoRoom
 		}
 		time.Sleep(lookEvery)
 	}
@@ -125,8 +130,9 @@ func (c *process) end(err error) error {
 	const fatalError = 2 // the exit status that Go gives one
 	_ = c.cmd.Process.Kill()
 	exit := c.cmd.Wait()
+	processes.forget(c)
 	switch {
-	case err == nil || errors.Is(err, errTooLarge) || errors.Is(err, errSilent) || errors.Is(err, errVersion):
+	case slices.Contains([]error{nil, errTooLarge, errNoRoom, errSilent, errVersion}, err):
 		return err
 	case c.cmd.ProcessState.ExitCode() == fatalError:
 		return errCrashed

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -116,4 +117,41 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 		stat := procFile(pid, "stat")
 		return stat == "" || strings.Contains(stat, ") Z ")
 	})
+}
+
+// Each hog stays under usualMemory, but together they would take twice allMemory.
+func TestMemoryIsBoundedAcrossProcesses(t *testing.T) {
+	const hogs, hog = 8, `("x" * 30000000) as $kept | `
+	EndIdleProcesses()
+	t.Run("that never end", func(t *testing.T) {
+		startEndless(t, hog+forever+` | $kept`, hogs)
+		await(t, "some to make way", func() bool { return len(aloneTurn) == 1 && childrenMemory() <= allMemory })
+		if got := outcome(t, mustCompile(t, Spec{Transform: `.body`}), request(`1`)); got != "sends 1" {
+			t.Errorf("an ordinary expression %s", got)
+		}
+	})
+	t.Run("that all get their turn", func(t *testing.T) {
+		rule := mustCompile(t, Spec{Transform: hog + `last(range(300000)) | $kept | utf8bytelength`, Timeout: time.Hour})
+		var all sync.WaitGroup
+		for range hogs {
+			all.Go(func() {
+				if got := outcome(t, rule, request("")); got != "sends 30000000" {
+					t.Error(got)
+				}
+			})
+		}
+		all.Wait()
+	})
+}
+
+// childrenMemory asks the system, and not the pool.
+func childrenMemory() (sum int64) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name())
+		if stat := strings.Fields(procFile(pid, "stat")); len(stat) > 3 && stat[3] == strconv.Itoa(os.Getpid()) {
+			sum += (&process{cmd: &exec.Cmd{Process: &os.Process{Pid: pid}}}).privateMemory()
+		}
+	}
+	return sum
 }
