@@ -129,7 +129,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 		}
 	}
 	tx.putRequest(r, tx.finishBody(r, *e.lastChunk))
-	tx.store.noteArrival(r)
+	tx.store.time.NoteArrival(r.ReceivedAt, r.ID.Time())
 	if r.State == event.Accepted || r.State == event.Conflicting {
 		tx.store.head.events++
 	}

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"holdfast/internal/event"
+	"holdfast/wal/internal/engine"
 )
 
 func noPreparation(*Tx) error { return nil }
@@ -77,7 +78,7 @@ func TestCheckpointNeverStays(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	expectNone := func(when string) {
 		t.Helper()
-		if left, _ := filepath.Glob(filepath.Join(g.dir, backupFolder, "*")); len(left) > 0 {
+		if left, _ := filepath.Glob(filepath.Join(g.engine.Dir, backupFolder, "*")); len(left) > 0 {
 			t.Fatalf("%v is left after %s", left, when)
 		}
 	}
@@ -89,8 +90,8 @@ func TestCheckpointNeverStays(t *testing.T) {
 		t.Fatalf("Backup returned %v", err)
 	}
 	expectNone("a cancelled backup")
-	g.ok(errors.Join(g.db.Checkpoint(filepath.Join(g.dir, backupFolder, "crashed")), g.Close()))
-	newRig(t, Options{Dir: g.dir})
+	g.ok(errors.Join(os.MkdirAll(filepath.Join(g.engine.Dir, backupFolder, "crashed", "more"), 0o700), g.Close()))
+	newRig(t, Options{Dir: g.engine.Dir})
 	expectNone("a restart")
 }
 
@@ -141,7 +142,7 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 	} {
 		parent := t.TempDir()
 		verified, restored := VerifyBackup(bytes.NewReader(bad)), Restore(bytes.NewReader(bad), filepath.Join(parent, "data"), noPreparation)
-		if left, _ := os.ReadDir(parent); !errors.Is(verified, ErrBadBackup) || !errors.Is(restored, ErrBadBackup) || len(left) > 0 {
+		if left, _ := os.ReadDir(parent); !errors.Is(verified, engine.ErrBadBackup) || !errors.Is(restored, engine.ErrBadBackup) || len(left) > 0 {
 			t.Errorf("%s: VerifyBackup returned %v and Restore %v, leaving %v", name, verified, restored, left)
 		}
 	}
@@ -155,11 +156,11 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 func TestRestoreNeedsAnEmptyFolder(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	archive := g.backup()
-	if err := Restore(bytes.NewReader(archive), g.dir, noPreparation); !errors.Is(err, ErrInUse) {
+	if err := Restore(bytes.NewReader(archive), g.engine.Dir, noPreparation); !errors.Is(err, engine.ErrInUse) {
 		t.Fatalf("into a folder in use: %v", err)
 	}
 	g.ok(g.Close())
-	if err := Restore(bytes.NewReader(archive), g.dir, noPreparation); err == nil || !strings.Contains(err.Error(), "not empty") {
+	if err := Restore(bytes.NewReader(archive), g.engine.Dir, noPreparation); err == nil || !strings.Contains(err.Error(), "not empty") {
 		t.Fatalf("into a folder with a store: %v", err)
 	}
 	mount := t.TempDir()

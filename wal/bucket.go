@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"holdfast/internal/event"
 )
@@ -136,9 +135,6 @@ type tallies struct {
 
 	mu        sync.Mutex
 	committed map[string]map[Bucket]tally // by name
-
-	stopped atomic.Pointer[map[string]error] // see StopSources
-	limits  atomic.Pointer[map[string]int64] // see LimitBacklogs
 }
 
 type workingTally struct {

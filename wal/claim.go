@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"holdfast/internal/event"
 	"holdfast/internal/identity"
 )
@@ -91,39 +89,19 @@ func overflowKeys(k key, c claim) []key {
 	return keys
 }
 
-// eventLookup reads the event index for one group, through one iterator.
-type eventLookup struct {
-	it      *pebble.Iterator
-	claimed map[string][]claim // in this group, and so not yet in it
-}
-
 // claims returns the claims under k, newest first.
 func (tx *Tx) claims(k key) ([]claim, error) {
-	if tx.store.filters.rulesOut(k) {
+	if tx.filters.rulesOut(k) {
 		return nil, nil
 	}
-	l := &tx.events
-	if claims, ok := l.claimed[string(k)]; ok {
+	if claims, ok := tx.claimed[string(k)]; ok {
 		return claims, nil
 	}
-	if l.it == nil {
-		low := newKey(spaceEvent)
-		// Only an iterator consults the last level's filters.
-		it, err := tx.store.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: low.end(), UseL6Filters: true})
-		if err != nil {
-			return nil, err
-		}
-		l.it = it
-	}
-	if !l.it.SeekPrefixGE(k) {
-		if err := readError(l.it.Error()); !errors.Is(err, ErrHealing) {
-			return nil, err
-		}
+	value, err := tx.batch.Lookup(k)
+	if errors.Is(err, ErrHealing) {
 		return nil, errClaimsHealing
-	}
-	value, err := l.it.ValueAndErr()
-	if err != nil {
-		return nil, err
+	} else if err != nil {
+		return nil, unlessNotFound(err)
 	}
 	return decodeClaims(value)
 }
@@ -141,33 +119,25 @@ func (tx *Tx) claimList(text, source string) (list claimList, err error) {
 }
 
 func (tx *Tx) addClaim(list claimList, c claim) {
-	if tx.events.claimed == nil {
-		tx.events.claimed = map[string][]claim{}
-	}
 	kept := min(len(list.claims), maxClaims-1)
 	for _, old := range list.claims[kept:] {
 		for _, k := range overflowKeys(list.key, old) {
-			tx.events.claimed[string(k)] = []claim{old}
+			tx.claimed[string(k)] = []claim{old}
 		}
 	}
-	tx.events.claimed[string(list.key)] = slices.Concat([]claim{c}, list.claims[:kept])
+	tx.claimed[string(list.key)] = slices.Concat([]claim{c}, list.claims[:kept])
 	tx.filterClaim(list.key) // which covers the overflow keys, as they start with the same hash
 }
 
 // writeClaims comes last in a group. Scattered among the requests, these keys
 // would cost each of those its shortcut into the memtable.
 func (tx *Tx) writeClaims() {
-	l := &tx.events
-	for k, claims := range l.claimed {
+	for k, claims := range tx.claimed {
 		e := tx.encoder()
 		e.claims(claims)
 		tx.set(key(k), *e)
 	}
-	if l.it != nil {
-		_ = l.it.Close() // its errors went to the look-ups
-		l.it = nil
-	}
-	clear(l.claimed)
+	clear(tx.claimed)
 }
 
 // ByEventID returns the requests that claimed a provider's event ID, on any

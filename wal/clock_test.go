@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
@@ -35,9 +37,12 @@ func TestStoreOfFormat1WithItsClockAYearAhead(t *testing.T) {
 	old.time(ahead)
 	old.id(r.ID.Next())
 	old.duration(aYear)
-	if err := errors.Join(err, s.db.Set(headKey(), old, nil), s.db.Delete(timelineKey(), nil), s.fs.Remove(s.witnessPath())); err != nil {
+	if err := errors.Join(err, s.Close(), s.engine.FS.Remove("/data/"+witnessFile)); err != nil {
 		t.Fatal(err)
 	}
+	editClosed(t, disk.FS(), "/data", func(db *pebble.DB) error {
+		return errors.Join(db.Set(headKey(), old, nil), db.Delete(timelineKey(), nil))
+	})
 
 	c.Advance(time.Hour)
 	if s, err = Open(Options{Dir: "/data", FS: disk.PowerCut(nil).FS(), Clock: c}); err != nil {
@@ -102,9 +107,9 @@ func TestNothingAgesFasterThanTimePasses(t *testing.T) {
 			}
 			c.Advance(time.Second)
 			for i, m := range moments {
-				age, passed := s.Age(m.store), c.Uptime()-m.uptime
-				if age > passed || age <= 0 || s.cutoff(age).Before(m.store) || !s.cutoff(age+time.Millisecond).Before(m.store) {
-					t.Fatalf("seed %d: moment %d of %d is %v old after %v, with a cutoff %v off", seed, i, len(moments), age, passed, s.cutoff(age).Sub(m.store))
+				age, passed := s.time.Age(m.store, s.Now()), c.Uptime()-m.uptime
+				if age > passed || age <= 0 || s.time.Cutoff(age).Before(m.store) || !s.time.Cutoff(age+time.Millisecond).Before(m.store) {
+					t.Fatalf("seed %d: moment %d of %d is %v old after %v, with a cutoff %v off", seed, i, len(moments), age, passed, s.time.Cutoff(age).Sub(m.store))
 				}
 			}
 		}
@@ -122,11 +127,11 @@ func TestRestoredStoreHasNotShrunk(t *testing.T) {
 	g.fill("later", 2, 10)
 	g.ok(g.Close())
 	for _, name := range []string{storeFolder, backupFolder} {
-		g.ok(os.RemoveAll(filepath.Join(g.dir, name)))
+		g.ok(os.RemoveAll(filepath.Join(g.engine.Dir, name)))
 	}
-	g.ok(Restore(strings.NewReader(backup.String()), g.dir, func(*Tx) error { return nil }))
+	g.ok(Restore(strings.NewReader(backup.String()), g.engine.Dir, func(*Tx) error { return nil }))
 	for range 2 {
-		g = newRig(t, Options{Dir: g.dir})
+		g = newRig(t, Options{Dir: g.engine.Dir})
 		if lost := g.Shrinkages(); len(lost) > 0 {
 			t.Fatalf("%+v", lost)
 		}

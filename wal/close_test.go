@@ -28,7 +28,7 @@ func TestCloseWaitsForReadsAndRefusesLaterOnes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t, Options{})
 			id := g.add("one", []byte("body")).ID
-			g.ok(g.db.Flush())
+			g.ok(g.engine.Flush())
 			closed := make(chan error, 1)
 			g.ok(read(g, id, func() {
 				go func() { closed <- g.Close() }()

@@ -2,15 +2,11 @@ package wal
 
 import (
 	"encoding/binary"
-	"errors"
 	"time"
 
 	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 )
-
-// ErrDamaged marks stored data that cannot be read.
-var ErrDamaged = errors.New("the store is damaged")
 
 // encoder appends a record's fields: varints, and text behind its length.
 type encoder []byte

@@ -10,10 +10,39 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"holdfast/wal/internal/engine"
+
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+// The names in a data folder are documented.
+const (
+	storeFolder, backupFolder, restoreFolder, repairFolder = "store", "backup.tmp", "restore.tmp", "repair.tmp"
+	damagedFolder, witnessFile, sumsEntry                  = "damaged", "witness", "SHA256SUMS"
+	tableSuffix, logSuffix                                 = ".sst", ".log"
+)
+
+func (g *rig) compact() error {
+	g.engine.Upkeep.Lock()
+	defer g.engine.Upkeep.Unlock()
+	return g.engine.Reclaim(g.t.Context(), engine.Range{Start: key{0}, End: key{0xff}})
+}
+
+// editClosed opens a store behind Holdfast's back.
+func editClosed(t *testing.T, files FS, dir string, edit func(*pebble.DB) error) {
+	t.Helper()
+	db, err := pebble.Open(filepath.Join(dir, storeFolder), &pebble.Options{FS: files, DisableAutomaticCompactions: true})
+	if err == nil {
+		err = errors.Join(edit(db), db.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // storeFiles lists the files of dir's store that match pattern, oldest first.
 func storeFiles(t *testing.T, dir, pattern string) []string {
@@ -44,10 +73,29 @@ func fingerprint(t *testing.T, dir string) map[string][32]byte {
 
 func flipMiddle(data []byte) []byte { data[len(data)/2] ^= 0xff; return data }
 
-// closeUnflushed leaves the WAL as a crash does.
-func (g *rig) closeUnflushed() {
-	g.started.Store(false)
-	g.ok(g.Close())
+// fullAtTheEnd is the real disk, which says that it has no room for a flush once full is set.
+type fullAtTheEnd struct {
+	FS
+	full atomic.Bool
+}
+
+func (f *fullAtTheEnd) GetDiskUsage(path string) (vfs.DiskUsage, error) {
+	usage, err := f.FS.GetDiskUsage(path)
+	if f.full.Load() {
+		usage.AvailBytes = 0
+	}
+	return usage, err
+}
+
+// crash runs a store in dir, and leaves its WAL and its witness as a crash after the last fsync does.
+func crash(t *testing.T, dir string, before func(*rig)) {
+	files := &fullAtTheEnd{FS: vfs.Default}
+	g := newRig(t, Options{Dir: dir, FS: files})
+	before(g)
+	path := filepath.Join(dir, witnessFile)
+	witness, err := os.ReadFile(path)
+	files.full.Store(true)
+	g.ok(errors.Join(err, g.Close(), os.WriteFile(path, witness, 0o600)))
 }
 
 // closedStore has requests in tables and in a WAL.
@@ -55,15 +103,15 @@ func closedStore(t *testing.T) string {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	for _, name := range []string{"a", "b", "c"} {
 		g.fill(name, 20, 4000)
-		g.ok(g.db.Flush())
+		g.ok(g.engine.Flush())
 	}
 	g.ok(g.Close())
-	g = newRig(t, Options{Dir: g.dir})
-	for i := range 40 {
-		g.fill(fmt.Sprint("logged", i), 1, 4000)
-	}
-	g.closeUnflushed()
-	return g.dir
+	crash(t, g.engine.Dir, func(g *rig) {
+		for i := range 40 {
+			g.fill(fmt.Sprint("logged", i), 1, 4000)
+		}
+	})
+	return g.engine.Dir
 }
 
 func TestDamagedStoreIsRefusedAndLeftAloneUntilRepaired(t *testing.T) {
@@ -116,24 +164,18 @@ func TestDamagedStoreIsRefusedAndLeftAloneUntilRepaired(t *testing.T) {
 func TestLostManifestEditIsNoticed(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	g.ok(g.Close())
-	g = newRig(t, Options{Dir: g.dir})
-	g.ok(errors.Join(g.db.Compact(t.Context(), key{0}, key{0xff}, false), g.Close()))
-	g = newRig(t, Options{Dir: g.dir})
-	g.add("evt", nil)
-	g.closeUnflushed()
+	g = newRig(t, Options{Dir: g.engine.Dir})
+	g.ok(errors.Join(g.compact(), g.Close()))
+	crash(t, g.engine.Dir, func(g *rig) { g.add("evt", nil) })
 	// Recovery's flush is now the last edit, and its WAL is gone.
-	options := g.options(0)
-	options.Lock, options.DisableAutomaticCompactions = nil, true
-	db, err := pebble.Open(g.storeDir(), options)
-	g.ok(err)
-	g.ok(db.Close())
-	logs := storeFiles(t, g.dir, "*.log")
+	editClosed(t, vfs.Default, g.engine.Dir, func(*pebble.DB) error { return nil })
+	logs := storeFiles(t, g.engine.Dir, "*.log")
 	for _, old := range logs[:len(logs)-1] { // Pebble may close before it has deleted them
 		g.ok(os.Remove(old))
 	}
-	manifests := storeFiles(t, g.dir, "MANIFEST-*")
+	manifests := storeFiles(t, g.engine.Dir, "MANIFEST-*")
 	rewrite(t, manifests[len(manifests)-1], func(data []byte) []byte { return data[:len(data)-5] })
-	if _, err := Open(Options{Dir: g.dir}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "is incomplete") {
+	if _, err := Open(Options{Dir: g.engine.Dir}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "is incomplete") {
 		t.Fatalf("Open returned %v", err)
 	}
 }
@@ -142,11 +184,11 @@ func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	g.ok(g.Update(func(tx *Tx) error { tx.set(formatKey(), []byte("999")); return nil }))
 	g.ok(g.Close())
-	before := fingerprint(t, g.dir)
-	if _, err := Open(Options{Dir: g.dir}); !errors.Is(err, errNewerFormat) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "format 999") {
+	before := fingerprint(t, g.engine.Dir)
+	if _, err := Open(Options{Dir: g.engine.Dir}); !errors.Is(err, engine.ErrNewerFormat) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "format 999") {
 		t.Fatalf("Open returned %v", err)
 	}
-	if !maps.Equal(before, fingerprint(t, g.dir)) {
+	if !maps.Equal(before, fingerprint(t, g.engine.Dir)) {
 		t.Fatal("the store was altered")
 	}
 }
@@ -154,14 +196,14 @@ func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 func TestSecondProcessIsRefused(t *testing.T) {
 	const variable = "HOLDFAST_TEST_OPEN"
 	if dir := os.Getenv(variable); dir != "" {
-		if _, err := Open(Options{Dir: dir}); !errors.Is(err, ErrInUse) {
+		if _, err := Open(Options{Dir: dir}); !errors.Is(err, engine.ErrInUse) {
 			t.Fatalf("Open returned %v", err)
 		}
 		return
 	}
 	g := newRig(t, Options{Dir: t.TempDir()})
 	second := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	second.Env = append(os.Environ(), variable+"="+g.dir)
+	second.Env = append(os.Environ(), variable+"="+g.engine.Dir)
 	if out, err := second.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

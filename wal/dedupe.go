@@ -66,7 +66,7 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 }
 
 func (tx *Tx) inWindow(a *Admission) func(claim) bool {
-	return func(c claim) bool { return tx.store.time.timeline.Load().age(c.id.Time(), tx.now) < a.DedupeWindow }
+	return func(c claim) bool { return tx.store.time.Age(c.id.Time(), tx.now) < a.DedupeWindow }
 }
 
 // earlierClaims returns the list that e's claim to text would join, and the claims that e may match, newest first.
@@ -189,9 +189,9 @@ func (s *Store) compareWith(id event.ID, e *pendingEntry) (identity.Comparison, 
 	if err != nil {
 		return identity.Comparison{}, err
 	}
-	if earlier.BodySize > chunkSize { // outside the budget for arriving bodies, so one at a time
-		s.largeComparison.Lock()
-		defer s.largeComparison.Unlock()
+	if earlier.BodySize > chunkSize {
+		s.intake.comparing.Lock()
+		defer s.intake.comparing.Unlock()
 	}
 	if earlier, err = s.Load(id, nil); err != nil {
 		return identity.Comparison{}, err

@@ -1,9 +1,12 @@
 package wal
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"sync/atomic"
+
+	"holdfast/wal/internal/engine"
 )
 
 const (
@@ -47,12 +50,12 @@ func (f *eventFilters) rulesOut(k key) bool {
 
 // filterClaim adds a key that this group stores. The first claim starts a scan, so an idle store pays nothing.
 func (tx *Tx) filterClaim(k key) {
-	s, f := tx.store, &tx.store.filters
+	s, f := tx.store, &tx.filters
 	if f.claims%refillFilterAfter == 0 && f.filling == nil {
 		filling := new(eventFilter)
 		f.filling, f.claims = filling, 0
 		// Once this group is committed, every key is in the store or has been added below.
-		tx.After(func() { s.helpers.Go(func() { s.fillFilter(filling) }) })
+		tx.After(func() { s.engine.Go(func(context.Context) { s.fillFilter(filling) }) })
 	}
 	f.claims++
 	for _, filter := range [...]*eventFilter{f.complete, f.filling} {
@@ -67,20 +70,20 @@ func (s *Store) fillFilter(filter *eventFilter) {
 	for from := newKey(spaceEvent); from != nil && err == nil; {
 		from, err = s.fillFilterSlice(filter, from)
 	}
-	if err != nil && !errors.Is(err, errClosed) {
-		s.log.Warn("cannot scan the event index, so deduplication is slower", "error", err)
+	if err != nil && !errors.Is(err, engine.ErrClosed) {
+		s.engine.Log.Warn("cannot scan the event index, so deduplication is slower", "error", err)
 	}
-	s.Post(false, func(*Tx) {
-		if s.filters.filling = nil; err == nil {
-			s.filters.complete = filter
+	s.Post(false, func(tx *Tx) {
+		if tx.filters.filling = nil; err == nil {
+			tx.filters.complete = filter
 		}
 	})
 }
 
 // fillFilterSlice returns where to go on, or nil at the end.
 func (s *Store) fillFilterSlice(filter *eventFilter, from key) (key, error) {
-	if s.closing.Load() {
-		return nil, errClosed
+	if s.engine.Closing() {
+		return nil, engine.ErrClosed
 	}
 	n := 0
 	for row, err := range s.scan(from, newKey(spaceEvent).end(), false) {

@@ -24,7 +24,7 @@ func TestWriteFixture(t *testing.T) {
 		t.Skip("needs -write-fixture")
 	}
 	g := newRig(t, Options{Dir: t.TempDir()})
-	g.boot = 1
+	g.tx.boot = 1
 	add := func(eventID string, edits ...func(*event.Request)) *event.Request {
 		g.clock.Advance(time.Second)
 		return g.add(eventID, []byte("body of "+eventID), edits...)
@@ -72,11 +72,11 @@ func TestWriteFixture(t *testing.T) {
 	}
 	g.edit(add("held"), func(_ *Tx, d *event.Delivery) error { d.Stage = event.Held; return nil })
 	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "flushed", []byte("1")); return nil }))
-	g.ok(g.db.Flush())
+	g.ok(g.engine.Flush())
 
 	// From here on only the WAL has it.
 	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "logged", []byte("2")); return nil }))
 	add("logged")
 	g.ok(errors.Join(os.RemoveAll(fixtureDir), os.MkdirAll(fixtureDir, 0o750)))
-	g.ok(g.db.Checkpoint(filepath.Join(fixtureDir, storeFolder)))
+	g.ok(os.CopyFS(filepath.Join(fixtureDir, storeFolder), os.DirFS(filepath.Join(g.engine.Dir, storeFolder))))
 }

@@ -5,15 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/wal/internal/engine"
 )
 
 func rigOn(t *testing.T, disk *disktest.Disk) *rig {
@@ -23,12 +24,17 @@ func rigOn(t *testing.T, disk *disktest.Disk) *rig {
 // spoilText flips a bit of the first table that holds text.
 func (g *rig) spoilText(disk *disktest.Disk, text []byte) {
 	g.t.Helper()
-	tables, err := g.tables()
+	names, err := disk.FS().List("/data/store")
 	g.ok(err)
-	for _, t := range tables {
-		path := g.fs.PathJoin(g.storeDir(), t.name)
-		data, err := readFile(g.fs, path)
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if !strings.HasSuffix(name, tableSuffix) {
+			continue
+		}
+		path := "/data/store/" + name
+		file, err := disk.FS().Open(path)
 		g.ok(err)
+		data, err := io.ReadAll(file)
+		g.ok(errors.Join(err, file.Close()))
 		if i := bytes.Index(data, text); i >= 0 {
 			g.ok(disk.Flip(path, int64(i), 1))
 			return
@@ -44,9 +50,9 @@ func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*event.Request) {
 	var requests []*event.Request
 	for i := range 100 {
 		g.clock.Advance(time.Second)
-		requests = append(requests, g.add(fmt.Sprintf("evt-%d.", i), randomBytes(2000)))
+		requests = append(requests, g.add(fmt.Sprintf("evt-%d.", i), engine.RandomBytes(2000)))
 	}
-	g.ok(g.db.Flush())
+	g.ok(g.engine.Flush())
 	g.spoilText(disk, []byte("evt-50."))
 	return g, disk, requests
 }
@@ -81,12 +87,12 @@ func TestDamageCostsOneBlock(t *testing.T) {
 	if _, err := g.Load(requests[50].ID, nil); !errors.Is(err, ErrHealing) {
 		t.Fatalf("Load returned %v", err)
 	}
-	g.ok(g.awaitHealed(t.Context()))
+	g.ok(g.engine.AwaitHealed(t.Context()))
 	g.checkHole(requests)
 	if again, repeat := g.add("evt-50.", nil), g.add("evt-1.", nil); again.State != event.Accepted || repeat.State != event.Duplicate {
 		t.Errorf("a lost event sent again is %s, and a kept one %s", again.State, repeat.State)
 	}
-	if kept, _ := g.fs.List("/data/" + damagedFolder); len(kept) != 1 {
+	if kept, _ := g.engine.FS.List("/data/" + damagedFolder); len(kept) != 1 {
 		t.Errorf("the evidence is %v", kept)
 	}
 }
@@ -109,14 +115,14 @@ func TestHealingSurvivesAPowerCutAtEachWrite(t *testing.T) {
 		}
 		return nil
 	})
-	g.ok(errors.Join(g.Scrub(t.Context()), g.awaitHealed(t.Context())))
+	g.ok(errors.Join(g.Scrub(t.Context()), g.engine.AwaitHealed(t.Context())))
 	disk.Intercept(nil)
 	if len(cuts) < 10 {
 		t.Fatalf("only %d cuts", len(cuts))
 	}
 	for range len(cuts) {
 		after := rigOn(t, <-cuts)
-		after.ok(errors.Join(after.Scrub(t.Context()), after.awaitHealed(t.Context())))
+		after.ok(errors.Join(after.Scrub(t.Context()), after.engine.AwaitHealed(t.Context())))
 		after.checkHole(requests)
 		after.ok(after.Close())
 	}
@@ -127,7 +133,7 @@ func TestReadErrorIsNotDamage(t *testing.T) {
 		disk := disktest.New()
 		g := rigOn(t, disk)
 		r := g.add("evt", []byte("body"))
-		g.ok(g.db.Flush())
+		g.ok(g.engine.Flush())
 		disk.InterceptReads(func(disktest.Read) error { return errno })
 		_, loadErr := g.Load(r.ID, nil)
 		for _, err := range []error{loadErr, g.Scrub(t.Context()), g.Backup(t.Context(), io.Discard)} {
@@ -144,79 +150,6 @@ func TestReadErrorIsNotDamage(t *testing.T) {
 		if _, err := g.Load(r.ID, nil); err != nil || len(g.Losses()) > 0 {
 			t.Errorf("afterwards: %v, %+v", err, g.Losses())
 		}
-	}
-}
-
-func TestScrubWritesNothing(t *testing.T) {
-	disk := disktest.New()
-	g := rigOn(t, disk)
-	g.add("evt", nil)
-	g.ok(errors.Join(g.db.Compact(t.Context(), key{0}, key{0xff}, false), g.Close()))
-	g = rigOn(t, disk)
-	g.awaitDeletions(t.Context())
-	time.Sleep(2 * syncDelay)
-	disk.Intercept(func(op disktest.Op) error {
-		if !op.Close {
-			t.Errorf("it changed %s", op.Path)
-		}
-		return nil
-	})
-	g.ok(g.Scrub(t.Context()))
-	if disk.Intercept(nil); g.Scrubbed() == 0 {
-		t.Error("it read nothing")
-	}
-}
-
-func TestFailingFlushBacksOffAndDoesNotHoldUpAStop(t *testing.T) {
-	t.Parallel()
-	disk := disktest.New()
-	g := newRig(t, Options{Dir: "/data", FS: disk.FS(), MaxSize: 1 << 20})
-	var tries atomic.Int64
-	disk.Intercept(func(op disktest.Op) error {
-		if strings.HasSuffix(op.Path, tableSuffix) {
-			tries.Add(1)
-			return syscall.EIO
-		}
-		return nil
-	})
-	go func() {
-		for i := 0; g.Append(g.request(fmt.Sprint(i), randomBytes(30_000))) == nil; i++ {
-		}
-	}()
-	for tries.Load() == 0 {
-		time.Sleep(time.Millisecond)
-	}
-	time.Sleep(time.Second)
-	if n := tries.Load(); n > 20 {
-		t.Errorf("%d tries in a second", n)
-	}
-	if err := g.Close(); !errors.Is(err, ErrUnavailable) {
-		t.Errorf("Close returned %v", err)
-	}
-}
-
-func TestFailingCompactionBacksOff(t *testing.T) {
-	t.Parallel()
-	disk := disktest.New()
-	g := rigOn(t, disk)
-	for i := range 2 {
-		g.add(fmt.Sprint(i), nil)
-		g.ok(g.db.Flush())
-	}
-	disk.Intercept(func(op disktest.Op) error {
-		if strings.HasSuffix(op.Path, tableSuffix) {
-			return syscall.EIO
-		}
-		return nil
-	})
-	began := time.Now()
-	for range 4 {
-		if err := g.db.Compact(t.Context(), key{spaceCount}, key{spaceNote}, false); !errors.Is(err, syscall.EIO) {
-			t.Fatalf("Compact returned %v", err)
-		}
-	}
-	if disk.Intercept(nil); time.Since(began) < time.Second {
-		t.Errorf("four tries took %s", time.Since(began))
 	}
 }
 

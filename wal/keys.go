@@ -32,7 +32,7 @@
 //
 // One goroutine makes every change, in groups, and each group is one atomic
 // batch that carries the counts with it. Append and Update return after the
-// batch is fsynced. Other changes are synced within syncDelay. Pebble shows a
+// batch is fsynced. Other changes are synced within 80 ms. Pebble shows a
 // batch to readers before its fsync, so lanes learn of work only from the
 // writer, between groups.
 package wal
@@ -41,6 +41,7 @@ import (
 	"encoding/binary"
 
 	"holdfast/internal/event"
+	"holdfast/wal/internal/engine"
 )
 
 const (
@@ -60,6 +61,13 @@ const (
 	spaceDue       = 't'
 	spaceOutput    = 'x'
 )
+
+// layout gives the log's spaces tables of their own. Those then never overlap,
+// and are not rewritten each time the scattered event index is compacted.
+var layout = engine.Layout{
+	Edges: []byte{spaceBody, spaceDelivery, spaceEvent, spaceEvent + 1, spaceRequest, spaceRequest + 1},
+	Vital: []byte{spaceCount, spaceMeta, spaceNote},
+}
 
 // key is built by chaining; each step may append in place.
 type key []byte

@@ -4,8 +4,6 @@ import (
 	"iter"
 
 	"holdfast/internal/event"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // Span is a stretch of the log, from Low up to but not including High. A zero
@@ -91,23 +89,4 @@ func (tx *Tx) Oldest(b Bucket) (event.DeliveryID, error) {
 	// Stored with the count's next change, so that looking writes nothing.
 	tx.store.tallies.raiseFloor(b, ids[0])
 	return ids[0], nil
-}
-
-// snapshot keeps the engine open until it is closed.
-type snapshot struct {
-	reader
-	pinned *pebble.Snapshot
-	held   *gate
-}
-
-// snapshot is for the writer alone, which ends before the gate shuts.
-func (s *Store) snapshot() snapshot {
-	s.gate.enter()
-	pinned := s.db.NewSnapshot()
-	return snapshot{reader{from: pinned}, pinned, s.gate}
-}
-
-func (v snapshot) close() {
-	_ = v.pinned.Close() // releasing a snapshot cannot fail
-	v.held.leave()
 }

@@ -1,12 +1,8 @@
 package wal
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -14,93 +10,9 @@ import (
 )
 
 const (
-	// rebuildFile holds a damage, in the store's folder, from before a table is replaced until the rebuild has ended.
-	rebuildFile = "REBUILD"
 	keptLosses  = 100
 	namedEvents = 100
 )
-
-// damage is what a rebuild has to allow for.
-type damage struct {
-	ID    string // names its Loss
-	Files []string
-	Gaps  []gap
-	// Unbounded says that whole writes or tables are missing, so that any key may be.
-	Unbounded bool
-	// Missing bounds the requests that those held, where that is known.
-	Missing []event.ID
-	// Repair says that nothing vouches for the files, so that everything is checked.
-	Repair bool
-	// OpenEnd is the newest ID that a repair found, if nothing shows that no more came after it.
-	OpenEnd *event.ID
-}
-
-// covers reports whether the entry under k was in a block that is lost.
-func (d *damage) covers(k key) bool {
-	return slices.ContainsFunc(d.Gaps, func(g gap) bool { return bytes.Compare(g.Low, k) <= 0 && bytes.Compare(k, g.High) < 0 })
-}
-
-func (g gap) overlaps(prefix key) bool {
-	return bytes.Compare(g.Low, prefix.end()) < 0 && bytes.Compare(prefix, g.High) < 0
-}
-
-// touches reports whether any key that starts with prefix may be missing or stale.
-func (d *damage) touches(prefix ...byte) bool {
-	return d.Unbounded || slices.ContainsFunc(d.Gaps, func(g gap) bool { return g.overlaps(prefix) })
-}
-
-// mayHaveLost reports whether entries of a key space may be gone, as opposed to back from the dead.
-func (d *damage) mayHaveLost(space byte) bool {
-	return d.Unbounded || slices.ContainsFunc(d.Gaps, func(g gap) bool { return !g.Deletions && g.overlaps(key{space}) })
-}
-
-// touchesLog reports whether requests or their bodies may be missing.
-func (d *damage) touchesLog() bool {
-	return d.Repair || d.touches(spaceRequest) || d.touches(spaceBody)
-}
-
-// doubts reports whether a delivery's record may be missing, stale, or back from the dead.
-func (d *damage) doubts(id event.DeliveryID) bool {
-	return d.covers(deliveryKey(id)) || d.covers(requestKey(id.Request))
-}
-
-// recordDamage adds to the rebuild file. The engine must be closed.
-func (s *Store) recordDamage(more damage) error {
-	all := more
-	all.ID = s.stamp() + "-" + hex.EncodeToString(randomBytes(4))
-	if old := s.healing.pending(); old != nil {
-		all = damage{
-			old.ID, slices.Compact(slices.Concat(old.Files, more.Files)), slices.Concat(old.Gaps, more.Gaps),
-			old.Unbounded || more.Unbounded, slices.Concat(old.Missing, more.Missing), old.Repair || more.Repair,
-			cmp.Or(old.OpenEnd, more.OpenEnd),
-		}
-	}
-	encoded, err := json.Marshal(all)
-	if err != nil {
-		return err
-	}
-	if err := replaceFile(s.fs, s.fs.PathJoin(s.storeDir(), rebuildFile), encoded); err != nil {
-		return err
-	}
-	s.healing.update(func() { s.healing.damage = &all })
-	return nil
-}
-
-// loadDamage picks up a rebuild that was cut short.
-func (s *Store) loadDamage(dir string) error {
-	encoded, err := readFile(s.fs, s.fs.PathJoin(dir, rebuildFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var d damage
-	if json.Unmarshal(encoded, &d) != nil {
-		d = damage{ID: rebuildFile, Files: []string{rebuildFile}, Unbounded: true}
-	}
-	s.healing.update(func() { s.healing.damage = &d })
-	return nil
-}
 
 // Loss is what some damage cost. It is stored as JSON.
 type Loss struct {
@@ -177,7 +89,7 @@ func (r reader) storedLosses() (losses []Loss, err error) {
 func (s *Store) loadLosses() error {
 	losses, err := s.storedLosses()
 	if err == nil {
-		s.healing.update(func() { s.healing.losses = slices.DeleteFunc(losses, func(l Loss) bool { return l.HealedAt.IsZero() }) })
+		s.losses.Store(new(slices.DeleteFunc(losses, func(l Loss) bool { return l.HealedAt.IsZero() })))
 	}
 	return err
 }
@@ -197,8 +109,4 @@ func (s *Store) DismissLosses() error {
 }
 
 // Losses returns what each healing or repair of this store has cost, oldest first. It does no I/O.
-func (s *Store) Losses() []Loss {
-	s.healing.mu.Lock()
-	defer s.healing.mu.Unlock()
-	return slices.Clone(s.healing.losses)
-}
+func (s *Store) Losses() []Loss { return slices.Clone(*s.losses.Load()) }

@@ -109,21 +109,20 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.Deliver
 	if len(buckets) == 0 {
 		return nil, nil
 	}
-	if !s.gate.enter() {
-		return nil, errClosed
-	}
-	defer s.gate.leave()
 	// One snapshot, so that a delivery on its way between two of the buckets is listed exactly once.
-	idle, tickets := s.queue.idleBefore(), s.committedTickets()
-	pinned := s.db.NewSnapshot()
-	defer pinned.Close()
+	idle, tickets := s.engine.IdleBefore(), s.committedTickets()
+	pinned, release, err := s.engine.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	view := reader{from: pinned}
 	tallies := make([]tally, len(buckets))
 	for i, b := range buckets {
 		tallies[i] = s.tallies.get(b)
 	}
 	// A batch can be read before it is committed, so with one under way only the stored tallies match the snapshot.
-	matching := idle != nil && idle == s.queue.idleBefore()
+	matching := idle != 0 && idle == s.engine.IdleBefore()
 
 	var merged []event.DeliveryID
 	whole := span == Span{}
@@ -180,9 +179,9 @@ func (r reader) storedTally(b Bucket) (t tally, err error) {
 
 // committedTickets returns the tickets as of the last committed group. The writer only appends to them.
 func (s *Store) committedTickets() []*Ticket {
-	s.queue.mu.Lock()
-	defer s.queue.mu.Unlock()
-	return s.queue.tickets
+	s.listed.Lock()
+	defer s.listed.Unlock()
+	return s.listed.tickets
 }
 
 // freshMembers returns the first limit members of b in span whose index entries may be held back.

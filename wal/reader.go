@@ -3,27 +3,15 @@ package wal
 import (
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 
 	"holdfast/internal/event"
-
-	"github.com/cockroachdb/pebble/v2"
+	"holdfast/wal/internal/engine"
 )
-
-// ErrNotFound says that nothing is stored under an ID.
-var ErrNotFound = errors.New("not found")
-
-// source is an engine, a snapshot or a batch.
-type source interface {
-	Get(key []byte) ([]byte, io.Closer, error)
-	NewIter(*pebble.IterOptions) (*pebble.Iterator, error)
-}
 
 // reader holds the reads that a Store and a Tx share. A Tx sees its own writes.
 type reader struct {
-	from source
-	gate *gate // nil where something else keeps the engine open
+	from engine.Reader
 	// redact is Options.Redact. The writer has none, since it accounts for requests as they are stored.
 	redact func(*event.Request)
 }
@@ -37,32 +25,14 @@ func (r reader) decodeRequest(id event.ID, value []byte) (*event.Request, error)
 }
 
 // get lends the value under k to use.
-func (r reader) get(k key, use func(value []byte) error) error {
-	if !r.gate.enter() {
-		return r.gate.refusal()
-	}
-	defer r.gate.leave()
-	value, closer, err := r.from.Get(k)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return ErrNotFound
-	}
-	if err != nil {
-		return readError(err)
-	}
-	return errors.Join(use(value), closer.Close())
-}
+func (r reader) get(k key, use func(value []byte) error) error { return r.from.Get(k, use) }
 
 func (r reader) has(k key) (bool, error) {
 	err := r.get(k, func([]byte) error { return nil })
 	return err == nil, unlessNotFound(err)
 }
 
-func unlessNotFound(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
-}
+func unlessNotFound(err error) error { return engine.UnlessNotFound(err) }
 
 // row is valid until the scan moves on.
 type row struct {
@@ -72,37 +42,23 @@ type row struct {
 // scan yields the keys from low up to but not including high. An error is the last thing it yields.
 func (r reader) scan(low, high key, backwards bool) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		if string(low) >= string(high) {
-			return
-		}
-		if !r.gate.enter() {
-			yield(row{}, r.gate.refusal())
-			return
-		}
-		defer r.gate.leave()
-		it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
+		err := r.from.Scan(low, high, backwards, func(k, value []byte) bool { return yield(row{k, value}, nil) })
 		if err != nil {
-			yield(row{}, readError(err))
-			return
-		}
-		defer func() { _ = it.Close() }() // Close repeats it.Error
-		first, next := it.First, it.Next
-		if backwards {
-			first, next = it.Last, it.Prev
-		}
-		for ok := first(); ok; ok = next() {
-			value, err := it.ValueAndErr()
-			if !yield(row{it.Key(), value}, readError(err)) || err != nil {
-				return
-			}
-		}
-		if err := it.Error(); err != nil {
-			yield(row{}, readError(err))
+			yield(row{}, err)
 		}
 	}
 }
 
 func (r reader) under(prefix key) iter.Seq2[row, error] { return r.scan(prefix, prefix.end(), false) }
+
+// firstRequest returns the ID that a scan of the log from low on meets first, or the zero ID.
+func (r reader) firstRequest(low event.ID, backwards bool) (id event.ID, err error) {
+	err = r.from.Scan(requestKey(low), key{spaceRequest + 1}, backwards, func(k, _ []byte) bool {
+		id = lastRequest(k)
+		return false
+	})
+	return id, err
+}
 
 // Request returns a request without its body.
 func (r reader) Request(id event.ID) (request *event.Request, err error) {

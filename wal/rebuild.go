@@ -1,13 +1,14 @@
 package wal
 
 import (
+	"context"
 	"errors"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/wal/internal/engine"
 )
 
 // A rebuild walks one key space after another, in slices on the writer, while the store runs on.
@@ -16,10 +17,12 @@ import (
 const (
 	sliceKeys = 256
 	sliceTime = 5 * time.Millisecond
+	// startPatience keeps a start, which no signal interrupts, well within systemd's limit.
+	startPatience = 15 * time.Second
 )
 
 type rebuilding struct {
-	*damage
+	*engine.Damage
 	store *Store
 	loss  Loss
 
@@ -33,25 +36,39 @@ type step func(tx *Tx, k key, value []byte) error
 
 // recoverHead keeps new IDs above the log, if the head was lost or is an old one.
 func (tx *Tx) recoverHead() error {
-	if d := tx.store.healing.pending(); d == nil || !d.touches(spaceMeta) {
+	if !tx.store.engine.Damage().Touches(spaceMeta) {
 		return nil
 	}
-	for row, err := range tx.scan(key{spaceRequest}, key{spaceRequest + 1}, true) {
-		if err == nil && lastRequest(row.key).Compare(tx.store.head.last) > 0 {
-			tx.store.head.last = lastRequest(row.key)
-		}
-		return err
+	last, err := tx.firstRequest(event.ID{}, true)
+	if last.Compare(tx.store.head.last) > 0 {
+		tx.store.head.last = last
 	}
-	return nil
+	return err
 }
 
-// rebuild brings the store into line after the pending damage, if there is any.
-func (s *Store) rebuild() error {
-	d := s.healing.pending()
-	if d == nil {
-		return nil
+// awaitCounts gives a rebuild a head start if the counts were hit, since everything else goes by them.
+func (s *Store) awaitCounts() {
+	if s.engine.Damage().Touches(spaceCount) {
+		s.engine.Log.Warn("rebuilding the indexes and counts after damage; this reads the whole log")
+		ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+		defer cancel()
+		_ = s.engine.AwaitHealed(ctx) // it goes on in the background, and a failure is a trouble
 	}
-	b := &rebuilding{damage: d, store: s, loss: Loss{ID: d.ID}}
+}
+
+// touchesLog reports whether requests or their bodies may be missing.
+func (b *rebuilding) touchesLog() bool {
+	return b.Repair || b.Touches(spaceRequest) || b.Touches(spaceBody)
+}
+
+// doubts reports whether a delivery's record may be missing, stale, or back from the dead.
+func (b *rebuilding) doubts(id event.DeliveryID) bool {
+	return b.Covers(deliveryKey(id)) || b.Covers(requestKey(id.Request))
+}
+
+// rebuild brings the store into line after damage.
+func (s *Store) rebuild(d *engine.Damage) error {
+	b := &rebuilding{Damage: d, store: s, loss: Loss{ID: d.ID}}
 	if err := b.begin(); err != nil {
 		return err
 	}
@@ -71,16 +88,21 @@ func (b *rebuilding) begin() error {
 	if i := slices.IndexFunc(losses, func(l Loss) bool { return l.ID == b.ID }); i >= 0 {
 		b.loss = losses[i]
 	}
-	b.loss.Files, b.loss.AtLeast = b.Files, b.touches(spaceCount)
-	b.loss.Notes, b.loss.Keys = b.mayHaveLost(spaceNote), b.mayHaveLost(spaceEvent)
-	if b.loss.OpenEnd = b.OpenEnd != nil; b.loss.OpenEnd && !b.OpenEnd.IsZero() {
-		b.loss.End = b.store.Wall(b.OpenEnd.Time())
+	b.loss.Files, b.loss.AtLeast = b.Files, b.Touches(spaceCount)
+	b.loss.Notes, b.loss.Keys = b.MayHaveLost(spaceNote), b.MayHaveLost(spaceEvent)
+	if b.loss.OpenEnd = b.OpenEnd != nil; b.loss.OpenEnd {
+		if end, _ := event.ParseID(*b.OpenEnd); !end.IsZero() {
+			b.loss.End = b.store.Wall(end.Time())
+		}
 	}
-	for _, id := range b.Missing {
-		b.loss.span(id)
+	for pair := range slices.Chunk(b.Missing, 2) { // Repair made these, of IDs
+		before, _ := event.ParseID(pair[0])
+		after, _ := event.ParseID(pair[1])
+		b.loss.span(before.Next())
+		b.loss.span(after)
 	}
 	for _, g := range b.Gaps {
-		if !g.Deletions && g.overlaps(key{spaceRequest}) {
+		if !g.Deletions && g.Overlaps(spaceRequest) {
 			err = errors.Join(err, b.spanTo(g.Low, false), b.spanTo(g.High, true))
 		}
 	}
@@ -97,13 +119,11 @@ func (b *rebuilding) spanTo(end key, upper bool) error {
 		b.loss.span(event.FirstID(b.store.Now()).Next())
 		return nil
 	}
-	for row, err := range b.store.under(key{spaceRequest}) {
-		if err == nil {
-			b.loss.span(lastRequest(row.key))
-		}
-		return err
+	first, err := b.store.firstRequest(event.ID{}, false)
+	if !first.IsZero() {
+		b.loss.span(first)
 	}
-	return nil
+	return err
 }
 
 func (b *rebuilding) walkAll() error {
@@ -114,7 +134,7 @@ func (b *rebuilding) walkAll() error {
 	}{
 		// First the records, from the indexes that outlived them.
 		{spaceRequest, b.touchesLog(), b.dropIncomplete},
-		{spaceOrder, !b.touches(spaceOrder), b.restoreOrdered},
+		{spaceOrder, !b.Touches(spaceOrder), b.restoreOrdered},
 		{spaceMember, true, b.checkMember},
 		// Then the indexes, from the records.
 		{spaceRequest, true, b.indexRequest},
@@ -131,8 +151,8 @@ func (b *rebuilding) walkAll() error {
 		{spaceEvent, b.touchesLog(), b.dropLostClaims},
 	} {
 		for from := newKey(walk.space); walk.needed && from != nil; {
-			if b.store.closing.Load() {
-				return errClosed
+			if b.store.engine.Closing() {
+				return engine.ErrClosed
 			}
 			if err := b.store.Apply(func(tx *Tx) (err error) {
 				from, err = b.slice(tx, from, walk.step)
@@ -169,7 +189,7 @@ func (b *rebuilding) slice(tx *Tx, from key, step step) (next key, err error) {
 
 func (b *rebuilding) finish() error {
 	s, l := b.store, &b.loss
-	l.HealedAt = s.clock.Now()
+	l.HealedAt = s.engine.Clock.Now()
 	if l.Events = max(l.Events, l.Undelivered); l.Hole() && !l.First.IsZero() {
 		l.From, l.To = s.Wall(l.First.Time()).Truncate(time.Second), s.Wall(l.Last.Time()).Truncate(time.Second).Add(time.Second)
 	}
@@ -181,7 +201,7 @@ func (b *rebuilding) finish() error {
 		if l.Undelivered > 0 {
 			tx.deleteRange(countedKey(l.First), countedKey(l.Last).end())
 		}
-		if b.touches(spaceMeta) {
+		if b.Touches(spaceMeta) {
 			tx.rewriteMeta(b.Repair)
 		}
 		tx.tellRebuilt()
@@ -190,26 +210,22 @@ func (b *rebuilding) finish() error {
 	if err == nil {
 		err = s.loadLosses()
 	}
-	if err == nil {
-		err = errors.Join(s.fs.RemoveAll(s.fs.PathJoin(s.storeDir(), rebuildFile)), syncDir(s.fs, s.storeDir()))
-	}
 	if err != nil {
 		return err
 	}
-	s.sweep.mu.Lock()
+	s.engine.Upkeep.Lock()
 	s.sweep.stretches, s.sweep.frontier = nil, event.ID{}
-	s.sweep.mu.Unlock()
-	s.healing.update(func() { s.healing.damage = nil })
-	s.log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
+	s.engine.Upkeep.Unlock()
+	s.engine.Log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
 	return nil
 }
 
 // rewriteMeta stores again what was read at the start, and may have been lost since.
 func (tx *Tx) rewriteMeta(repaired bool) {
 	s := tx.store
-	tx.set(formatKey(), []byte(strconv.Itoa(FormatVersion)))
+	tx.set(formatKey(), formatValue)
 	tx.set(hashKeyKey(), s.hashKey)
-	s.time.stored = nil
+	s.time.Resave()
 	if repaired { // the witness would go by a head or a hash key that is lost
 		tx.set(restoredKey(), nil)
 	}

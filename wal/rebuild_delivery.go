@@ -86,7 +86,7 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 		}
 	case bucket.Class == DeliveriesDead:
 		d.State, d.Cause = event.Dead, bucket.Cause
-	case d.State == event.Discarded, b.Unbounded, b.covers(k): // the entry may be the stale one
+	case d.State == event.Discarded, b.Unbounded, b.Covers(k): // the entry may be the stale one
 		d.State, d.Cause = event.Dead, CauseRecordLost
 	case bucket.Class == DeliveriesHeld:
 		d.State, d.Stage = event.Pending, event.Held
@@ -140,7 +140,7 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 	}
 	if !listed && b.doubts(d.ID) {
 		count := &b.loss.Outcomes
-		if d.State, d.Cause, d.Detail = event.Discarded, CauseOutcomeLost, ""; b.touches(spaceMember) {
+		if d.State, d.Cause, d.Detail = event.Discarded, CauseOutcomeLost, ""; b.Touches(spaceMember) {
 			d.State, d.Cause, count = event.Dead, CauseRecordLost, &b.loss.Restored
 		}
 		if err := tx.restore(d); err != nil {

@@ -40,7 +40,7 @@ func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
 		return err
 	}
 	// Unless it surely had an output, its expressions run again.
-	d.Routed, d.Stage, d.Due = d.Transformed || !b.touches(spaceOutput), event.Blocked, tx.now
+	d.Routed, d.Stage, d.Due = d.Transformed || !b.Touches(spaceOutput), event.Blocked, tx.now
 	b.loss.Restored++
 	return tx.restore(&d)
 }

@@ -16,7 +16,7 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 	}
 	for n := 0; !r.BodyKey.IsZero() && n*chunkSize < r.BodySize; n++ {
 		chunk := chunksKey(r.BodyKey).number(uint32(n))
-		if !b.Unbounded && !b.Repair && !b.covers(chunk) && !b.covers(k) {
+		if !b.Unbounded && !b.Repair && !b.Covers(chunk) && !b.Covers(k) {
 			continue
 		}
 		if there, err := tx.has(chunk); err != nil {
@@ -24,7 +24,7 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 		} else if there {
 			continue
 		}
-		if b.loss.span(r.ID); r.EventID != "" && r.State == event.Accepted && len(b.loss.EventIDs) < namedEvents && !b.covers(k) {
+		if b.loss.span(r.ID); r.EventID != "" && r.State == event.Accepted && len(b.loss.EventIDs) < namedEvents && !b.Covers(k) {
 			b.loss.EventIDs = append(b.loss.EventIDs, r.EventID)
 		}
 		tx.delete(k)
@@ -49,7 +49,7 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 		keys = append(keys, requestBucket(r).member(member))
 	}
 	// Only the index knew whether a person had let it go. Showing it again sends nothing.
-	if unrouted := unroutedBucket(r).member(member); r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.covers(unrouted)) {
+	if unrouted := unroutedBucket(r).member(member); r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.Covers(unrouted)) {
 		keys = append(keys, unrouted)
 	}
 	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
@@ -70,7 +70,7 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 			return err
 		}
 	}
-	if b.touches(spaceEvent) && (r.State == event.Accepted || r.State == event.Conflicting) {
+	if b.Touches(spaceEvent) && (r.State == event.Accepted || r.State == event.Conflicting) {
 		return b.reclaimEvent(tx, r)
 	}
 	return nil
@@ -79,7 +79,7 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 // reclaimEvent makes a request's claims again, where they were lost.
 func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 	var a Admission
-	if identify := b.store.identify; identify != nil {
+	if identify := b.store.options.Identify; identify != nil {
 		whole, err := tx.Load(r.ID, nil)
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 		a.Event.Key = ""
 	}
 	for _, text := range slices.Concat(a.DedupeKeys, []string{a.Event.Key, r.EventID}) {
-		if text == "" || !b.Unbounded && !b.covers(eventPrefix(text).text(r.Source)) {
+		if text == "" || !b.Unbounded && !b.Covers(eventPrefix(text).text(r.Source)) {
 			continue
 		}
 		list, err := tx.claimList(text, r.Source)
@@ -99,7 +99,7 @@ func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 		}
 		if !slices.ContainsFunc(list.claims, func(c claim) bool { return c.id == r.ID }) {
 			tx.addClaim(list, claim{r.ID, a.Event.Marks, r.Conflicted})
-			slices.SortFunc(tx.events.claimed[string(list.key)], func(a, b claim) int { return b.id.Compare(a.id) })
+			slices.SortFunc(tx.claimed[string(list.key)], func(a, b claim) int { return b.id.Compare(a.id) })
 		}
 	}
 	return nil
@@ -108,7 +108,7 @@ func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 // dropLostClaims lets a provider send a lost event again: it must not pass for a duplicate.
 func (b *rebuilding) dropLostClaims(tx *Tx, k key, value []byte) error {
 	claims, _ := decodeClaims(value) // a list that cannot be read goes too
-	if newer, ok := tx.events.claimed[string(k)]; ok {
+	if newer, ok := tx.claimed[string(k)]; ok {
 		claims = newer
 	}
 	var kept []claim
@@ -124,14 +124,11 @@ func (b *rebuilding) dropLostClaims(tx *Tx, k key, value []byte) error {
 	}
 	switch len(kept) {
 	case 0:
-		delete(tx.events.claimed, string(k))
+		delete(tx.claimed, string(k))
 		tx.delete(k)
 	case len(claims):
 	default:
-		if tx.events.claimed == nil {
-			tx.events.claimed = map[string][]claim{}
-		}
-		tx.events.claimed[string(k)] = kept
+		tx.claimed[string(k)] = kept
 	}
 	return nil
 }

@@ -4,23 +4,32 @@ import (
 	"maps"
 
 	"holdfast/internal/event"
+	"holdfast/wal/internal/engine"
 )
 
 // recount counts a snapshot of the log, away from the writer, and corrects each
 // count by as much as it was wrong then. Changes since then stay counted.
 func (b *rebuilding) recount() error {
 	s := b.store
-	var view snapshot
+	var view engine.Reader
+	var release func()
 	var stored map[Bucket]int64
+	var refusal error
 	err := s.Apply(func(tx *Tx) error {
-		tx.After(func() { view, stored = s.snapshot(), s.Counts() })
+		tx.After(func() {
+			stored = s.Counts()
+			view, release, refusal = s.engine.Snapshot()
+		})
 		return nil
 	})
+	if err == nil {
+		err = refusal
+	}
 	if err != nil {
 		return err
 	}
-	corrections, err := s.countLog(view.reader)
-	if view.close(); err != nil {
+	corrections, err := s.countLog(reader{from: view})
+	if release(); err != nil {
 		return err
 	}
 	for bucket, n := range stored {
@@ -52,8 +61,8 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.closing.Load() {
-			return nil, errClosed
+		if s.engine.Closing() {
+			return nil, engine.ErrClosed
 		}
 		add(requestBucket(r), 1)
 		if r.State == event.Rejected {
@@ -82,7 +91,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 
 // noteShortfall takes the requests that were counted and are not there as lost.
 func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
-	if b.loss.First.IsZero() && (!b.Repair || b.touches(spaceCount)) { // no request was hit, so it is the counts that were wrong
+	if b.loss.First.IsZero() && (!b.Repair || b.Touches(spaceCount)) { // no request was hit, so it is the counts that were wrong
 		return
 	}
 	events, others := map[string]int64{}, int64(0)

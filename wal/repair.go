@@ -3,18 +3,9 @@ package wal
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
-)
+	"io"
 
-const (
-	// repairFolder is the data folder in which a repaired store is put together, inside the real one.
-	repairFolder = "repair.tmp"
-	// asidePrefix starts the name under which a repair keeps the old store.
-	asidePrefix = "store.damaged-"
+	"holdfast/wal/internal/engine"
 )
 
 // Repaired is what a repair did.
@@ -28,95 +19,70 @@ type Repaired struct {
 // Repair makes a new store of all that can be read of the one in o.Dir, which must not be in
 // use, and keeps the old one aside, unchanged. If it is cut short, it can be run again.
 func Repair(ctx context.Context, o Options) (done Repaired, err error) {
-	old := newStore(o)
-	files, staging := old.fs, o
-	staging.Dir = files.PathJoin(o.Dir, repairFolder)
-	if _, err := files.Stat(old.storeDir()); errors.Is(err, fs.ErrNotExist) {
-		if _, err := files.Stat(files.PathJoin(staging.Dir, storeFolder)); err != nil {
-			return done, fmt.Errorf("there is no store in %s", o.Dir)
-		}
-		return old.install(ctx, staging, nil) // it was cut short between the two renames
-	}
-	if old.lock, err = lockFolder(files, old.storeDir()); err != nil {
-		return done, err
-	}
-	defer func() { err = errors.Join(err, old.lock.Close()) }()
-	if err := files.RemoveAll(staging.Dir); err != nil {
-		return done, err
-	}
-	if err = old.requireRoom(); err == nil {
-		fresh := newStore(staging)
-		err = fresh.unlessHalted(func() error { return fresh.merge(ctx, old) })
-	}
-	if err == nil {
-		aside := files.PathJoin(o.Dir, asidePrefix+old.stamp())
-		done, err = old.install(ctx, staging, func() error { return files.Rename(old.storeDir(), aside) })
-		done.OldStore = aside
-	}
-	if _, there := files.Stat(old.storeDir()); err != nil && there == nil {
-		_ = files.RemoveAll(staging.Dir) // the next repair does, if this fails
-	}
+	old := o.newEngine()
+	oldStore, err := old.Repair(ctx, engine.RepairHooks{
+		Position: func(r engine.Reader) (string, error) {
+			h, _, _, err := reader{from: r}.storedHead()
+			return h.last.String(), err
+		},
+		Examine: func(r engine.Reader, d *engine.Damage) error { return examineMerged(old, reader{from: r}, d) },
+		Rebuild: func(dir string) error {
+			o.Dir = dir
+			s, err := Open(o)
+			if err != nil {
+				return err
+			}
+			err = s.engine.AwaitHealed(ctx)
+			done = s.repaired()
+			return errors.Join(err, s.Close())
+		},
+	})
+	done.OldStore = oldStore
 	return done, err
 }
 
-func (s *Store) requireRoom() error {
-	var u Usage
-	if err := s.measure(s.storeDir(), false, &u, map[string]int64{}); err != nil {
-		return err
+// examineMerged notes what is in doubt beyond the damage that was seen.
+func examineMerged(old *engine.Engine, merged reader, d *engine.Damage) error {
+	h, _, _, err := merged.storedHead()
+	// Only the witness of a clean stop shows that the log ends where it seems to.
+	if w, _ := engine.ReadWitness[witness](old); w == nil || !w.Stopped || w.Batches != h.batches {
+		d.OpenEnd = new(h.last.String())
 	}
-	if disk, err := s.fs.GetDiskUsage(s.dir); err == nil && disk.AvailBytes < uint64(u.Used) {
-		return fmt.Errorf("a second copy of the store needs %d MiB, and the disk has %d MiB free: "+
-			"copy the data folder to a larger disk, and repair it there", 1+u.Used>>20, disk.AvailBytes>>20)
-	}
-	return nil
+	formatted, formatErr := merged.has(formatKey())
+	d.Unbounded = d.Unbounded || !formatted && !d.Touches(spaceMeta) // so tables are missing
+	return errors.Join(err, formatErr)
 }
 
-// install has the staged store rebuild its indexes, and puts it in s's place, which makeWay frees.
-func (s *Store) install(ctx context.Context, staging Options, makeWay func() error) (done Repaired, err error) {
-	fresh, err := Open(staging)
-	if err != nil {
-		return done, err
-	}
-	err = fresh.awaitHealed(ctx)
-	done.Shrinkages = fresh.Shrinkages()
-	for _, l := range fresh.Losses() {
+func (s *Store) repaired() Repaired {
+	done := Repaired{Shrinkages: s.Shrinkages()}
+	for _, l := range s.Losses() {
 		if !l.HealedAt.Before(done.HealedAt) {
 			done.Loss = l
 		}
 	}
-	for b, n := range fresh.Counts() {
+	for b, n := range s.Counts() {
 		if b.Class.RequestState() != 0 {
 			done.Requests += n
 		}
 	}
-	if err := errors.Join(err, fresh.Close()); err != nil {
-		return done, err
-	}
-	if staging.FS == nil {
-		err = handOver(fresh.storeDir(), s.dir)
-	}
-	if err == nil && makeWay != nil {
-		err = makeWay()
-	}
-	if err == nil {
-		err = s.fs.Rename(fresh.storeDir(), s.storeDir())
-	}
-	if err != nil {
-		return done, err
-	}
-	return done, errors.Join(syncDir(s.fs, s.dir), s.fs.RemoveAll(staging.Dir))
+	return done
 }
 
 // KeptAside returns the folders in a data folder that hold damaged files.
-func KeptAside(dataDir string) (paths []string) {
-	entries, _ := os.ReadDir(dataDir) // a folder that cannot be read shows none
-	for _, entry := range entries {
-		if name := entry.Name(); name == damagedFolder || setAside(name) {
-			paths = append(paths, filepath.Join(dataDir, name))
-		}
-	}
-	return paths
-}
+func KeptAside(dataDir string) []string { return engine.KeptAside(dataDir) }
 
-// setAside reports whether a folder is an old store, which max_size does not count.
-func setAside(name string) bool { return strings.HasPrefix(name, asidePrefix) }
+// VerifyBackup reads an archive to its end, and returns nil if it is whole.
+func VerifyBackup(r io.Reader) error { return engine.VerifyBackup(r) }
+
+// Restore unpacks a backup into an empty data folder, which it creates if need be. prepare
+// runs on the restored store before anyone else can open it. After an error there is no store.
+func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) error {
+	return engine.Restore(r, dataDir, func(dir string) error {
+		s, err := Open(Options{Dir: dir, fromBackup: true})
+		if err != nil {
+			return err
+		}
+		s.Post(true, func(tx *Tx) { tx.set(restoredKey(), nil) })
+		return errors.Join(s.Update(prepare), s.Close())
+	})
+}

@@ -57,18 +57,18 @@ func TestRepairBringsNothingBack(t *testing.T) {
 	g := rigOn(t, disk)
 	for round := range 8 {
 		g.fill(fmt.Sprint("old", round), 20, 500)
-		g.ok(g.db.Flush())
+		g.ok(g.engine.Flush())
 	}
 	g.clock.Advance(day)
 	_, err := g.Sweep(t.Context(), 0, math.MaxInt64)
 	g.ok(err)
 	discarded := g.add("discarded", nil)
-	g.ok(g.db.Flush())
+	g.ok(g.engine.Flush())
 	g.end(discarded, event.Discarded)
 	g.ok(g.Sync())
 	for _, compacted := range []bool{false, true} {
 		if compacted {
-			g.ok(g.db.Compact(t.Context(), key{0}, key{0xff}, false))
+			g.ok(g.compact())
 		}
 		cut := disk.PowerCut(nil)
 		done, err := Repair(t.Context(), Options{Dir: "/data", FS: cut.FS()})

@@ -3,8 +3,6 @@ package wal
 import (
 	"context"
 	"hash/maphash"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"holdfast/internal/event"
@@ -20,8 +18,8 @@ const (
 	trustCountFor = 10 * time.Minute
 )
 
+// sweepState is guarded by the engine's Upkeep.
 type sweepState struct {
-	mu        sync.Mutex
 	seed      maphash.Seed
 	stretches []stretch
 	frontier  event.ID // nothing from here on has been read
@@ -29,8 +27,6 @@ type sweepState struct {
 	garbage   garbage
 	spared    spared
 	bodies    openBodies // under a lock of its own
-	// split is the end of what was last removed; see tableEnd.
-	split atomic.Pointer[event.ID]
 }
 
 func (w *sweepState) hash(b []byte) uint64 { return maphash.Bytes(w.seed, b) }
@@ -102,12 +98,12 @@ type Swept struct {
 // finished unless it is unrouted or conflicting, or has a pending or dead delivery.
 func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swept, error) {
 	w := &s.sweep
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if s.healing.pending() != nil { // until the rebuild ends, an unfinished request may look finished
+	s.engine.Upkeep.Lock()
+	defer s.engine.Upkeep.Unlock()
+	if s.engine.Damage() != nil { // until the rebuild ends, an unfinished request may look finished
 		return Swept{}, nil
 	}
-	pass := sweepPass{store: s, now: s.Now(), cutoff: s.cutoff(age), sparedCutoff: w.spared.expire(s), limit: limit}
+	pass := sweepPass{store: s, now: s.Now(), cutoff: s.time.Cutoff(age), sparedCutoff: w.spared.expire(s), limit: limit}
 
 	var err error
 	for _, st := range w.stretches {

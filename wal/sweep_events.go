@@ -17,8 +17,8 @@ const (
 // and neither a request that claimed it nor a duplicate of one is left.
 func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) time.Duration) (roundDone bool, err error) {
 	w := &s.sweep
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	s.engine.Upkeep.Lock()
+	defer s.engine.Upkeep.Unlock()
 	low, high := w.eventKeys, newKey(spaceEvent).end()
 	if low == nil {
 		low = newKey(spaceEvent)
@@ -60,15 +60,11 @@ func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) tim
 }
 
 func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []claimList, next key, err error) {
-	timeline, now := s.readClock()
+	now := s.Now()
 	// Requests that the sweep has yet to reach need no look-up.
-	var unswept event.ID
-	for row, err := range s.scan(requestKey(s.sweep.frontier), newKey(spaceRequest).end(), false) {
-		if err != nil {
-			return nil, nil, err
-		}
-		unswept = lastRequest(row.key)
-		break
+	unswept, err := s.firstRequest(s.sweep.frontier, false)
+	if err != nil {
+		return nil, nil, err
 	}
 	read := 0
 	for row, err := range s.scan(low, high, false) {
@@ -82,7 +78,7 @@ func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) t
 		if err != nil || len(row.key) < 1+eventHashSize {
 			return nil, nil, ErrDamaged
 		}
-		inWindow := func(c claim) bool { return timeline.age(c.id.Time(), now) < window(claimSource(row.key), c.id.Time()) }
+		inWindow := func(c claim) bool { return s.time.Age(c.id.Time(), now) < window(claimSource(row.key), c.id.Time()) }
 		if !unswept.IsZero() && claims[0].id.Compare(unswept) >= 0 || slices.ContainsFunc(claims, inWindow) {
 			continue
 		}

@@ -29,7 +29,7 @@ func (s *Store) SpareRejected(retention time.Duration, bytes int64) {
 
 // expire returns the time up to which none is spared, and forgets those.
 func (sp *spared) expire(s *Store) time.Time {
-	cutoff := s.cutoff(time.Duration(sp.retention.Load()))
+	cutoff := s.time.Cutoff(time.Duration(sp.retention.Load()))
 	for _, source := range sp.sources {
 		maps.DeleteFunc(source.costs, func(id event.ID, cost int64) bool {
 			expired := !id.Time().After(cutoff)

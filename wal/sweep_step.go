@@ -21,7 +21,7 @@ func (p *sweepPass) examine(low, high event.ID) ([]*examined, error) {
 	var batch []*examined
 	room := min(p.limit-p.Bytes, stepBytes)
 	if p.Read > p.Removed { // a small limit must not mean small steps over what stays
-		room = max(room, p.store.memTableSize/4)
+		room = max(room, p.store.engine.MemTableSize()/4)
 	}
 	for row, err := range p.store.scan(requestKey(low), requestKey(high), false) {
 		if err != nil {
@@ -106,8 +106,9 @@ func (p *sweepPass) remove(batch []*examined) (stretch, error) {
 	}
 
 	var removed []*examined
-	end := st.high
-	w.split.Store(&end)
+	for _, space := range [...]byte{spaceRequest, spaceDelivery, spaceBody} {
+		p.store.engine.DeletingBelow(newKey(space).request(st.high))
+	}
 	err := p.store.Apply(func(tx *Tx) error {
 		for _, run := range runs {
 			done, err := tx.removeRun(run)
@@ -127,7 +128,7 @@ func (p *sweepPass) remove(batch []*examined) (stretch, error) {
 	}
 	for _, x := range removed {
 		p.Removed, p.Bytes = p.Removed+1, p.Bytes+x.size
-		w.garbage.addRequest(x, p.store.memTableSize)
+		w.garbage.addRequest(x, p.store.engine.MemTableSize())
 	}
 	return st, nil
 }
@@ -153,7 +154,7 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 		if d.State == event.Pending || d.State == event.Dead {
 			pinned = true
 			pin(BucketOf(d), d.ID)
-		} else if changed := p.store.when(d.ChangedAt); changed.After(lastActive) {
+		} else if changed := p.store.time.When(d.ChangedAt); changed.After(lastActive) {
 			lastActive = changed
 		}
 	}

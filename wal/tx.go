@@ -4,8 +4,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
-
-	"github.com/cockroachdb/pebble/v2"
+	"holdfast/wal/internal/engine"
 )
 
 // Tx is the writer's view of the store while it builds a group. A function
@@ -15,31 +14,58 @@ import (
 type Tx struct {
 	reader
 	store *Store
-	batch *pebble.Batch
+	batch *engine.Batch
+	boot  uint32    // tells the IDs of this run from those of others
 	now   time.Time // on the store's clock
 	wall  time.Time
 
-	durable bool
-	after   []func()
 	fresh   []freshRequest
-	events  eventLookup
+	claimed map[string][]claim // in this group, and so not yet in its batch
+	filters eventFilters
 	scratch encoder
 }
+
+// Update runs change on the writer and returns once what it wrote is fsynced.
+func (s *Store) Update(change func(*Tx) error) error {
+	return s.Apply(func(tx *Tx) error {
+		tx.Sync()
+		return change(tx)
+	})
+}
+
+// Apply is Update without the wait for an fsync, which follows within 80 ms.
+func (s *Store) Apply(change func(*Tx) error) error {
+	var changeErr error
+	if err := s.engine.Run(func() { changeErr = change(&s.tx) }); err != nil {
+		return err
+	}
+	return changeErr
+}
+
+// Post hands change to the writer and does not wait. Unless urgent, it lingers
+// for a moment to share a group. It is dropped if the store has stopped.
+func (s *Store) Post(urgent bool, change func(*Tx)) { s.engine.Post(urgent, func() { change(&s.tx) }) }
+
+// Barrier returns once every change handed over before it is committed.
+func (s *Store) Barrier() error { return s.engine.Run(func() {}) }
+
+// Sync is Barrier with an fsync.
+func (s *Store) Sync() error { return s.engine.Run(s.tx.batch.Sync) }
 
 // Now is the time of this group on the store's clock.
 func (tx *Tx) Now() time.Time { return tx.now }
 
 // After calls f on the writer once the group is committed, in the order of
 // registration and before the next group. f must not block or wait on the store.
-func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
+func (tx *Tx) After(f func()) { tx.batch.After(f) }
 
 // Sync makes the group wait for its fsync before anyone is told of it.
-func (tx *Tx) Sync() { tx.durable = true }
+func (tx *Tx) Sync() { tx.batch.Sync() }
 
 // NewID returns an ID above all earlier ones.
 func (tx *Tx) NewID() event.ID {
 	head := &tx.store.head
-	head.last = event.NewID(head.last, tx.now, tx.store.boot)
+	head.last = event.NewID(head.last, tx.now, tx.boot)
 	return head.last
 }
 
@@ -49,21 +75,7 @@ func (tx *Tx) encoder() *encoder {
 	return &tx.scratch
 }
 
-// A batch refuses a write only when it has outgrown its 4 GB, which the bounds on a group rule out.
-func (tx *Tx) must(err error) {
-	if err != nil {
-		tx.store.halt(err)
-	}
-}
-
-func (tx *Tx) set(k key, value []byte)   { tx.must(tx.batch.Set(k, value, nil)) }
-func (tx *Tx) delete(k key)              { tx.must(tx.batch.Delete(k, nil)) }
-func (tx *Tx) deleteRange(low, high key) { tx.must(tx.batch.DeleteRange(low, high, nil)) }
-
-// setJoined stores first followed by second, without joining them first.
-func (tx *Tx) setJoined(k key, first, second []byte) {
-	op := tx.batch.SetDeferred(len(k), len(first)+len(second))
-	copy(op.Key, k)
-	copy(op.Value[copy(op.Value, first):], second)
-	tx.must(op.Finish())
-}
+func (tx *Tx) set(k key, value []byte)               { tx.batch.Set(k, value, nil) }
+func (tx *Tx) setJoined(k key, first, second []byte) { tx.batch.Set(k, first, second) }
+func (tx *Tx) delete(k key)                          { tx.batch.Delete(k) }
+func (tx *Tx) deleteRange(low, high key)             { tx.batch.DeleteRange(low, high) }

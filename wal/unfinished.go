@@ -3,11 +3,9 @@ package wal
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"holdfast/internal/event"
-
-	"github.com/cockroachdb/pebble/v2"
+	"holdfast/wal/internal/engine"
 )
 
 func backlogBucket(source, connection string) Bucket {
@@ -125,25 +123,14 @@ func (s *Store) BacklogsBy(owner func(source, connection string) string) map[str
 
 // FinishedBytes estimates how much removing every finished request would free.
 func (s *Store) FinishedBytes() (int64, error) {
-	if !s.gate.enter() {
-		return 0, errClosed
+	total, err := s.engine.SizeOf(
+		engine.Range{Start: key{spaceAttempt}, End: key{spaceDelivery + 1}},
+		engine.Range{Start: key{spaceRequest}, End: key{spaceRequest + 1}},
+		engine.Range{Start: key{spaceOutput}, End: key{spaceOutput + 1}})
+	if err != nil {
+		return 0, err
 	}
-	defer s.gate.leave()
-	total := s.memTableSize // for what is not in tables yet; asking Pebble would wait for a stalled disk
-	for _, spaces := range [...]pebble.KeyRange{
-		{Start: key{spaceAttempt}, End: key{spaceDelivery + 1}},
-		{Start: key{spaceRequest}, End: key{spaceRequest + 1}},
-		{Start: key{spaceOutput}, End: key{spaceOutput + 1}},
-	} {
-		// Not EstimateDiskUsage, whose cache races with Pebble's choice of compactions.
-		levels, err := s.db.SSTables(pebble.WithKeyRangeFilter(spaces.Start, spaces.End), pebble.WithApproximateSpanBytes())
-		if err != nil {
-			return 0, err
-		}
-		for _, table := range slices.Concat(levels...) {
-			total += int64(table.ApproximateSpanBytes)
-		}
-	}
+	total += s.engine.MemTableSize() // for what is not in tables yet; asking for that would wait for a stalled disk
 	for _, backlog := range s.Backlogs() {
 		total -= backlog.Bytes
 	}

@@ -1,30 +1,24 @@
 package wal
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"holdfast/internal/event"
+	"holdfast/wal/internal/engine"
 )
 
-// witnessFile lies beside the store's folder, and says how far the store has got. It is written at
-// a start, at a clean stop, after the first fsync of each WAL, and within witnessDelay of an event. It
-// speaks only for what is fsynced, so a store that is behind it has lost all or part of a WAL, or has
-// been deleted or replaced.
-const (
-	witnessFile  = "witness"
-	witnessDelay = 2 * time.Second // paces real I/O, so on the real clock
-)
+const witnessDelay = 2 * time.Second // paces real I/O, so on the real clock
 
-// witness is that file: a line of JSON, and a line with its checksum.
+// witness says, beside the store's folder, how far the store has got. It is written at a start, at a clean
+// stop, after the first fsync of each WAL, and within witnessDelay of an event. It speaks only for what
+// is fsynced, so a store that is behind it has lost all or part of a WAL, or has been deleted or replaced.
 type witness struct {
 	Store           string // tells one store from another
 	Batches, Events uint64 // as in head
@@ -54,12 +48,11 @@ type Shrinkage struct {
 }
 
 type witnessState struct {
-	newLog atomic.Bool // a WAL has been begun that the witness does not speak for
+	found  head // at the start
 	synced atomic.Pointer[head]
 	// now and soon ask for a witness of synced.
-	now, soon chan struct{}
+	now, soon engine.Signal
 	events    uint64                      // of synced; the writer's own
-	emptyLog  bool                        // the newest WAL, as the store was found
 	shrunk    atomic.Pointer[[]Shrinkage] // nil until the store has been compared with the witness
 }
 
@@ -68,37 +61,16 @@ func shrunkKey() key { return metaKey("shrunk") }
 // restoredKey marks a store that is meant to be older than any witness.
 func restoredKey() key { return metaKey("restored") }
 
-func (s *Store) witnessPath() string { return s.fs.PathJoin(s.dir, witnessFile) }
-
 func (s *Store) name() string {
 	sum := sha256.Sum256(s.hashKey)
 	return hex.EncodeToString(sum[:8])
 }
 
-func withChecksum(line []byte) []byte {
-	return fmt.Appendf(nil, "%s\n%08x\n", line, crc32.Checksum(line, castagnoli))
-}
-
-// readWitness returns nil if there is none to go by, and an error if there is one that cannot be read.
-func (s *Store) readWitness() (*witness, error) {
-	encoded, err := readFile(s.fs, s.witnessPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	line, _, _ := bytes.Cut(encoded, []byte("\n"))
-	var w witness
-	if !bytes.Equal(encoded, withChecksum(line)) || json.Unmarshal(line, &w) != nil {
-		return nil, errors.New("it has a bad checksum")
-	}
-	return &w, nil
-}
-
 // writeWitness speaks for h, which is fsynced. A failure leaves the earlier witness, which is still true.
 func (s *Store) writeWitness(h head, stopped bool) {
 	w := witness{
-		Store: s.name(), Batches: h.batches, Events: h.events, Newest: s.Wall(h.last.Time()), Written: s.clock.Now(), Stopped: stopped,
+		Store: s.name(), Batches: h.batches, Events: h.events,
+		Newest: s.Wall(h.last.Time()), Written: s.engine.Clock.Now(), Stopped: stopped,
 	}
 	for b, n := range s.Counts() {
 		if b.Class == RequestsAccepted || b.Class == RequestsConflicting {
@@ -106,18 +78,11 @@ func (s *Store) writeWitness(h head, stopped bool) {
 		}
 	}
 	w.Oldest = w.Written
-	for row, err := range s.under(newKey(spaceRequest)) {
-		if err == nil {
-			w.Oldest = s.Wall(lastRequest(row.key).Time())
-		}
-		break
+	if oldest, _ := s.firstRequest(event.ID{}, false); !oldest.IsZero() { // it is only for the text
+		w.Oldest = s.Wall(oldest.Time())
 	}
-	encoded, err := json.Marshal(w)
-	if err == nil {
-		err = replaceFile(s.fs, s.witnessPath(), withChecksum(encoded))
-	}
-	if err != nil {
-		s.log.Warn("cannot note how far the store has got", "file", s.witnessPath(), "error", err)
+	if err := engine.WriteWitness(s.engine, w); err != nil {
+		s.engine.Log.Warn("cannot note how far the store has got", "error", err)
 	}
 }
 
@@ -137,10 +102,7 @@ func (s *Store) keepWitness(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-w.soon: // this write answers it
-		default:
-		}
+		w.soon.Clear() // this write answers it
 		s.writeWitness(*w.synced.Load(), false)
 	}
 }
@@ -151,20 +113,18 @@ func (s *Store) renewWitness(firstOfLog bool) {
 	due := w.soon
 	if firstOfLog {
 		due = w.now
-	} else if s.head.events == w.events {
+	}
+	if w.shrunk.Load() == nil || !firstOfLog && s.head.events == w.events {
 		return
 	}
 	w.events = s.head.events
 	w.synced.Store(new(s.head))
-	select {
-	case due <- struct{}{}:
-	default:
-	}
+	due.Send()
 }
 
 // checkWitness compares the store, as it was found, with its witness, and stores what is missing.
-func (tx *Tx) checkWitness(found head) error {
-	s := tx.store
+func (tx *Tx) checkWitness() error {
+	s, found := tx.store, tx.store.witness.found
 	var all []Shrinkage
 	err := tx.get(shrunkKey(), func(value []byte) error { return json.Unmarshal(value, &all) })
 	restored, restoredErr := tx.has(restoredKey())
@@ -175,22 +135,23 @@ func (tx *Tx) checkWitness(found head) error {
 	tx.After(func() {
 		s.writeWitness(s.head, false)
 		s.witness.shrunk.Store(&all)
+		s.engine.Go(s.keepWitness)
 	})
 	if restored {
 		tx.delete(restoredKey())
 	}
 	var lost *Shrinkage
-	switch w, err := s.readWitness(); {
+	switch w, err := engine.ReadWitness[witness](s.engine); {
 	case restored:
 	case err != nil:
-		s.log.Error("cannot check that the store is as it was left", "file", s.witnessPath(), "error", err)
+		s.engine.Log.Error("cannot check that the store is as it was left", "error", err)
 		if !slices.ContainsFunc(all, func(known Shrinkage) bool { return known.Unchecked }) {
 			lost = &Shrinkage{Unchecked: true}
 		}
 	case w != nil:
 		lost = tx.shortOf(w, found, all)
-	case s.format == 1 && s.witness.emptyLog:
-		s.log.Error("the store's newest .log file is empty or missing: it may have lost acknowledged writes")
+	case s.format == 1 && s.engine.FoundEmptyLog() && !s.options.fromBackup:
+		s.engine.Log.Error("the store's newest .log file is empty or missing: it may have lost acknowledged writes")
 		lost = &Shrinkage{EmptyLog: true, AtLeast: true, To: tx.wall}
 		if !found.last.IsZero() {
 			lost.From = s.Wall(found.last.Time())
@@ -211,8 +172,8 @@ func (tx *Tx) checkWitness(found head) error {
 // shortOf returns by how much the store falls short of w, unless that is known already, and moves the head up to w.
 func (tx *Tx) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
 	s := tx.store
-	damage := s.healing.pending() // which tells of its own cost, and may have taken the head
-	if damage != nil && damage.touches(spaceMeta) ||
+	// Damage tells of its own cost, and may have taken the head.
+	if s.engine.Damage().Touches(spaceMeta) ||
 		slices.ContainsFunc(known, func(k Shrinkage) bool { return k.Written.Equal(w.Written) && k.Whole }) {
 		return nil
 	}
@@ -233,7 +194,8 @@ func (tx *Tx) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
 	if lost.AtLeast {
 		lost.To = tx.wall
 	}
-	s.log.Error("the store is not as it was left: it has lost acknowledged writes", "events", lost.Events, "at_least", lost.AtLeast)
+	s.engine.Log.Error("the store is not as it was left: it has lost acknowledged writes",
+		"events", lost.Events, "at_least", lost.AtLeast)
 	return lost
 }
 
@@ -247,11 +209,4 @@ func (s *Store) DismissShrinkages() error {
 		tx.After(func() { s.witness.shrunk.Store(new([]Shrinkage)) })
 		return nil
 	})
-}
-
-// leaveWitness writes the witness of a clean stop, once the writer has ended.
-func (s *Store) leaveWitness() {
-	if s.started.Load() {
-		s.writeWitness(s.head, true)
-	}
 }

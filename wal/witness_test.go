@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/wal/internal/engine"
 )
 
 func harmLastLog(t *testing.T, dir string, edit func([]byte) []byte) {
@@ -31,24 +33,23 @@ func removeAll(t *testing.T, dir, pattern string) {
 
 func (g *rig) awaitWitness(events uint64) {
 	g.t.Helper()
-	for began := time.Now(); time.Since(began) < 10*witnessDelay; time.Sleep(pauseStep) {
-		if w, _ := g.readWitness(); w != nil && w.Events == events {
-			return
-		}
-	}
-	g.t.Fatal("the witness stays behind")
+	await.Until(g.t, "the witness", func() bool {
+		w, _ := engine.ReadWitness[witness](g.engine)
+		return w != nil && w.Events == events
+	})
 }
 
 func TestLogCutShortAfterACrashIsNoticed(t *testing.T) {
 	t.Parallel()
-	g := newRig(t, Options{Dir: t.TempDir()})
-	for i := range 40 {
-		g.add(fmt.Sprint(i), randomBytes(2000))
-	}
-	g.awaitWitness(40)
-	g.closeUnflushed()
-	harmLastLog(t, g.dir, func(data []byte) []byte { return data[:len(data)/2] })
-	g = newRig(t, Options{Dir: g.dir})
+	dir := t.TempDir()
+	crash(t, dir, func(g *rig) {
+		for i := range 40 {
+			g.add(fmt.Sprint(i), engine.RandomBytes(2000))
+		}
+		g.awaitWitness(40)
+	})
+	harmLastLog(t, dir, func(data []byte) []byte { return data[:len(data)/2] })
+	g := newRig(t, Options{Dir: dir})
 	if lost, left := g.Shrinkages(), g.countRequests(); len(lost) != 1 || left == 40 || lost[0].Events != 40-left {
 		t.Errorf("%d are left, and the store says %+v", left, lost)
 	}
@@ -71,10 +72,10 @@ func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	g.awaitWitness(events)
-	time.Sleep(10 * pauseStep) // for the folder's fsync
+	time.Sleep(200 * time.Millisecond) // for the folder's fsync
 	var writes atomic.Int64
 	disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
-	if time.Sleep(witnessDelay + 10*pauseStep); writes.Load() > 0 {
+	if time.Sleep(witnessDelay + 200*time.Millisecond); writes.Load() > 0 {
 		t.Errorf("%d writes while idle", writes.Load())
 	}
 	for len(cuts) > 0 {
@@ -92,9 +93,9 @@ func TestUnreadableWitnessIsToldOfOnce(t *testing.T) {
 		g := newRig(t, Options{Dir: t.TempDir()})
 		g.add("evt", nil)
 		g.ok(g.Close())
-		rewrite(t, g.witnessPath(), edit)
+		rewrite(t, filepath.Join(g.engine.Dir, witnessFile), edit)
 		for range 2 {
-			g = newRig(t, Options{Dir: g.dir})
+			g = newRig(t, Options{Dir: g.engine.Dir})
 			if lost := g.Shrinkages(); len(lost) != 1 || !lost[0].Unchecked {
 				t.Errorf("%+v", lost)
 			}
@@ -133,7 +134,7 @@ func TestRepairVouchesForTheEndOnlyAfterACleanStop(t *testing.T) {
 		g := newRig(t, Options{Dir: t.TempDir()})
 		g.add("evt", nil)
 		g.ok(g.Close())
-		return g.dir
+		return g.engine.Dir
 	}
 	for name, c := range map[string]struct {
 		store   func(*testing.T) string
@@ -171,7 +172,7 @@ func TestRaisingADamagedStoreStopsAtTheDamage(t *testing.T) {
 	g.ok(g.Update(func(tx *Tx) error { tx.indexAllFresh(); tx.set(formatKey(), []byte("1")); return nil }))
 	g.ok(g.Close())
 	g = rigOn(t, disk)
-	g.ok(g.awaitHealed(t.Context()))
+	g.ok(g.engine.AwaitHealed(t.Context()))
 	if met := g.DamageMet(); g.format != 1 || met == 0 || met > 10 {
 		t.Errorf("opened as format %d, it met the damage %d times", g.format, met)
 	}
@@ -184,15 +185,9 @@ func TestLostDedupeKeysAreToldOf(t *testing.T) {
 		disk := disktest.New()
 		g := rigOn(t, disk)
 		g.fill("evt", 50, 100)
-		g.ok(g.db.Flush())
-		tables, err := g.tables()
-		g.ok(err)
-		for _, table := range tables {
-			if table.bounds.Low[0] == space {
-				g.ok(disk.Flip(g.fs.PathJoin(g.storeDir(), table.name), 30, 1))
-			}
-		}
-		g.ok(errors.Join(g.Scrub(t.Context()), g.awaitHealed(t.Context())))
+		g.ok(g.engine.Flush())
+		g.spoilText(disk, map[byte][]byte{spaceEvent: eventPrefix("evt25")[3:], spaceRequest: []byte("evt25")}[space])
+		g.ok(errors.Join(g.Scrub(t.Context()), g.engine.AwaitHealed(t.Context())))
 		if losses := g.Losses(); len(losses) != 1 || losses[0].Keys != (space == spaceEvent) {
 			t.Errorf("damage in %c: %+v", space, losses)
 		}

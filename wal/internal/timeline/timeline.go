@@ -1,4 +1,4 @@
-package wal
+package timeline
 
 import (
 	"cmp"
@@ -16,19 +16,19 @@ const (
 	keptEras = 1024
 )
 
-// An era is a time in which the wall clock and the store's clock ran side by
+// An Era is a time in which the wall clock and the store's clock ran side by
 // side. A step of the wall clock, or a long stop, begins the next.
-type era struct {
-	from   time.Time     // on the store's clock
-	offset time.Duration // of the wall clock from the store's
-	// least and most bound how far the ReceivedAt of its requests lie from the times of their IDs.
-	least, most time.Duration
-	// gap is the time before it that only the wall clock tells of: a stop, or a step that looked like one.
-	gap time.Duration
-	// doubted says that the gap is a step that was seen, of a clock that was not known to be wrong.
-	doubted bool
-	// skipped is how far the store's clock has jumped over this gap and all earlier ones.
-	skipped time.Duration
+type Era struct {
+	From   time.Time     // on the store's clock
+	Offset time.Duration // of the wall clock from the store's
+	// Least and Most bound how far the wall clock's readings for its arrivals lie from their times on the store's.
+	Least, Most time.Duration
+	// Gap is the time before it that only the wall clock tells of: a stop, or a step that looked like one.
+	Gap time.Duration
+	// Doubted says that the gap is a step that was seen, of a clock that was not known to be wrong.
+	Doubted bool
+	// Skipped is how far the store's clock has jumped over this gap and all earlier ones.
+	Skipped time.Duration
 
 	// Of the gaps since the era, likely is what the wall clock still bears out, and
 	// certain is what is left of that without the doubted and the longest. Neither is stored.
@@ -36,20 +36,20 @@ type era struct {
 }
 
 // level is the wall clock's offset from the time that the store has run.
-func (e *era) level() time.Duration { return e.offset + e.skipped }
+func (e *Era) level() time.Duration { return e.Offset + e.Skipped }
 
 // timeline relates the store's clock to the wall clock, past and present. It is replaced, never changed.
 type timeline struct {
 	origin time.Time // the store's clock at uptime zero
 	// eras are oldest first. The first holds all earlier time, such as that of a store of format 1.
-	eras []era
+	eras []Era
 }
 
-func (t *timeline) current() *era { return &t.eras[len(t.eras)-1] }
+func (t *timeline) current() *Era { return &t.eras[len(t.eras)-1] }
 
 // find returns the era that holds a time on the store's clock, though it be rounded down as an ID's is.
 func (t *timeline) find(at time.Time) int {
-	return sort.Search(len(t.eras)-1, func(i int) bool { return t.eras[i+1].from.Sub(at) >= time.Millisecond })
+	return sort.Search(len(t.eras)-1, func(i int) bool { return t.eras[i+1].From.Sub(at) >= time.Millisecond })
 }
 
 // end returns where an era ended, or open for the current one.
@@ -58,25 +58,26 @@ func (t *timeline) end(i int, open time.Time) time.Time {
 		return open
 	}
 	next := &t.eras[i+1]
-	return next.from.Add(-min(next.gap, maxJump))
+	return next.From.Add(-min(next.Gap, maxJump))
 }
 
 // running takes the jumps out of a time on the store's clock.
 func (t *timeline) running(at time.Time) time.Time {
 	i := t.find(at)
-	return earlier(at, t.end(i, at)).Add(-t.eras[i].skipped)
+	return earlier(at, t.end(i, at)).Add(-t.eras[i].Skipped)
 }
 
 // begin returns t with a new era, in which the wall clock reads wall. now is the store's clock before any jump.
 func (t *timeline) begin(now, wall time.Time, gap time.Duration, doubted bool) *timeline {
 	jump := min(gap, maxJump)
-	e := era{from: now.Add(jump), gap: gap, doubted: doubted, skipped: t.current().skipped + jump}
-	e.offset = wall.Sub(e.from).Truncate(time.Microsecond)
-	e.least, e.most = e.offset-leastStep, e.offset+leastStep
+	e := Era{From: now.Add(jump), Gap: gap, Doubted: doubted, Skipped: t.current().Skipped + jump}
+	e.Offset = wall.Sub(e.From).Truncate(time.Microsecond)
+	e.Least, e.Most = e.Offset-leastStep, e.Offset+leastStep
 	next := &timeline{t.origin.Add(jump), append(slices.Clone(t.eras), e)}
 	if len(next.eras) > keptEras {
 		first, second := &next.eras[0], &next.eras[1]
-		second.from, second.least, second.most = first.from, min(first.least, second.least), max(first.most, second.most)
+		second.From = first.From
+		second.Least, second.Most = min(first.Least, second.Least), max(first.Most, second.Most)
 		next.eras = next.eras[1:]
 	}
 	next.weighGaps()
@@ -113,7 +114,7 @@ func (t *timeline) gapsSince(first int) (gaps []time.Duration, doubted time.Dura
 	highest := start
 	for i := range since {
 		if level := since[i].level(); level >= start-leastStep {
-			if gap := min(since[i].gap, lasting[i]-highest); gap > 0 && since[i].doubted {
+			if gap := min(since[i].Gap, lasting[i]-highest); gap > 0 && since[i].Doubted {
 				doubted += gap
 			} else if gap > 0 {
 				gaps = append(gaps, gap)
@@ -132,11 +133,11 @@ func (t *timeline) locate(reading, now time.Time) (at time.Time, era int) {
 	var nearest time.Duration
 	for i := len(t.eras) - 1; i >= 0; i-- {
 		e := &t.eras[i]
-		exact, end := reading.Add(-e.offset), t.end(i, now)
-		within := earlier(later(exact, e.from), end)
+		exact, end := reading.Add(-e.Offset), t.end(i, now)
+		within := earlier(later(exact, e.From), end)
 		distance := within.Sub(exact).Abs()
 		if i == 0 { // its offset is known only within bounds
-			within = earlier(reading.Add(-e.least), end)
+			within = earlier(reading.Add(-e.Least), end)
 		}
 		if distance <= 2*leastStep {
 			return within, i
@@ -146,30 +147,6 @@ func (t *timeline) locate(reading, now time.Time) (at time.Time, era int) {
 		}
 	}
 	return at, -1
-}
-
-func (t *timeline) encode(e *encoder) {
-	e.uint(uint64(len(t.eras)))
-	for _, era := range t.eras {
-		e.time(era.from)
-		for _, d := range [...]time.Duration{era.offset, era.least, era.most, era.gap, era.skipped} {
-			e.duration(d)
-		}
-		e.flags(era.doubted)
-	}
-}
-
-func decodeEras(value []byte) ([]era, error) {
-	d := decoder{rest: string(value)}
-	eras := make([]era, d.count())
-	for i := range eras {
-		eras[i] = era{from: d.time(), offset: d.duration(), least: d.duration(), most: d.duration(), gap: d.duration(), skipped: d.duration()}
-		d.flags(&eras[i].doubted)
-	}
-	if len(eras) == 0 {
-		d.fail()
-	}
-	return eras, d.err
 }
 
 func sum(durations []time.Duration) (total time.Duration) {

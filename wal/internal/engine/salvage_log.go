@@ -1,11 +1,9 @@
-package wal
+package engine
 
 import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2/batchrepr"
 )
@@ -25,13 +23,6 @@ type loggedBatch struct {
 	first, end uint64
 	repr       []byte
 	afterHole  bool
-}
-
-// fileNumber returns the number of a file of the engine's that has the given suffix.
-func fileNumber(name, suffix string) (uint64, bool) {
-	stem, has := strings.CutSuffix(name, suffix)
-	n, err := strconv.ParseUint(stem, 10, 64)
-	return n, has && err == nil
 }
 
 // salvageLog returns the whole batches of a WAL. damaged says that a bad

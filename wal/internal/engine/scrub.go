@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"cmp"
@@ -16,32 +16,33 @@ const scrubRate = 4 << 20
 
 // table is one of the engine's files.
 type table struct {
-	name   string
+	numberedFile
 	size   uint64
-	bounds gap
+	bounds Gap
 }
 
 // tablesOf lists the smallest first: those hold the indexes, without which nothing moves.
 func tablesOf(db *pebble.DB) (tables []table, err error) {
 	levels, err := db.SSTables()
 	for _, t := range slices.Concat(levels...) {
-		bounds := gap{Low: slices.Clone(t.Smallest.UserKey), High: keyAfter(t.Largest.UserKey)}
-		tables = append(tables, table{t.BackingSSTNum.String() + tableSuffix, t.Size, bounds})
+		file := numberedFile{t.BackingSSTNum.String() + tableSuffix, uint64(t.BackingSSTNum)}
+		bounds := Gap{Low: slices.Clone(t.Smallest.UserKey), High: keyAfter(t.Largest.UserKey)}
+		tables = append(tables, table{file, t.Size, bounds})
 	}
 	slices.SortFunc(tables, func(a, b table) int { return cmp.Compare(a.size, b.size) })
 	return tables, err
 }
 
-func (s *Store) tables() ([]table, error) {
-	if !s.gate.enter() {
-		return nil, errClosed
-	}
-	defer s.gate.leave()
-	return tablesOf(s.db)
+func (e *Engine) tables() (tables []table, err error) {
+	err = e.withDB(func(db *pebble.DB) error {
+		tables, err = tablesOf(db)
+		return err
+	})
+	return tables, err
 }
 
-func (s *Store) table(name string) (table, error) {
-	tables, err := s.tables()
+func (e *Engine) table(name string) (table, error) {
+	tables, err := e.tables()
 	if i := slices.IndexFunc(tables, func(t table) bool { return t.name == name }); i >= 0 {
 		return tables[i], nil
 	}
@@ -49,32 +50,30 @@ func (s *Store) table(name string) (table, error) {
 }
 
 // checkTable reads a table in dir, and reports whether it is whole. If not, the store's own copy is healed.
-func (s *Store) checkTable(dir string, t table) (whole bool, err error) {
-	data, err := readFile(s.fs, s.fs.PathJoin(dir, t.name))
-	if whole = err == nil && tableIsWhole(data, s.engine); !whole && err == nil {
-		s.suspect(t.name, t.bounds)
+func (e *Engine) checkTable(dir string, t table) (whole bool, err error) {
+	data, err := readFile(e.FS, e.FS.PathJoin(dir, t.name))
+	if whole = err == nil && tableIsWhole(data, e.pebble); !whole && err == nil {
+		e.suspect(t.name, t.bounds)
 	}
 	return whole, err
 }
 
 // Scrub slowly reads every table, and has those that have rotted healed. It writes nothing itself.
-func (s *Store) Scrub(ctx context.Context) error {
-	tables, failure := s.tables()
+func (e *Engine) Scrub(ctx context.Context) error {
+	tables, failure := e.tables()
 	for _, t := range tables {
-		_, err := s.checkTable(s.storeDir(), t)
+		_, err := e.checkTable(e.storeDir(), t)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = s.unlisted(t.name)
+			err = e.unlisted(t.name)
 		}
 		failure = cmp.Or(failure, err)
-		s.scrubbed.Add(t.size)
-		select {
-		case <-time.After(time.Duration(t.size) * (time.Second / scrubRate)):
-		case <-ctx.Done():
-			return ctx.Err()
+		e.healing.scrubbed.Add(t.size)
+		if err := sleep(ctx, time.Duration(t.size)*(time.Second/scrubRate)); err != nil {
+			return err
 		}
 	}
 	return failure
 }
 
 // Scrubbed is how many bytes scrubs have checked since Open.
-func (s *Store) Scrubbed() uint64 { return s.scrubbed.Load() }
+func (e *Engine) Scrubbed() uint64 { return e.healing.scrubbed.Load() }

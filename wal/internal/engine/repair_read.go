@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"errors"
@@ -12,17 +12,17 @@ import (
 )
 
 // readStubbornly reads a file of the store. Sectors that keep failing read as zeros, which no checksum passes.
-func (s *Store) readStubbornly(name string) (data []byte, err error) {
+func (e *Engine) readStubbornly(name string) (data []byte, err error) {
 	const tries, sector = 6, 4096
-	path := s.fs.PathJoin(s.storeDir(), name)
+	path := e.path(storeFolder, name)
 	var retry backoff
 	for range tries {
-		if data, err = readFile(s.fs, path); !errors.Is(err, syscall.EIO) {
+		if data, err = readFile(e.FS, path); !errors.Is(err, syscall.EIO) {
 			return data, err
 		}
 		time.Sleep(retry.fail(pauseStep, time.Second))
 	}
-	f, err := s.fs.Open(path)
+	f, err := e.FS.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (s *Store) readStubbornly(name string) (data []byte, err error) {
 			_, err = f.ReadAt(part, int64(at))
 		}
 		if errors.Is(err, syscall.EIO) {
-			s.log.Warn("a sector cannot be read", "file", path, "offset", at)
+			e.Log.Warn("a sector cannot be read", "file", path, "offset", at)
 			clear(part)
 		} else if err != nil {
 			return nil, err
@@ -62,31 +62,29 @@ func (f manifestOnly) List(dir string) ([]string, error) {
 }
 
 // listedTables returns the MANIFEST's tables by number, or nil if it cannot be trusted.
-func (s *Store) listedTables() (map[uint64]table, error) {
-	options := s.engine.Clone()
-	files := manifestOnly{FS: s.fs}
+func (e *Engine) listedTables(names []string) (map[uint64]table, error) {
+	options := e.pebble.Clone()
+	files := manifestOnly{FS: e.FS}
 	options.ReadOnly, options.FS = true, files
-	db, err := pebble.Open(s.storeDir(), options)
+	db, err := pebble.Open(e.storeDir(), options)
 	if err != nil { // only this error tells which tables are missing
 		for _, match := range regexp.MustCompile(`\bL\d: (\d+): `).FindAllStringSubmatch(err.Error(), -1) {
 			files.missing = append(files.missing, match[1]+tableSuffix)
 		}
 		options.DisableConsistencyCheck, options.FS = true, files
-		db, err = pebble.Open(s.storeDir(), options)
+		db, err = pebble.Open(e.storeDir(), options)
 	}
 	if err != nil {
 		return nil, newerLayout(err)
 	}
 	defer db.Close()
-	names, err := s.fs.List(s.storeDir())
-	if err != nil || s.checkManifest(db, names) != nil {
-		return nil, err
+	if e.checkManifest(db, names) != nil {
+		return nil, nil //nolint:nilerr // the merge does without it
 	}
 	tables, err := tablesOf(db)
 	listed := map[uint64]table{}
 	for _, t := range tables {
-		n, _ := fileNumber(t.name, tableSuffix)
-		listed[n] = t
+		listed[t.number] = t
 	}
 	return listed, err
 }

@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"cmp"
@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -18,6 +18,10 @@ import (
 // ErrInUse says that another process has the data folder open.
 var ErrInUse = errors.New("another Holdfast is using this data folder")
 
+// ErrNewerFormat refuses a store that is not damaged, only unknown.
+var ErrNewerFormat = errors.New(
+	"a newer Holdfast wrote it; run that version, or restore a backup from before the upgrade")
+
 // damaged says what is wrong and what to do.
 func damaged(cause error) error {
 	if !errors.Is(cause, ErrDamaged) {
@@ -26,9 +30,10 @@ func damaged(cause error) error {
 	return fmt.Errorf("%w. Check the disk, then run `holdfast repair`, which saves all that can be read", cause)
 }
 
-// diagnose tells damage from an error of the system's, such as a lack of permission or a read that may work next time.
+// diagnose tells damage from a newer format, and from an error of the system's, such as a read that may work next time.
 func diagnose(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != syscall.ENOENT {
+	errno, ofSystem := errors.AsType[syscall.Errno](err)
+	if err == nil || ofSystem && errno != syscall.ENOENT || errors.Is(err, ErrNewerFormat) {
 		return err
 	}
 	return damaged(err)
@@ -46,8 +51,8 @@ func lockFolder(files FS, dir string) (*pebble.Lock, error) {
 
 // inspect refuses a store that is damaged or too new, and writes nothing. Left
 // to itself, Pebble would start afresh without its markers and delete every table that it does not know.
-func (s *Store) inspect(options *pebble.Options) error {
-	names, err := s.fs.List(s.storeDir())
+func (e *Engine) inspect() error {
+	names, err := e.FS.List(e.storeDir())
 	if err != nil {
 		return err
 	}
@@ -59,7 +64,7 @@ func (s *Store) inspect(options *pebble.Options) error {
 	}
 	for _, part := range [...]string{"marker.manifest.", "MANIFEST-", "marker.format-version.", logSuffix} {
 		if part == logSuffix {
-			if w, _ := s.readWitness(); w != nil { // which tells whether it held anything
+			if w, _ := ReadWitness[struct{}](e); w != nil { // which tells whether it held anything
 				continue
 			}
 		}
@@ -68,46 +73,39 @@ func (s *Store) inspect(options *pebble.Options) error {
 		}
 	}
 
-	options = options.Clone()
+	options := e.pebble.Clone()
 	options.ReadOnly = true
-	db, err := pebble.Open(s.storeDir(), options)
-	if err == nil {
-		s.from = db
-		if err = errors.Join(s.checkManifest(db, names), s.checkLastLog(names), s.checkBookkeeping(db)); err == nil && !s.Healing().Busy {
-			err = unlessNotFound(s.checkFormat())
-		}
-		err = errors.Join(err, db.Close())
+	db, err := pebble.Open(e.storeDir(), options)
+	if err != nil {
+		return cmp.Or(newerLayout(err), diagnose(err))
 	}
-	if err == nil || errors.Is(err, errNewerFormat) {
-		return err
+	err = errors.Join(e.checkManifest(db, names), e.checkLastLog(names), e.checkVitalTables(db))
+	if err == nil && !e.Healing().Busy {
+		err = e.hooks.Check(Reader{from: db})
 	}
-	return cmp.Or(newerLayout(err), diagnose(err))
+	return diagnose(errors.Join(err, db.Close()))
 }
 
 // newerLayout returns an error if err, from opening the engine, says that a newer one wrote its files.
 func newerLayout(err error) error {
 	if strings.Contains(err.Error(), "unknown format major version") {
-		return fmt.Errorf("%w: its files have a layout that this Holdfast does not know", errNewerFormat)
+		return fmt.Errorf("%w: its files have a layout that this Holdfast does not know", ErrNewerFormat)
 	}
 	return nil
 }
 
 // checkLastLog finds damage in the last block of the newest WAL, which Pebble takes for its end.
-func (s *Store) checkLastLog(names []string) error {
-	newest, last := "", uint64(0)
-	for _, name := range names {
-		if n, ok := fileNumber(name, logSuffix); ok && n > last {
-			newest, last = name, n
-		}
-	}
-	if newest == "" {
+func (e *Engine) checkLastLog(names []string) error {
+	logs := numbered(names, logSuffix)
+	if len(logs) == 0 {
 		return nil
 	}
-	data, err := readFile(s.fs, s.fs.PathJoin(s.storeDir(), newest))
+	last := logs[len(logs)-1]
+	data, err := readFile(e.FS, e.path(storeFolder, last.name))
 	// A WAL that was closed has an end mark.
-	s.witness.emptyLog = !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) || isLeftOver(last, names)
-	if _, damaged := salvageLog(data, last); damaged {
-		return fmt.Errorf("%s has a bad checksum before its end", newest)
+	e.emptyLog = !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) || isLeftOver(last.number, names)
+	if _, damaged := salvageLog(data, last.number); damaged {
+		return fmt.Errorf("%s has a bad checksum before its end", last.name)
 	}
 	return err
 }
@@ -116,17 +114,16 @@ func (s *Store) checkLastLog(names []string) error {
 func isLeftOver(log uint64, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		number, isOptions := strings.CutPrefix(name, "OPTIONS-")
-		n, ok := fileNumber(number, "")
-		return isOptions && ok && n > log+1
+		n, err := strconv.ParseUint(number, 10, 64)
+		return isOptions && err == nil && n > log+1
 	})
 }
 
-// checkBookkeeping checks the tables of counts and notes, which every part of Holdfast reads as it starts.
-func (s *Store) checkBookkeeping(db *pebble.DB) error {
+func (e *Engine) checkVitalTables(db *pebble.DB) error {
 	tables, err := tablesOf(db)
 	for _, t := range tables {
-		if err == nil && slices.ContainsFunc([]key{{spaceCount}, {spaceMeta}, {spaceNote}}, t.bounds.overlaps) {
-			_, err = s.checkTable(s.storeDir(), t)
+		if err == nil && slices.ContainsFunc(e.Layout.Vital, t.bounds.Overlaps) {
+			_, err = e.checkTable(e.storeDir(), t)
 		}
 	}
 	return err
@@ -134,7 +131,7 @@ func (s *Store) checkBookkeeping(db *pebble.DB) error {
 
 // checkManifest tells damage to the MANIFEST from a last write that a crash cut
 // short; Pebble reads both as its end. After a crash, the tables that it does not list still have their WALs.
-func (s *Store) checkManifest(db *pebble.DB, names []string) error {
+func (e *Engine) checkManifest(db *pebble.DB, names []string) error {
 	levels, err := db.SSTables()
 	if err != nil {
 		return err
@@ -143,23 +140,16 @@ func (s *Store) checkManifest(db *pebble.DB, names []string) error {
 	for _, table := range slices.Concat(levels...) {
 		newestListed = max(newestListed, uint64(table.BackingSSTNum))
 	}
-	firstUnlisted, oldestLog := uint64(math.MaxUint64), uint64(math.MaxUint64)
-	for _, name := range names {
-		if n, ok := fileNumber(name, tableSuffix); ok && n > newestListed {
-			firstUnlisted = min(firstUnlisted, n)
-		}
-		if n, ok := fileNumber(name, logSuffix); ok {
-			oldestLog = min(oldestLog, n)
-		}
-	}
-	if oldestLog <= firstUnlisted {
+	logs, tables := numbered(names, logSuffix), numbered(names, tableSuffix)
+	unlisted := slices.IndexFunc(tables, func(t numberedFile) bool { return t.number > newestListed })
+	if unlisted < 0 || len(logs) > 0 && logs[0].number <= tables[unlisted].number {
 		return nil
 	}
-	desc, err := pebble.Peek(s.storeDir(), s.fs)
+	desc, err := pebble.Peek(e.storeDir(), e.FS)
 	if err != nil {
 		return err
 	}
-	manifest, err := s.fs.Open(desc.ManifestFilename)
+	manifest, err := e.FS.Open(desc.ManifestFilename)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"errors"
@@ -24,27 +24,27 @@ const (
 	fullDiskPause = 200 * time.Millisecond
 )
 
-func (s *Store) ballastSlice(n int) string {
-	return s.fs.PathJoin(s.dir, ballastFolder, strconv.Itoa(n))
+func (e *Engine) ballastSlice(n int) string {
+	return e.path(ballastFolder, strconv.Itoa(n))
 }
 
 // FillBallast makes up what the ballast lacks, using no more than spare bytes.
-func (s *Store) FillBallast(spare int64) error {
-	s.sweep.mu.Lock()
-	defer s.sweep.mu.Unlock()
-	size := s.memTableSize / slicesPerMemTable
+func (e *Engine) FillBallast(spare int64) error {
+	e.Upkeep.Lock()
+	defer e.Upkeep.Unlock()
+	size := e.MemTableSize() / slicesPerMemTable
 	var filler []byte
 	for n := 0; n < ballastSlices && spare >= size; n++ {
-		if info, err := s.fs.Stat(s.ballastSlice(n)); err == nil && info.Size() == size {
+		if info, err := e.FS.Stat(e.ballastSlice(n)); err == nil && info.Size() == size {
 			continue
 		}
 		if filler == nil {
-			filler = randomBytes(int(size)) // which no file system can compress
-			if err := s.fs.MkdirAll(s.fs.PathJoin(s.dir, ballastFolder), 0o700); err != nil {
+			filler = RandomBytes(int(size)) // which no file system can compress
+			if err := e.FS.MkdirAll(e.path(ballastFolder), 0o700); err != nil {
 				return err
 			}
 		}
-		f, err := s.fs.Create(s.ballastSlice(n), vfs.WriteCategoryUnspecified)
+		f, err := e.FS.Create(e.ballastSlice(n), vfs.WriteCategoryUnspecified)
 		if err != nil {
 			return err
 		}
@@ -57,31 +57,36 @@ func (s *Store) FillBallast(spare int64) error {
 	return nil
 }
 
+func diskIsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
 // retryWrite reports whether a write that failed with err should be tried
 // again. If the disk is full it first frees ballast or, failing that, pauses.
-func (s *Store) retryWrite(err error, vital bool) bool {
-	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+func (e *Engine) retryWrite(err error, vital bool) bool {
+	if !diskIsFull(err) {
 		return false
 	}
-	s.growth.notify()
+	e.growth.reached.Send()
 	if !vital {
 		time.Sleep(fullDiskPause) // Pebble would start over at once
 		return false
 	}
-	keep, starting := startingSlices, !s.started.Load()
+	keep, starting := startingSlices, !e.started.Load()
 	if starting {
 		keep = 0
 	}
 	for n := ballastSlices - 1; n >= keep; n-- {
-		if s.fs.Remove(s.ballastSlice(n)) == nil {
+		if e.FS.Remove(e.ballastSlice(n)) == nil {
 			return true
 		}
 	}
-	if starting || s.closing.Load() {
-		s.halt(fmt.Errorf("the disk is full: free %d MiB on it, but delete nothing in %s", 1+memTables*s.memTableSize>>20, s.storeDir()))
+	if starting || e.closing.Load() {
+		e.halt(fmt.Errorf("the disk is full: free %d MiB on it, but delete nothing in %s",
+			1+memTables*e.MemTableSize()>>20, e.storeDir()))
 	}
-	s.fullDiskLog.Do(func() {
-		s.log.Error("the disk is full and the ballast is spent: all writes wait until space is freed", "folder", s.dir)
+	e.fullDiskLog.Do(func() {
+		e.Log.Error("the disk is full and the ballast is spent: all writes wait until space is freed", "folder", e.Dir)
 	})
 	time.Sleep(fullDiskPause)
 	return true

@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"archive/tar"
@@ -11,7 +11,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -29,19 +28,16 @@ const (
 var ErrBadBackup = errors.New("the backup is damaged or incomplete")
 
 // Backup writes an archive of the store as it is now, while the store runs on.
-// It holds every request that was acknowledged before the call.
-func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
-	dir := s.fs.PathJoin(s.dir, backupFolder, hex.EncodeToString(randomBytes(8)))
-	defer func() { err = errors.Join(err, s.fs.RemoveAll(dir)) }()
-	if err := s.fs.MkdirAll(s.fs.PathDir(dir), 0o700); err != nil {
+// It holds every change that was acknowledged before the call.
+func (e *Engine) Backup(ctx context.Context, w io.Writer) (err error) {
+	dir := e.path(backupFolder, hex.EncodeToString(RandomBytes(8)))
+	defer func() { err = errors.Join(err, e.FS.RemoveAll(dir)) }()
+	if err := e.FS.MkdirAll(e.FS.PathDir(dir), 0o700); err != nil {
 		return err
 	}
-	if err := s.wholeCheckpoint(ctx, dir); err != nil {
-		return fmt.Errorf("taking a checkpoint: %w", err)
-	}
-	names, err := s.fs.List(dir)
+	names, err := e.wholeCheckpoint(ctx, dir)
 	if err != nil {
-		return err
+		return fmt.Errorf("taking a checkpoint: %w", err)
 	}
 	slices.Sort(names) // old tables first: those are what retention is waiting to free
 
@@ -49,11 +45,11 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 	archive := tar.NewWriter(compressed)
 	var sums bytes.Buffer
 	for _, name := range names {
-		if err := s.archiveFile(archive, &sums, s.fs.PathJoin(dir, name)); err != nil {
+		if err := e.archiveFile(archive, &sums, e.FS.PathJoin(dir, name)); err != nil {
 			return err
 		}
 	}
-	if err := archive.WriteHeader(s.entry(sumsEntry, int64(sums.Len()))); err != nil {
+	if err := archive.WriteHeader(e.entry(sumsEntry, int64(sums.Len()))); err != nil {
 		return err
 	}
 	if _, err := sums.WriteTo(archive); err != nil {
@@ -66,60 +62,44 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (err error) {
 }
 
 // wholeCheckpoint keeps rot out of a backup: it has damage healed, and starts again.
-func (s *Store) wholeCheckpoint(ctx context.Context, dir string) error {
+func (e *Engine) wholeCheckpoint(ctx context.Context, dir string) (names []string, err error) {
 	var retry backoff
 	for {
-		if err := errors.Join(s.awaitHealed(ctx), s.fs.RemoveAll(dir)); err != nil {
-			return err
+		if err := errors.Join(e.AwaitHealed(ctx), e.FS.RemoveAll(dir)); err != nil {
+			return nil, err
 		}
-		var tables []table
-		err := s.unlessHalted(func() (err error) {
-			tables, err = s.checkpoint(dir)
-			return err
+		err := e.unlessHalted(func() error {
+			return e.withDB(func(db *pebble.DB) error { return db.Checkpoint(dir, pebble.WithFlushedWAL()) })
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		whole := !s.Healing().Busy
-		for _, t := range tables {
-			ok, err := s.checkTable(dir, t)
+		names, err := e.FS.List(dir)
+		if err != nil {
+			return nil, err
+		}
+		whole := !e.Healing().Busy
+		for _, t := range numbered(names, tableSuffix) {
+			ok, err := e.checkTable(dir, table{numberedFile: t})
 			if err := errors.Join(err, ctx.Err()); err != nil {
-				return err
+				return nil, err
 			}
 			whole = whole && ok
 		}
 		if whole {
-			return nil
+			return names, nil
 		}
 		time.Sleep(retry.fail(time.Millisecond, time.Minute))
 	}
 }
 
-// checkpoint returns the tables that it has linked into dir.
-func (s *Store) checkpoint(dir string) (tables []table, err error) {
-	if !s.gate.enter() {
-		return nil, errClosed
-	}
-	defer s.gate.leave()
-	if err := s.db.Checkpoint(dir, pebble.WithFlushedWAL()); err != nil {
-		return nil, err
-	}
-	names, err := s.fs.List(dir)
-	for _, name := range names {
-		if strings.HasSuffix(name, tableSuffix) {
-			tables = append(tables, table{name: name})
-		}
-	}
-	return tables, err
-}
-
-func (s *Store) entry(name string, size int64) *tar.Header {
-	return &tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: s.clock.Now().Truncate(time.Second)}
+func (e *Engine) entry(name string, size int64) *tar.Header {
+	return &tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: e.Clock.Now().Truncate(time.Second)}
 }
 
 // archiveFile moves one file of a checkpoint into the archive.
-func (s *Store) archiveFile(archive *tar.Writer, sums io.Writer, path string) error {
-	f, err := s.fs.Open(path)
+func (e *Engine) archiveFile(archive *tar.Writer, sums io.Writer, path string) error {
+	f, err := e.FS.Open(path)
 	if err != nil {
 		return err
 	}
@@ -128,14 +108,14 @@ func (s *Store) archiveFile(archive *tar.Writer, sums io.Writer, path string) er
 	if err != nil {
 		return err
 	}
-	name := storeFolder + "/" + s.fs.PathBase(path)
-	if err := archive.WriteHeader(s.entry(name, info.Size())); err != nil {
+	name := storeFolder + "/" + e.FS.PathBase(path)
+	if err := archive.WriteHeader(e.entry(name, info.Size())); err != nil {
 		return err
 	}
 	if err := copySummed(archive, f, name, sums); err != nil {
 		return err
 	}
-	return s.fs.Remove(path)
+	return e.FS.Remove(path)
 }
 
 func copySummed(to io.Writer, from io.Reader, name string, sums io.Writer) error {
@@ -185,7 +165,8 @@ func readBackup(r io.Reader, save func(name string, fill func(io.Writer) error) 
 		if name == nil || header.Typeflag != tar.TypeReg {
 			return fmt.Errorf("%w: %.100q is not a file of a store", ErrBadBackup, header.Name)
 		}
-		if err := save(name[1], func(w io.Writer) error { return copySummed(w, backupReader{archive}, header.Name, &sums) }); err != nil {
+		fill := func(w io.Writer) error { return copySummed(w, backupReader{archive}, header.Name, &sums) }
+		if err := save(name[1], fill); err != nil {
 			return err
 		}
 	}

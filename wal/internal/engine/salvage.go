@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"bytes"
@@ -20,14 +20,6 @@ import (
 // a list of those, and a footer. Each block ends in a zero, for no compression, and a checksum.
 // Tables are examined in memory, so that no read error can pass for damage.
 
-// gap is a range of keys, from Low up to but not including High, in which entries were lost.
-// Older versions of its keys, and deleted keys, may have come back from other tables.
-type gap struct {
-	Low, High key
-	// Deletions says that only range deletions were lost.
-	Deletions bool
-}
-
 // entry is a version of a key, or a deletion.
 type entry struct {
 	key   pebble.InternalKey
@@ -38,7 +30,7 @@ type entry struct {
 type salvaged struct {
 	entries   []entry
 	deletions []sstable.Span
-	gaps      []gap
+	gaps      []Gap
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -92,7 +84,7 @@ func tableIsWhole(table []byte, o *pebble.Options) bool {
 }
 
 // salvage reads all that is whole of a table whose keys lie within bounds.
-func salvage(table []byte, bounds gap, o *pebble.Options) (s salvaged) {
+func salvage(table []byte, bounds Gap, o *pebble.Options) (s salvaged) {
 	r, layout := openTable(table, o)
 	var blocks []block.Handle
 	if layout == nil {
@@ -113,22 +105,22 @@ func salvage(table []byte, bounds gap, o *pebble.Options) (s salvaged) {
 			continue
 		}
 		if inGap {
-			s.gaps = append(s.gaps, gap{Low: low, High: entries[0].key.UserKey})
+			s.gaps = append(s.gaps, Gap{Low: low, High: entries[0].key.UserKey})
 		}
 		low, inGap = keyAfter(entries[len(entries)-1].key.UserKey), false
 		s.entries = append(s.entries, entries...)
 	}
 	if (inGap || layout == nil) && bytes.Compare(low, bounds.High) < 0 {
-		s.gaps = append(s.gaps, gap{Low: low, High: bounds.High})
+		s.gaps = append(s.gaps, Gap{Low: low, High: bounds.High})
 	}
 	var whole bool
 	if s.deletions, whole = rangeDeletions(r); !whole {
-		s.gaps = append(s.gaps, gap{bounds.Low, bounds.High, true})
+		s.gaps = append(s.gaps, Gap{bounds.Low, bounds.High, true})
 	}
 	return s
 }
 
-func keyAfter(k []byte) key { return append(slices.Clone(k), 0) }
+func keyAfter(k []byte) []byte { return append(slices.Clone(k), 0) }
 
 // leadingBlocks finds the data blocks of a table without its index, up to the first that is
 // spoiled. It does not search beyond that: a sender can put what looks like a block in a body.

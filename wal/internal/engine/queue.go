@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"runtime"
@@ -6,9 +6,31 @@ import (
 	"time"
 )
 
+// Signal wakes one goroutine. Sends that it has not seen yet count as one.
+type Signal chan struct{}
+
+// NewSignal returns one that has not been sent.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Send never waits.
+func (s Signal) Send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Clear takes back a Send.
+func (s Signal) Clear() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // group is the changes that share one batch and one fsync.
 type group struct {
-	changes []func(*Tx)
+	changes []func()
 	urgent  bool
 	waiters int
 	done    chan struct{}
@@ -17,7 +39,7 @@ type group struct {
 }
 
 func newGroup(size int) *group {
-	return &group{changes: make([]func(*Tx), 0, size), done: make(chan struct{})}
+	return &group{changes: make([]func(), 0, size), done: make(chan struct{})}
 }
 
 func (g *group) end(err error) {
@@ -34,25 +56,18 @@ type queue struct {
 	committing *group
 	began      time.Time // of committing
 	refusal    error     // set for good, by Close or a failure
-	tickets    []*Ticket // the writer's, as of the last committed group
-	wake       chan struct{}
+	taken      uint64    // groups
+	wake       Signal
 	lazyTimer  *time.Timer
 	syncTimer  *time.Timer
 }
 
 func (q *queue) init() {
-	q.open, q.wake = newGroup(0), make(chan struct{}, 1)
-	q.lazyTimer, q.syncTimer = time.AfterFunc(lazyDelay, q.signal), time.AfterFunc(syncDelay, q.signal)
+	q.open, q.wake = newGroup(0), NewSignal()
+	q.lazyTimer, q.syncTimer = time.AfterFunc(lazyDelay, q.wake.Send), time.AfterFunc(syncDelay, q.wake.Send)
 }
 
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (q *queue) add(change func(*Tx), urgent, waits bool) (*group, error) {
+func (q *queue) add(change func(), urgent, waits bool) (*group, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.refusal != nil {
@@ -65,7 +80,7 @@ func (q *queue) add(change func(*Tx), urgent, waits bool) (*group, error) {
 	}
 	if urgent && !g.urgent {
 		g.urgent = true
-		q.signal()
+		q.wake.Send()
 	} else if len(g.changes) == 1 {
 		q.lazyTimer.Reset(lazyDelay)
 	}
@@ -79,7 +94,7 @@ func (q *queue) refuse(reason error) {
 	if q.refusal == nil {
 		q.refusal = reason
 	}
-	q.signal()
+	q.wake.Send()
 }
 
 // take closes the open group. last says that no other will follow it.
@@ -91,34 +106,51 @@ func (q *queue) take() (g *group, last bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lazyTimer.Stop()
-	select {
-	case <-q.wake: // meant for this group
-	default:
-	}
+	q.wake.Clear() // it was meant for this group
+	q.taken++
 	q.committing, q.open, q.began = q.open, newGroup(len(q.open.changes)), time.Now()
 	return q.committing, q.refusal != nil
 }
 
-func (q *queue) committed(tickets []*Ticket) {
+func (q *queue) committed() {
 	q.mu.Lock()
 	g := q.committing
-	q.committing, q.tickets = nil, tickets
+	q.committing = nil
 	q.mu.Unlock()
 	g.end(nil)
 }
 
-// idleBefore returns the group that the writer takes next, or nil if it is at work.
-func (q *queue) idleBefore() *group {
+// fail ends all groups, and the taking of changes.
+func (q *queue) fail(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.refusal = err
+	q.open.end(err)
+	if q.committing != nil {
+		q.committing.end(err)
+	}
+}
+
+func (q *queue) state() (stuck bool, refusal error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.committing != nil && time.Since(q.began) > stuckAfter, q.refusal
+}
+
+// IdleBefore returns the number of the group that the writer takes next, or 0 if it is at work.
+// Between two calls that return the same number, it has done nothing.
+func (e *Engine) IdleBefore() uint64 {
+	q := &e.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.committing != nil {
-		return nil
+		return 0
 	}
-	return q.open
+	return q.taken + 1
 }
 
 // gather waits, at most for limit, until the open group has so many waiters. On a slow
-// disk, senders would otherwise settle into halves that take turns at the fsync.
+// disk, senders would otherwise fall into halves that take turns at the fsync.
 func (q *queue) gather(waiters int, limit time.Duration) {
 	for end := time.Now().Add(limit); q.waiters() < waiters && time.Now().Before(end); {
 		time.Sleep(time.Millisecond)

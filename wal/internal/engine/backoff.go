@@ -1,12 +1,14 @@
-package wal
+package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"holdfast/internal/clock"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -27,6 +29,8 @@ const (
 )
 
 var errGivenUp = errors.New("the compaction was given up")
+
+func sleep(ctx context.Context, d time.Duration) error { return clock.Sleep(ctx, clock.System{}, d) }
 
 // backoff doubles its pause with each failure, and starts over after a long calm.
 type backoff struct {
@@ -68,7 +72,7 @@ type backoffs struct {
 func (b *backoffs) readFailed() { time.Sleep(b.read.fail(time.Millisecond, maxReadPause)) }
 
 func (b *backoffs) flushEnded(err error) {
-	failed := err != nil && err.Error() != "pebble: empty table" // which is how it says that nothing was left to write
+	failed := err != nil && err.Error() != "pebble: empty table" // nothing was left to write
 	if b.flushFails.Store(failed); failed {
 		b.flush.fail(pauseStep, maxFlushPause)
 	}
@@ -77,7 +81,7 @@ func (b *backoffs) flushEnded(err error) {
 func (b *backoffs) compactionEnded(info pebble.CompactionInfo) {
 	switch {
 	case info.Err == nil, errors.Is(info.Err, pebble.ErrCancelledCompaction), errors.Is(info.Err, errGivenUp):
-	case errors.Is(info.Err, syscall.ENOSPC), errors.Is(info.Err, syscall.EDQUOT): // making room takes a compaction too
+	case diskIsFull(info.Err): // making room takes a compaction too
 		b.compaction.fail(pauseStep, maxFullDiskPause)
 	default:
 		b.compaction.fail(10*pauseStep, maxCompactionPause)
@@ -85,12 +89,12 @@ func (b *backoffs) compactionEnded(info pebble.CompactionInfo) {
 }
 
 // awaitTurn holds back a new table after a failure. A compaction is given up when the engine is to close.
-func (s *Store) awaitTurn(category vfs.DiskWriteCategory) error {
-	for category == flushCategory && s.backoffs.flush.left() > 0 {
+func (e *Engine) awaitTurn(category vfs.DiskWriteCategory) error {
+	for category == flushCategory && e.backoffs.flush.left() > 0 {
 		time.Sleep(pauseStep)
 	}
-	for category == compactionCategory && s.backoffs.compaction.left() > 0 {
-		if time.Sleep(pauseStep); s.closing.Load() || s.healing.replacing.Load() {
+	for category == compactionCategory && e.backoffs.compaction.left() > 0 {
+		if time.Sleep(pauseStep); e.closing.Load() || e.healing.replacing.Load() {
 			return errGivenUp
 		}
 	}
@@ -98,34 +102,12 @@ func (s *Store) awaitTurn(category vfs.DiskWriteCategory) error {
 }
 
 // haltIfStalled ends a stop that would wait for ever on flushes or compactions that keep failing.
-func (s *Store) haltIfStalled() {
-	for began := time.Now(); !s.gate.final.Load() || s.backoffs.flushFails.Load(); time.Sleep(5 * pauseStep) {
-		s.queue.mu.Lock()
-		stuck := s.queue.committing != nil && time.Since(s.queue.began) > stuckAfter
-		s.queue.mu.Unlock()
-		if s.backoffs.flushFails.Load() && time.Since(began) > stuckAfter || stuck && s.backoffs.compaction.left() > -5*maxCompactionPause {
-			s.halt(fmt.Errorf("tables cannot be written in %s; nothing that was acknowledged is lost", s.storeDir()))
+func (e *Engine) haltIfStalled() {
+	for began := time.Now(); !e.gate.final.Load() || e.backoffs.flushFails.Load(); time.Sleep(5 * pauseStep) {
+		stuck, _ := e.queue.state()
+		compactionsFail := e.backoffs.compaction.left() > -5*maxCompactionPause
+		if e.backoffs.flushFails.Load() && time.Since(began) > stuckAfter || stuck && compactionsFail {
+			e.halt(fmt.Errorf("tables cannot be written in %s; nothing that was acknowledged is lost", e.storeDir()))
 		}
 	}
-}
-
-// pacedFile is a table that is open for reading.
-type pacedFile struct {
-	vfs.File
-	name  string
-	store *Store
-}
-
-func (f pacedFile) ReadAt(p []byte, offset int64) (int, error) {
-	// Each reader of a bad block would have Pebble search it for the flipped bit, which holds up the healing.
-	if f.store.healing.isReplacing(f.name) {
-		f.store.healing.met.Add(1)
-		time.Sleep(time.Millisecond) // no longer, since the readers of a block take turns
-		return 0, ErrHealing
-	}
-	n, err := f.File.ReadAt(p, offset)
-	if err != nil {
-		f.store.backoffs.readFailed()
-	}
-	return n, err
 }

@@ -1,8 +1,12 @@
-package wal
+package engine
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -48,4 +52,22 @@ func syncDir(files FS, path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// numberedFile is a WAL or a table. Later ones have higher numbers.
+type numberedFile struct {
+	name   string
+	number uint64
+}
+
+// numbered picks the files of one kind from names, oldest first.
+func numbered(names []string, suffix string) (files []numberedFile) {
+	for _, name := range names {
+		stem, has := strings.CutSuffix(name, suffix)
+		if n, err := strconv.ParseUint(stem, 10, 64); has && err == nil {
+			files = append(files, numberedFile{name, n})
+		}
+	}
+	slices.SortFunc(files, func(a, b numberedFile) int { return cmp.Compare(a.number, b.number) })
+	return files
 }

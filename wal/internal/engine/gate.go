@@ -1,9 +1,11 @@
-package wal
+package engine
 
 import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 // gate keeps the engine open while it is being read. Pebble panics if it is closed
@@ -15,23 +17,18 @@ type gate struct {
 	final             atomic.Bool // whoever has locked it will not open it again
 }
 
-// enter waits only for a pause, and never for ever, so reads may nest. If it returns true, leave must follow.
-func (g *gate) enter() bool {
+// enter waits only for a pause, and never for ever, so reads may nest. If it returns nil, leave must follow.
+func (g *gate) enter() error {
 	for g != nil && (g.holding.Load() || !g.mu.TryRLock()) {
-		if g.final.Load() || g.refusing.Load() {
-			return false
+		if g.final.Load() {
+			return ErrClosed
+		}
+		if g.refusing.Load() {
+			return ErrHealing
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return true
-}
-
-// refusal is why enter returned false.
-func (g *gate) refusal() error {
-	if g.final.Load() {
-		return errClosed
-	}
-	return ErrHealing
+	return nil
 }
 
 func (g *gate) leave() {
@@ -63,4 +60,13 @@ func (g *gate) resume() { g.mu.Unlock() }
 func (g *gate) shut() {
 	g.final.Store(true)
 	g.mu.Lock()
+}
+
+// withDB calls use inside the gate.
+func (e *Engine) withDB(use func(*pebble.DB) error) error {
+	if err := e.gate.enter(); err != nil {
+		return err
+	}
+	defer e.gate.leave()
+	return use(e.db)
 }

@@ -1,4 +1,4 @@
-package wal
+package engine
 
 import (
 	"errors"
@@ -16,8 +16,9 @@ import (
 const restoreFolder = "restore.tmp"
 
 // Restore unpacks a backup into an empty data folder, which it creates if need
-// be. prepare runs on the restored store before anyone else can open it. After an error there is no store.
-func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) (err error) {
+// be. prepare is given a data folder that holds the restored store, before anyone
+// else can open it. After an error there is no store.
+func Restore(r io.Reader, dataDir string, prepare func(dir string) error) (err error) {
 	switch err := requireEmpty(dataDir); {
 	case errors.Is(err, fs.ErrNotExist):
 		defer func() { _ = os.Remove(dataDir) }() // fails, rightly, once it holds the store
@@ -40,22 +41,29 @@ func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) (err error) {
 	if err := unpack(r, staged); err != nil {
 		return err
 	}
-	s, err := Open(Options{Dir: staging, fromBackup: true})
+	if err := prepare(staging); err != nil {
+		return err
+	}
+	return install(vfs.Default, staging, dataDir, "")
+}
+
+// install moves the store from one data folder to another. Any that is there already is renamed to aside.
+func install(files FS, from, to, aside string) (err error) {
+	staged, store := files.PathJoin(from, storeFolder), files.PathJoin(to, storeFolder)
+	if files == vfs.Default {
+		err = handOver(staged, to)
+	}
+	if err == nil && aside != "" {
+		err = files.Rename(store, aside)
+	}
+	if err == nil {
+		err = files.Rename(staged, store)
+	}
 	if err != nil {
 		return err
 	}
-	s.Post(true, func(tx *Tx) { tx.set(restoredKey(), nil) })
-	if err := errors.Join(s.Update(prepare), s.Close()); err != nil {
-		return err
-	}
-	if err := handOver(staged, dataDir); err != nil {
-		return err
-	}
-	if err := os.Rename(staged, filepath.Join(dataDir, storeFolder)); err != nil {
-		return err
-	}
-	_ = syncFolder(filepath.Dir(dataDir)) // as in makeFolders
-	return syncFolder(dataDir)
+	_ = syncDir(files, files.PathDir(to)) // as in makeFolders
+	return syncDir(files, to)
 }
 
 func requireEmpty(dataDir string) error {
@@ -74,7 +82,8 @@ func requireEmpty(dataDir string) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); name != "lost+found" && name != restoreFolder && name != witnessFile {
-			return fmt.Errorf("%s is not empty (it holds %q): move its contents aside, or set another data_dir", dataDir, name)
+			return fmt.Errorf("%s is not empty (it holds %q): move its contents aside, or set another data_dir",
+				dataDir, name)
 		}
 	}
 	return nil
@@ -97,10 +106,10 @@ func unpack(r io.Reader, dir string) error {
 	if err != nil {
 		return err
 	}
-	return syncFolder(dir)
+	return syncDir(vfs.Default, dir)
 }
 
-// handOver gives what root has restored to the owner of the data folder.
+// handOver gives what root has restored or repaired to the owner of the data folder.
 func handOver(store, dataDir string) error {
 	if os.Geteuid() != 0 {
 		return nil
@@ -115,12 +124,4 @@ func handOver(store, dataDir string) error {
 		}
 		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 	})
-}
-
-func syncFolder(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
