@@ -23,8 +23,7 @@ func (s *Server) admit(src *source, r *event.Request, verdict *provider.Verdict)
 	case provider.Probe:
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
-		r.State, r.Reason = event.Rejected, string(verdict.Reason)
-		r.Plausible = src.plausible(r, verdict.Reason)
+		*r, _ = event.Reject(*r, string(verdict.Reason), src.plausible(r, verdict.Reason))
 		if credential := src.removeCredential(r); credential != "" {
 			r.Credential = provider.Fingerprint(s.store.HashKey(), credential)
 		}
@@ -62,10 +61,11 @@ func (src *source) removeCredential(r *event.Request) string {
 // accept readies a verified event or handshake for the store.
 func (src *source) accept(r *event.Request, verdict *provider.Verdict) wal.Admission {
 	src.removeCredential(r)
-	r.State, r.EventID, r.EventType = event.Handshake, verdict.EventID, verdict.EventType
+	r.EventID, r.EventType = verdict.EventID, verdict.EventType
 	if verdict.Outcome == provider.Event {
-		r.State, r.Routes = event.Accepted, src.routesFor(r)
-		r.NeedsRoute = len(r.Routes) == 0 && src.Name != config.AlertSource
+		*r, _ = event.Accept(*r, src.routesFor(r), src.Name != config.AlertSource)
+	} else {
+		*r, _ = event.AcceptHandshake(*r)
 	}
 	if verdict.Secret >= 0 {
 		r.Secret = src.fingerprints[verdict.Secret]

@@ -155,7 +155,7 @@ func (s *Service) tryRequest(t wire.Try, source string) (*event.Request, error) 
 	}
 	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Query: t.Request.Query, Body: t.Request.Body},
-		State:   event.Accepted, Source: source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now(),
+		Source:  source, EventID: t.Request.EventID, EventType: t.Request.EventType, ReceivedAt: s.o.Clock.Now(),
 	}
 	for _, h := range t.Request.Headers {
 		r.Headers = append(r.Headers, webhook.Header(h))
@@ -164,8 +164,10 @@ func (s *Service) tryRequest(t wire.Try, source string) (*event.Request, error) 
 		found := c.Verifier.Identify(&r.Request)
 		r.EventID, r.EventType = cmp.Or(r.EventID, found.EventID), cmp.Or(r.EventType, found.EventType)
 		if found.Outcome == provider.Handshake {
-			r.State = event.Handshake
+			*r, _ = event.AcceptHandshake(*r)
+			return r, nil
 		}
 	}
+	*r, _ = event.Accept(*r, nil, false)
 	return r, nil
 }
