@@ -89,28 +89,28 @@ func (q *quarantine) bytes() (sum int64) {
 }
 
 func (q *quarantine) refresh(store *wal.Store, source string, now time.Time) error {
-	accepted := store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: source})
-	sendersStale := accepted != q.accepted && (q.accepted == 0 || now.Sub(q.readAt) >= rereadAfter)
-	if q.known != nil && !sendersStale && q.bytes() == store.Count(wal.Bucket{Class: wal.QuarantineBytes, Name: source}) {
+	totals := store.SourceTotals(source)
+	sendersStale := totals.Accepted != q.accepted && (q.accepted == 0 || now.Sub(q.readAt) >= rereadAfter)
+	if q.known != nil && !sendersStale && q.bytes() == totals.QuarantineBytes {
 		return nil
 	}
 	known, err := readKnownSenders(store, source)
 	if err != nil {
 		return err
 	}
-	ids, err := store.Members([]wal.Bucket{{Class: wal.RequestsRejected, Name: source}}, wal.Span{}, math.MaxInt)
+	ids, err := store.RequestIDs(wal.RequestQuery{Sources: []string{source}, State: event.Rejected}, wal.Span{}, math.MaxInt)
 	if err != nil {
 		return err
 	}
 	q.known, q.held = nil, [ranks]group{}
 	for _, id := range ids {
-		if r, err := store.Request(id.Request); err == nil {
+		if r, err := store.Request(id); err == nil {
 			q.held[known.rankOf(r)].add(traitsOf(r), r.ID, wal.QuarantineCost(r))
 		} else if !errors.Is(err, wal.ErrNotFound) {
 			return err
 		}
 	}
-	q.known, q.accepted, q.readAt = known, accepted, now
+	q.known, q.accepted, q.readAt = known, totals.Accepted, now
 	return nil
 }
 

@@ -18,7 +18,6 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
-	"holdfast/internal/monitor"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 	"holdfast/replay"
@@ -26,6 +25,7 @@ import (
 	"holdfast/scheduler/transport/push"
 	"holdfast/ui"
 	"holdfast/ui/api"
+	"holdfast/ui/monitor"
 	"holdfast/ui/ops"
 	"holdfast/wal"
 )

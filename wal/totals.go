@@ -1,5 +1,7 @@
 package wal
 
+import "holdfast/internal/event"
+
 // Totals are the exact counts of what is stored, as of one moment.
 // A name under which nothing is stored is left out.
 type Totals struct {
@@ -15,6 +17,15 @@ type SourceTotals struct {
 	QuarantineBytes int64 // what the rejected ones take, by QuarantineCost
 }
 
+// ByState returns the counts under the names of the states, zeros included.
+func (t SourceTotals) ByState() map[string]int64 {
+	return map[string]int64{
+		event.Accepted.String(): t.Accepted, event.Duplicate.String(): t.Duplicate,
+		event.Handshake.String(): t.Handshake, event.Rejected.String(): t.Rejected,
+		event.Conflicting.String(): t.Conflicting,
+	}
+}
+
 // DestinationTotals count a destination's deliveries.
 type DestinationTotals struct {
 	Queued, Waiting, Held                int64 // Waiting is the scheduled and the blocked
@@ -25,6 +36,14 @@ type DestinationTotals struct {
 
 // Pending is the sum of the stages.
 func (t DestinationTotals) Pending() int64 { return t.Queued + t.Waiting + t.Held }
+
+// ByState returns the counts under the names of the states, zeros included.
+func (t DestinationTotals) ByState() map[string]int64 {
+	return map[string]int64{
+		event.Pending.String(): t.Pending(), event.Delivered.String(): t.Delivered, event.Dead.String(): t.Dead,
+		event.Filtered.String(): t.Filtered, event.Discarded.String(): t.Discarded,
+	}
+}
 
 // JobTotals count the deliveries that a job made pending. Each moves from Open to one of the others.
 type JobTotals struct {

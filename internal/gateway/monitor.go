@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"holdfast/internal/config"
-	"holdfast/internal/monitor"
 	"holdfast/internal/wire"
+	"holdfast/ui/monitor"
 )
 
 // buildMonitor comes before the parts that report to the monitor, so that it stores their last reports.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/monitor"
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/ui/monitor"
 	"holdfast/wal"
 )
 

@@ -21,20 +21,22 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (wire.Dea
 		return dead, err
 	}
 	recent := recentEvidence{}
-	for b, n := range s.o.Store.Counts() {
-		if b.Class != wal.DeliveriesDead || destination != "" && b.Name != destination {
+	for name, totals := range s.o.Store.Totals().Destinations {
+		if destination != "" && name != destination {
 			continue
 		}
-		group, err := s.deadGroup(b, recent)
-		if errors.Is(err, wal.ErrNotFound) { // emptied meanwhile
-			continue
+		for cause, n := range totals.DeadByCause {
+			group, err := s.deadGroup(wal.DeliveryQuery{Destination: name, State: event.Dead, Cause: cause}, recent)
+			if errors.Is(err, wal.ErrNotFound) { // emptied meanwhile
+				continue
+			}
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return dead, err
+			}
+			group.Count = n
+			dead.Total += n
+			dead.Groups = append(dead.Groups, group)
 		}
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return dead, err
-		}
-		group.Count = n
-		dead.Total += n
-		dead.Groups = append(dead.Groups, group)
 	}
 	slices.SortFunc(dead.Groups, func(a, b wire.DeadGroup) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Cause, b.Cause))
@@ -42,13 +44,13 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (wire.Dea
 	return dead, nil
 }
 
-func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group wire.DeadGroup, err error) {
+func (s *Service) deadGroup(q wal.DeliveryQuery, recent recentEvidence) (group wire.DeadGroup, err error) {
 	store := s.o.Store
-	newest, err := store.Members([]wal.Bucket{b}, wal.Span{NewestFirst: true}, checkedPerGroup)
+	newest, err := store.DeliveryIDs(q, wal.Span{NewestFirst: true}, checkedPerGroup)
 	if err != nil {
 		return group, err
 	}
-	group = wire.DeadGroup{Destination: b.Name, Cause: b.Cause}
+	group = wire.DeadGroup{Destination: q.Destination, Cause: q.Cause}
 	var worst event.Safety
 	for _, id := range newest {
 		d, err := store.Delivery(id)
@@ -83,8 +85,6 @@ func (s *Service) deadGroup(b wal.Bucket, recent recentEvidence) (group wire.Dea
 		return group, wal.ErrNotFound
 	}
 	group.Safety = safetyOf(worst)
-	if oldest := s.head(b).request; !oldest.IsZero() {
-		group.Oldest = store.Wall(oldest.Time())
-	}
+	group.Oldest = s.earliestArrival(q)
 	return group, nil
 }

@@ -4,12 +4,11 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // holdOf returns why a pending or dead delivery cannot go on under the configuration, or nil.
 func (s *Service) holdOf(r *event.Request, d *event.Delivery) *wire.Hold {
-	if d.State != event.Pending && d.State != event.Dead {
+	if !d.Unfinished() {
 		return nil
 	}
 	cfg := s.o.Config()
@@ -26,18 +25,14 @@ func (s *Service) holdOf(r *event.Request, d *event.Delivery) *wire.Hold {
 	return view
 }
 
-// firstHold is holdOf for the earliest of a bucket of held or dead deliveries.
-func (s *Service) firstHold(b wal.Bucket, id event.DeliveryID) *wire.Hold {
-	if b.Class != wal.DeliveriesHeld && b.Class != wal.DeliveriesDead {
+// storedHold is holdOf for a delivery whose request has not been read. It is read only if there is a hold.
+func (s *Service) storedHold(d *event.Delivery, recent recentEvidence) *wire.Hold {
+	if _, hold := lineage.CourseOf(s.o.Config(), d); hold == nil {
 		return nil
 	}
-	r, err := s.o.Store.Request(id.Request)
+	e, err := recent.of(s, d.ID.Request)
 	if err != nil {
 		return nil // the monitor reports what cannot be read
 	}
-	d, err := s.o.Store.Delivery(id)
-	if err != nil {
-		return nil
-	}
-	return s.holdOf(r, &d)
+	return s.holdOf(e.Request, d)
 }

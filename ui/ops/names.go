@@ -44,19 +44,13 @@ func (s *Service) checkNames(ctx context.Context, f wire.Filter, depth int) erro
 
 func (s *Service) checkEnds(source, destination string) error {
 	c := s.o.Config()
-	sourceKnown, destinationKnown := source == "" || c.Sources[source] != nil, destination == "" || c.Destinations[destination] != nil
-	if sourceKnown && destinationKnown {
-		return nil
-	}
-	for b := range s.o.Store.Counts() {
-		sourceKnown = sourceKnown || b.Class.RequestState() != 0 && b.Name == source
-		destinationKnown = destinationKnown || b.Class.DeliveryState() != 0 && b.Name == destination
-	}
 	switch {
-	case !sourceKnown:
+	case source != "" && c.Sources[source] == nil && s.o.Store.SourceTotals(source) == wal.SourceTotals{}:
 		return unknown(wire.CodeInvalid, "source", source, c.Sources)
-	case !destinationKnown:
-		return unknown(wire.CodeInvalid, "destination", destination, c.Destinations)
+	case destination != "" && c.Destinations[destination] == nil:
+		if _, stored := s.o.Store.Totals().Destinations[destination]; !stored {
+			return unknown(wire.CodeInvalid, "destination", destination, c.Destinations)
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,26 +17,19 @@ import (
 // Healthy returns nil when a request could be made durable now.
 func (s *Service) Healthy() error { return s.o.Store.Healthy() }
 
-func requestCounts() map[string]int64 {
-	return map[string]int64{wire.Accepted: 0, wire.Duplicate: 0, wire.Conflicting: 0, wire.Handshake: 0, wire.Rejected: 0}
-}
-
-func deliveryCounts() map[string]int64 {
-	return map[string]int64{wire.Pending: 0, wire.Delivered: 0, wire.Dead: 0, wire.Filtered: 0, wire.Discarded: 0}
-}
-
 // Status returns health, counts and lanes. Its cost does not grow with what is stored.
 func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	status = wire.Status{
 		Healthy: true, Version: version.String(), Time: s.o.Clock.Now(), StartedAt: s.started,
-		Requests: requestCounts(), Deliveries: deliveryCounts(), Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
+		Requests: wal.SourceTotals{}.ByState(), Deliveries: wal.DestinationTotals{}.ByState(),
+		Destinations: []wire.DestinationStatus{}, Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
 	}
 	if err := s.Healthy(); err != nil {
 		status.Healthy, status.Problem = false, err.Error()
 	}
-	counts := s.o.Store.Counts()
-	s.addSources(&status, counts)
-	s.addDestinations(&status, counts)
+	totals := s.o.Store.Totals()
+	s.addSources(&status, totals.Sources)
+	s.addDestinations(&status, totals.Destinations)
 	status.Jobs, err = s.jobs.Unfinished()
 	if s.o.Monitor != nil {
 		s.o.Monitor(&status)
@@ -43,83 +37,56 @@ func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	return status, err
 }
 
-func (s *Service) addSources(status *wire.Status, counts map[wal.Bucket]int64) {
-	sources, renamed := map[string]*wire.SourceStatus{}, map[string]string{}
-	for name, c := range s.o.Config().Sources {
-		sources[name] = &wire.SourceStatus{Name: name, Provider: c.Provider, Requests: requestCounts()}
-		for _, former := range s.o.Config().FormerNames(name) {
+// allNames returns the names that are in the configuration or in the store, sorted.
+func allNames[C, T any](configured map[string]C, stored map[string]T) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(configured)), maps.Keys(stored))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s *Service) addSources(status *wire.Status, totals map[string]wal.SourceTotals) {
+	cfg, renamed := s.o.Config(), map[string]string{}
+	for name := range cfg.Sources {
+		for _, former := range cfg.FormerNames(name) {
 			renamed[former] = name
 		}
 	}
-	for b, n := range counts {
-		state := b.Class.RequestState()
-		if state == 0 && b.Class != wal.RequestsUnrouted {
-			continue
-		}
-		if sources[b.Name] == nil {
-			sources[b.Name] = &wire.SourceStatus{Name: b.Name, Removed: true, RenamedTo: renamed[b.Name], Requests: requestCounts()}
-		}
-		if state == 0 {
-			sources[b.Name].Unrouted += n
-			status.Unrouted += n
+	for _, name := range allNames(cfg.Sources, totals) {
+		source := wire.SourceStatus{Name: name, Requests: totals[name].ByState(), Unrouted: totals[name].Unrouted}
+		if c := cfg.Sources[name]; c != nil {
+			source.Provider = c.Provider
 		} else {
-			sources[b.Name].Requests[state.String()] += n
-			status.Requests[state.String()] += n
+			source.Removed, source.RenamedTo = true, renamed[name]
 		}
-	}
-	for _, name := range sortedNames(sources) {
-		status.Sources = append(status.Sources, *sources[name])
+		for state, n := range source.Requests {
+			status.Requests[state] += n
+		}
+		status.Unrouted += source.Unrouted
+		status.Sources = append(status.Sources, source)
 	}
 }
 
-func (s *Service) addDestinations(status *wire.Status, counts map[wal.Bucket]int64) {
-	destinations := map[string]*wire.DestinationStatus{}
-	for name, c := range s.o.Config().Destinations {
-		destinations[name] = &wire.DestinationStatus{Name: name, State: wire.LaneOK, URL: c.URL.Display, Deliveries: deliveryCounts()}
-	}
+func (s *Service) addDestinations(status *wire.Status, totals map[string]wal.DestinationTotals) {
+	cfg, lanes, recent := s.o.Config(), map[string]scheduler.LaneStatus{}, recentEvidence{}
 	for _, lane := range s.o.Lanes.Lanes() {
-		if d := destinations[lane.Destination]; d != nil {
-			describeLane(d, lane, status.Time)
-		}
+		lanes[lane.Destination] = lane
 	}
-	var open []wal.Bucket
-	for b, n := range counts {
-		state := b.Class.DeliveryState()
-		if state == 0 {
-			continue
+	for _, name := range allNames(cfg.Destinations, totals) {
+		t := totals[name]
+		d := wire.DestinationStatus{Name: name, State: wire.LaneRemoved, Deliveries: t.ByState(), Held: t.Pending()}
+		if c := cfg.Destinations[name]; c != nil {
+			d.State, d.URL, d.Held = wire.LaneOK, c.URL.Display, t.Held
+			describeLane(&d, lanes[name], status.Time)
 		}
-		if destinations[b.Name] == nil {
-			destinations[b.Name] = &wire.DestinationStatus{Name: b.Name, State: wire.LaneRemoved, Deliveries: deliveryCounts()}
+		if at := s.earliestArrival(wal.DeliveryQuery{Destination: name, State: event.Pending}); !at.IsZero() {
+			d.OldestPending = max(0, wire.Seconds(status.Time.Sub(at).Seconds()))
 		}
-		d := destinations[b.Name]
-		d.Deliveries[state.String()] += n
-		status.Deliveries[state.String()] += n
-		if state == event.Pending || state == event.Dead {
-			open = append(open, b)
+		d.HeldGroups, d.DeadCauses = s.heldGroups(name, t, recent), s.deadCauses(name, t, recent)
+		for state, n := range d.Deliveries {
+			status.Deliveries[state] += n
 		}
-		if state == event.Pending && (b.Class == wal.DeliveriesHeld || d.State == wire.LaneRemoved) {
-			d.Held += n
-			status.Held += n
-		}
-	}
-	for _, b := range open {
-		d, h := destinations[b.Name], s.head(b)
-		if h.hold != nil && b.Class == wal.DeliveriesHeld {
-			d.HeldGroups = append(d.HeldGroups, wire.HeldGroup{Connection: b.Cause, Count: counts[b], Hold: *h.hold})
-		}
-		if b.Class == wal.DeliveriesDead {
-			d.DeadCauses = append(d.DeadCauses, wire.CauseCount{Cause: b.Cause, Count: counts[b], Since: h.died, Hold: h.hold})
-		} else if !h.request.IsZero() {
-			d.OldestPending = max(d.OldestPending, wire.Seconds(status.Time.Sub(s.o.Store.Wall(h.request.Time())).Seconds()))
-		}
-	}
-	status.Destinations = []wire.DestinationStatus{}
-	for _, name := range sortedNames(destinations) {
-		slices.SortFunc(destinations[name].DeadCauses, func(a, b wire.CauseCount) int {
-			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
-		})
-		slices.SortFunc(destinations[name].HeldGroups, func(a, b wire.HeldGroup) int { return cmp.Compare(a.Connection, b.Connection) })
-		status.Destinations = append(status.Destinations, *destinations[name])
+		status.Held += d.Held
+		status.Destinations = append(status.Destinations, d)
 	}
 }
 
@@ -143,33 +110,56 @@ func describeLane(d *wire.DestinationStatus, l scheduler.LaneStatus, now time.Ti
 	}
 }
 
-// head is the start of a bucket.
-type head struct {
-	request event.ID   // the earliest
-	died    time.Time  // of dead letters: the first death among the earliest few
-	hold    *wire.Hold // of held or dead deliveries
+// What follows passes over what cannot be read, which the monitor reports.
+
+// earliestArrival is when the first request with a delivery that q chooses came, or zero.
+func (s *Service) earliestArrival(q wal.DeliveryQuery) time.Time {
+	ids, _ := s.o.Store.DeliveryIDs(q, wal.Span{}, 1)
+	if len(ids) == 0 {
+		return time.Time{}
+	}
+	return s.o.Store.Wall(ids[0].Request.Time())
 }
 
-// headSize is enough that retrying one dead letter by hand does not move its cause's start.
-const headSize = 8
+func (s *Service) earliest(q wal.DeliveryQuery, limit int) (deliveries []*event.Delivery) {
+	ids, _ := s.o.Store.DeliveryIDs(q, wal.Span{}, limit)
+	for _, id := range ids {
+		if d, err := s.o.Store.Delivery(id); err == nil {
+			deliveries = append(deliveries, &d)
+		}
+	}
+	return deliveries
+}
 
-// head reads the start of a bucket. The monitor reports what cannot be read.
-func (s *Service) head(b wal.Bucket) (h head) {
-	size := 1
-	if b.Class == wal.DeliveriesDead {
-		size = headSize
-	}
-	ids, _ := s.o.Store.Members([]wal.Bucket{b}, wal.Span{}, size)
-	if len(ids) == 0 {
-		return h
-	}
-	h.request, h.hold = ids[0].Request, s.firstHold(b, ids[0])
-	if b.Class == wal.DeliveriesDead {
-		for _, id := range ids {
-			if d, err := s.o.Store.Delivery(id); err == nil && (h.died.IsZero() || d.ChangedAt.Before(h.died)) {
-				h.died = d.ChangedAt
+func (s *Service) heldGroups(name string, t wal.DestinationTotals, recent recentEvidence) (groups []wire.HeldGroup) {
+	for _, connection := range sortedNames(t.HeldByConnection) {
+		for _, d := range s.earliest(wal.DeliveryQuery{Destination: name, Connection: connection}, 1) {
+			if hold := s.storedHold(d, recent); hold != nil {
+				count := t.HeldByConnection[connection]
+				groups = append(groups, wire.HeldGroup{Connection: connection, Count: count, Hold: *hold})
 			}
 		}
 	}
-	return h
+	return groups
+}
+
+func (s *Service) deadCauses(name string, t wal.DestinationTotals, recent recentEvidence) (causes []wire.CauseCount) {
+	// A cause dates from the first death among its earliest few, so that retrying one by hand does not move it.
+	const few = 8
+	for cause, n := range t.DeadByCause {
+		c, q := wire.CauseCount{Cause: cause, Count: n}, wal.DeliveryQuery{Destination: name, State: event.Dead, Cause: cause}
+		for _, d := range s.earliest(q, few) {
+			switch {
+			case c.Since.IsZero():
+				c.Since, c.Hold = d.ChangedAt, s.storedHold(d, recent)
+			case d.ChangedAt.Before(c.Since):
+				c.Since = d.ChangedAt
+			}
+		}
+		causes = append(causes, c)
+	}
+	slices.SortFunc(causes, func(a, b wire.CauseCount) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause))
+	})
+	return causes
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -20,21 +21,54 @@ func (w *scan) candidates() iter.Seq2[*event.Request, error] {
 	if span.High.IsZero() || !times.High.IsZero() && times.High.Compare(span.High) < 0 {
 		span.High = times.High
 	}
-	if f.EventID != "" {
+	requests := wal.RequestQuery{Sources: f.sourceNames()}
+	deliveries := wal.DeliveryQuery{Destination: f.Destination}
+	switch {
+	case f.EventID != "":
 		return w.load(w.byEventID(span))
+	case f.State == wire.Unrouted:
+		requests.Unrouted = true
+	case f.State == wire.Rejected:
+		requests.State = event.Rejected
+	case f.State == wire.Conflicting:
+		requests.State = event.Conflicting
+	case f.State == wire.Pending:
+		deliveries.State = event.Pending
+	case f.State == wire.Held:
+		deliveries.Stage = event.Held
+	case f.State == wire.Dead:
+		deliveries.State, deliveries.Cause = event.Dead, f.Cause
+	case f.State == "" || f.anyCounted(w.store.Totals()):
+		return w.store.Requests(span)
+	default:
+		return func(func(*event.Request, error) bool) {}
 	}
-	if f.State != "" {
-		var buckets []wal.Bucket
-		for b := range w.store.Counts() {
-			if f.holds(b) {
-				buckets = append(buckets, b)
-			}
+	return w.load(w.paged(span, func(span wal.Span, limit int) ([]event.ID, error) {
+		if f.HasRequestState() {
+			return w.store.RequestIDs(requests, span, limit)
 		}
-		if len(buckets) == 0 || buckets[0].Class.Indexed() {
-			return w.load(w.members(buckets, span))
+		found, err := w.store.DeliveryIDs(deliveries, span, limit)
+		ids := make([]event.ID, len(found))
+		for i, id := range found {
+			ids[i] = id.Request
+		}
+		return ids, err
+	}))
+}
+
+// anyCounted reports whether anything is in f's state, which saves a scan of the whole log for nothing.
+func (f *Filter) anyCounted(totals wal.Totals) bool {
+	for name, source := range totals.Sources {
+		if f.mayBeSource(name) && source.ByState()[f.State] > 0 {
+			return true
 		}
 	}
-	return w.store.Requests(span)
+	for name, destination := range totals.Destinations {
+		if is(f.Destination, name) && destination.ByState()[f.State] > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *scan) load(ids iter.Seq2[event.ID, error]) iter.Seq2[*event.Request, error] {
@@ -51,21 +85,22 @@ func (w *scan) load(ids iter.Seq2[event.ID, error]) iter.Seq2[*event.Request, er
 	}
 }
 
-func (w *scan) members(buckets []wal.Bucket, span wal.Span) iter.Seq2[event.ID, error] {
+// paged yields each request of an index once. A page may cost a seek for every destination, so pages grow.
+func (w *scan) paged(span wal.Span, page func(wal.Span, int) ([]event.ID, error)) iter.Seq2[event.ID, error] {
 	return func(yield func(event.ID, error) bool) {
-		for batch := w.limit + 1; len(buckets) > 0; batch = min(4*batch, max(1024, 2*len(buckets))) {
-			members, err := w.store.Members(buckets, span, batch)
+		for size := w.limit + 1; ; size = min(4*size, max(8192, w.limit)) {
+			ids, err := page(span, size)
 			if err != nil {
 				yield(event.ID{}, err)
 				return
 			}
-			for i, m := range members {
-				if (i == 0 || m.Request != members[i-1].Request) && !yield(m.Request, nil) {
+			for _, id := range slices.Compact(ids) {
+				if !yield(id, nil) {
 					return
 				}
-				span = past(span, m.Request)
+				span = past(span, id)
 			}
-			if len(members) < batch {
+			if len(ids) < size {
 				return
 			}
 		}

@@ -11,8 +11,10 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/route"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
+
+// Terms are a filter as a person typed it.
+type Terms = wire.Filter
 
 // Filter is an wire.Filter that has been checked. The zero value matches everything.
 type Filter struct {
@@ -30,7 +32,11 @@ func invalid(format string, args ...any) error { return wire.Errorf(wire.CodeInv
 // Parse checks typed. Relative times count back from now, and dates are in its zone.
 func Parse(typed wire.Filter, now time.Time) (f Filter, err error) {
 	f.Filter = typed
-	for _, name := range []*string{&f.State, &f.Source, &f.Destination, &f.Connection, &f.EventType, &f.EventID, &f.Status, &f.Job, &f.Since, &f.Until} {
+	for _, field := range f.Fields() {
+		name := field.Value
+		if name == &f.Cause || name == &f.Contains { // in which white space counts
+			continue
+		}
 		// Taken as no filter, a blank would widen a bulk change.
 		if *name != "" && strings.TrimSpace(*name) == "" {
 			return f, invalid("a filter's value is only white space")
@@ -49,7 +55,8 @@ func Parse(typed wire.Filter, now time.Time) (f Filter, err error) {
 		return f, invalid("until: %v", err)
 	}
 	if f.Until != "" && !f.since.Before(f.until) {
-		return f, invalid("since (%s) is not before until (%s)", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
+		return f, invalid("since (%s) is not before until (%s)",
+			f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
 	}
 	if f.EventType != "" {
 		if f.eventType, err = route.Compile(route.Spec{Events: []string{f.EventType}}); err != nil {
@@ -70,7 +77,8 @@ func (f *Filter) parseStatus() error {
 		f.high = f.low + 99
 	}
 	if f.low < 100 || f.high > 999 {
-		return invalid("status: %.64q is not a status such as 503, a class such as 5xx or a failure such as timeout", f.Status)
+		return invalid("status: %.64q is not a status such as 503, a class such as 5xx or a failure such as timeout",
+			f.Status)
 	}
 	return nil
 }
@@ -90,7 +98,8 @@ func parseBound(text string, now time.Time, bound wire.Bound) (time.Time, error)
 	if t, ok := wire.ParseReading(text, now, bound); ok {
 		return t, nil
 	}
-	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, or a time such as 14:30, 2027-01-02, 2027-01-02 14:30 or 2027-01-02T14:30:00Z", text)
+	return time.Time{}, invalid("%.64q is not a time; write an age such as 2h, or a time such as "+
+		"14:30, 2027-01-02, 2027-01-02 14:30 or 2027-01-02T14:30:00Z", text)
 }
 
 // FollowRenames makes Source, if c has it, mean that source under whatever name a request
@@ -106,8 +115,17 @@ func (f *Filter) mayBeSource(name string) bool {
 	return is(f.Source, name) || slices.Contains(f.earlierNames, name)
 }
 
+// sourceNames returns the names that f's source may have stored requests under, or none for any source.
+func (f *Filter) sourceNames() []string {
+	if f.Source == "" {
+		return nil
+	}
+	return append([]string{f.Source}, f.earlierNames...)
+}
+
 func (f *Filter) matchesSource(r *event.Request) bool {
-	return f.mayBeSource(r.Source) && (f.config == nil || f.config.SourceOf(r.Source, r.ID.Time()) == f.config.Sources[f.Source])
+	return f.mayBeSource(r.Source) &&
+		(f.config == nil || f.config.SourceOf(r.Source, r.ID.Time()) == f.config.Sources[f.Source])
 }
 
 // NotAfter leaves out what arrived after t.
@@ -141,21 +159,9 @@ func (f *Filter) matchesEnvelope(r *event.Request) bool {
 
 // MatchesDelivery applies the fields of f that describe a delivery.
 func (f *Filter) MatchesDelivery(d *event.Delivery) bool {
-	return (f.HasRequestState() || is(f.State, d.State.String()) || f.State == wire.Held && d.Stage == event.Held) &&
-		is(f.Destination, d.Destination) && is(f.Connection, d.Connection) && is(f.Cause, d.Cause) && is(f.Job, d.Job) &&
-		(f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) || f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high)
-}
-
-// holds reports whether b counts things that f may match.
-func (f *Filter) holds(b wal.Bucket) bool {
-	switch {
-	case f.State == wire.Unrouted:
-		return b.Class == wal.RequestsUnrouted && f.mayBeSource(b.Name)
-	case f.HasRequestState():
-		return b.Class.RequestState().String() == f.State && f.mayBeSource(b.Name)
-	case f.State == wire.Held:
-		return b.Class == wal.DeliveriesHeld && is(f.Destination, b.Name)
-	}
-	return b.Class.DeliveryState().String() == f.State && is(f.Destination, b.Name) &&
-		(b.Class != wal.DeliveriesDead || is(f.Cause, b.Cause))
+	state := f.HasRequestState() || is(f.State, d.State.String()) || f.State == wire.Held && d.Stage == event.Held
+	status := f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) ||
+		f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high
+	return state && status &&
+		is(f.Destination, d.Destination) && is(f.Connection, d.Connection) && is(f.Cause, d.Cause) && is(f.Job, d.Job)
 }

@@ -31,8 +31,9 @@ type Search struct {
 
 // Row is one match.
 type Row struct {
-	Request  *event.Request  // without its body
-	Delivery *event.Delivery // in a search for deliveries
+	Request  *event.Request   // without its body
+	Delivery *event.Delivery  // in a search for deliveries
+	Siblings []event.Delivery // all of the request's deliveries, if the search had to read them
 }
 
 // Slice is the result of one bounded stretch of a search.
@@ -81,8 +82,8 @@ func (s *Search) Next(ctx context.Context, store *wal.Store, limit int) (Slice, 
 // All yields every match, a slice at a time, so that nothing is held open in between.
 func (s *Search) All(ctx context.Context, store *wal.Store) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		// A slice may begin with a look into every bucket, so it is long enough to be worth that.
-		for limit := max(256, len(store.Counts())); ; {
+		// A slice may begin with a seek for every destination, so it is long enough to be worth that.
+		for limit := max(256, 2*len(store.Totals().Destinations)); ; {
 			slice, err := s.Next(ctx, store, limit)
 			if err != nil {
 				yield(Row{}, err)
@@ -117,10 +118,8 @@ func (w *scan) visit(ctx context.Context, r *event.Request) (full bool, err erro
 			return true, nil
 		}
 		w.Rows = append(w.Rows, row)
-		if w.Deliveries && w.Rest.NewestFirst {
-			w.Rest.High = row.Delivery.ID
-		} else if w.Deliveries {
-			w.Rest.Low = row.Delivery.ID.Next()
+		if w.Deliveries {
+			w.Rest = w.Rest.After(row.Delivery.ID)
 		}
 	}
 	w.Rest = past(w.Rest, r.ID)
@@ -176,9 +175,9 @@ func (w *scan) rows(r *event.Request) ([]Row, error) {
 		switch d := &deliveries[i]; {
 		case !w.Filter.MatchesDelivery(d):
 		case !w.Deliveries:
-			return []Row{{Request: r}}, nil
+			return []Row{{Request: r, Siblings: deliveries}}, nil
 		case w.Rest.Holds(d.ID):
-			rows = append(rows, Row{r, d})
+			rows = append(rows, Row{r, d, deliveries})
 		}
 	}
 	if w.Rest.NewestFirst {

@@ -11,9 +11,9 @@ import (
 	"holdfast/ingest"
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
-	"holdfast/internal/monitor"
 	"holdfast/internal/provider"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/ui/monitor"
 )
 
 // large is a gateway of 200 sources and 200 destinations.

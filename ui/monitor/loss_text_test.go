@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/monitor"
+	"holdfast/ui/monitor"
 	"holdfast/wal"
 )
 
