@@ -5,7 +5,8 @@ import (
 	"os"
 	_ "time/tzdata" // so that TZ means the same on a machine without zone files
 
+	"holdfast/internal/gateway"
 	"holdfast/ui/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(cli.Main(gateway.Run)) }

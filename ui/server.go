@@ -1,17 +1,16 @@
-// Package ui serves the admin listener: the JSON API, health, metrics and the console.
+// Package ui is the admin listener. It bounds connections and uploads, answers for health and metrics,
+// and hands every other request to ui/api or ui/console.
 package ui
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
+	_ "embed"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -19,6 +18,7 @@ import (
 	"holdfast/internal/panics"
 	"holdfast/internal/sockets"
 	"holdfast/internal/wire"
+	"holdfast/ui/api"
 	"holdfast/ui/ops"
 )
 
@@ -26,27 +26,28 @@ const (
 	maxHeaders = 32 << 10
 	// maxOpenBody bounds a body that comes without the token, as the console's forms do.
 	maxOpenBody = 512 << 10
-	ioTimeout   = time.Minute
 )
 
-// Options are a Server's parts. The first three are required; what a nil hook would serve is not found.
-type Options struct {
-	Ops   *ops.Service
-	Log   *slog.Logger
-	Token func() string // the admin token in force
+//go:embed openapi.json
+var openAPI string
 
+// Options are a Server's parts. All are required.
+type Options struct {
+	Ops       *ops.Service
+	Log       *slog.Logger
+	Token     func() string // the admin token in force
 	Metrics   func(io.Writer)
 	Backup    func(context.Context, io.Writer) error
 	Console   fasthttp.RequestHandler // gets every other path, and checks its own logins
-	LoginLink func() (wire.LoginLink, error)
+	LoginLink func(context.Context) (wire.LoginLink, error)
 }
 
-// Server is the admin listener's.
+// Server serves the admin listener.
 type Server struct {
-	o      Options
-	routes []route
-	http   *fasthttp.Server
-	conns  sockets.Set
+	o     Options
+	api   *api.Handler
+	http  *fasthttp.Server
+	conns sockets.Set
 
 	// running ends at Shutdown, and with it every search and stream.
 	running context.Context
@@ -60,13 +61,15 @@ type Server struct {
 func New(o Options) *Server {
 	s := &Server{o: o}
 	s.conns.SetLimit(descriptors.Share().Admin)
-	s.routes = s.apiRoutes()
+	s.api = api.NewHandler(api.Options{
+		Ops: o.Ops, Log: o.Log, Token: o.Token, Backup: o.Backup, LoginLink: o.LoginLink, OpenAPI: openAPI, Work: s.work,
+	})
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{
 		Handler: s.handle, ErrorHandler: s.unreadable, Logger: silent{},
 		ConnState: s.track, ReadBufferSize: maxHeaders,
-		StreamRequestBody: true, MaxRequestBodySize: 1, // which is then only how much is read ahead; see receive
-		ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: ioTimeout,
+		StreamRequestBody: true, MaxRequestBodySize: 1, // with streaming, only how much is read ahead
+		ReadTimeout: api.IOTimeout, WriteTimeout: api.IOTimeout, IdleTimeout: api.IOTimeout,
 		DisablePreParseMultipartForm: true, NoDefaultServerHeader: true, CloseOnShutdown: true,
 	}
 	return s
@@ -107,11 +110,11 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // work runs f unless the server is shutting down, and turns a panic into an error.
 func (s *Server) work(f func() error) (err error) {
 	if !s.working.TryRLock() {
-		return errShuttingDown
+		return api.ErrShuttingDown
 	}
 	defer s.working.RUnlock()
 	if s.running.Err() != nil {
-		return errShuttingDown
+		return api.ErrShuttingDown
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -122,23 +125,13 @@ func (s *Server) work(f func() error) (err error) {
 	return f()
 }
 
-var errShuttingDown = wire.Errorf(wire.CodeUnavailable, "Holdfast is shutting down")
-
-func (s *Server) authorized(h *fasthttp.RequestHeader) bool {
-	scheme, presented, _ := strings.Cut(string(h.Peek("Authorization")), " ")
-	token := s.o.Token()
-	// Hashes have one length, so the comparison does not tell the token's.
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(presented))), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
-}
-
 var errNotHTTP = wire.Errorf(wire.CodeInvalid, "the request could not be read as HTTP/1.1")
 
 func (s *Server) unreadable(c *fasthttp.RequestCtx, err error) {
 	if _, longHeaders := errors.AsType[*fasthttp.ErrSmallBuffer](err); longHeaders {
-		s.fail(c, wire.Errorf(wire.CodeTooLarge, "the request's URL and headers are over the limit of 32 KiB"))
+		s.api.Refuse(c, wire.Errorf(wire.CodeTooLarge, "the request's URL and headers are over the limit of 32 KiB"))
 	} else {
-		s.fail(c, errNotHTTP)
+		s.api.Refuse(c, errNotHTTP)
 	}
 }
 
@@ -147,7 +140,7 @@ func (s *Server) handle(c *fasthttp.RequestCtx) {
 	defer done()
 	if err != nil {
 		c.SetConnectionClose()
-		s.fail(c, err)
+		s.api.Refuse(c, err)
 		return
 	}
 	if !s.keep(c) {
@@ -155,7 +148,7 @@ func (s *Server) handle(c *fasthttp.RequestCtx) {
 	}
 	answer := func() {
 		if err := s.work(func() error { return s.dispatch(c) }); err != nil {
-			s.fail(c, err)
+			s.api.Refuse(c, err)
 		}
 	}
 	healed := s.o.Ops.WatchHealing()
@@ -169,21 +162,19 @@ func (s *Server) dispatch(c *fasthttp.RequestCtx) error {
 	path := string(c.URI().PathOriginal())
 	switch reads := c.IsGet() || c.IsHead(); {
 	case strings.HasPrefix(path, "/api/"):
-		return s.serveAPI(c, path)
+		return s.api.Serve(s.running, c)
 	case path == "/healthz" && reads:
-		inert(c, "text/plain; charset=utf-8")
+		api.Inert(c, "text/plain; charset=utf-8")
 		c.SetBodyString("ok\n")
 		if s.o.Ops.Takes(string(c.QueryArgs().Peek("source"))) != nil {
 			c.SetStatusCode(fasthttp.StatusServiceUnavailable)
 			c.SetBodyString("storage is unavailable\n")
 		}
-	case path == "/metrics" && reads && s.o.Metrics != nil:
-		inert(c, "text/plain; version=0.0.4; charset=utf-8")
+	case path == "/metrics" && reads:
+		api.Inert(c, "text/plain; version=0.0.4; charset=utf-8")
 		s.o.Metrics(c)
-	case s.o.Console != nil:
-		s.o.Console(c)
 	default:
-		return errNoRoute
+		s.o.Console(c)
 	}
 	return nil
 }

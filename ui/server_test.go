@@ -45,7 +45,7 @@ func TestOnlyHealthAndMetricsAreOpen(t *testing.T) {
 }
 
 func TestRefusalsNameTheirCause(t *testing.T) {
-	w := newWorld(t, ui.Options{LoginLink: func() (wire.LoginLink, error) { panic("a payload") }})
+	w := newWorld(t, ui.Options{LoginLink: func(context.Context) (wire.LoginLink, error) { panic("a payload") }})
 	w.file.Store(new("colour = 1"))
 	for _, c := range []struct {
 		method, path, body string
@@ -64,6 +64,11 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"GET", "/requests/req_00000000000000000000", "", 404, "not stored"},
 		{"GET", "/trace?id=evt_1", "", 404, "evt_1"},
 		{"GET", "/pause", "", 405, "POST"},
+		{"DELETE", "/jobs", "", 405, "POST or GET"},
+		{"HEAD", "/status", "", 405, ""},
+		{"GET", "/status/", "", 404, "nothing at this path"},
+		{"GET", "/jobs//pause", "", 404, "nothing at this path"},
+		{"POST", "/destinations/a%2Fb/pause", "", 404, "a/b"},
 		{"POST", "/pause", `{"destination":"app"}`, 400, "no body"},
 		{"POST", "/destinations/ap/pause", "", 404, "has app"},
 		{"POST", "/jobs", `{"kind":"discard","filter":{"state":"dead","target":"app"}}`, 400, "target"},

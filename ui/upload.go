@@ -20,7 +20,7 @@ func (s *Server) receive(c *fasthttp.RequestCtx) (done func(), err error) {
 	if stream == nil {
 		return done, nil
 	}
-	if s.authorized(&c.Request.Header) {
+	if s.api.Authorized(&c.Request.Header) {
 		limit = api.MaxRequestBody
 	}
 	if declared > limit {

@@ -10,6 +10,7 @@ import (
 	"holdfast/internal/listen"
 	"holdfast/replay"
 	"holdfast/ui"
+	"holdfast/ui/console"
 	"holdfast/ui/ops"
 )
 
@@ -37,9 +38,14 @@ func (g *Gateway) buildAdmin() (err error) {
 	if g.generatedToken, err = datadir.Token(cfg.DataDir, datadir.AdminToken); err != nil {
 		return fmt.Errorf("the admin token: %w", err)
 	}
-	options := ui.Options{Ops: g.Ops, Log: g.options.Log, Token: g.AdminToken, Backup: g.Store.Backup, Metrics: g.Monitor.WriteMetrics}
-	g.addConsole(&options)
-	g.adminListener, err = g.serve(listen.Admin, cfg.Admin.Listen, ui.New(options), func(cfg *config.Config) config.ListenerTLS { return cfg.Admin.TLS })
+	pages := console.New(console.Options{Ops: g.Ops, Clock: g.options.Clock, Log: g.options.Log, Token: g.AdminToken})
+	g.onConfigure(func(*config.Config) { pages.TokenChanged() })
+	server := ui.New(ui.Options{
+		Ops: g.Ops, Log: g.options.Log, Token: g.AdminToken, Backup: g.Store.Backup, Metrics: g.Monitor.WriteMetrics,
+		Console: pages.Handle, LoginLink: pages.LoginLink,
+	})
+	tls := func(cfg *config.Config) config.ListenerTLS { return cfg.Admin.TLS }
+	g.adminListener, err = g.serve(listen.Admin, cfg.Admin.Listen, server, tls)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,3 @@
-// Package api is the HTTP API of the admin listener, and a client for it.
 package api
 
 import (
@@ -19,9 +18,6 @@ import (
 	"holdfast/internal/wire"
 )
 
-// Prefix starts every path of the API.
-const Prefix = "/api/v1"
-
 // ErrUnreachable wraps a failure to connect, after which nothing was asked.
 var ErrUnreachable = errors.New("cannot reach Holdfast")
 
@@ -32,28 +28,28 @@ type Client struct {
 	TLS   *tls.Config // for https; nil uses the system's roots
 }
 
-// call is one HTTP exchange.
-type call struct {
+// exchange is one request that the client makes.
+type exchange struct {
 	method, path   string
 	query          url.Values
 	body           any
 	idempotencyKey string
 }
 
-func decode[T any](ctx context.Context, c *Client, request call) (result T, err error) {
+func decode[T any](ctx context.Context, c *Client, request exchange) (result T, err error) {
 	err = c.do(ctx, request, func(body io.Reader) error { return json.NewDecoder(body).Decode(&result) })
 	return result, err
 }
 
 func (c *Client) download(ctx context.Context, path string, query url.Values, w io.Writer) error {
-	return c.do(ctx, call{method: "GET", path: path, query: query}, func(body io.Reader) error {
+	return c.do(ctx, exchange{method: "GET", path: path, query: query}, func(body io.Reader) error {
 		_, err := io.Copy(w, body)
 		return err
 	})
 }
 
 // do uses a connection of its own, since closing one is the only way to cancel fasthttp.
-func (c *Client) do(ctx context.Context, request call, read func(io.Reader) error) error {
+func (c *Client) do(ctx context.Context, request exchange, read func(io.Reader) error) error {
 	base, err := url.Parse(c.URL)
 	if err != nil {
 		return err
@@ -82,7 +78,7 @@ func (c *Client) dial(ctx context.Context, base *url.URL) (net.Conn, error) {
 	return dialer.DialContext(ctx, "tcp", address)
 }
 
-func (c *Client) write(conn net.Conn, base *url.URL, request call) error {
+func (c *Client) write(conn net.Conn, base *url.URL, request exchange) error {
 	var r fasthttp.Request
 	target := Prefix + request.path
 	if len(request.query) > 0 {
@@ -111,9 +107,6 @@ func (c *Client) write(conn net.Conn, base *url.URL, request call) error {
 	_, err := r.WriteTo(conn)
 	return err
 }
-
-// MaxRequestBody is the largest body that the API takes.
-const MaxRequestBody = 8 << 20
 
 // ErrTooLarge is the refusal of a body over MaxRequestBody.
 var ErrTooLarge = &wire.Error{Code: wire.CodeTooLarge, Message: "the request's body is over the API's limit of 8 MiB"}

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/internal/gateway"
 	"holdfast/internal/phrase"
+	"holdfast/ui"
 	"holdfast/ui/api"
 	"holdfast/ui/demo"
 )
 
-func demoCommand() *cobra.Command {
+func demoCommand(run ui.Runner) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Show the console alive, with made-up traffic",
@@ -27,11 +27,11 @@ signed sample events: with duplicates, a bad signature, an outage and dead
 letters to retry. Nothing leaves this machine. Ctrl-C removes it all.`,
 		Example: "  holdfast demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.OutOrStdout(), cmd.ErrOrStderr()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(run, cmd.OutOrStdout(), cmd.ErrOrStderr()) },
 	}
 }
 
-func runDemo(out, logTo io.Writer) (err error) {
+func runDemo(run ui.Runner, out, logTo io.Writer) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, cancel := context.WithCancel(ctx)
@@ -41,14 +41,15 @@ func runDemo(out, logTo io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	options, err := d.Options()
+	launch, err := d.Launch()
 	if err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "Playing an hour of made-up traffic through a real gateway…")
 	var playing sync.WaitGroup
 	var playErr error
-	err = serve(options, logTo, func(g *gateway.Gateway) {
+	launch.LogTo = logTo
+	launch.Started = func(g ui.Gateway) {
 		playing.Go(func() {
 			if err := playDemo(ctx, d, g, out); ctx.Err() == nil {
 				playErr = err
@@ -56,13 +57,14 @@ func runDemo(out, logTo io.Writer) (err error) {
 			// A failure or a closed terminal ends the demo too, where serve would go on.
 			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 		})
-	})
+	}
+	err = run(launch)
 	cancel()
 	playing.Wait()
 	return errors.Join(err, playErr)
 }
 
-func playDemo(ctx context.Context, d *demo.Demo, g *gateway.Gateway, out io.Writer) error {
+func playDemo(ctx context.Context, d *demo.Demo, g ui.Gateway, out io.Writer) error {
 	if err := d.CatchUp(ctx, g); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func TestManualsNameEveryCommand(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, cmd := range rootCommand().Commands() {
+		for _, cmd := range rootCommand(nil).Commands() {
 			if name := cmd.Name(); name != "help" && !regexp.MustCompile(strings.Replace(entry, "NAME", name, 1)).Match(text) {
 				t.Errorf("%s has no entry for %s", path, name)
 			}

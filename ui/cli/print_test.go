@@ -56,5 +56,5 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(rootCommand())
+	visit(rootCommand(nil))
 }

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/install"
 	"holdfast/internal/version"
+	"holdfast/ui"
 )
 
 var (
@@ -21,8 +22,8 @@ var (
 )
 
 // Main runs the command in os.Args and returns its exit status.
-func Main() int {
-	switch err := rootCommand().Execute(); {
+func Main(run ui.Runner) int {
+	switch err := rootCommand(run).Execute(); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errInterrupted):
@@ -33,7 +34,7 @@ func Main() int {
 	return 1
 }
 
-func rootCommand() *cobra.Command {
+func rootCommand(run ui.Runner) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "holdfast",
@@ -59,10 +60,10 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run", serveCommand(), initCommand(), checkCommand(), reloadCommand(), install.Command())
+	group("Run", serveCommand(run), initCommand(), checkCommand(), reloadCommand(), install.Command())
 	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand(), doctorCommand())
 	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), dismissCommand(), actionsCommand())
-	group("Test", demoCommand(), sendCommand(), verifyCommand(), tryCommand())
+	group("Test", demoCommand(run), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand(), repairCommand())
 	root.AddCommand(versionCommand())
 	addBuiltIns(root)

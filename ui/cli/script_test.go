@@ -22,11 +22,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"holdfast/internal/datadir"
+	"holdfast/internal/gateway"
 	"holdfast/ui/api"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"holdfast": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){"holdfast": func() { os.Exit(Main(gateway.Run)) }})
 }
 
 // TestScripts runs testdata/*.txtar against the real serve command, with a destination at $APP.

@@ -2,14 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,14 +12,11 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
-	"holdfast/internal/gateway"
 	"holdfast/internal/phrase"
-	"holdfast/internal/route"
-	"holdfast/internal/systemd"
-	"holdfast/internal/version"
+	"holdfast/ui"
 )
 
-func serveCommand() *cobra.Command {
+func serveCommand(run ui.Runner) *cobra.Command {
 	var quick config.QuickOptions
 	withoutFile := pflag.NewFlagSet("", pflag.ContinueOnError)
 	withoutFile.StringVar(&quick.Forward, "forward", "", "deliver to this `URL`")
@@ -49,21 +41,22 @@ With no configuration file there is one source, "inbox", and the flags apply.`,
 			if err != nil {
 				return err
 			}
-			options := gateway.Options{Clock: clock.System{}}
+			launch := ui.Launch{Clock: clock.System{}, LogTo: cmd.ErrOrStderr()}
 			if !found {
-				options.Config, err = quickConfig(quick)
+				launch.Config, err = quickConfig(quick)
 			} else if err = refuseFlags(withoutFile, path); err == nil {
-				options.Load = func() (*config.Config, error) { return config.Load(path) }
-				options.Config, err = options.Load()
+				launch.Load = func() (*config.Config, error) { return config.Load(path) }
+				launch.Config, err = launch.Load()
 			}
 			if err != nil {
 				return err
 			}
-			return serve(options, cmd.ErrOrStderr(), func(g *gateway.Gateway) {
+			launch.Started = func(g ui.Gateway) {
 				if !found {
 					printWelcome(cmd.OutOrStdout(), g, quick)
 				}
-			})
+			}
+			return run(launch)
 		},
 	}
 	cmd.Flags().AddFlagSet(withoutFile)
@@ -95,7 +88,7 @@ func quickConfig(o config.QuickOptions) (*config.Config, error) {
 	return config.Quick(o)
 }
 
-func printWelcome(w io.Writer, g *gateway.Gateway, o config.QuickOptions) {
+func printWelcome(w io.Writer, g ui.Gateway, o config.QuickOptions) {
 	cfg := g.Config()
 	inbox := cfg.Sources["inbox"]
 	fmt.Fprintf(w, "\nHoldfast is running, with its data in %s.\n\n  Webhook URL:  %s%s\n", cfg.DataDir, cmp.Or(cfg.PublicURL, g.IngestURL()), inbox.Path)
@@ -122,61 +115,4 @@ For more sources and destinations, stop this server and run: holdfast init
 The file that it writes takes the place of these flags and HOLDFAST_SECRET: put them in it.
 
 `, where)
-}
-
-// serve runs a gateway until a signal or a failure ends it.
-func serve(options gateway.Options, logTo io.Writer, started func(*gateway.Gateway)) error {
-	tuneRuntime()
-	defer route.EndIdleProcesses()
-	var level slog.LevelVar
-	options.Applied = func(cfg *config.Config) { _ = level.UnmarshalText([]byte(cfg.Log.Level)) } // config has checked it
-	options.Applied(options.Config)
-	var handler slog.Handler = slog.NewTextHandler(logTo, &slog.HandlerOptions{Level: &level})
-	if options.Config.Log.Format == "json" {
-		handler = slog.NewJSONHandler(logTo, &slog.HandlerOptions{Level: &level})
-	}
-	log := slog.New(handler)
-	slog.SetDefault(log)
-	options.Log = log
-
-	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
-	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
-	signal.Notify(reload, syscall.SIGHUP)
-	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it
-
-	g, err := gateway.Start(options)
-	if err != nil {
-		return err
-	}
-	log.Info("ready", "version", version.String(), "ingest", g.IngestURL(), "admin", g.AdminURL(), "data_dir", options.Config.DataDir)
-	systemd.Ready()
-	started(g)
-
-	ctx, hurry := context.WithCancel(context.Background())
-	defer hurry()
-	go systemd.Watchdog(ctx, options.Clock, g.Store.Barrier)
-	go func() { // apart from the signals to stop, since a reload can wait on a full disk
-		for range reload {
-			_, _ = g.Ops.Reload(ctx) // it logs and records the outcome
-		}
-	}()
-	select {
-	case failure := <-g.Failed():
-		log.Error("cannot go on", "error", failure)
-		systemd.Stopping()
-		hurry()
-		return cmp.Or(g.Stop(ctx), failure)
-	case <-stop:
-		log.Info("stopping once requests and attempts in flight have finished")
-		systemd.Stopping()
-		go func() {
-			<-stop
-			hurry()
-		}()
-		if err := g.Stop(ctx); err != nil {
-			return errors.Join(errors.New("stopped uncleanly"), err)
-		}
-		log.Info("stopped")
-		return nil
-	}
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -80,9 +81,9 @@ func (c *Console) TokenChanged() {
 }
 
 // LoginLink makes a link that logs one browser in.
-func (c *Console) LoginLink() wire.LoginLink {
+func (c *Console) LoginLink(context.Context) (wire.LoginLink, error) {
 	link := c.issue(&c.sessions.links, linkLife)
-	return wire.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}
+	return wire.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}, nil
 }
 
 // cookieName differs by port, which cookies ignore, so that two consoles on one host do not log each other out.

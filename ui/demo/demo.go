@@ -14,7 +14,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,10 +22,9 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/gateway"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
-	"holdfast/scheduler"
+	"holdfast/ui"
 )
 
 const (
@@ -66,11 +64,11 @@ func New() (*Demo, error) {
 	return d, nil
 }
 
-// Options returns what to start the gateway with, but for a log.
-func (d *Demo) Options() (o gateway.Options, err error) {
-	o = gateway.Options{Clock: d.clock, Load: func() (*config.Config, error) { return config.Load(d.File) }}
-	o.Config, err = o.Load()
-	return o, err
+// Launch returns the gateway's configuration and clock.
+func (d *Demo) Launch() (launch ui.Launch, err error) {
+	launch = ui.Launch{Clock: d.clock, Load: func() (*config.Config, error) { return config.Load(d.File) }}
+	launch.Config, err = launch.Load()
+	return launch, err
 }
 
 // Close removes the folder. The gateway must have stopped.
@@ -79,7 +77,7 @@ func (d *Demo) Close() error {
 }
 
 // CatchUp plays the past hour: a minute at a time, and its end an event at a time.
-func (d *Demo) CatchUp(ctx context.Context, g *gateway.Gateway) error {
+func (d *Demo) CatchUp(ctx context.Context, g ui.Gateway) error {
 	for d.clock.behind() > 0 {
 		now, behind := d.clock.Now(), d.clock.behind()
 		events, step := 1, gap()
@@ -96,29 +94,29 @@ func (d *Demo) CatchUp(ctx context.Context, g *gateway.Gateway) error {
 			errs[events] = d.sendAltered(g)
 		}
 		sending.Wait()
-		if err := errors.Join(append(errs, settle(ctx, g))...); err != nil {
+		if err := errors.Join(append(errs, awaitIdle(ctx, g))...); err != nil {
 			return err
 		}
-		g.Monitor.Look(ctx) // which counts the traffic to this minute
+		g.Survey(ctx) // which counts the traffic to this minute
 		d.clock.skip(min(step, behind))
 	}
 	return nil
 }
 
-// settle waits for attempts to end, which would otherwise seem to have taken as long as the next skip.
-func settle(ctx context.Context, g *gateway.Gateway) error {
+// awaitIdle waits for attempts to end, which would otherwise seem to have taken as long as the next skip.
+func awaitIdle(ctx context.Context, g ui.Gateway) error {
 	for {
 		if err := clock.Sleep(ctx, clock.System{}, 2*time.Millisecond); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(g.Scheduler.Lanes(), scheduler.LaneStatus.Busy) {
+		if !g.Busy() {
 			return nil
 		}
 	}
 }
 
 // Run sends events until ctx ends. One that cannot be sent is dropped, since the gateway may be stopping.
-func (d *Demo) Run(ctx context.Context, g *gateway.Gateway) {
+func (d *Demo) Run(ctx context.Context, g ui.Gateway) {
 	for clock.Sleep(ctx, d.clock, gap()) == nil {
 		_ = d.sendEvent(g)
 	}
@@ -127,7 +125,7 @@ func (d *Demo) Run(ctx context.Context, g *gateway.Gateway) {
 func gap() time.Duration { return meanGap/4 + rand.N(meanGap*3/2) }
 
 // sendEvent now and then sends twice, as providers do.
-func (d *Demo) sendEvent(g *gateway.Gateway) error {
+func (d *Demo) sendEvent(g ui.Gateway) error {
 	now := d.clock.Now()
 	r, err := randomEvent(now).signed(g.Config(), now)
 	if err != nil {
@@ -140,7 +138,7 @@ func (d *Demo) sendEvent(g *gateway.Gateway) error {
 }
 
 // sendAltered sends a body that gained a newline after it was signed.
-func (d *Demo) sendAltered(g *gateway.Gateway) error {
+func (d *Demo) sendAltered(g ui.Gateway) error {
 	now := d.clock.Now()
 	r, err := githubEvent(now).signed(g.Config(), now)
 	if err != nil {
@@ -150,7 +148,7 @@ func (d *Demo) sendAltered(g *gateway.Gateway) error {
 	return send(g, r, fasthttp.StatusUnauthorized)
 }
 
-func send(g *gateway.Gateway, r *webhook.Request, expected int) error {
+func send(g ui.Gateway, r *webhook.Request, expected int) error {
 	sent, err := wire.Send(g.IngestURL(), nil, r, sendTimeout)
 	if err == nil && sent.Status != expected {
 		return fmt.Errorf("%s answered a sample event with %d", r.Path, sent.Status)

@@ -19,10 +19,9 @@ func TestDemoTellsItsStory(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	d, err := New()
 	check(t, err)
-	options, err := d.Options()
+	launch, err := d.Launch()
 	check(t, err)
-	options.Log = slog.New(slog.DiscardHandler)
-	g, err := gateway.Start(options)
+	g, err := gateway.Start(gateway.Options{Config: launch.Config, Clock: launch.Clock, Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	defer func() {
 		check(t, g.Stop(context.Background()))

@@ -1,4 +1,4 @@
-package ui
+package api
 
 import (
 	"bytes"
@@ -15,15 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/wire"
-	"holdfast/ui/api"
 )
-
-// route is one operation of the API.
-type route struct {
-	method, path string // a path may hold one {variable}
-	parameters   []string
-	serve        func(*call) error
-}
 
 // call is one request to a route.
 type call struct {
@@ -33,63 +25,20 @@ type call struct {
 	query    url.Values
 }
 
-var errNoRoute = wire.Errorf(wire.CodeNotFound, "there is nothing at this path; %s/openapi.json describes the API", api.Prefix)
-
 func invalid(format string, args ...any) error { return wire.Errorf(wire.CodeInvalid, format, args...) }
 
-func (r *route) match(path string) (variable string, ok bool) {
-	before, rest, hasVariable := strings.Cut(api.Prefix+r.path, "{")
-	if !hasVariable {
-		return "", path == before
-	}
-	_, after, _ := strings.Cut(rest, "}")
-	variable, hasBefore := strings.CutPrefix(path, before)
-	variable, hasAfter := strings.CutSuffix(variable, after)
-	plain, err := url.PathUnescape(variable)
-	return plain, hasBefore && hasAfter && variable != "" && !strings.Contains(variable, "/") && err == nil
-}
-
-func (s *Server) serveAPI(c *fasthttp.RequestCtx, path string) error {
-	if !s.authorized(&c.Request.Header) {
-		c.Response.Header.Set("WWW-Authenticate", "Bearer")
-		return wire.Errorf(wire.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
-	}
-	var allowed []string
-	for i := range s.routes {
-		r := &s.routes[i]
-		variable, ok := r.match(path)
-		if !ok {
-			continue
-		}
-		if r.method != string(c.Method()) {
-			allowed = append(allowed, r.method)
-			continue
-		}
-		query, err := r.parseQuery(string(c.URI().QueryString()))
-		if err != nil {
-			return err
-		}
-		return r.serve(&call{http: c, ctx: s.running, variable: variable, query: query})
-	}
-	if allowed == nil {
-		return errNoRoute
-	}
-	c.Response.Header.Set("Allow", strings.Join(allowed, ", "))
-	return wire.Errorf(wire.CodeMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
-}
-
 // parseQuery is strict, because a filter that is overlooked widens the answer.
-func (r *route) parseQuery(raw string) (url.Values, error) {
+func parseQuery(raw string, parameters []string) (url.Values, error) {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return nil, invalid("the query cannot be read: %v", err)
 	}
 	for name, values := range query {
 		switch {
-		case len(r.parameters) == 0:
+		case len(parameters) == 0:
 			return nil, invalid("unknown parameter %.64q; this path takes none", name)
-		case !slices.Contains(r.parameters, name):
-			return nil, invalid("unknown parameter %.64q; this path takes %s", name, strings.Join(r.parameters, ", "))
+		case !slices.Contains(parameters, name):
+			return nil, invalid("unknown parameter %.64q; this path takes %s", name, strings.Join(parameters, ", "))
 		case len(values) > 1:
 			return nil, invalid("the parameter %s is given more than once", name)
 		}
@@ -168,3 +117,5 @@ func (c *call) submission() (wire.Submission, error) {
 	s.IdempotencyKey = string(c.http.Request.Header.Peek("Idempotency-Key"))
 	return s, err
 }
+
+func (c *call) period() (wire.Period, error) { return wire.Period(c.query.Get("period")), nil }

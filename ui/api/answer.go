@@ -1,4 +1,4 @@
-package ui
+package api
 
 import (
 	"bufio"
@@ -15,29 +15,36 @@ import (
 	"holdfast/ui/ops"
 )
 
-// inert sets the headers of an answer that a browser must not run, frame or keep.
-func inert(c *fasthttp.RequestCtx, contentType string) {
+// IOTimeout is how long the admin listener waits for a peer that makes no progress.
+const IOTimeout = time.Minute
+
+// ErrShuttingDown refuses a request, or ends a download, once the listener has begun to stop.
+var ErrShuttingDown = wire.Errorf(wire.CodeUnavailable, "Holdfast is shutting down")
+
+// Inert sets the headers of an answer that a browser must not run, frame or keep.
+func Inert(c *fasthttp.RequestCtx, contentType string) {
 	c.SetContentType(contentType)
 	c.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	c.Response.Header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
 	c.Response.Header.Set("Cache-Control", "no-store")
 }
 
-// attach is inert for an answer that a browser must only save.
+// attach is Inert for an answer that a browser must only save.
 func attach(c *fasthttp.RequestCtx, contentType string) {
-	inert(c, contentType)
+	Inert(c, contentType)
 	c.Response.Header.Set("Content-Disposition", "attachment")
 }
 
 func writeJSON[T any](c *fasthttp.RequestCtx, value T) error {
-	inert(c, "application/json")
+	Inert(c, "application/json")
 	return json.NewEncoder(c).Encode(value)
 }
 
-func (s *Server) fail(c *fasthttp.RequestCtx, err error) {
+// Refuse answers with an error, as JSON.
+func (h *Handler) Refuse(c *fasthttp.RequestCtx, err error) {
 	refusal := ops.Explain(err)
 	if refusal.Code == wire.CodeInternal {
-		s.o.Log.Error("an admin request failed", "error", err)
+		h.o.Log.Error("an admin request failed", "error", err)
 	}
 	c.Response.ResetBody()
 	c.SetStatusCode(refusal.Code.HTTPStatus())
@@ -46,22 +53,23 @@ func (s *Server) fail(c *fasthttp.RequestCtx, err error) {
 
 // stream answers with what produce writes. A failure before the first bytes is
 // returned; a later one ends the connection without the last chunk, which every client reports.
-func (s *Server) stream(c *fasthttp.RequestCtx, contentType string, produce func(context.Context, io.Writer) error) error {
+func (h *Handler) stream(call *call, contentType string, produce func(context.Context, io.Writer) error) error {
+	c := call.http
 	if !c.Request.Header.IsHTTP11() {
 		return wire.Errorf(wire.CodeInvalid, "this needs HTTP/1.1, without which an answer that was cut short looks whole; check the proxy in between")
 	}
-	ctx, cancel := context.WithCancel(s.running)
+	ctx, cancel := context.WithCancel(call.ctx)
 	reader, writer := io.Pipe()
-	context.AfterFunc(ctx, func() { _ = writer.CloseWithError(errShuttingDown) })
+	context.AfterFunc(ctx, func() { _ = writer.CloseWithError(ErrShuttingDown) })
 	go func() {
 		buffered := bufio.NewWriterSize(writer, 64<<10)
-		err := s.work(func() error { return produce(ctx, buffered) })
+		err := h.o.Work(func() error { return produce(ctx, buffered) })
 		if err == nil {
 			err = buffered.Flush()
 		}
 		if err != nil {
 			if ctx.Err() == nil {
-				s.o.Log.Error("a download from the admin listener failed", "error", err)
+				h.o.Log.Error("a download from the admin listener failed", "error", err)
 			}
 			err = errors.Join(err) // never a bare io.EOF, which would read as the end
 		}
@@ -86,7 +94,7 @@ type streamBody struct {
 // Read lets a download last for as long as it makes progress.
 func (b *streamBody) Read(p []byte) (int, error) {
 	n, err := b.from.Read(p)
-	_ = b.conn.SetWriteDeadline(time.Now().Add(ioTimeout)) // on a closed connection, the write fails too
+	_ = b.conn.SetWriteDeadline(time.Now().Add(IOTimeout)) // on a closed connection, the write fails too
 	return n, err
 }
 

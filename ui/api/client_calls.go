@@ -10,11 +10,11 @@ import (
 )
 
 func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
-	return decode[T](ctx, c, call{method: "GET", path: path, query: query})
+	return decode[T](ctx, c, exchange{method: "GET", path: path, query: query})
 }
 
 func post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
-	return decode[T](ctx, c, call{method: "POST", path: path, body: body})
+	return decode[T](ctx, c, exchange{method: "POST", path: path, body: body})
 }
 
 func addPaging(p wire.Paging, values url.Values) url.Values {
@@ -112,7 +112,7 @@ func (c *Client) Preview(ctx context.Context, s wire.Submission) (wire.Preview, 
 
 // Submit starts a job.
 func (c *Client) Submit(ctx context.Context, s wire.Submission) (wire.Job, error) {
-	return decode[wire.Job](ctx, c, call{method: "POST", path: "/jobs", body: s, idempotencyKey: s.IdempotencyKey})
+	return decode[wire.Job](ctx, c, exchange{method: "POST", path: "/jobs", body: s, idempotencyKey: s.IdempotencyKey})
 }
 
 // Jobs returns a page of jobs, newest first.
