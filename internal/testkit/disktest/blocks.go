@@ -18,7 +18,8 @@ type Block struct {
 	Path   string
 	Offset int64
 	Data   []byte
-	// Kind is "data" and the first letter of the table's first key, another part of a table, or the start of the file's name.
+	// Kind is "data" and the first letter of the table's first key, another part of a table,
+	// or the start of the file's name.
 	Kind string
 }
 
@@ -48,8 +49,9 @@ func (d *Disk) Blocks(dir string) (blocks []Block, err error) {
 		if strings.HasSuffix(name, ".log") {
 			page = 4096
 		}
+		kind := strings.Trim(name, "0123456789.-")
 		for at := 0; at < len(data); at += page {
-			blocks = append(blocks, Block{path, int64(at), data[at:min(at+page, len(data))], strings.Trim(name, "0123456789.-")})
+			blocks = append(blocks, Block{path, int64(at), data[at:min(at+page, len(data))], kind})
 		}
 	}
 	return blocks, err
@@ -78,7 +80,8 @@ func tableBlocks(path string, data []byte) (blocks []Block, err error) {
 	defer keys.Close()
 	add := func(kind string, h block.Handle) {
 		if h.Length > 0 {
-			blocks = append(blocks, Block{path, int64(h.Offset), data[h.Offset:min(h.Offset+h.Length+block.TrailerLen, uint64(len(data)))], kind})
+			end := min(h.Offset+h.Length+block.TrailerLen, uint64(len(data)))
+			blocks = append(blocks, Block{path, int64(h.Offset), data[h.Offset:end], kind})
 		}
 	}
 	if first := keys.First(); first != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -14,6 +15,7 @@ import (
 // Disk is a file system that remembers what has been synced.
 type Disk struct {
 	mem      *vfs.MemFS
+	ballast  sync.Map
 	hook     atomic.Pointer[func(Op) error]
 	readHook atomic.Pointer[func(Read) error]
 }
@@ -44,7 +46,7 @@ func New() *Disk { return &Disk{mem: vfs.NewCrashableMem()} }
 
 // FS is the disk, for wal.Options.
 func (d *Disk) FS() vfs.FS {
-	return strictFS{errorfs.Wrap(d.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	return strictFS{errorfs.Wrap(sparseBallast{d.mem, &d.ballast}, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpOpen || op.Kind == errorfs.OpFileRead || op.Kind == errorfs.OpFileReadAt {
 			if hook := d.readHook.Load(); hook != nil && *hook != nil {
 				return (*hook)(Read{Path: op.Path, Open: op.Kind == errorfs.OpOpen})
