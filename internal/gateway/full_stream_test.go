@@ -2,10 +2,12 @@ package gateway_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/testkit/natstest"
 )
@@ -25,20 +28,23 @@ func startOldCluster(t *testing.T) string {
 	if program == "" && os.Getenv("CI") != "true" {
 		t.Skip("set HOLDFAST_TEST_NATS_2_10 to the output of: packaging/go-tool github.com/nats-io/nats-server/v2 v2.10.27")
 	}
-	var ports [2]string // of the first server, for clients and for routes
-	for i := range ports {
-		reserved, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		_, ports[i], _ = net.SplitHostPort(reserved.Addr().String())
-		reserved.Close()
-	}
-	for i, own := range [][2]string{ports, {"-1", "-1"}, {"-1", "-1"}} {
-		server := exec.CommandContext(t.Context(), program, "-js", "-sd", t.TempDir(), "-n", fmt.Sprint("n", i), "-a", "127.0.0.1", "-p", own[0],
-			"--cluster_name", "test", "--cluster", "nats://127.0.0.1:"+own[1], "--routes", "nats://127.0.0.1:"+ports[1])
+	type addresses struct{ Nats, Cluster []string }
+	start := func(name, route string) (own addresses) {
+		dir := t.TempDir()
+		server := exec.CommandContext(t.Context(), program, "-js", "-sd", dir, "--ports_file_dir", dir, "-n", name,
+			"-a", "127.0.0.1", "-p", "-1", "--cluster_name", "test", "--cluster", "nats://127.0.0.1:-1", "--routes", route)
 		check(t, server.Start())
 		t.Cleanup(func() { _ = server.Wait() }) // it is killed
+		await.Success(t, "the ports of "+name, func() error {
+			text, err := os.ReadFile(fmt.Sprintf("%s/%s_%d.ports", dir, filepath.Base(program), server.Process.Pid))
+			return errors.Join(err, json.Unmarshal(text, &own))
+		})
+		return own
 	}
-	return "nats://127.0.0.1:" + ports[0]
+	first := start("n0", natstest.FirstRoute(t))
+	start("n1", first.Cluster[0])
+	start("n2", first.Cluster[0])
+	return first.Nats[0]
 }
 
 func TestFullStreamInAClusterLosesNothing(t *testing.T) {
@@ -60,13 +66,13 @@ func TestFullStreamInAClusterLosesNothing(t *testing.T) {
 				Name: "HOOKS", Subjects: []string{"hooks"}, Replicas: 3, MaxMsgs: 2, Discard: jetstream.DiscardNew, Duplicates: 24 * time.Hour,
 			}
 			var stream jetstream.Stream
-			apply := func() bool {
+			apply := func() error {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 				defer cancel()
 				stream, err = js.CreateOrUpdateStream(ctx, settings)
-				return err == nil
+				return err
 			}
-			g.Await("the stream", apply)
+			natstest.Retry(t, apply)
 
 			events := numberedEvents(g, 5)
 			var ids []event.DeliveryID
@@ -84,7 +90,7 @@ func TestFullStreamInAClusterLosesNothing(t *testing.T) {
 			}
 
 			settings.MaxMsgs = -1
-			g.Await("room in the stream", apply)
+			natstest.Retry(t, apply)
 			g.Run(50*time.Millisecond, "the rest", func() bool { return g.Count(event.Delivered) == len(events) })
 			expectEachOnce(t, "the stream", streamBodies(t, g, stream), events)
 		})

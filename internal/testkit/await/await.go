@@ -83,6 +83,14 @@ func (w *Wait) Pause() bool {
 // Progressed starts the ten seconds again.
 func (w *Wait) Progressed() { w.idle = 0 }
 
+// Lull returns once no other goroutine has work to do, or after a twentieth of a second. It proves nothing:
+// it keeps a fake clock from racing ahead of goroutines that a loaded machine is slow to run.
+func Lull() {
+	for began := time.Now(); working() && time.Since(began) < 50*time.Millisecond; {
+		time.Sleep(50 * time.Microsecond)
+	}
+}
+
 // working reports whether any goroutine but the caller's has a processor or is waiting for one.
 func working() bool {
 	counts := []metrics.Sample{

@@ -46,7 +46,8 @@ func synthetic(size int) bodies {
 	for i := range all {
 		b := []byte(`"action":"updated","items":[{}`)
 		for len(b) < size-headSize-100 {
-			b = fmt.Appendf(b, `,{"id":%d,"node_id":"%016x","state":"open","locked":false,"labels":[],"url":"https://api.example.com/repos/acme/widgets/issues/%d","created_at":"2026-%02d-%02dT10:%02d:00Z"}`,
+			b = fmt.Appendf(b, `,{"id":%d,"node_id":"%016x","state":"open","locked":false,"labels":[],`+
+				`"url":"https://api.example.com/repos/acme/widgets/issues/%d","created_at":"2026-%02d-%02dT10:%02d:00Z"}`,
 				r.Int64N(1e10), r.Uint64(), r.IntN(9000), 1+r.IntN(12), 1+r.IntN(28), r.IntN(60))
 		}
 		all[i] = append(b, "]}"...)
@@ -58,7 +59,8 @@ func synthetic(size int) bodies {
 func corpus(dir string) (all bodies) {
 	check(filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		var b bytes.Buffer
-		if filepath.Ext(path) == ".json" && json.Compact(&b, must(os.ReadFile(path))) == nil && b.Len() > 2 && b.Bytes()[0] == '{' {
+		isJSON := filepath.Ext(path) == ".json" && json.Compact(&b, must(os.ReadFile(path))) == nil
+		if isJSON && b.Len() > 2 && b.Bytes()[0] == '{' {
 			all = append(all, b.Bytes()[1:])
 		}
 		return err

@@ -22,7 +22,8 @@ func (r *rig) browser() (get func(path string)) {
 		response, err := client.Do(request)
 		check(err)
 		defer response.Body.Close()
-		if must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK || response.Request.URL.Path == "/login" {
+		must(io.Copy(io.Discard, response.Body))
+		if response.StatusCode != http.StatusOK || response.Request.URL.Path == "/login" {
 			panic(path + ": " + response.Status + " from " + response.Request.URL.Path)
 		}
 	}

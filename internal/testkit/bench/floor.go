@@ -63,7 +63,8 @@ func serveFloor(dir string) error {
 	server := fasthttp.Server{MaxRequestBodySize: maxBody, Handler: func(c *fasthttp.RequestCtx) {
 		mac := hmac.New(sha256.New, []byte(secret))
 		mac.Write(c.PostBody())
-		if !hmac.Equal(c.Request.Header.Peek("X-Hub-Signature-256"), hex.AppendEncode([]byte("sha256="), mac.Sum(nil))) {
+		want := hex.AppendEncode([]byte("sha256="), mac.Sum(nil))
+		if !hmac.Equal(c.Request.Header.Peek("X-Hub-Signature-256"), want) {
 			c.SetStatusCode(fasthttp.StatusUnauthorized)
 			return
 		}

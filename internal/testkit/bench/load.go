@@ -74,7 +74,8 @@ func (r *rig) sendOverOneConnection(next func() (time.Time, bool)) bool {
 		body = r.bodies.appendEvent(body[:0], n)
 		mac.Reset()
 		mac.Write(body)
-		request = fmt.Appendf(request[:0], "POST /in/s%d HTTP/1.1\r\nHost: %s\r\nUser-Agent: GitHub-Hookshot/0a1b2c3\r\nAccept: */*\r\n"+
+		request = fmt.Appendf(request[:0], "POST /in/s%d HTTP/1.1\r\nHost: %s\r\n"+
+			"User-Agent: GitHub-Hookshot/0a1b2c3\r\nAccept: */*\r\n"+
 			"Content-Type: application/json\r\nX-GitHub-Event: issues\r\nX-GitHub-Hook-ID: 1234567\r\n"+
 			"X-GitHub-Delivery: %s\r\nX-Hub-Signature-256: sha256=%x\r\nContent-Length: %d\r\n\r\n",
 			n%r.sources, gatewayAddress, eventID(n), mac.Sum(nil), len(body))

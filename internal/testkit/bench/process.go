@@ -75,7 +75,8 @@ func (p *process) kill() {
 	p.cmd = nil
 }
 
-// children returns what the server's jq processes that are still running have used. The binary's pages are shared, and left out.
+// children returns what the server's jq processes that are still running have used.
+// The binary's pages are shared, and left out.
 func (p *process) children() (cpu time.Duration, megabytes int64) {
 	const tick = 10 * time.Millisecond
 	for _, dir := range must(filepath.Glob("/proc/[0-9]*")) {

@@ -10,7 +10,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/testkit/brokertest"
 	"holdfast/ui/api"
 )
 
@@ -65,7 +65,8 @@ func (b *bench) start(s setup) *rig {
 		s.bodies = usualBodies
 	}
 	s.sources, s.fanOut = max(s.sources, 1), max(s.fanOut, 1)
-	r := &rig{setup: s, dir: must(os.MkdirTemp(b.dir, "")), admin: api.Client{URL: "http://" + adminAddress, Token: adminToken}}
+	r := &rig{setup: s, dir: must(os.MkdirTemp(b.dir, ""))}
+	r.admin = api.Client{URL: "http://" + adminAddress, Token: adminToken}
 	r.ledger.copies = s.fanOut
 	r.sink = must(net.Listen("tcp", sinkAddress))
 	if s.tls {
@@ -74,8 +75,10 @@ func (b *bench) start(s setup) *rig {
 	sink := fasthttp.Server{MaxRequestBodySize: maxBody, ReadBufferSize: 16 << 10, Handler: r.receive}
 	go func() { _ = sink.Serve(r.sink) }() // until stop closes the listener
 
-	r.process = &process{address: gatewayAddress, log: filepath.Join(r.dir, "log"), argv: []string{must(os.Executable()), "-floor", r.dir}}
-	if !s.floor {
+	r.process = &process{address: gatewayAddress, log: filepath.Join(r.dir, "log")}
+	if s.floor {
+		r.argv = []string{must(os.Executable()), "-floor", r.dir}
+	} else {
 		r.argv = []string{b.binary, "serve", "-c", r.write("holdfast.toml", r.configuration())}
 	}
 	r.start()
@@ -98,20 +101,20 @@ func (r *rig) write(name string, content []byte) string {
 	return path
 }
 
-// secure borrows the standard library's test certificate for the gateway and the sink.
+// secure gives the gateway and the sink the tests' certificate.
 func (r *rig) secure() {
-	lender := httptest.NewTLSServer(nil)
-	defer lender.Close()
-	certificate := lender.TLS.Certificates[0]
+	server, client := brokertest.Certificates()
+	certificate := server.Certificates[0]
+	key := must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))
 	r.write("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}))
-	r.write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}))
-	r.sink = tls.NewListener(r.sink, &tls.Config{Certificates: []tls.Certificate{certificate}})
-	r.clientTLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
-	r.clientTLS.RootCAs.AddCert(lender.Certificate())
+	r.write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	client.ServerName = "127.0.0.1"
+	r.sink, r.clientTLS = tls.NewListener(r.sink, server), client
 }
 
 func (r *rig) configuration() []byte {
-	text := fmt.Appendf(nil, "data_dir = 'data'\nlisten = %q\nadmin = {listen = %q, token = %q}\n", gatewayAddress, adminAddress, adminToken)
+	text := fmt.Appendf(nil, "data_dir = 'data'\nlisten = %q\nadmin = {listen = %q, token = %q}\n",
+		gatewayAddress, adminAddress, adminToken)
 	destination := cmp.Or(r.destination, toSink(64))
 	if r.tls {
 		text = append(text, "tls = {cert_file = 'cert.pem', key_file = 'key.pem'}\n"...)
@@ -121,7 +124,8 @@ func (r *rig) configuration() []byte {
 		text = fmt.Appendf(text, "[sources.s%d]\nprovider = 'github'\nsecret = %q\n", s, secret)
 		for d := s * r.fanOut; d < (s+1)*r.fanOut; d++ {
 			text = fmt.Appendf(text, "[destinations.d%d]\n%s\n", d, destination)
-			text = fmt.Appendf(text, "[connections.c%d]\nsource = 's%d'\ndestination = 'd%d'\n%s\n", d, s, d, r.connection)
+			text = fmt.Appendf(text, "[connections.c%d]\nsource = 's%d'\ndestination = 'd%d'\n%s\n",
+				d, s, d, r.connection)
 		}
 	}
 	return text
@@ -162,7 +166,8 @@ func (r *rig) measure(act func()) result {
 	if t.corrupt > 0 || t.delivered == 0 {
 		panic(fmt.Sprintf("%d events arrived intact, and %d changed", t.delivered, t.corrupt))
 	}
-	return result{t, float64(t.acked) / acting.Seconds(), float64(t.delivered) / max(t.lastDelivery.Sub(began), acting).Seconds()}
+	delivering := max(t.lastDelivery.Sub(began), acting)
+	return result{t, float64(t.acked) / acting.Seconds(), float64(t.delivered) / delivering.Seconds()}
 }
 
 // run is a result with what the process used for it.
@@ -179,5 +184,6 @@ func (b *bench) once(s setup, l load) run {
 	defer r.stop()
 	got := r.measure(func() { r.send(l) })
 	r.kill()
-	return run{got, r.peakMB, float64(r.cpu.Microseconds()) / float64(got.acked), float64(r.written) / float64(got.bodyBytes)}
+	cpuMicros := float64(r.cpu.Microseconds()) / float64(got.acked)
+	return run{got, r.peakMB, cpuMicros, float64(r.written) / float64(got.bodyBytes)}
 }

@@ -49,8 +49,8 @@ func (b *bench) hostile() {
 	secure.name, secure.tls = "all-tls", true
 	stalled.name, stalled.stalled = "all-stalled", true
 	cases := []attack{
-		{name: "idle", idle: true}, {name: "declared", declared: true}, {name: "flood", flood: true}, {name: "bomb", bomb: true},
-		{name: "uploads", uploads: true}, {name: "uploads-random", uploads: true, random: true},
+		{name: "idle", idle: true}, {name: "declared", declared: true}, {name: "flood", flood: true},
+		{name: "bomb", bomb: true}, {name: "uploads", uploads: true}, {name: "uploads-random", uploads: true, random: true},
 		{name: "stalled", stalled: true, uploads: true}, all, random, secure, stalled,
 	}
 	cases = slices.DeleteFunc(cases, func(a attack) bool { return *hostileCase != "" && a.name != *hostileCase })
@@ -64,7 +64,8 @@ func (b *bench) hostile() {
 		}
 	}
 	if len(lost) > 0 {
-		panic(fmt.Sprintf("%v refused an upload, took %d MB or answered in over %s", lost, maxResidentMB, maxAnswerTime))
+		panic(fmt.Sprintf("%v refused an upload, took %d MB or answered in over %s",
+			lost, maxResidentMB, maxAnswerTime))
 	}
 }
 
@@ -73,18 +74,19 @@ type siege struct {
 	*rig
 	over    atomic.Bool
 	running sync.WaitGroup
-	held    []net.Conn
+	conns   []net.Conn
 }
 
 func (b *bench) besiege(a attack) (withstood bool) {
 	var smallDelivered atomic.Int64
-	smallSink := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { smallDelivered.Add(1) }))
+	count := func(http.ResponseWriter, *http.Request) { smallDelivered.Add(1) }
+	smallSink := httptest.NewServer(http.HandlerFunc(count))
 	defer smallSink.Close()
 	large := synthetic(uploadSize)[:1]
 	if a.random {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(large[0]) // never fails
 	}
-	s := &siege{rig: b.start(setup{bodies: large, tls: a.tls, connection: fmt.Sprintf(`filter = '.event_type == "issues"'
+	connection := fmt.Sprintf(`filter = '.event_type == "issues"'
 [sources.small]
 provider = 'github'
 secret = %q
@@ -93,7 +95,8 @@ url = %q
 [connections.small]
 source = 'small'
 destination = 'small'
-filter = '.body | .. | objects | .action == "updated"'`, secret, smallSink.URL)})}
+filter = '.body | .. | objects | .action == "updated"'`, secret, smallSink.URL)
+	s := &siege{rig: b.start(setup{bodies: large, tls: a.tls, connection: connection})}
 	defer s.stop()
 	defer s.lift()
 	sendUploads := s.prepareUploads(a)
@@ -105,7 +108,8 @@ filter = '.body | .. | objects | .action == "updated"'`, secret, smallSink.URL)}
 		slowest = max(slowest, s.expect(200, signedHead("small", body, ""), body))
 		sent++
 	})
-	overLimit, longHead := postHead("small", 33<<20, ""), postHead("small", 0, "X-Long: "+strings.Repeat("a", 70<<10)+"\r\n")
+	overLimit := postHead("small", 33<<20, "")
+	longHead := postHead("small", 0, "X-Long: "+strings.Repeat("a", 70<<10)+"\r\n")
 	s.repeat(200*time.Millisecond, func() {
 		slowestRefusal = max(slowestRefusal, s.expect(413, overLimit), s.expect(431, longHead))
 	})
@@ -114,7 +118,8 @@ filter = '.body | .. | objects | .action == "updated"'`, secret, smallSink.URL)}
 	if a.uploads {
 		got := s.measure(sendUploads)
 		allAccepted = got.acked == uploads
-		outcome = fmt.Sprintf("; %d of %d uploads accepted, the last after %.1f s", got.acked, uploads, quantile(got.ackMillis, 1)/1000)
+		outcome = fmt.Sprintf("; %d of %d uploads accepted, the last after %.1f s",
+			got.acked, uploads, quantile(got.ackMillis, 1)/1000)
 	}
 	time.Sleep(siegeTime - time.Since(began))
 	s.lift()
@@ -141,7 +146,7 @@ func (s *siege) open(a attack) {
 		forged := postHead("small", len(body), "X-Hub-Signature-256: sha256="+strings.Repeat("0", 64)+"\r\n")
 		for range 32 {
 			conn := s.dial()
-			s.held = append(s.held, conn)
+			s.conns = append(s.conns, conn)
 			s.repeat(0, func() { _ = exchange(conn, forged, body) })
 		}
 	}
@@ -185,7 +190,7 @@ func (s *siege) prepareUploads(a attack) (send func()) {
 func (s *siege) hold(n int, text []byte) {
 	for range n {
 		conn := s.dial()
-		s.held = append(s.held, conn)
+		s.conns = append(s.conns, conn)
 		s.running.Go(func() { _, _ = conn.Write(text) }) // the gateway may hang up
 	}
 }
@@ -200,7 +205,7 @@ func (s *siege) repeat(pause time.Duration, act func()) {
 
 func (s *siege) lift() {
 	s.over.Store(true)
-	for _, conn := range s.held {
+	for _, conn := range s.conns {
 		_ = conn.Close()
 	}
 	s.running.Wait()
@@ -242,11 +247,13 @@ func exchange(conn net.Conn, parts ...[]byte) int {
 }
 
 func postHead(source string, size int, headers string) []byte {
-	return fmt.Appendf(nil, "POST /in/%s HTTP/1.1\r\nHost: %s\r\nX-GitHub-Event: issues\r\nContent-Length: %d\r\n%s\r\n", source, gatewayAddress, size, headers)
+	return fmt.Appendf(nil, "POST /in/%s HTTP/1.1\r\nHost: %s\r\nX-GitHub-Event: issues\r\nContent-Length: %d\r\n%s\r\n",
+		source, gatewayAddress, size, headers)
 }
 
 func signedHead(source string, body []byte, headers string) []byte {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write(body)
-	return postHead(source, len(body), fmt.Sprintf("X-GitHub-Delivery: %x\r\nX-Hub-Signature-256: sha256=%x\r\n%s", rand.Uint64(), mac.Sum(nil), headers))
+	headers += fmt.Sprintf("X-GitHub-Delivery: %x\r\nX-Hub-Signature-256: sha256=%x\r\n", rand.Uint64(), mac.Sum(nil))
+	return postHead(source, len(body), headers)
 }

@@ -21,11 +21,13 @@ func (b *bench) recovery() {
 		return r.measure(func() { must(r.admin.ResumeAll(ctx)) }).deliveryRate
 	})
 	b.compare("filter and transform", setup{
-		connection:  `filter = '.body.action == "updated"'` + "\n" + `transform = '{seq: .body.seq, what: .body.action}'`,
+		connection: `filter = '.body.action == "updated"'` + "\n" +
+			`transform = '{seq: .body.seq, what: .body.action}'`,
 		transformed: true,
 	}, load{duration: 10 * time.Second})
 	report("a job at 500/s", "%.1f/s", b.drainDead(wire.Retry, 5000, 500))
-	report("a destination at 500/s", "%.1f/s", b.once(setup{destination: toSink(64) + "rate = 500"}, load{count: 5000}).deliveryRate)
+	report("a destination at 500/s", "%.1f/s",
+		b.once(setup{destination: toSink(64) + "rate = 500"}, load{count: 5000}).deliveryRate)
 }
 
 func (r *rig) fillWithDead(n int) {
@@ -55,6 +57,7 @@ func (b *bench) backlog() {
 		filling := r.megabytes("VmHWM")
 		rate := r.measure(func() { must(r.admin.ResumeAll(ctx)) }).deliveryRate
 		r.stop()
-		report("a backlog", "of %d: %d MB at most while it grew, %d MB while it drained at %.0f/s", n, filling, r.peakMB, rate)
+		report("a backlog", "of %d: %d MB at most while it grew, %d MB while it drained at %.0f/s",
+			n, filling, r.peakMB, rate)
 	}
 }

@@ -5,12 +5,12 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"holdfast/internal/testkit/natstest"
 )
 
 const pullToken = "bench-pull-token-0123456789"
@@ -25,17 +25,20 @@ func (b *bench) relay() {
 	share("two nodes with JetStream between", func() float64 {
 		url, _, stop := b.startStream()
 		defer stop()
-		return b.throughInner(fmt.Sprintf("url = %q", url), fmt.Sprintf("url = %q, consumer = 'inner'", url), flatOut).deliveryRate
+		destination := fmt.Sprintf("url = %q", url)
+		return b.throughInner(destination, destination+", consumer = 'inner'", flatOut).deliveryRate
 	})
 	trickle := load{rate: 20, duration: 5 * time.Second}
-	report("an idle relay", "adds %.1f ms at p50", median(b.relayed(trickle).deliveryMillis)-median(b.once(setup{}, trickle).deliveryMillis))
+	report("an idle relay", "adds %.1f ms at p50",
+		median(b.relayed(trickle).deliveryMillis)-median(b.once(setup{}, trickle).deliveryMillis))
 }
 
 func (b *bench) relayed(l load) result {
-	return b.throughInner(fmt.Sprintf("pull = true\ntoken = %q", pullToken), fmt.Sprintf("url = 'http://%s/pull/d0', token = %q", gatewayAddress, pullToken), l)
+	return b.throughInner(fmt.Sprintf("pull = true\ntoken = %q", pullToken),
+		fmt.Sprintf("url = 'http://%s/pull/d0', token = %q", gatewayAddress, pullToken), l)
 }
 
-// throughInner measures a load through two nodes: the one under load, with this destination, and an inner one that pulls.
+// throughInner measures a load through two nodes: one with this destination, and an inner one that pulls.
 func (b *bench) throughInner(destination, pull string, l load) result {
 	r := b.start(setup{destination: destination})
 	defer r.stop()
@@ -47,7 +50,7 @@ sources.edge = {provider = "github", secret = %q, pull = {%s}}
 connections.app = {source = "edge", destination = "app"}
 [destinations.app]
 %s`, innerAddress, secret, pull, toSink(64)))
-	inner := &process{address: innerAddress, log: filepath.Join(r.dir, "inner.log"), argv: []string{b.binary, "serve", "-c", file}}
+	inner := &process{address: innerAddress, log: file + ".log", argv: []string{b.binary, "serve", "-c", file}}
 	inner.start()
 	defer inner.kill()
 	return r.measure(func() { r.send(l) })
@@ -66,18 +69,15 @@ func (b *bench) published(l load) float64 {
 	return float64(acked) / time.Since(began).Seconds()
 }
 
-// startStream runs a NATS server with file storage in this process. url names a subject of its one stream.
+// startStream runs a NATS server in this process. url names a subject of its one stream.
 func (b *bench) startStream() (url string, stream jetstream.Stream, stop func()) {
 	dir := must(os.MkdirTemp(b.dir, ""))
-	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: true, StoreDir: dir}))
-	s.Start()
-	await("the NATS server", func() bool { return s.ReadyForConnections(time.Second) })
+	s := must(natstest.Serve(dir))
 	conn := must(nats.Connect(s.ClientURL()))
-	stream = must(must(jetstream.New(conn)).CreateStream(ctx, jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks"}}))
-	return s.ClientURL() + "/hooks", stream, func() {
+	settings := jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks"}}
+	return s.ClientURL() + "/hooks", must(must(jetstream.New(conn)).CreateStream(ctx, settings)), func() {
 		conn.Close()
-		s.Shutdown()
-		s.WaitForShutdown()
+		natstest.Stop(s)
 		check(os.RemoveAll(dir))
 	}
 }

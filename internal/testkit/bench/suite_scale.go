@@ -53,18 +53,23 @@ func (b *bench) readings(stored int) (readings []reading) {
 	event := eventID(stored / 3)
 	for _, call := range [][2]string{
 		{"newest page", "/requests"}, {"page by time", "/requests?until=" + strings.ReplaceAll(middle, "+", "%2B")},
-		{"pending", "/deliveries?state=pending"}, {"dead", "/deliveries?state=dead"}, {"trace", "/trace?id=" + event}, {"status", "/status"},
-		{"a slice of a search", "/requests?contains=nowhere"},
+		{"pending", "/deliveries?state=pending"}, {"dead", "/deliveries?state=dead"},
+		{"trace", "/trace?id=" + event}, {"status", "/status"}, {"a slice of a search", "/requests?contains=nowhere"},
 	} {
 		add("API "+call[0], func() { get(api.Prefix + call[1]) })
 	}
-	for _, page := range []string{"/", "/requests", "/dead", "/deliveries?state=pending", "/find?q=" + event, "/flow", "/jobs", "/requests?contains=nowhere"} {
+	for _, page := range []string{
+		"/", "/requests", "/dead", "/deliveries?state=pending", "/find?q=" + event, "/flow", "/jobs",
+		"/requests?contains=nowhere",
+	} {
 		add("console "+strings.TrimSuffix(page, event), func() { get(page) })
 	}
 	add("/metrics", func() { get("/metrics") })
-	for _, command := range []string{"status", "requests list", "deliveries list --state dead", "requests show " + event} {
+	commands := []string{"status", "requests list", "deliveries list --state dead", "requests show " + event}
+	for _, command := range commands {
 		add("holdfast "+strings.TrimSuffix(command, event), func() {
-			check(exec.Command(b.binary, append(strings.Fields(command), "-c", filepath.Join(r.dir, "holdfast.toml"))...).Run())
+			args := append(strings.Fields(command), "-c", filepath.Join(r.dir, "holdfast.toml"))
+			check(exec.Command(b.binary, args...).Run())
 		})
 	}
 
@@ -76,5 +81,6 @@ func (b *bench) readings(stored int) (readings []reading) {
 		r.kill()
 		starts = append(starts, millis(r.start()))
 	}
-	return append(readings, reading{"ingest, a second", rate}, reading{"start after a kill, ms", median(starts)}, reading{"peak MB", float64(r.peakMB)})
+	return append(readings, reading{"ingest, a second", rate}, reading{"start after a kill, ms", median(starts)},
+		reading{"peak MB", float64(r.peakMB)})
 }

@@ -34,5 +34,6 @@ func (b *bench) tail() {
 		}
 		shares = append(shares, rates[true]/rates[false])
 	}
-	report("ingest under a live tail", "%.3f of ingest without (quartiles %.2f and %.2f)", median(shares), quantile(shares, 0.25), quantile(shares, 0.75))
+	report("ingest under a live tail", "%.3f of ingest without (quartiles %.2f and %.2f)",
+		median(shares), quantile(shares, 0.25), quantile(shares, 0.75))
 }

@@ -33,7 +33,9 @@ func Destination(t testing.TB, rawURL string) *config.Destination {
 }
 
 // Open returns a transport that closes with the test.
-func Open(t testing.TB, build func(*config.Destination) transport.Transport, dest *config.Destination) transport.Transport {
+func Open(
+	t testing.TB, build func(*config.Destination) transport.Transport, dest *config.Destination,
+) transport.Transport {
 	opened := build(dest)
 	t.Cleanup(opened.Close)
 	return opened
@@ -41,16 +43,18 @@ func Open(t testing.TB, build func(*config.Destination) transport.Transport, des
 
 // Message returns the nth of a series of ordinary deliveries with a body of size bytes.
 func Message(n, size int) *transport.Message {
+	body := bytes.Repeat([]byte("x"), size)
 	return &transport.Message{
-		Request: webhook.Request{Method: "POST", Path: "/in/stripe", Body: bytes.Repeat([]byte("x"), size), Headers: webhook.Headers{
+		Request: webhook.Request{Method: "POST", Path: "/in/stripe", Body: body, Headers: webhook.Headers{
 			{Name: "User-Agent", Value: "Stripe/1.0 (+https://stripe.com/docs/webhooks)"},
 			{Name: "Content-Type", Value: "application/json; charset=utf-8"},
 			{Name: "Accept", Value: "*/*; q=0.5, application/xml"},
 			{Name: "Cache-Control", Value: "no-cache"},
 			{Name: "Stripe-Signature", Value: "t=1700000000,v1=" + strings.Repeat("5f", 32)},
 		}},
-		RequestID: fmt.Sprint("req", n), DeliveryID: fmt.Sprint("dlv", n), EventID: fmt.Sprint("evt_", n), EventType: "invoice.paid",
-		Attempt: 1, Source: "stripe", Connection: "stripe-out", ReceivedAt: time.Unix(1_700_000_000, 123456789).UTC(),
+		RequestID: fmt.Sprint("req", n), DeliveryID: fmt.Sprint("dlv", n), EventID: fmt.Sprint("evt_", n),
+		EventType: "invoice.paid", Attempt: 1, Source: "stripe", Connection: "stripe-out",
+		ReceivedAt: time.Unix(1_700_000_000, 123456789).UTC(),
 	}
 }
 

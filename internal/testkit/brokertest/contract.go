@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/testkit/await"
 	"holdfast/scheduler/transport"
 )
 
@@ -18,13 +19,12 @@ const ShortTimeout = time.Second
 // Deliver sends m until it is confirmed, as a lane would.
 func Deliver(t testing.TB, to transport.Transport, m *transport.Message) {
 	t.Helper()
-	deadline := time.Now().Add(time.Minute)
+	wait := await.Wait{Extra: 20 * time.Second} // for a client that reconnects, or a cluster that elects
 	for result := to.Send(t.Context(), m); result.Failure != "" || result.Unsent; result = to.Send(t.Context(), m) {
-		if time.Now().After(deadline) {
+		if !wait.Pause() {
 			t.Errorf("%s was never confirmed: %+v", m.DeliveryID, result)
 			return
 		}
-		time.Sleep(20 * time.Millisecond)
 	}
 }
 
@@ -118,6 +118,7 @@ func Benchmark(b *testing.B, to transport.Transport) {
 		next atomic.Int64
 		wg   sync.WaitGroup
 	)
+	onDemand, _ := to.(transport.OnDemand)
 	b.ReportAllocs()
 	b.ResetTimer()
 	for range 256 {
@@ -127,7 +128,7 @@ func Benchmark(b *testing.B, to transport.Transport) {
 				m.DeliveryID = strconv.FormatInt(n, 10)
 				m.EventID = m.DeliveryID
 				result := to.Send(b.Context(), m)
-				for onDemand, ok := to.(transport.OnDemand); ok && result.Unsent && onDemand.Await(b.Context()) == nil; {
+				for onDemand != nil && result.Unsent && onDemand.Await(b.Context()) == nil {
 					result = to.Send(b.Context(), m)
 				}
 				if result.Failure != "" || result.Unsent {

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/gateway"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 )
@@ -41,7 +43,8 @@ type Gateway struct {
 // Start runs a gateway on free ports. text is the configuration, without data_dir, listen and admin.listen.
 func Start(t testing.TB, text string) *Gateway {
 	t.Helper()
-	g := &Gateway{t: t, Clock: clock.NewFake(Epoch), Disk: disktest.New(), File: filepath.Join(t.TempDir(), "holdfast.toml")}
+	g := &Gateway{t: t, Clock: clock.NewFake(Epoch), Disk: disktest.New()}
+	g.File = filepath.Join(t.TempDir(), "holdfast.toml")
 	g.Write(text)
 	g.start()
 	t.Cleanup(g.Kill)
@@ -75,7 +78,8 @@ func (g *Gateway) start() {
 	cfg, err := load()
 	Check(g.t, err)
 	started, err := gateway.Start(gateway.Options{
-		Config: cfg, Load: load, Clock: g.Clock, FS: g.Disk.FS(), Random: rand.New(rand.NewPCG(1, 2)), Log: slog.New(slog.DiscardHandler),
+		Config: cfg, Load: load, Clock: g.Clock, FS: g.Disk.FS(),
+		Random: rand.New(rand.NewPCG(1, 2)), Log: slog.New(slog.DiscardHandler),
 	})
 	Check(g.t, err)
 	g.Gateway = started // only now, since the cleanup stops it
@@ -127,7 +131,8 @@ func (g *Gateway) Event(source string, body []byte) *webhook.Request {
 
 // Wire returns r as it goes over a connection.
 func Wire(r *webhook.Request) []byte {
-	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: holdfast.test\r\nContent-Length: %d\r\n", r.Method, r.Target(), len(r.Body))
+	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: holdfast.test\r\nContent-Length: %d\r\n",
+		r.Method, r.Target(), len(r.Body))
 	for _, h := range r.Headers {
 		head = fmt.Appendf(head, "%s: %s\r\n", h.Name, h.Value)
 	}
@@ -192,6 +197,7 @@ func (g *Gateway) Count(state event.DeliveryState) (n int) {
 }
 
 // Await waits for other goroutines to make done true, while the clock stands still.
+// It gives up as package await does, counting from the last change in the store's counts.
 func (g *Gateway) Await(what string, done func() bool) {
 	g.t.Helper()
 	g.Run(0, what, done)
@@ -200,11 +206,19 @@ func (g *Gateway) Await(what string, done func() bool) {
 // Run is Await with the clock moving by step each time it looks.
 func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 	g.t.Helper()
-	for deadline := time.Now().Add(4 * time.Minute); !done(); g.Clock.Advance(step) {
-		if time.Now().After(deadline) {
-			g.t.Fatalf("still waiting for %s; counts %v; lanes %+v", what, g.Store.Counts(), g.Scheduler.Lanes())
+	var wait await.Wait
+	for counts := g.Store.Counts(); !done(); {
+		g.Clock.Advance(step)
+		if !wait.Pause() {
+			g.t.Fatalf("still waiting for %s; counts %v; lanes %+v", what, counts, g.Scheduler.Lanes())
 		}
-		time.Sleep(time.Millisecond)
+		if step > 0 {
+			await.Lull()
+		}
+		if now := g.Store.Counts(); !reflect.DeepEqual(now, counts) {
+			counts = now
+			wait.Progressed()
+		}
 	}
 }
 

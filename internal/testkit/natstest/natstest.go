@@ -1,4 +1,4 @@
-// Package natstest runs real NATS servers with JetStream on loopback. Only tests import it.
+// Package natstest runs real NATS servers with JetStream on loopback, for tests and the benchmark.
 package natstest
 
 import (
@@ -6,36 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"holdfast/internal/testkit/await"
 )
 
 const patience = time.Minute
 
-// Start runs one server until the test ends. Each tweak may change its options first.
-func Start(t testing.TB, tweaks ...func(*server.Options)) *server.Server {
-	t.Helper()
+// Serve runs one server with its files in dir. Each tweak may change its options first.
+func Serve(dir string, tweaks ...func(*server.Options)) (*server.Server, error) {
 	options := &server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
-		JetStream: true, StoreDir: t.TempDir(),
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: true, StoreDir: dir,
 	}
 	for _, tweak := range tweaks {
 		tweak(options)
 	}
 	s, err := server.NewServer(options)
 	if err != nil {
+		return nil, err
+	}
+	if s.Start(); !s.ReadyForConnections(patience) {
+		Stop(s)
+		return nil, errors.New("the NATS server did not start")
+	}
+	return s, nil
+}
+
+// Start is Serve until the test ends.
+func Start(t testing.TB, tweaks ...func(*server.Options)) *server.Server {
+	t.Helper()
+	s, err := Serve(t.TempDir(), tweaks...)
+	if err != nil {
 		t.Fatal(err)
 	}
-	s.Start()
 	t.Cleanup(func() { Stop(s) })
-	if !s.ReadyForConnections(patience) {
-		t.Fatal("the NATS server did not start")
-	}
 	return s
 }
 
@@ -48,25 +57,16 @@ func Stop(s *server.Server) {
 // StartCluster runs three servers until the test ends, and returns once they know each other.
 func StartCluster(t testing.TB) []*server.Server {
 	t.Helper()
-	// A clustered server must be given a route at its start, so the first one's port is chosen beforehand.
-	reserved, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	seed := netip.MustParseAddrPort(reserved.Addr().String())
-	reserved.Close()
-	servers := make([]*server.Server, 3)
+	servers, route := make([]*server.Server, 3), FirstRoute(t)
 	for i := range servers {
 		servers[i] = Start(t, func(o *server.Options) {
 			o.ServerName = fmt.Sprint("n", i)
 			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT}
-			if i == 0 {
-				o.Cluster.Port = int(seed.Port())
-			}
-			o.Routes = server.RoutesFromStr("nats://" + seed.String())
+			o.Routes = server.RoutesFromStr(route)
 		})
+		route = "nats://" + servers[0].ClusterAddr().String()
 	}
-	await(t, func() error {
+	Retry(t, func() error {
 		for _, s := range servers {
 			if len(s.JetStreamClusterPeers()) == len(servers) {
 				return nil
@@ -77,10 +77,21 @@ func StartCluster(t testing.TB) []*server.Server {
 	return servers
 }
 
+// FirstRoute returns a route that leads to no server. A cluster's first server must be given one at its start,
+// and a port chosen for it beforehand could be taken by another process in the meantime.
+func FirstRoute(t testing.TB) string {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { silent.Close() })
+	return "nats://" + silent.Addr().String()
+}
+
 // CreateStream creates a stream through s and returns it on a connection of its own.
-func CreateStream(t testing.TB, s *server.Server, config jetstream.StreamConfig, options ...nats.Option) jetstream.Stream {
+func CreateStream(t testing.TB, s *server.Server, config jetstream.StreamConfig, opts ...nats.Option) jetstream.Stream {
 	t.Helper()
-	conn, err := nats.Connect("", append(options, nats.InProcessServer(s), nats.Timeout(patience))...)
+	conn, err := nats.Connect("", append(opts, nats.InProcessServer(s), nats.Timeout(patience))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,20 +101,20 @@ func CreateStream(t testing.TB, s *server.Server, config jetstream.StreamConfig,
 		t.Fatal(err)
 	}
 	var stream jetstream.Stream
-	await(t, func() (err error) {
+	Retry(t, func() (err error) {
 		stream, err = js.CreateStream(context.Background(), config)
 		return err
 	})
 	return stream
 }
 
-func await(t testing.TB, try func() error) {
+// Retry calls try until it succeeds. It allows for elections, which take real time.
+func Retry(t testing.TB, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	wait := await.Wait{Extra: patience}
 	for err := try(); err != nil; err = try() {
-		if time.Now().After(deadline) {
+		if !wait.Pause() {
 			t.Fatal(err)
 		}
-		time.Sleep(20 * time.Millisecond)
 	}
 }
