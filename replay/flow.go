@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/wal/query"
+	"holdfast/wal"
 )
 
 const (
@@ -16,49 +16,43 @@ const (
 	maxWindow = 2048
 	// failingStreak is how many failures without a success make a job pause itself.
 	failingStreak = 25
-	// failingGrace lets the breaker's first probes show that the fault was a blip, or a few events'.
+	// failingGrace lets the breaker's first probes show that the fault was brief, or lay with a few events.
 	failingGrace = 5 * time.Second
 	// catchUp is how much lost time a job makes up for, and tick the least between two of its writes.
 	catchUp = 250 * time.Millisecond
 	tick    = 10 * time.Millisecond
 )
 
-// pace says when a job wants its next step.
-type pace struct {
-	released bool
-	wait     time.Duration // on the injected clock; 0 when its rate does not hold it back
-}
-
 // flow decides how fast a job goes. It starts afresh after a restart or a resume.
 type flow struct {
-	began, at time.Duration // uptimes
-	tokens    float64
-	ended     endings
-	recent    float64        // successes, fading over a second
-	streak    int64          // deliveries that died since the last success
-	failing   map[string]int // each lane's failures that came before the job
-	wellAt    time.Duration  // when it last saw a success, or no lane failing
-
-	leftovers *query.Search // of a cancelled job
+	destinations []string      // the job's, sorted
+	began, at    time.Duration // uptimes
+	tokens       float64
+	totals       wal.JobTotals  // as last observed
+	recent       float64        // successes, fading over a second
+	streak       int64          // deliveries that died since the last success
+	failing      map[string]int // each lane's failures that came before the job
+	wellAt       time.Duration  // when it last saw a success, or no lane failing
 }
 
-func newFlow(now time.Duration, ended endings, health map[string]Health) *flow {
-	f := &flow{began: now, at: now, wellAt: now, tokens: 1, ended: ended, failing: map[string]int{}}
-	for name, h := range health {
-		f.failing[name] = h.Failing
+func newFlow(now time.Duration, totals wal.JobTotals, destinations map[string]int64, health map[string]Health) *flow {
+	f := &flow{began: now, at: now, wellAt: now, tokens: 1, totals: totals, failing: map[string]int{}}
+	f.destinations = slices.Sorted(maps.Keys(destinations))
+	for name := range destinations {
+		f.failing[name] = health[name].Failing
 	}
 	return f
 }
 
-func (f *flow) observe(now time.Duration, ended endings, rate float64) {
-	elapsed := (now - f.at).Seconds()
+func (f *flow) observe(now time.Duration, totals wal.JobTotals, rate float64) {
+	elapsed, delivered := (now - f.at).Seconds(), totals.Delivered-f.totals.Delivered
 	f.tokens = min(f.tokens+rate*elapsed, 1+rate*catchUp.Seconds())
-	f.recent = f.recent*math.Exp(-elapsed) + float64(ended.delivered-f.ended.delivered+ended.skipped-f.ended.skipped)
-	f.streak += ended.failed - f.ended.failed
-	if ended.delivered > f.ended.delivered {
+	f.recent = f.recent*math.Exp(-elapsed) + float64(delivered+totals.Skipped-f.totals.Skipped)
+	f.streak += totals.Failed - f.totals.Failed
+	if delivered > 0 {
 		f.streak, f.wellAt = 0, now
 	}
-	f.at, f.ended = now, ended
+	f.at, f.totals = now, totals
 }
 
 // room is how many more deliveries may join those that wait for their lanes.
@@ -80,24 +74,22 @@ func (f *flow) allow(n int64, rate float64) (allowed int64, wait time.Duration) 
 	return int64(whole), max(tick, time.Duration(math.Ceil((1-part)/rate*float64(time.Second))))
 }
 
-func (j *job) destinations() []string { return slices.Sorted(maps.Keys(j.Destinations)) }
-
 // trouble says why j should stop sending, if it should, and whether it should pause for a person too.
-func (f *flow) trouble(j *job, health map[string]Health) (why string, lasting bool) {
-	if f.streak >= failingStreak && j.Done < j.Selected {
+func (f *flow) trouble(j *Job, health map[string]Health) (why string, lasting bool) {
+	hasMore := j.Cursor < j.Selected
+	if f.streak >= failingStreak && hasMore {
 		return fmt.Sprintf("its last %d deliveries all died", f.streak), true
 	}
-	failing := ""
-	for _, name := range j.destinations() {
+	for _, name := range f.destinations {
 		h := health[name]
 		f.failing[name] = min(f.failing[name], h.Failing)
-		if since := h.Failing - f.failing[name]; h.Down && since > 0 || since >= failingStreak && j.Done < j.Selected {
-			failing = fmt.Sprintf("%s is failing again: %s", name, h.Cause)
+		if since := h.Failing - f.failing[name]; h.Down && since > 0 || since >= failingStreak && hasMore {
+			why = fmt.Sprintf("%s is failing again: %s", name, h.Cause)
 		}
 	}
-	if failing == "" || j.Handed == 0 {
+	if why == "" || j.Started == 0 {
 		f.wellAt = f.at
 		return "", false
 	}
-	return failing, f.at-f.wellAt >= failingGrace
+	return why, f.at-f.wellAt >= failingGrace
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,9 +18,10 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
-	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport/push"
@@ -52,19 +54,18 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
-func wantCode(t *testing.T, err error, code wire.Code, text string) {
+type (
+	ask    = replay.Submission
+	filter = replay.Filter
+)
+
+func wantRefusal(t *testing.T, err error, fault replay.Fault, text string) {
 	t.Helper()
-	if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, text) {
-		t.Errorf("got %v, want %s with %q", err, code, text)
+	refusal, ok := errors.AsType[*replay.Refusal](err)
+	if !ok || refusal.Fault != fault || !strings.Contains(refusal.Message, text) {
+		t.Errorf("got %v, want fault %d with %q", err, fault, text)
 	}
 }
 
@@ -120,6 +121,7 @@ type world struct {
 	config atomic.Pointer[config.Config]
 	app    *receiver
 	stop   func()
+	looks  atomic.Int64 // at the lanes' health, which a running retry takes at each step
 }
 
 func newWorld(t testing.TB) *world {
@@ -134,13 +136,9 @@ func boot(t testing.TB, disk *disktest.Disk, c *clock.Fake, app *receiver) *worl
 	w.lanes, err = scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: push.New})
 	check(t, err)
 	w.configure(twoWays)
-	w.Runner, err = replay.New(replay.Options{Store: w.store, Clock: c, Log: log, Config: w.config.Load, Health: func() map[string]replay.Health {
-		health := map[string]replay.Health{}
-		for _, l := range w.lanes.Lanes() {
-			health[l.Destination] = replay.Health{Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), Failing: l.Failing, Cause: l.LastCause}
-		}
-		return health
-	}})
+	w.Runner, err = replay.New(replay.Options{
+		Store: w.store, Clock: c, Log: log, Config: w.config.Load, Health: w.health, Audit: w.audit,
+	})
 	check(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -154,6 +152,24 @@ func boot(t testing.TB, disk *disktest.Disk, c *clock.Fake, app *receiver) *worl
 	return w
 }
 
+func (w *world) health() map[string]replay.Health {
+	w.looks.Add(1)
+	health := map[string]replay.Health{}
+	for _, l := range w.lanes.Lanes() {
+		health[l.Destination] = replay.Health{
+			Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), Failing: l.Failing, Cause: l.LastCause,
+		}
+	}
+	return health
+}
+
+// audited holds each job's filter under every verb that it was the subject of.
+const audited wal.Records[filter] = "audited"
+
+func (w *world) audit(verb string, j replay.Job) ([]wal.Write, error) {
+	return []wal.Write{audited.Put(verb, j.Filter)}, nil
+}
+
 func (w *world) configure(text string) {
 	w.t.Helper()
 	c, err := config.Parse([]byte(strings.ReplaceAll(text, "URL", w.app.url)), "/holdfast.toml")
@@ -162,12 +178,13 @@ func (w *world) configure(text string) {
 	check(w.t, w.lanes.Configure(c))
 }
 
-// arrive stores a request without routes, whose body is {"n":n}.
-func (w *world) arrive(n int, unrouted bool) *event.Request {
+// arrive stores a request whose body is {"n":n}.
+func (w *world) arrive(n int, unrouted bool, routes ...event.Route) *event.Request {
 	id := fmt.Sprint("evt_", n)
 	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: fmt.Appendf(nil, `{"n":%d}`, n)},
-		State:   event.Accepted, Source: "src", EventID: id, EventType: "push", ReceivedAt: w.clock.Now(), NeedsRoute: unrouted,
+		State:   event.Accepted, Source: "src", EventID: id, EventType: "push", ReceivedAt: w.clock.Now(),
+		NeedsRoute: unrouted, Routes: routes,
 	}
 	check(w.t, w.store.Append(r, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}))
 	return r
@@ -175,39 +192,36 @@ func (w *world) arrive(n int, unrouted bool) *event.Request {
 
 // bury stores requests from up to but not including to, each dead on every one of the connections.
 func (w *world) bury(from, to int, connections ...string) (ids []string) {
+	var routes []event.Route
+	for _, name := range connections {
+		failure := &event.Failure{Cause: "HTTP 500"}
+		routes = append(routes, event.Route{Connection: name, Destination: name, Failure: failure})
+	}
 	for n := from; n < to; n++ {
-		r := w.arrive(n, false)
-		check(w.t, w.store.Apply(func(tx *wal.Tx) (err error) {
-			for _, name := range connections {
-				d := event.Delivery{Connection: name, Destination: name}
-				earlier, readErr := tx.Deliveries(r)
-				err = errors.Join(err, readErr, tx.AddReplay(r, earlier, &d), tx.Change(d.ID, func(d *event.Delivery) error {
-					d.State, d.Cause, d.Replay, d.Routed = event.Dead, "HTTP 500", false, true
-					return nil
-				}))
-				ids = append(ids, d.ID.String())
-			}
-			return err
-		}))
+		r := w.arrive(n, false, slices.Clone(routes)...)
+		for i := range routes {
+			ids = append(ids, event.DeliveryID{Request: r.ID, N: uint32(i)}.String())
+		}
 	}
 	return ids
 }
 
-func (w *world) submit(s wire.Submission) wire.Job {
+func (w *world) submit(s ask) replay.Job {
 	w.t.Helper()
-	j, err := w.Submit(w.t.Context(), s)
+	j, _, err := w.Submit(w.t.Context(), s)
 	check(w.t, err)
 	return j
 }
 
 // await returns the job once it satisfies holds, and checks its totals at every look.
-func (w *world) await(id, what string, holds func(wire.Job) bool) (j wire.Job) {
+func (w *world) await(id, what string, holds func(replay.Job) bool) (j replay.Job) {
 	w.t.Helper()
-	eventually(w.t, what, func() bool {
+	await.Until(w.t, what, func() bool {
 		var err error
 		j, err = w.Job(id)
 		check(w.t, err)
-		if j.Open < 0 || j.Selected != j.Ended()+j.Open+j.Remaining || j.State.Finished() && j.Selected != j.Ended() {
+		ended := j.Delivered + j.Failed + j.Skipped
+		if j.Open < 0 || j.Selected != ended+j.Open+j.Remaining || j.State.Finished() && j.Selected != ended {
 			w.t.Fatalf("the totals do not add up: %+v", j)
 		}
 		return holds(j)
@@ -215,13 +229,13 @@ func (w *world) await(id, what string, holds func(wire.Job) bool) (j wire.Job) {
 	return j
 }
 
-func (w *world) finish(id string) wire.Job {
+func (w *world) finish(id string) replay.Job {
 	w.t.Helper()
-	return w.await(id, "the job finishes", func(j wire.Job) bool { return j.State.Finished() })
+	return w.await(id, "the job finishes", func(j replay.Job) bool { return j.State.Finished() })
 }
 
 // do runs a job at full speed.
-func (w *world) do(s wire.Submission) wire.Job {
+func (w *world) do(s ask) replay.Job {
 	w.t.Helper()
 	s.Rate = new(0.0)
 	return w.finish(w.submit(s).ID)
@@ -235,13 +249,6 @@ func (w *world) delivery(text string) event.Delivery {
 	return d
 }
 
-func (w *world) dead(destination string) (n int64) {
-	for b, count := range w.store.Counts() {
-		if b.Class == wal.DeliveriesDead && b.Name == destination {
-			n += count
-		}
-	}
-	return n
-}
+func (w *world) dead(destination string) int64 { return w.store.DestinationTotals(destination).Dead }
 
-var allDead = wire.Filter{State: wire.Dead}
+var allDead = filter{State: "dead"}

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
-	"holdfast/internal/wire"
+	"holdfast/replay"
 	"holdfast/wal"
 )
 
@@ -20,7 +21,7 @@ func keepPace(w *world, id string, started int64, tenths int) {
 	for range tenths {
 		w.clock.Advance(100 * time.Millisecond)
 		started += 50
-		j := w.await(id, "the job keeps up", func(j wire.Job) bool { return j.Delivered >= min(started, j.Selected) })
+		j := w.await(id, "the job keeps up", func(j replay.Job) bool { return j.Delivered >= min(started, j.Selected) })
 		if got := j.Selected - j.Remaining; got > started {
 			w.t.Fatalf("%d started where the rate allows %d", got, started)
 		}
@@ -30,16 +31,16 @@ func keepPace(w *world, id string, started int64, tenths int) {
 func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 1000, "a")
-	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(500.0)}).ID
+	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(500.0)}).ID
 	keepPace(w, id, 1, 10)
 	check(t, w.store.Sync())
 	w.clock.Advance(100 * time.Millisecond)
-	eventually(t, "more are in flight", func() bool { all, _ := w.app.count("/a"); return all > 510 })
+	await.Until(t, "more are in flight", func() bool { all, _ := w.app.count("/a"); return all > 510 })
 	after := w.disk.PowerCut(nil)
 	w.stop()
 
 	w = boot(t, after, w.clock, w.app)
-	j := w.await(id, "the job goes on", func(j wire.Job) bool { return j.Open == 0 && j.Delivered%50 == 2 })
+	j := w.await(id, "the job goes on", func(j replay.Job) bool { return j.Open == 0 && j.Delivered%50 == 2 })
 	keepPace(w, id, j.Delivered, 10)
 	if j = w.finish(id); j.Delivered != 1000 || w.dead("a") != 0 {
 		t.Errorf("%+v", j)
@@ -52,16 +53,16 @@ func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
 func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 600, "a")
-	preview, err := w.Preview(t.Context(), wire.Submission{Kind: wire.Retry, Filter: allDead})
-	if err != nil || preview.Selected != 600 || preview.Rate != wire.DefaultRate || w.dead("a") != 600 {
+	preview, err := w.Preview(t.Context(), ask{Kind: replay.Retry, Filter: allDead})
+	if err != nil || preview.Selected != 600 || preview.Rate != replay.DefaultRate || w.dead("a") != 600 {
 		t.Fatal(preview, err)
 	}
 	w.clock.Advance(time.Second)
 	w.bury(600, 610, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0), AsOf: preview.AsOf}).ID
+	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0), AsOf: preview.AsOf}).ID
 	w.bury(610, 620, "a")
-	if j := w.await(id, "it says why it waits", func(j wire.Job) bool { return strings.Contains(j.Reason, "paused") }); j.Open > 64 {
+	if j := w.await(id, "it says why it waits", func(j replay.Job) bool { return strings.Contains(j.Reason, "paused") }); j.Open > 64 {
 		t.Errorf("%d are open in a lane that does not move", j.Open)
 	}
 	check(t, w.lanes.Resume("a"))
@@ -71,16 +72,16 @@ func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 }
 
 func TestTwinsAndOverlapsSendOnce(t *testing.T) {
-	for _, kinds := range [][2]wire.Kind{{wire.Retry, wire.Retry}, {wire.Replay, wire.Replay}, {wire.Retry, wire.Replay}, {wire.Replay, wire.Retry}} {
+	for _, kinds := range [][2]replay.Kind{{replay.Retry, replay.Retry}, {replay.Replay, replay.Replay}, {replay.Retry, replay.Replay}, {replay.Replay, replay.Retry}} {
 		t.Run(fmt.Sprint(kinds), func(t *testing.T) {
 			w := newWorld(t)
 			w.bury(0, 300, "a")
 			check(t, w.lanes.Pause("a"))
-			var twins [4]wire.Job
+			var twins [4]replay.Job
 			var submitting sync.WaitGroup
 			for i := range twins {
 				submitting.Go(func() {
-					twins[i], _ = w.Submit(t.Context(), wire.Submission{Kind: kinds[0], Filter: allDead, Rate: new(0.0)})
+					twins[i], _, _ = w.Submit(t.Context(), ask{Kind: kinds[0], Filter: allDead, Rate: new(0.0)})
 				})
 			}
 			submitting.Wait()
@@ -89,7 +90,7 @@ func TestTwinsAndOverlapsSendOnce(t *testing.T) {
 					t.Fatalf("%+v", twins)
 				}
 			}
-			overlap := w.submit(wire.Submission{Kind: kinds[1], Filter: wire.Filter{Source: "src", Destination: "a"}, Rate: new(0.0)})
+			overlap := w.submit(ask{Kind: kinds[1], Filter: filter{Source: "src", Destination: "a"}, Rate: new(0.0)})
 			check(t, w.lanes.Resume("a"))
 			if sum := w.finish(twins[0].ID).Delivered + w.finish(overlap.ID).Delivered; sum != 300 || overlap.Selected < 200 {
 				t.Errorf("%d delivered; the overlap selected %d", sum, overlap.Selected)
@@ -101,17 +102,17 @@ func TestTwinsAndOverlapsSendOnce(t *testing.T) {
 
 func TestIdempotencyKeyOutlastsTheJobAndARestart(t *testing.T) {
 	w := newWorld(t)
-	s := wire.Submission{Kind: wire.Retry, IDs: w.bury(0, 1, "a"), IdempotencyKey: "k"}
+	s := ask{Kind: replay.Retry, IDs: w.bury(0, 1, "a"), IdempotencyKey: "k"}
 	first := w.do(s)
 	w.stop()
 	w = boot(t, w.disk, w.clock, w.app)
-	if again := w.submit(s); again.ID != first.ID || !again.Existing {
-		t.Errorf("%+v", again)
+	if again, existing, err := w.Submit(t.Context(), s); again.ID != first.ID || !existing {
+		t.Errorf("%+v, %v", again, err)
 	}
 	w.app.want(t, "/a", 1)
-	s.Kind = wire.Replay
-	_, err := w.Submit(t.Context(), s)
-	wantCode(t, err, wire.CodeConflict, first.ID)
+	s.Kind = replay.Replay
+	_, _, err := w.Submit(t.Context(), s)
+	wantRefusal(t, err, replay.Conflict, first.ID)
 }
 
 func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
@@ -119,16 +120,16 @@ func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
 		w := newWorld(t)
 		w.bury(0, 600, "a")
 		w.app.status.Store(status)
-		id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
-		j := w.await(id, "it pauses", func(j wire.Job) bool {
+		id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0)}).ID
+		j := w.await(id, "it pauses", func(j replay.Job) bool {
 			w.clock.Advance(100 * time.Millisecond)
-			return j.State == wire.JobPaused
+			return j.State == replay.Paused
 		})
 		if j.Remaining < 400 || !strings.Contains(j.Reason, fmt.Sprint(status)) && !strings.Contains(j.Reason, "died") {
 			t.Errorf("%+v", j)
 		}
 		w.app.status.Store(200)
-		eventually(t, "the lane settles", func() bool {
+		await.Until(t, "the lane is idle", func() bool {
 			w.clock.Advance(time.Second)
 			j, _ = w.Job(id)
 			return j.Open == 0
@@ -145,72 +146,64 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 200, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
+	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0)}).ID
 	for _, text := range ids[:64] {
 		d := w.delivery(text)
-		check(t, w.store.Apply(func(tx *wal.Tx) error {
-			return tx.Change(d.ID, func(d *event.Delivery) error { d.Due = d.Due.Add(time.Hour); return nil })
-		}))
+		later := event.Outcome{Attempt: event.Attempt{Decision: event.Pending}, Due: d.Due.Add(time.Hour)}
+		check(t, w.store.Do(&wal.RecordAttempt{ID: d.ID, Outcome: later}))
 	}
 	check(t, w.lanes.Resume("a"))
-	w.await(id, "the rest are delivered", func(j wire.Job) bool { return j.Delivered == 136 && strings.Contains(j.Reason, "later") })
+	w.await(id, "the rest are delivered", func(j replay.Job) bool { return j.Delivered == 136 && strings.Contains(j.Reason, "later") })
 }
 
 func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 300, "a")
 	check(t, w.lanes.Pause("a"))
-	id := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.0)}).ID
+	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0)}).ID
 	_, err := w.Pause(id)
 	check(t, err)
 	w.stop()
 	w = boot(t, w.disk, w.clock, w.app)
-	if j, _ := w.Job(id); j.State != wire.JobPaused || j.Open != 64 {
+	if j, _ := w.Job(id); j.State != replay.Paused || j.Open != 64 {
 		t.Fatalf("%+v", j)
 	}
 	_, err = w.Cancel(id)
 	check(t, err)
 	w.clock.Advance(5 * time.Second)
-	if j := w.finish(id); j.State != wire.JobCancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
+	if j := w.finish(id); j.State != replay.Cancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
 		t.Errorf("%+v", j)
 	}
 	_, err = w.Resume(id)
-	wantCode(t, err, wire.CodeConflict, "cancelled")
+	wantRefusal(t, err, replay.Conflict, "cancelled")
 	check(t, w.lanes.Resume("a"))
-	eventually(t, "those started are delivered", func() bool { all, _ := w.app.count("/a"); return all == 64 })
+	await.Until(t, "those started are delivered", func() bool { all, _ := w.app.count("/a"); return all == 64 })
 
-	actions, err := w.Actions("", 10)
-	check(t, err)
-	var told []string
-	for _, a := range actions.Items {
-		told = append(told, a.Action+" "+a.Filter.String())
-	}
-	if got := strings.Join(told, ", "); got != "job.cancel state=dead, job.pause state=dead, retry state=dead" {
-		t.Error(got)
+	for _, verb := range []string{"start", "pause", "cancel"} {
+		if f, err := audited.Get(w.store, verb); f != allDead {
+			t.Errorf("the record of the %s is %+v, %v", verb, f, err)
+		}
 	}
 }
 
 func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 	w := newWorld(t)
-	old := w.do(wire.Submission{Kind: wire.Discard, IDs: w.bury(0, 1, "a")})
+	old := w.do(ask{Kind: replay.Discard, IDs: w.bury(0, 1, "a")})
 	w.clock.Advance(91 * 24 * time.Hour)
 	w.bury(1, 600, "a")
-	if j := w.do(wire.Submission{Kind: wire.Discard, Filter: allDead}); j.Discarded != 599 || w.dead("a") != 0 {
+	if j := w.do(ask{Kind: replay.Discard, Filter: allDead}); j.Discarded != 599 || w.dead("a") != 0 {
 		t.Errorf("%+v", j)
 	}
 	_, err := w.Job(old.ID)
-	wantCode(t, err, wire.CodeNotFound, old.ID)
-	if actions, _ := w.Actions("", 10); len(actions.Items) != 1 {
-		t.Errorf("%+v", actions)
-	}
-	for note, err := range w.store.Notes("selection", "", "", false) {
+	wantRefusal(t, err, replay.NotFound, old.ID)
+	for batch, err := range wal.Records[[]byte]("selection").Scan(w.store, "", "", false) {
 		check(t, err)
-		t.Errorf("%s is left over", note.Name)
+		t.Errorf("%s is left over", batch.Key)
 	}
 
 	w.bury(600, 610, "a")
-	w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.001)})
-	eventually(t, "one is delivered", func() bool { return w.store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "a"}) == 1 })
+	w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.001)})
+	await.Until(t, "one is delivered", func() bool { return w.store.DestinationTotals("a").Delivered == 1 })
 	check(t, w.store.Sync())
 	var writes atomic.Int64
 	w.disk.Intercept(func(op disktest.Op) error {
@@ -220,28 +213,43 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 		return nil
 	})
 	w.clock.Advance(time.Minute)
-	time.Sleep(300 * time.Millisecond) // several of the runner's looks
+	looks := w.looks.Load()
+	await.Until(t, "three more steps", func() bool { return w.looks.Load() > looks+3 })
+	check(t, w.store.Barrier())
 	if writes.Load() > 0 {
 		t.Errorf("%d writes while waiting", writes.Load())
 	}
 }
 
-func BenchmarkDrain(b *testing.B) {
-	w := newWorld(b)
-	w.bury(0, b.N, "a")
-	b.ResetTimer()
-	w.do(wire.Submission{Kind: wire.Retry, Filter: allDead})
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "deliveries/s")
-}
-
 func TestReplaySkipsWhatARetryDeliveredMeanwhile(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 2, "a")
-	slow := w.submit(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Destination: "a"}, Rate: new(1.0)})
-	w.do(wire.Submission{Kind: wire.Retry, IDs: ids[1:]})
+	slow := w.submit(ask{Kind: replay.Replay, Filter: filter{Destination: "a"}, Rate: new(1.0)})
+	w.do(ask{Kind: replay.Retry, IDs: ids[1:]})
 	w.clock.Advance(time.Second)
 	if j := w.finish(slow.ID); j.Delivered != 1 || j.Skipped != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/a", 2)
+}
+
+func TestTheStoreTellsOfProgress(t *testing.T) {
+	w := newWorld(t)
+	ids := w.bury(0, 3, "a")
+	check(t, w.lanes.Pause("a"))
+	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0)}).ID
+	var told atomic.Int64
+	w.store.WatchJobs(func() { told.Add(1) })
+	want := wal.JobProgress{JobTotals: wal.JobTotals{Open: 3}}
+	if got := w.store.JobProgress(id); got != want {
+		t.Errorf("at first: %+v", got)
+	}
+	for i, decision := range []event.DeliveryState{event.Pending, event.Dead, event.Delivered} {
+		outcome := event.Outcome{Attempt: event.Attempt{Decision: decision}, Due: w.store.Now().Add(time.Hour)}
+		check(t, w.store.Do(&wal.RecordAttempt{ID: w.delivery(ids[i]).ID, Outcome: outcome}))
+	}
+	want = wal.JobProgress{JobTotals: wal.JobTotals{Open: 1, Failed: 1, Delivered: 1}, Later: 1}
+	if got := w.store.JobProgress(id); got != want || told.Load() != 3 {
+		t.Errorf("%+v, told %d times", got, told.Load())
+	}
 }

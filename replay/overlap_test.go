@@ -4,16 +4,16 @@ import (
 	"testing"
 	"time"
 
-	"holdfast/internal/wire"
+	"holdfast/replay"
 )
 
 func TestJobSkipsWhatIsNoLongerSafe(t *testing.T) {
-	for _, kind := range []wire.Kind{wire.Retry, wire.Replay} {
+	for _, kind := range []replay.Kind{replay.Retry, replay.Replay} {
 		w := newWorld(t)
 		w.bury(0, 2, "a")
-		slow := w.submit(wire.Submission{Kind: kind, Filter: allDead, Rate: new(1.0)})
+		slow := w.submit(ask{Kind: kind, Filter: allDead, Rate: new(1.0)})
 		duplicate := w.arrive(1, false)
-		w.do(wire.Submission{Kind: wire.Replay, IDs: []string{duplicate.ID.String()}})
+		w.do(ask{Kind: replay.Replay, IDs: []string{duplicate.ID.String()}})
 		check(t, w.store.Sync())
 		w.stop()
 		w = boot(t, w.disk, w.clock, w.app)
@@ -22,7 +22,7 @@ func TestJobSkipsWhatIsNoLongerSafe(t *testing.T) {
 			t.Errorf("%+v", j)
 		}
 		w.app.want(t, `/a {"n":1}`, 1)
-		if j := w.do(wire.Submission{Kind: kind, Filter: allDead}); j.MaybeProcessed != 1 || j.Delivered != 1 {
+		if j := w.do(ask{Kind: kind, Filter: allDead}); j.MaybeProcessed != 1 || j.Delivered != 1 {
 			t.Errorf("counted with the warning: %+v", j)
 		}
 	}
@@ -32,8 +32,8 @@ func TestJobsOwnDeliveriesDoNotMakeItsOthersUnsafe(t *testing.T) {
 	w := newWorld(t)
 	w.configure(twoWays + "[connections.more]\nsource = 'src'\ndestination = 'a'")
 	w.arrive(0, true)
-	slow := w.submit(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Destination: "a"}, Rate: new(1.0)})
-	w.await(slow.ID, "the first is delivered", func(j wire.Job) bool { return j.Delivered == 1 })
+	slow := w.submit(ask{Kind: replay.Replay, Filter: filter{Destination: "a"}, Rate: new(1.0)})
+	w.await(slow.ID, "the first is delivered", func(j replay.Job) bool { return j.Delivered == 1 })
 	w.clock.Advance(time.Second)
 	if j := w.finish(slow.ID); j.MaybeProcessed != 0 || j.Delivered != 2 {
 		t.Errorf("%+v", j)
@@ -41,18 +41,18 @@ func TestJobsOwnDeliveriesDoNotMakeItsOthersUnsafe(t *testing.T) {
 }
 
 func TestPausedJobEndsOnceOthersHaveDoneItsWork(t *testing.T) {
-	for _, kind := range []wire.Kind{wire.Retry, wire.Replay, wire.Discard} {
+	for _, kind := range []replay.Kind{replay.Retry, replay.Replay, replay.Discard} {
 		w := newWorld(t)
 		ids := w.bury(0, 300, "a")
-		paused := w.submit(wire.Submission{Kind: wire.Retry, Filter: allDead, Rate: new(0.001)}).ID
+		paused := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.001)}).ID
 		_, err := w.Pause(paused)
 		check(t, err)
-		w.do(wire.Submission{Kind: kind, IDs: ids[1:299]})
-		if j := w.await(paused, "one is left", func(j wire.Job) bool { return j.Remaining == 1 }); j.State != wire.JobPaused {
+		w.do(ask{Kind: kind, IDs: ids[1:299]})
+		if j := w.await(paused, "one is left", func(j replay.Job) bool { return j.Remaining == 1 }); j.State != replay.Paused {
 			t.Errorf("%+v", j)
 		}
-		w.do(wire.Submission{Kind: kind, IDs: ids[299:]})
-		if j := w.finish(paused); j.State != wire.JobDone || j.Skipped != 299 {
+		w.do(ask{Kind: kind, IDs: ids[299:]})
+		if j := w.finish(paused); j.State != replay.Done || j.Skipped != 299 {
 			t.Errorf("%+v", j)
 		}
 	}

@@ -6,19 +6,26 @@ import (
 	"time"
 
 	"holdfast/internal/event"
-	"holdfast/internal/wire"
-	"holdfast/wal"
+	"holdfast/internal/testkit/await"
+	"holdfast/replay"
 )
 
 func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 	w := newWorld(t)
-	ids := w.bury(0, 2, "a")
+	w.app.status.Store(400)
+	var ids []string
+	for n := range 2 {
+		r := w.arrive(n, false, event.Route{Connection: "a", Destination: "a"})
+		ids = append(ids, event.DeliveryID{Request: r.ID}.String())
+	}
+	await.Until(t, "both to die", func() bool { return w.dead("a") == 2 })
+	w.app.status.Store(200)
 	w.configure(twoWays + `transform = '{m: .body.n}'`)
-	w.do(wire.Submission{Kind: wire.Retry, IDs: ids[:1]})
-	w.do(wire.Submission{Kind: wire.Replay, IDs: ids[1:]})
-	w.app.want(t, `/a {"n":0}`, 1)
+	w.do(ask{Kind: replay.Retry, IDs: ids[:1]})
+	w.do(ask{Kind: replay.Replay, IDs: ids[1:]})
+	w.app.want(t, `/a {"n":0}`, 2)
 	w.app.want(t, `/a {"m":1}`, 1)
-	w.app.want(t, "/", 2)
+	w.app.want(t, "/", 4)
 	old := w.delivery(ids[1])
 	if fresh := w.delivery(old.ReplacedBy.String()); old.State != event.Discarded || fresh.Replaces != old.ID || fresh.State != event.Delivered {
 		t.Errorf("%+v became %+v", old, fresh)
@@ -28,11 +35,11 @@ func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 func TestReplayingOneDestinationSendsNothingToAnother(t *testing.T) {
 	w := newWorld(t)
 	w.bury(0, 20, "a", "b")
-	w.do(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Dead, Destination: "a"}})
+	w.do(ask{Kind: replay.Replay, Filter: filter{State: "dead", Destination: "a"}})
 	w.app.want(t, "/a", 20)
 
 	w.configure(strings.Replace(twoWays, `destination = "b"`, `destination = "a"`, 1))
-	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Dead, Destination: "b"}}); j.Selected != 0 || len(j.LeftOut) != 1 {
+	if j := w.do(ask{Kind: replay.Replay, Filter: filter{State: "dead", Destination: "b"}}); j.Selected != 0 || len(j.LeftOut) != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/", 20)
@@ -46,14 +53,14 @@ func TestDuplicatesGoByIDOrWhenAskedFor(t *testing.T) {
 	w.arrive(1, false)
 	forced := w.arrive(1, false)
 	w.arrive(1, false)
-	toA := wire.Filter{Source: "src", Destination: "a"}
-	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: toA}); j.Delivered != 1 || j.LeftOut["a duplicate"] != 2 {
+	toA := filter{Source: "src", Destination: "a"}
+	if j := w.do(ask{Kind: replay.Replay, Filter: toA}); j.Delivered != 1 || j.LeftOut["a duplicate"] != 2 {
 		t.Errorf("%+v", j)
 	}
-	if j := w.do(wire.Submission{Kind: wire.Replay, IDs: []string{forced.ID.String()}}); j.Requests != 1 || j.Delivered != 2 {
+	if j := w.do(ask{Kind: replay.Replay, IDs: []string{forced.ID.String()}}); j.Requests != 1 || j.Delivered != 2 {
 		t.Errorf("one request on two connections: %+v", j)
 	}
-	if j := w.do(wire.Submission{Kind: wire.Replay, Filter: toA, Duplicates: true}); j.Delivered != 1 {
+	if j := w.do(ask{Kind: replay.Replay, Filter: toA, Duplicates: true}); j.Delivered != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/a", 3)
@@ -62,7 +69,7 @@ func TestDuplicatesGoByIDOrWhenAskedFor(t *testing.T) {
 func TestReplayRunTwiceSendsOnce(t *testing.T) {
 	w := newWorld(t)
 	w.arrive(1, false)
-	s := wire.Submission{Kind: wire.Replay, Filter: wire.Filter{Destination: "a"}}
+	s := ask{Kind: replay.Replay, Filter: filter{Destination: "a"}}
 	want := func(when string, n int64) {
 		t.Helper()
 		if j := w.do(s); j.Delivered != n {
@@ -83,14 +90,14 @@ func TestUnroutedRequestsWaitUntilReplayedOrDiscarded(t *testing.T) {
 	w := newWorld(t)
 	unwanted := w.arrive(0, true)
 	w.arrive(1, true)
-	unrouted := func() int64 { return w.store.Count(wal.Bucket{Class: wal.RequestsUnrouted, Name: "src"}) }
-	replayAll := wire.Submission{Kind: wire.Replay, Filter: wire.Filter{State: wire.Unrouted}}
+	unrouted := func() int64 { return w.store.SourceTotals("src").Unrouted }
+	replayAll := ask{Kind: replay.Replay, Filter: filter{State: "unrouted"}}
 	unconnected, _, _ := strings.Cut(twoWays, "[connections")
 	w.configure(unconnected)
 	if j := w.do(replayAll); j.Selected != 0 || unrouted() != 2 {
 		t.Errorf("without a connection: %+v", j)
 	}
-	if j := w.do(wire.Submission{Kind: wire.Discard, IDs: []string{unwanted.ID.String()}}); j.Discarded != 1 {
+	if j := w.do(ask{Kind: replay.Discard, IDs: []string{unwanted.ID.String()}}); j.Discarded != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.configure(twoWays + `events = ["release"]`)
@@ -104,34 +111,43 @@ func TestUnroutedRequestsWaitUntilReplayedOrDiscarded(t *testing.T) {
 func TestRetryByIDRevivesWhatHasEnded(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 1, "a")
-	w.do(wire.Submission{Kind: wire.Discard, IDs: ids})
-	w.do(wire.Submission{Kind: wire.Retry, IDs: append(ids, ids[0])})
-	w.do(wire.Submission{Kind: wire.Retry, IDs: ids})
+	w.do(ask{Kind: replay.Discard, IDs: ids})
+	w.do(ask{Kind: replay.Retry, IDs: append(ids, ids[0])})
+	w.do(ask{Kind: replay.Retry, IDs: ids})
 	if d := w.delivery(ids[0]); d.State != event.Delivered || d.Last.Number != 2 {
 		t.Errorf("%+v", d)
 	}
-	_, err := w.Submit(t.Context(), wire.Submission{Kind: wire.Discard, IDs: ids})
-	wantCode(t, err, wire.CodeNothingToDo, "already delivered")
+	_, _, err := w.Submit(t.Context(), ask{Kind: replay.Discard, IDs: ids})
+	wantRefusal(t, err, replay.NothingToDo, "already delivered")
 }
 
 func TestRefusals(t *testing.T) {
 	w := newWorld(t)
 	ids := w.bury(0, 1, "a")
-	for text, s := range map[string]wire.Submission{
+	for text, s := range map[string]ask{
 		"kind":            {Kind: "resend", IDs: ids},
-		"say what":        {Kind: wire.Replay},
-		"white space":     {Kind: wire.Discard, Filter: wire.Filter{Source: " "}},
-		"not delivered":   {Kind: wire.Retry, Filter: wire.Filter{State: wire.Delivered}},
-		"IDs or a filter": {Kind: wire.Retry, IDs: ids, Filter: wire.Filter{Source: "src"}},
-		"rate":            {Kind: wire.Retry, IDs: ids, Rate: new(-1.0)},
-		"neither":         {Kind: wire.Retry, IDs: []string{"evt_0"}},
+		"say what":        {Kind: replay.Replay},
+		"not delivered":   {Kind: replay.Retry, Filter: filter{State: "delivered"}},
+		"IDs or a filter": {Kind: replay.Retry, IDs: ids, Filter: filter{Source: "src"}},
+		"rate":            {Kind: replay.Retry, IDs: ids, Rate: new(-1.0)},
 	} {
-		_, err := w.Submit(t.Context(), s)
-		wantCode(t, err, wire.CodeInvalid, text)
+		_, _, err := w.Submit(t.Context(), s)
+		wantRefusal(t, err, replay.Invalid, text)
 	}
-	_, err := w.Submit(t.Context(), wire.Submission{Kind: wire.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
-	wantCode(t, err, wire.CodeNotFound, "nothing was changed")
-	if jobs, _ := w.Jobs("", 10); len(jobs.Items) != 0 || w.dead("a") != 1 {
-		t.Errorf("%+v", jobs)
+	for text, s := range map[string]ask{ // these are package query's
+		"white space": {Kind: replay.Discard, Filter: filter{Source: " "}},
+		"neither":     {Kind: replay.Retry, IDs: []string{"evt_0"}},
+	} {
+		if _, _, err := w.Submit(t.Context(), s); err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("got %v, want %q", err, text)
+		}
+	}
+	_, _, err := w.Submit(t.Context(), ask{Kind: replay.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
+	wantRefusal(t, err, replay.NotFound, "nothing was changed")
+	for j := range w.Jobs("") {
+		t.Errorf("a refusal left %+v", j)
+	}
+	if w.dead("a") != 1 {
+		t.Error("a refusal changed the dead letter")
 	}
 }

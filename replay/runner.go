@@ -1,10 +1,9 @@
-// Package replay retries, replays and discards, always as a durable job, and
-// keeps the record of what operators did.
+// Package replay retries, replays and discards, always as a durable job.
 //
-// A job's selection is written down when it is submitted, as a list of units.
-// The job then changes a batch of them at a time, in the same atomic write that
+// A job's selection is written down when it is submitted, as a list of tasks.
+// The job then carries out a batch of them at a time, in the same atomic write that
 // moves its cursor, so a crash can neither repeat nor lose one. Lanes do the
-// sending, and the store counts how each delivery ends.
+// sending, and the store tells the job how each delivery ends.
 package replay
 
 import (
@@ -12,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +18,6 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
-	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -42,6 +39,9 @@ type Options struct {
 	Health func() map[string]Health // by destination
 	// Recover verifies a rejected request again.
 	Recover func(event.ID) (Recovery, error)
+	// Audit returns the record of what an operator does to a job, which is stored in one write with that.
+	// verb is "start", "pause", "resume" or "cancel".
+	Audit func(verb string, j Job) ([]wal.Write, error)
 }
 
 // Recovery is the request that a rejected one became, or else why it still does not pass.
@@ -52,59 +52,60 @@ type Recovery struct {
 
 // Runner owns the jobs. They advance while Run runs.
 type Runner struct {
-	o    Options
-	wake chan struct{}
-	// activeIDs lets status go on while a job waits for the disk.
-	activeIDs atomic.Pointer[[]string]
-	counts    counts
+	o        Options
+	wake     chan struct{}
+	receipts receipts
 
-	mu       sync.Mutex // held across every change to a job, which orders their writes
-	active   []*job     // unfinished, oldest first
-	finished int        // how many of those are stored
+	mu sync.Mutex // held across every change to a job, which orders their writes
+	// active is the unfinished jobs, oldest first. The list is replaced and never altered, so
+	// that their IDs can be read without mu, which a job holds while it waits for the disk.
+	active   atomic.Pointer[[]*activeJob]
+	finished int // how many finished jobs are stored
 }
 
 // New picks up the jobs that the store holds.
 func New(o Options) (*Runner, error) {
 	r := &Runner{o: o, wake: make(chan struct{}, 1)}
-	for note, err := range o.Store.Notes(jobNotes, "", "", false) {
-		var rec record
-		if err == nil {
-			err = decode(note.Value, &rec)
-		}
+	var active []*activeJob
+	for stored, err := range jobs.Scan(o.Store, "", "", false) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the jobs: %w", err)
 		}
-		if rec.State.Finished() {
+		if stored.Value.State.Finished() {
 			r.finished++
 		} else {
-			r.active = append(r.active, &job{record: rec})
+			active = append(active, &activeJob{Job: stored.Value})
 		}
 	}
-	r.setActive(r.active)
-	return r, r.sweepSelections()
+	r.active.Store(&active)
+	o.Store.WatchJobs(r.signal)
+	return r, r.dropOrphanedTasks()
 }
 
-// A job learns of its deliveries' endings by looking at their counts. That
-// paces real work, so it runs on the real clock; rates follow the injected one.
-const (
-	busyPoll = 2 * time.Millisecond
-	idlePoll = 100 * time.Millisecond
-)
+// find returns an unfinished job, or nil.
+func (r *Runner) find(id string) *activeJob {
+	for _, j := range *r.active.Load() {
+		if j.ID == id {
+			return j
+		}
+	}
+	return nil
+}
+
+// lookEvery is how often a job looks at what it is not told of: the health of lanes, the end
+// of a healing, and the requests that it verified. It paces real work, so it runs on the real clock.
+const lookEvery = 100 * time.Millisecond
 
 // Run advances the jobs until ctx ends. It must return before the store closes.
 func (r *Runner) Run(ctx context.Context) {
-	poll := busyPoll
 	for ctx.Err() == nil {
-		jobs, next := r.advance(ctx)
-		if next.released {
-			poll = busyPoll
-			if next.wait == 0 {
-				continue
-			}
+		next := r.advance(ctx)
+		if next.moved && next.wait == 0 {
+			continue
 		}
-		var again <-chan time.Time
-		if jobs > 0 {
-			again, poll = time.After(poll), min(poll+poll/2, idlePoll)
+		var look <-chan time.Time
+		if len(*r.active.Load()) > 0 {
+			look = time.After(lookEvery)
 		}
 		var timer clock.Timer
 		if next.wait > 0 {
@@ -113,7 +114,7 @@ func (r *Runner) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-r.wake:
-		case <-again:
+		case <-look:
 		}
 		if timer != nil {
 			timer.Stop()
@@ -129,26 +130,29 @@ func (r *Runner) signal() {
 }
 
 // advance gives each job one step.
-func (r *Runner) advance(ctx context.Context) (jobs int, next pace) {
+func (r *Runner) advance(ctx context.Context) (next pace) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, j := range slices.Clone(r.active) {
+	for _, j := range *r.active.Load() {
 		p := r.stepOrPause(ctx, j)
-		next.released = next.released || p.released
+		next.moved = next.moved || p.moved
 		if p.wait > 0 && (next.wait == 0 || p.wait < next.wait) {
 			next.wait = p.wait
 		}
 	}
-	return len(r.active), next
+	return next
 }
 
-func (r *Runner) stepOrPause(ctx context.Context, j *job) pace {
+func (r *Runner) stepOrPause(ctx context.Context, j *activeJob) pace {
 	if r.o.Store.Healing().Busy { // records and counts may be wrong meanwhile
 		return pace{}
 	}
 	p, err := r.step(ctx, j)
-	if err != nil && !errors.Is(err, wal.ErrHealing) && ctx.Err() == nil && j.State == wire.JobRunning {
+	if err == nil {
+		return p
+	}
+	if !errors.Is(err, wal.ErrHealing) && ctx.Err() == nil && j.State == Running {
 		_ = r.pauseItself(j, err.Error()) // fails only when the store has stopped, which is reported there
 	}
-	return p
+	return pace{}
 }

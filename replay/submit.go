@@ -3,230 +3,117 @@ package replay
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"holdfast/internal/event"
-	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-const (
-	shownIDs   = 20
-	maxKeySize = 255
+// shownIDs is how many of a submission's IDs its job keeps.
+const shownIDs = 20
 
-	// How many requests a preview names.
-	namedByID     = 100
-	namedByFilter = 5
-)
-
-// Preview counts what Submit would select, and changes nothing. It remembers what it counted under its AsOf.
-func (r *Runner) Preview(ctx context.Context, sub wire.Submission) (wire.Preview, error) {
-	s, err := r.newSelection(sub)
-	if err != nil {
-		return wire.Preview{}, err
-	}
-	if s.namedLimit = namedByFilter; len(sub.IDs) > 0 {
-		s.namedLimit = namedByID
-	}
-	c := &count{digest: s.digest(), asOf: s.preview.AsOf, leads: map[string]string{}}
-	if s.preview.ExistingJob, err = r.previewTwin(c.digest, hashedKeys(sub)); err != nil {
-		return wire.Preview{}, err
-	}
-	s.keep = func(u unit) error {
-		c.add(&u)
-		return nil
-	}
-	err = s.run(ctx, event.ID{})
-	if _, refused := errors.AsType[*wire.Error](err); refused && s.preview.ExistingJob != "" {
-		return s.preview, nil // as Submit would answer with that job
-	}
-	if err != nil {
-		return s.preview, err
-	}
-	c.counted = s.tally.String()
-	if s.preview.Counted = c.counted; sub.AsOf.IsZero() {
-		s.preview.AsOf = r.counts.add(c)
-	}
-	s.preview.PausedJobs, err = r.pausedFor(s.preview)
-	return s.preview, err
-}
-
-// Obstacles says why a job of this kind could do nothing with one ID. It is empty if it could.
-func (r *Runner) Obstacles(ctx context.Context, kind wire.Kind, id string) ([]string, error) {
-	s, err := r.newSelection(wire.Submission{Kind: kind, IDs: []string{id}})
-	if err != nil {
-		return nil, err
-	}
-	s.keep = func(unit) error { return nil }
-	err = s.run(ctx, event.ID{})
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNothingToDo {
-		return slices.Sorted(maps.Keys(s.preview.LeftOut)), nil
-	}
-	return nil, err
-}
-
-func hashedKeys(sub wire.Submission) []string {
-	if sub.IdempotencyKey == "" {
-		return nil
-	}
-	return []string{fmt.Sprintf("%x", sha256.Sum256([]byte(sub.IdempotencyKey)))}
-}
-
-// Submit returns once the job and its selection are durable.
-func (r *Runner) Submit(ctx context.Context, sub wire.Submission) (wire.Job, error) {
+// Submit returns once the job and its selection are durable. existing says that
+// the submission repeats an earlier job, which is returned in place of a new one.
+func (r *Runner) Submit(ctx context.Context, sub Submission) (j Job, existing bool, err error) {
 	if len(sub.IdempotencyKey) > maxKeySize {
-		return wire.Job{}, invalid("an idempotency key is at most %d bytes", maxKeySize)
+		return j, false, refuse(Invalid, "an idempotency key is at most %d bytes", maxKeySize)
 	}
 	s, err := r.newSelection(sub)
 	if err != nil {
-		return wire.Job{}, err
+		return j, false, err
 	}
-	rec := record{Digest: s.digest(), Routing: s.routing, Keys: hashedKeys(sub)}
-	rec.State, rec.CreatedAt = wire.JobRunning, r.o.Clock.Now()
-	rec.Target = wire.Target{Filter: sub.Filter, IDCount: len(s.ids)}
+	fresh := &activeJob{Job: Job{State: Running, CreatedAt: r.o.Clock.Now(), Digest: s.digest, Routing: s.routing}}
+	fresh.Target = Target{Filter: sub.Filter, IDCount: len(s.ids)}
 	for _, id := range s.ids[:min(len(s.ids), shownIDs)] {
-		rec.IDs = append(rec.IDs, id.String())
+		fresh.IDs = append(fresh.IDs, id.String())
 	}
 
 	r.mu.Lock()
-	earlier, err := r.earlier(&rec)
+	j, existing, err = r.join(s)
 	r.mu.Unlock()
-	if earlier.Existing || err != nil {
-		return earlier, err
+	if existing || err != nil {
+		return j, existing, err
 	}
-	selectErr := r.writeSelection(ctx, s, &rec)
+	end, err := r.o.Store.NewID()
+	if err != nil {
+		return j, false, err
+	}
+	fresh.ID = strings.Replace(end.String(), "req_", "job_", 1)
+	selectErr := r.writeTasks(ctx, s, fresh.ID, end)
+	fresh.Count = s.count
 
-	// Selecting may take long, so it is done unlocked, and a twin may have got in first.
+	// Selecting may take long, so it is done unlocked, and the same submission may have got in first.
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if earlier, err = r.earlier(&rec); earlier.Existing || err != nil || selectErr != nil {
-		r.o.Store.Post(false, func(tx *wal.Tx) { dropSelection(tx, rec.ID) })
-		if earlier.Existing {
-			return earlier, nil
-		}
-		return wire.Job{}, cmp.Or(err, selectErr)
-	}
-	return r.start(ctx, rec)
-}
-
-// digest is the same for submissions that ask the same, whatever their rate.
-func (s *selection) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %v %t %t", s.Kind, s.filter.Filter, s.ids, s.Duplicates, s.Again)))
-}
-
-// previewTwin is twin for a preview. It does without an answer while a job holds
-// the lock and waits for a stalled disk, since a submission asks again.
-func (r *Runner) previewTwin(digest string, keys []string) (string, error) {
-	for ; !r.mu.TryLock(); time.Sleep(100 * time.Microsecond) {
-		if r.o.Store.Stalled() {
-			return "", nil
+	if j, existing, err = r.join(s); !existing && err == nil {
+		if err = selectErr; err == nil {
+			j, err = r.start(ctx, fresh, sub.hashedKey())
+			return j, false, err
 		}
 	}
-	defer r.mu.Unlock()
-	id, _, err := r.twin(digest, keys)
-	return id, err
+	return j, existing, cmp.Or(err, r.o.Store.SaveUnsynced(dropTasks(fresh.ID)))
 }
 
-// twin returns the ID of the job that a submission would repeat, or "". unkeyed is that job, if it does not have the keys yet.
-func (r *Runner) twin(digest string, keys []string) (id string, unkeyed *job, err error) {
-	for _, key := range keys {
-		id, err := r.o.Store.Note(keyNotes, key)
-		if errors.Is(err, wal.ErrNotFound) {
+// existing returns the ID of the job that a submission would repeat, or "", and whether its key names that job.
+// It needs no lock, so that a preview works while a job waits for a stalled disk.
+func (r *Runner) existing(s *selection) (id string, byKey bool, err error) {
+	if key := s.hashedKey(); key != "" {
+		id, err := jobKeys.Get(r.o.Store, key)
+		if !errors.Is(err, wal.ErrNotFound) {
+			if first, err := jobs.Get(r.o.Store, string(id)); err == nil && first.Digest != s.digest {
+				return "", false,
+					refuse(Conflict, "this idempotency key was used for %s, which asked for something else", id)
+			}
+			return string(id), true, err
+		}
+	}
+	for _, active := range *r.active.Load() {
+		if active.Digest != s.digest {
 			continue
 		}
-		if err != nil {
-			return "", nil, err
-		}
-		if first, err := r.load(string(id)); err == nil && first.Digest != digest {
-			return "", nil, wire.Errorf(wire.CodeConflict, "this idempotency key was used for %s, which asked for something else", id)
-		}
-		return string(id), nil, nil
-	}
-	for _, j := range r.active {
+		j, err := jobs.Get(r.o.Store, active.ID)
 		// A job that only waits for stragglers must not stand in the way of a new one, which cannot repeat them.
-		onlyWaits := j.Done == j.Selected && j.lingering+j.Following > 0
-		if j.Digest == digest && j.State != wire.JobCancelling && !onlyWaits {
-			return j.ID, j, nil
+		onlyWaits := j.Cursor == j.Selected && r.o.Store.JobProgress(j.ID).Later+j.Following > 0
+		if err != nil || (j.State == Running || j.State == Paused) && !onlyWaits {
+			return j.ID, false, err
 		}
 	}
-	return "", nil, nil
+	return "", false, nil
 }
 
-// earlier returns the job that rec would repeat, marked Existing, if there is one.
-func (r *Runner) earlier(rec *record) (wire.Job, error) {
-	id, unkeyed, err := r.twin(rec.Digest, rec.Keys)
-	if id == "" {
-		return wire.Job{}, err
+// join returns the job that a submission repeats, if there is one, and makes the submission's key name it.
+func (r *Runner) join(s *selection) (j Job, found bool, err error) {
+	id, byKey, err := r.existing(s)
+	if id == "" || err != nil {
+		return j, false, err
 	}
-	if unkeyed != nil && len(rec.Keys) > 0 {
-		unkeyed.Keys = slices.Concat(unkeyed.Keys, rec.Keys)
-		if err := r.o.Store.Update(unkeyed.saveWithKeys); err != nil {
-			return wire.Job{}, err
+	if key := s.hashedKey(); key != "" && !byKey {
+		if err := r.o.Store.Save(r.find(id).writeWithKey(key)...); err != nil {
+			return j, false, err
 		}
 	}
-	j, err := r.Job(id)
-	j.Existing = err == nil
-	return j, err
+	j, err = r.Job(id)
+	return j, err == nil, err
 }
 
-func (rec *record) saveWithKeys(tx *wal.Tx) error {
-	for _, key := range rec.Keys {
-		tx.SetNote(keyNotes, key, []byte(rec.ID))
+func (j *Job) writeWithKey(key string) []wal.Write {
+	if key == "" {
+		return []wal.Write{j.write()}
 	}
-	return rec.save(tx)
+	j.Keys = append(j.Keys, key)
+	return []wal.Write{j.write(), jobKeys.Put(key, []byte(j.ID))}
 }
 
-// writeSelection names rec, and stores its units a batch at a time.
-func (r *Runner) writeSelection(ctx context.Context, s *selection, rec *record) error {
-	var end event.ID
-	if err := r.o.Store.Apply(func(tx *wal.Tx) error { end = tx.NewID(); return nil }); err != nil {
-		return err
+func (r *Runner) start(ctx context.Context, j *activeJob, key string) (Job, error) {
+	audit, err := r.o.Audit("start", j.Job)
+	if err == nil {
+		err = r.o.Store.Save(append(audit, j.writeWithKey(key)...)...)
 	}
-	rec.ID = strings.Replace(end.String(), "req_", "job_", 1)
-	batch := make([]unit, 0, batchSize)
-	flush := func() error {
-		if len(batch) == 0 {
-			return nil
-		}
-		name := batchName(rec.ID, (s.preview.Selected-1)/batchSize)
-		err := r.o.Store.Apply(func(tx *wal.Tx) error { return setNote(tx, selectionNotes, name, batch) })
-		batch = make([]unit, 0, batchSize)
-		return err
-	}
-	s.keep = func(u unit) error {
-		u.Safe = !u.Risky && (u.Op == opRetry || u.Op == opReplay)
-		if batch = append(batch, u); len(batch) < batchSize {
-			return nil
-		}
-		return flush()
-	}
-	if err := s.run(ctx, end); err != nil {
-		return err
-	}
-	rec.Preview = s.preview
-	return flush()
-}
-
-func (r *Runner) start(ctx context.Context, rec record) (wire.Job, error) {
-	err := r.o.Store.Update(func(tx *wal.Tx) error {
-		if err := r.record(tx, wire.Action{Action: string(rec.Kind), Subject: rec.ID, Target: rec.Target, Selected: rec.Selected}); err != nil {
-			return err
-		}
-		return rec.saveWithKeys(tx)
-	})
 	if err != nil {
-		return wire.Job{}, err
+		return Job{}, err
 	}
-	r.o.Log.Info("job started", "job", rec.ID, "kind", rec.Kind, "selected", rec.Selected, "rate", rec.Rate)
-	j := &job{record: rec}
-	r.setActive(append(r.active, j))
-	r.stepOrPause(ctx, j) // so that a small job has taken effect when the operator looks
-	r.signal()
-	return r.Job(j.ID)
+	r.o.Log.Info("job started", "job", j.ID, "kind", j.Kind, "selected", j.Selected, "rate", j.Rate)
+	r.active.Store(new(append(slices.Clone(*r.active.Load()), j)))
+	return r.stepNow(ctx, j)
 }

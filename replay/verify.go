@@ -11,142 +11,138 @@ import (
 	"holdfast/wal"
 )
 
-// recoveriesEach bounds a step of recoveries, since each waits for an fsync of its own.
-const recoveriesEach = 16
+// verifiedEach bounds a step of verifications, since each waits for an fsync of its own.
+const verifiedEach = 16
 
-// following is how far a job has come in looking at the requests that it verified. Ingest made
-// their deliveries, so the store does not count them for the job, and a note names each until it has ended.
-type following struct {
-	from    string          // the note to look at next
-	awaited map[string]bool // the destinations that any has waited for
-}
-
-func dropFollowed(tx *wal.Tx, job string) { tx.DeleteNotes(followedNotes, job+"/", job+"0") }
-
-func (r *Runner) recoverable(request *event.Request, c *config.Config) error {
-	recovered, err := r.o.Store.Linked(request.ID, event.ID{}, 1)
+// verifiable says why a rejected request cannot be verified again.
+func verifiable(store *wal.Store, c *config.Config, request *event.Request) (event.Skip, error) {
+	recovered, err := store.Linked(request.ID, event.ID{}, 1)
 	switch {
 	case len(recovered) > 0:
-		return skipped("already recovered")
+		return "already recovered", nil
 	case request.BodyDropped:
-		return skipped("its body was not kept")
+		return "its body was not kept", nil
 	case lineage.Source(c, request) == nil:
-		return skipNoSource
+		return skipNoSource, nil
 	}
-	return err
+	return "", err
 }
 
-// recover verifies a rejected request again, and returns the request that it became, or else the zero ID.
-// That cannot share a write with the cursor, so it is the link between the two that keeps it from happening twice.
-func (r *Runner) recover(j *job, id event.ID) (event.ID, error) {
+// verify carries out the first of the tasks, for as long as they are verifications. Those cannot share a write
+// with the cursor, so it is the link to the request that each became that keeps it from happening twice.
+func (r *Runner) verify(j *activeJob, tasks []event.Task) error {
+	var writes []wal.Write
+	var failure error
+	n := 0
+	for ; n < min(len(tasks), verifiedEach) && tasks[n].Op == event.OpVerify; n++ {
+		result, skip, err := r.verifyOne(tasks[n].ID.Request)
+		if skip, err = wal.SkipFor(skip, err); err != nil {
+			failure = fmt.Errorf("%s: %w", tasks[n].ID.Request, err)
+			break
+		}
+		switch {
+		case skip != "":
+			j.skip(skip, 1)
+		case result.ID.IsZero():
+			j.fail("still rejected: " + strings.ReplaceAll(result.Reason, "_", " "))
+		default:
+			j.Verified++
+			j.Following++
+			writes = append(writes, verified.Put(j.ID+"/"+result.ID.String(), nil))
+		}
+	}
+	return errors.Join(failure, r.o.Store.SaveUnsynced(append(writes, j.moveCursor(int64(n))...)...))
+}
+
+func (r *Runner) verifyOne(id event.ID) (result Recovery, skip event.Skip, err error) {
 	request, err := r.o.Store.Request(id)
 	if err == nil {
-		err = r.recoverable(request, r.o.Config())
+		skip, err = verifiable(r.o.Store, r.o.Config(), request)
 	}
-	var result Recovery
-	if err == nil {
+	if err == nil && skip == "" {
 		result, err = r.o.Recover(id)
 	}
-	switch {
-	case err != nil:
-	case result.ID.IsZero():
-		j.fail("still rejected: " + strings.ReplaceAll(result.Reason, "_", " "))
-	default:
-		j.Verified++
-		j.Following++
+	return result, skip, err
+}
+
+// follow looks at the next few of the requests that j verified, and counts those that have ended.
+// Ingest made their deliveries, so the store does not count them for the job.
+func (r *Runner) follow(j *activeJob) (err error) {
+	if j.Following == 0 {
+		return nil
 	}
-	return result.ID, j.account(id, err)
+	prefix, end := keysOf(j.ID)
+	from, looked := max(j.followFrom, prefix), 0
+	j.followFrom = ""
+	var writes []wal.Write
+	for stored, scanErr := range verified.Scan(r.o.Store, from, end, false) {
+		if looked++; looked > batchSize {
+			j.followFrom = stored.Key
+			break
+		}
+		var ended bool
+		if err = scanErr; err == nil {
+			ended, err = r.countIfEnded(j, strings.TrimPrefix(stored.Key, prefix))
+		}
+		if err != nil {
+			break
+		}
+		if ended {
+			j.Following--
+			writes = append(writes, verified.Delete(stored.Key))
+		}
+	}
+	if len(writes) == 0 {
+		return err
+	}
+	return errors.Join(err, r.o.Store.SaveUnsynced(append(writes, j.write())...))
 }
 
-// ending is what became of a verified request. The zero value is that it was delivered.
-type ending struct {
-	awaited []string // destinations, while it has not ended
-	failure string
-	skip    skipped
-}
-
-func (r *Runner) endingOf(id event.ID) (e ending, err error) {
-	request, err := r.o.Store.Request(id)
+// countIfEnded adds a verified request to j's totals, unless a delivery of it is still pending.
+func (r *Runner) countIfEnded(j *activeJob, requestID string) (ended bool, err error) {
+	var request *event.Request
 	var deliveries []event.Delivery
+	id, err := event.ParseID(requestID)
+	if err == nil {
+		request, err = r.o.Store.Request(id)
+	}
 	if err == nil {
 		deliveries, err = r.o.Store.Deliveries(request)
 	}
+	var skip event.Skip
 	switch {
 	case errors.Is(err, wal.ErrNotFound):
-		return ending{skip: "verified, and " + skipGone}, nil
+		skip = "verified, and " + event.SkipGone
 	case errors.Is(err, wal.ErrDamaged):
-		return ending{skip: skipDamaged}, nil
+		skip = event.SkipDamaged
 	case err != nil:
-		return e, err
-	case len(deliveries) == 0 && request.State == event.Accepted:
-		return ending{skip: "verified, but no connection took it"}, nil
-	case len(deliveries) == 0:
-		return ending{skip: skipped("verified, but set aside as " + request.State.String())}, nil
+		return false, err
+	case request.State == event.Accepted:
+		skip = "verified, but no connection took it"
+	default:
+		skip = event.Skip("verified, but set aside as " + request.State.String())
 	}
-	delivered := false
+	pending, delivered, failure := false, false, ""
 	for i := range deliveries {
 		switch d := &deliveries[i]; d.State {
 		case event.Pending:
-			e.awaited = append(e.awaited, d.Destination)
+			pending, j.awaited = true, add(j.awaited, d.Destination, 1)
 		case event.Dead:
-			e.failure = fmt.Sprintf("verified, but dead at %s: %s", d.Destination, d.Cause)
+			failure = fmt.Sprintf("verified, but dead at %s: %s", d.Destination, d.Cause)
 		case event.Delivered:
 			delivered = true
 		default:
-			e.skip = skipped("verified, but " + d.State.String())
+			skip = event.Skip("verified, but " + d.State.String())
 		}
 	}
-	if delivered {
-		e.skip = ""
+	switch {
+	case pending:
+	case failure != "":
+		j.fail(failure)
+	case delivered:
+		j.Delivered++
+	default:
+		j.skip(skip, 1)
 	}
-	return e, nil
-}
-
-// follow looks at the next few of j's verified requests, and counts those that have ended.
-func (r *Runner) follow(j *job) error {
-	prefix, ended, looked := j.ID+"/", map[string]ending{}, 0
-	from := max(j.from, prefix)
-	j.from = ""
-	for note, err := range r.o.Store.Notes(followedNotes, from, j.ID+"0", false) {
-		if err != nil {
-			return err
-		}
-		if looked++; looked > batchSize {
-			j.from = note.Name
-			break
-		}
-		id, err := event.ParseID(strings.TrimPrefix(note.Name, prefix))
-		if err != nil {
-			return err
-		}
-		e, err := r.endingOf(id)
-		if err != nil {
-			return err
-		}
-		if len(e.awaited) == 0 {
-			ended[note.Name] = e
-		} else if j.awaited == nil {
-			j.awaited = map[string]bool{}
-		}
-		for _, destination := range e.awaited {
-			j.awaited[destination] = true
-		}
-	}
-	if len(ended) == 0 {
-		return nil
-	}
-	return r.o.Store.Apply(func(tx *wal.Tx) error {
-		for name, e := range ended {
-			tx.DeleteNote(followedNotes, name)
-			switch j.Following--; {
-			case e.failure != "":
-				j.fail(e.failure)
-			case e.skip != "":
-				j.skip(string(e.skip), 1)
-			default:
-				j.Delivered++
-			}
-		}
-		return j.save(tx)
-	})
+	return !pending, nil
 }

@@ -1,24 +1,180 @@
 package wal
 
-import "holdfast/internal/event"
+import (
+	"errors"
+	"fmt"
 
-// AddReplay stores d as a further delivery of r, pending and due now, and sets
-// its ID. d needs its Connection and Destination, and may name a Job or the delivery it Replaces.
-// r and earlier, which is all its deliveries, must have been read in this same change.
-func (tx *Tx) AddReplay(r *event.Request, earlier []event.Delivery, d *event.Delivery) error {
-	d.ID = event.DeliveryID{Request: r.ID}
-	if len(earlier) > 0 {
-		d.ID = earlier[len(earlier)-1].ID.Next()
-	}
-	d.Source, d.Replay, d.Size = r.Source, true, r.Size
-	*d, _ = event.Retry(*d, d.Job, tx.now)
-	tx.Sync()
-	return tx.put(&event.Delivery{}, d, nil)
+	"holdfast/internal/event"
+)
+
+// JobStep is a piece of a job's work. It holds up ingest while it runs, so it has a few hundred tasks at most.
+type JobStep struct {
+	Job     string
+	Tasks   []event.Task // in their requests' order of arrival; none is OpVerify
+	Routing event.Routing
+	// Record is told how the first tasks came out, each as "" or as why it was skipped, and
+	// returns the job's own records as they then stand. It runs on the writer and must not wait.
+	Record func(outcomes []event.Skip) []Write
 }
 
-// Release ends a request's wait as unrouted or conflicting, and reports whether it was waiting. A conflicting
-// one is accepted from then on if it has a delivery, and otherwise a duplicate. r must have been read in this same change.
-func (tx *Tx) Release(r *event.Request) (bool, error) {
+// StepJob carries out each task whose preconditions still hold, in one atomic write with the job's records.
+// A step that adds or discards anything is fsynced. An error ends it early; what was done by then is recorded.
+func (s *Store) StepJob(step JobStep) error {
+	return s.Apply(func(tx *Tx) error {
+		run := stepRun{tx: tx, JobStep: step}
+		outcomes, err := run.all()
+		return errors.Join(err, tx.save(step.Record(outcomes)))
+	})
+}
+
+// FinishJob drops a job's totals in one fsynced write with its final records. Nothing of it may be open.
+func (s *Store) FinishJob(job string, records ...Write) error {
+	return s.Update(func(tx *Tx) error {
+		if err := tx.save(records); err != nil {
+			return err
+		}
+		for _, class := range [...]Class{JobDelivered, JobFailed, JobSkipped} {
+			b := Bucket{Class: class, Name: job}
+			tx.Add(b, -tx.Count(b))
+		}
+		s.jobs.open.Delete(job)
+		return nil
+	})
+}
+
+// NewID returns an ID above that of every request so far, and below that of every later one.
+func (s *Store) NewID() (event.ID, error) {
+	var id event.ID
+	if err := s.Apply(func(tx *Tx) error { id = tx.NewID(); return nil }); err != nil {
+		return event.ID{}, err
+	}
+	return id, nil
+}
+
+// stepRun is a JobStep on the writer.
+type stepRun struct {
+	JobStep
+	tx        *Tx
+	histories *Histories // kept in line with what the step changes
+	// late is an error that came after a task had made its delivery. That task counts as done, and must not run again.
+	late error
+}
+
+func (s *stepRun) all() (outcomes []event.Skip, err error) {
+	if len(s.Tasks) == 0 {
+		return nil, nil
+	}
+	s.histories = s.tx.Histories(s.Tasks[len(s.Tasks)-1].ID.Request)
+	for i := 0; i < len(s.Tasks) && s.late == nil; i++ {
+		skip, err := s.one(&s.Tasks[i])
+		if skip, err = SkipFor(skip, err); err != nil {
+			return outcomes, fmt.Errorf("%s: %w", s.Tasks[i].ID.Request, err)
+		}
+		outcomes = append(outcomes, skip)
+	}
+	return outcomes, s.late
+}
+
+// SkipFor turns an error that no later try would get past into a reason to skip a task.
+func SkipFor(skip event.Skip, err error) (event.Skip, error) {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return event.SkipGone, nil
+	case errors.Is(err, ErrDamaged):
+		return event.SkipDamaged, nil
+	}
+	return skip, err
+}
+
+func (s *stepRun) one(t *event.Task) (event.Skip, error) {
+	switch t.Op {
+	case event.OpRetry:
+		h, err := s.histories.ByID(t.ID.Request)
+		if err != nil {
+			return "", err
+		}
+		return s.change(t.ID, h, func(d event.Delivery) (event.Delivery, event.Skip) {
+			return t.Retry(d, h, s.Job, s.Routing, s.tx.now)
+		})
+	case event.OpReplay:
+		return s.replay(t)
+	case event.OpDiscard:
+		s.tx.Sync()
+		return s.change(t.ID, nil, func(d event.Delivery) (event.Delivery, event.Skip) { return t.Discard(d, s.Job) })
+	case event.OpDiscardRequest:
+		return s.discardRequest(t)
+	case event.OpLeave:
+		skip, err := s.change(t.ID, nil, func(d event.Delivery) (event.Delivery, event.Skip) { return t.Leave(d, s.Job) })
+		if skip == "" && err == nil { // the job counts it itself, with the reason
+			s.tx.Add(Bucket{Class: JobSkipped, Name: s.Job}, -1)
+		}
+		return skip, err
+	}
+	return "", fmt.Errorf("the store cannot carry out operation %d", t.Op)
+}
+
+// change applies a task's rule to a delivery as it stands, and notes the result in h, unless that is nil.
+func (s *stepRun) change(
+	id event.DeliveryID, h *event.History, rule func(event.Delivery) (event.Delivery, event.Skip),
+) (skip event.Skip, err error) {
+	after, err := s.tx.move(id, func(d event.Delivery) (event.Delivery, bool) {
+		d, skip = rule(d)
+		return d, skip == ""
+	})
+	if skip != "" {
+		return skip, nil
+	}
+	if h != nil && err == nil {
+		h.Put(after)
+	}
+	return "", err
+}
+
+func (s *stepRun) discardRequest(t *event.Task) (event.Skip, error) {
+	request, err := s.tx.Request(t.ID.Request)
+	if err != nil {
+		return "", err
+	}
+	if waited, err := s.tx.endWait(request); !waited || err != nil {
+		return event.SkipChanged, err
+	}
+	s.tx.Sync()
+	return "", nil
+}
+
+func (s *stepRun) replay(t *event.Task) (event.Skip, error) {
+	h, err := s.histories.ByID(t.ID.Request)
+	if err != nil {
+		return "", err
+	}
+	plan, skip := t.PlanReplay(h, s.Job, s.Routing, s.tx.now)
+	if skip != "" {
+		return skip, nil
+	}
+	s.tx.Sync()
+	if err := s.tx.put(&event.Delivery{}, &plan.New, nil); err != nil {
+		return "", err
+	}
+	h.Put(plan.New)
+	_, s.late = s.tx.endWait(h.Request)
+	end := func(id event.DeliveryID, how transition) {
+		d, err := s.tx.move(id, how)
+		if s.late = errors.Join(s.late, err); err == nil {
+			h.Put(d)
+		}
+	}
+	for _, id := range plan.Replaces {
+		end(id, func(d event.Delivery) (event.Delivery, bool) { return event.Replace(d, plan.New.ID) })
+	}
+	if plan.Filtered {
+		end(plan.New.ID, func(d event.Delivery) (event.Delivery, bool) { return event.Filter(d, event.CauseEventType) })
+	}
+	return "", nil
+}
+
+// endWait ends a request's wait as unrouted or conflicting, and reports whether it was waiting.
+// r must have been read in this same change.
+func (tx *Tx) endWait(r *event.Request) (bool, error) {
 	if r.State == event.Conflicting {
 		deliveries, err := tx.Deliveries(r)
 		if err != nil {
@@ -39,25 +195,4 @@ func (tx *Tx) Release(r *event.Request) (bool, error) {
 		tx.Add(backlogBucket(r.Source, ""), -r.Size)
 	}
 	return unrouted, err
-}
-
-func (tx *Tx) countForJob(old, d *event.Delivery) {
-	wasOpen, isOpen := old.State == event.Pending && old.Job != "", d.State == event.Pending && d.Job != ""
-	if wasOpen && isOpen && old.Job == d.Job {
-		return
-	}
-	if wasOpen {
-		ending := JobSkipped
-		switch d.State {
-		case event.Delivered:
-			ending = JobDelivered
-		case event.Dead:
-			ending = JobFailed
-		}
-		tx.Add(Bucket{Class: JobOpen, Name: old.Job}, -1)
-		tx.Add(Bucket{Class: ending, Name: old.Job}, 1)
-	}
-	if isOpen {
-		tx.Add(Bucket{Class: JobOpen, Name: d.Job}, 1)
-	}
 }

@@ -30,7 +30,7 @@ func (r Records[T]) decode(name string, stored []byte) (value T, err error) {
 	if raw, ok := any(&value).(*[]byte); ok {
 		*raw = slices.Clone(stored)
 	} else if err = json.Unmarshal(stored, &value); err != nil {
-		err = fmt.Errorf("the %s record %q: %w", string(r), name, err)
+		err = fmt.Errorf("the %s record %q: %w: %w", string(r), name, ErrDamaged, err)
 	}
 	return value, err
 }

@@ -78,6 +78,7 @@ type Store struct {
 
 	tallies tallies
 	marks   changeMarks
+	jobs    jobWatch
 	intake  intake
 	sweep   sweepState
 	witness witnessState

@@ -79,7 +79,10 @@ func addReplay(tx *Tx, r *event.Request, d *event.Delivery) error {
 	if err != nil {
 		return err
 	}
-	return tx.AddReplay(r, earlier, d)
+	d.ID = event.DeliveryID{Request: r.ID, N: uint32(len(earlier))}
+	d.Source, d.Replay, d.Size = r.Source, true, r.Size
+	*d, _ = event.Retry(*d, d.Job, tx.now)
+	return tx.put(&event.Delivery{}, d, nil)
 }
 
 func (g *rig) end(r *event.Request, state event.DeliveryState) *event.Request {
@@ -181,7 +184,7 @@ func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
 	g.clock.Advance(time.Hour)
 	g.expectSweep(30*day, 0, 0)
 
-	g.ok(g.Apply(func(tx *Tx) error { _, err := tx.Release(waiting); return err }))
+	g.ok(g.Apply(func(tx *Tx) error { _, err := tx.endWait(waiting); return err }))
 	g.expectSweep(30*day, 3, 1)
 
 	// Finished just now: they stay for a whole retention, unread.

@@ -38,7 +38,7 @@ func (s *Service) setLanes(action string, set func(string) error, names ...strin
 			return done, err
 		}
 		done.Destinations = append(done.Destinations, name)
-		if err := s.jobs.Record(wire.Action{Action: action, Subject: name}); err != nil {
+		if err := s.record(wire.Action{Action: action, Subject: name}); err != nil {
 			return done, err
 		}
 	}
@@ -60,5 +60,5 @@ func (s *Service) Reload(context.Context) (wire.Reloaded, error) {
 		action.Error = err.Error()
 		err = wire.Errorf(wire.CodeBadConfig, "%v", err)
 	}
-	return wire.Reloaded{}, errors.Join(err, s.jobs.Record(action))
+	return wire.Reloaded{}, errors.Join(err, s.record(action))
 }

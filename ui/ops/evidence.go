@@ -5,27 +5,29 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/mask"
-	"holdfast/wal"
 )
 
 // evidence is what the views of one request's deliveries share. A request may have thousands, so each part is made once.
 type evidence struct {
 	*event.Request
 	secrets func() *mask.Secrets
-	history func() (wal.History, error)
+	history func() (*event.History, error)
 }
 
 func (s *Service) evidenceOf(r *event.Request) *evidence {
 	return &evidence{
 		Request: r,
 		secrets: sync.OnceValue(func() *mask.Secrets { return s.deliverySecrets(r) }),
-		history: sync.OnceValues(func() (wal.History, error) { return s.o.Store.History(r) }),
+		history: sync.OnceValues(func() (*event.History, error) { return s.o.Store.History(r) }),
 	}
 }
 
 func (e *evidence) safety(d *event.Delivery) (event.Safety, error) {
 	history, err := e.history()
-	return history.Safety(d.Destination, d), err
+	if err != nil {
+		return 0, err
+	}
+	return history.Safety(d.Destination, d), nil
 }
 
 // recentEvidence keeps that of as many requests as a group of dead letters reads.

@@ -30,7 +30,7 @@ func (s *Service) Export(ctx context.Context, e wire.Export) (func(context.Conte
 	secrets := s.secrets()
 	if e.Credentials {
 		secrets = nil
-		if err := s.jobs.Record(wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}); err != nil {
+		if err := s.record(wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}); err != nil {
 			return nil, err
 		}
 	}

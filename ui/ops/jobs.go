@@ -2,8 +2,12 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"iter"
+	"strings"
 
 	"holdfast/internal/wire"
+	"holdfast/replay"
 )
 
 // Preview counts what Submit would select.
@@ -11,12 +15,19 @@ func (s *Service) Preview(ctx context.Context, sub wire.Submission) (wire.Previe
 	if err := s.checkNames(ctx, sub.Filter, jobDepth); err != nil {
 		return wire.Preview{}, err
 	}
-	return s.jobs.Preview(ctx, sub)
+	p, err := s.jobs.Preview(ctx, submissionOf(sub))
+	view := countView(p.Count)
+	view.Counted, view.ExistingJob, view.PausedJobs = p.Counted, p.ExistingJob, p.PausedJobs
+	for _, named := range p.Named {
+		view.Named = append(view.Named, wire.Named(named))
+	}
+	return view, jobError(err)
 }
 
 // Obstacles says why a job of this kind could do nothing with one request or delivery. It is empty if it could.
 func (s *Service) Obstacles(ctx context.Context, kind wire.Kind, id string) ([]string, error) {
-	return s.jobs.Obstacles(ctx, kind, id)
+	reasons, err := s.jobs.Obstacles(ctx, replay.Kind(kind), id)
+	return reasons, jobError(err)
 }
 
 // Submit starts a retry, replay or discard.
@@ -24,35 +35,107 @@ func (s *Service) Submit(ctx context.Context, sub wire.Submission) (wire.Job, er
 	if err := s.checkNames(ctx, sub.Filter, jobDepth); err != nil {
 		return wire.Job{}, err
 	}
-	return s.jobs.Submit(ctx, sub)
+	j, existing, err := s.jobs.Submit(ctx, submissionOf(sub))
+	view := jobView(j)
+	view.Existing = existing
+	return view, jobError(err)
 }
 
 // Jobs returns a page of jobs, newest first.
 func (s *Service) Jobs(_ context.Context, p wire.Paging) (wire.Page[wire.Job], error) {
-	limit, err := pageSize(p)
-	if err != nil {
-		return wire.Page[wire.Job]{}, err
-	}
-	return s.jobs.Jobs(p.Cursor, limit)
+	return pageOf(p, "job_", s.jobs.Jobs(p.Cursor), func(j replay.Job) (wire.Job, string) { return jobView(j), j.ID })
 }
 
 // Job returns one job.
-func (s *Service) Job(_ context.Context, id string) (wire.Job, error) { return s.jobs.Job(id) }
+func (s *Service) Job(_ context.Context, id string) (wire.Job, error) {
+	return jobAnswer(s.jobs.Job(id))
+}
 
 // PauseJob stops a job from starting more deliveries.
-func (s *Service) PauseJob(_ context.Context, id string) (wire.Job, error) { return s.jobs.Pause(id) }
+func (s *Service) PauseJob(_ context.Context, id string) (wire.Job, error) {
+	return jobAnswer(s.jobs.Pause(id))
+}
 
 // ResumeJob lets a paused job go on.
-func (s *Service) ResumeJob(_ context.Context, id string) (wire.Job, error) { return s.jobs.Resume(id) }
+func (s *Service) ResumeJob(_ context.Context, id string) (wire.Job, error) {
+	return jobAnswer(s.jobs.Resume(id))
+}
 
 // CancelJob skips what a job has not started.
-func (s *Service) CancelJob(_ context.Context, id string) (wire.Job, error) { return s.jobs.Cancel(id) }
+func (s *Service) CancelJob(_ context.Context, id string) (wire.Job, error) {
+	return jobAnswer(s.jobs.Cancel(id))
+}
 
-// Actions returns a page of operator actions, newest first.
-func (s *Service) Actions(_ context.Context, p wire.Paging) (wire.Page[wire.Action], error) {
+func (s *Service) unfinishedJobs() ([]wire.Job, error) {
+	jobs, err := s.jobs.Unfinished()
+	views := make([]wire.Job, len(jobs))
+	for i, j := range jobs {
+		views[i] = jobView(j)
+	}
+	return views, err
+}
+
+// pageOf makes a page of the items after p's cursor. view also returns an item's ID, which starts with prefix.
+func pageOf[T, V any](
+	p wire.Paging, prefix string, items iter.Seq2[T, error], view func(T) (V, string),
+) (wire.Page[V], error) {
+	page := wire.Page[V]{Items: []V{}}
 	limit, err := pageSize(p)
 	if err != nil {
-		return wire.Page[wire.Action]{}, err
+		return page, err
 	}
-	return s.jobs.Actions(p.Cursor, limit)
+	if p.Cursor != "" && !strings.HasPrefix(p.Cursor, prefix) {
+		return page, wire.Errorf(wire.CodeInvalid, "cursor: %.64q is not the next of a page of this list", p.Cursor)
+	}
+	for item, err := range items {
+		if err != nil || len(page.Items) == limit {
+			return page, err
+		}
+		v, id := view(item)
+		page.Items, page.Next = append(page.Items, v), id
+	}
+	page.Next, page.Complete = "", true
+	return page, nil
+}
+
+func submissionOf(s wire.Submission) replay.Submission {
+	return replay.Submission{
+		Kind: replay.Kind(s.Kind), IDs: s.IDs, Filter: replay.Filter(s.Filter), Rate: s.Rate, Again: s.Again,
+		Duplicates: s.Duplicates, AsOf: s.AsOf, Counted: s.Counted, IdempotencyKey: s.IdempotencyKey,
+	}
+}
+
+func jobAnswer(j replay.Job, err error) (wire.Job, error) { return jobView(j), jobError(err) }
+
+func jobView(j replay.Job) wire.Job {
+	return wire.Job{
+		ID: j.ID, State: wire.JobState(j.State), Preview: countView(j.Count), Target: targetView(j.Target),
+		Reason: j.Reason, CreatedAt: j.CreatedAt, FinishedAt: j.FinishedAt,
+		Delivered: j.Delivered, Failed: j.Failed, Skipped: j.Skipped, Open: j.Open, Remaining: j.Remaining,
+		Discarded: j.Discarded, Skips: j.Skips, Verified: j.Verified, Failures: j.Failures,
+	}
+}
+
+func countView(c replay.Count) wire.Preview {
+	return wire.Preview{
+		Kind: wire.Kind(c.Kind), Selected: c.Selected, Requests: c.Requests, Destinations: c.Destinations,
+		MaybeProcessed: c.MaybeProcessed, LeftOut: c.LeftOut, Rate: c.Rate, AsOf: c.AsOf,
+		ToVerify: c.ToVerify, InFlight: c.InFlight,
+	}
+}
+
+func targetView(t replay.Target) wire.Target {
+	return wire.Target{Filter: wire.Filter(t.Filter), IDs: t.IDs, IDCount: t.IDCount}
+}
+
+var faultCodes = map[replay.Fault]wire.Code{
+	replay.Invalid: wire.CodeInvalid, replay.TooLarge: wire.CodeTooLarge, replay.NotFound: wire.CodeNotFound,
+	replay.Conflict: wire.CodeConflict, replay.NothingToDo: wire.CodeNothingToDo,
+}
+
+func jobError(err error) error {
+	if refusal, ok := errors.AsType[*replay.Refusal](err); ok {
+		return &wire.Error{Code: faultCodes[refusal.Fault], Message: refusal.Message}
+	}
+	return err
 }

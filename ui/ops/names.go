@@ -35,7 +35,7 @@ func (s *Service) checkNames(ctx context.Context, f wire.Filter, depth int) erro
 	if id == "" {
 		return nil
 	}
-	_, err := s.jobs.Job(id)
+	_, err := s.Job(ctx, id)
 	if err != nil && Explain(err).Code == wire.CodeNotFound {
 		return s.unlessStored(ctx, wire.Filter{Job: id}, depth, wire.Errorf(wire.CodeInvalid, "%s", Explain(err).Message))
 	}

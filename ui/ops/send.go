@@ -45,5 +45,5 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 	if sent.Status/100 != 2 {
 		action.Error = fmt.Sprintf("it was answered with %d", sent.Status)
 	}
-	return sent, s.jobs.Record(action)
+	return sent, s.record(action)
 }

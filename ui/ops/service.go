@@ -57,6 +57,7 @@ type Options struct {
 type Service struct {
 	o       Options
 	jobs    *replay.Runner
+	audit   *auditLog
 	started time.Time
 	masking atomic.Pointer[masking]
 }
@@ -68,9 +69,12 @@ type masking struct {
 
 // New returns a service whose jobs advance while Run runs.
 func New(o Options) (*Service, error) {
-	s := &Service{o: o, started: o.Clock.Now()}
+	s := &Service{o: o, audit: &auditLog{store: o.Store, clock: o.Clock}, started: o.Clock.Now()}
 	var err error
-	s.jobs, err = replay.New(replay.Options{Store: o.Store, Clock: o.Clock, Log: o.Log, Config: o.Config, Health: s.health, Recover: o.Recover})
+	s.jobs, err = replay.New(replay.Options{
+		Store: o.Store, Clock: o.Clock, Log: o.Log, Config: o.Config, Recover: o.Recover,
+		Health: s.health, Audit: s.audit.addForJob,
+	})
 	return s, err
 }
 

@@ -30,7 +30,7 @@ func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	totals := s.o.Store.Totals()
 	s.addSources(&status, totals.Sources)
 	s.addDestinations(&status, totals.Destinations)
-	status.Jobs, err = s.jobs.Unfinished()
+	status.Jobs, err = s.unfinishedJobs()
 	if s.o.Monitor != nil {
 		s.o.Monitor(&status)
 	}

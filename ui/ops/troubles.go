@@ -29,7 +29,7 @@ func (s *Service) Dismiss(ctx context.Context, name string) (done wire.Dismissed
 			return done, err
 		}
 		done.Troubles = append(done.Troubles, t)
-		if err := s.jobs.Record(wire.Action{Action: "dismiss", Subject: t.Name()}); err != nil {
+		if err := s.record(wire.Action{Action: "dismiss", Subject: t.Name()}); err != nil {
 			return done, err
 		}
 	}
