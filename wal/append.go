@@ -26,6 +26,8 @@ type Admission struct {
 	Owns func(source string, claimed time.Time) bool
 	// Quarantine is how many bytes the source's rejected requests may take; the oldest make room.
 	Quarantine int64
+	// UseReserve takes the request even while intake is stopped for lack of space.
+	UseReserve bool
 }
 
 // Append stores r with its dedupe keys and the deliveries on its routes, all or
@@ -160,35 +162,4 @@ func (tx *Tx) putRequest(r *event.Request, inlineBody []byte) {
 	envelope := tx.encoder()
 	encodeEnvelope(envelope, r)
 	tx.setJoined(requestKey(r.ID), *envelope, inlineBody)
-}
-
-// QuarantineCost is what a rejected request counts against its source's limit.
-// One that is not stored yet needs its BodySize.
-func QuarantineCost(r *event.Request) int64 {
-	cost := keysAndEnvelope + r.HeadSize() + len(r.EventID) + len(r.EventType)
-	if !r.BodyDropped {
-		cost += r.BodySize
-	}
-	return int64(cost)
-}
-
-func (tx *Tx) quarantine(r *event.Request, limit int64) error {
-	used := Bucket{Class: QuarantineBytes, Name: r.Source}
-	tx.Add(used, QuarantineCost(r))
-	// The bound spreads the work over several appends when the limit has been lowered.
-	for range 1024 {
-		if tx.Count(used) <= limit {
-			break
-		}
-		oldest, err := tx.Oldest(requestBucket(r))
-		if err != nil || oldest.Request == r.ID {
-			return err
-		}
-		evicted, err := tx.Request(oldest.Request)
-		if err != nil {
-			return err
-		}
-		tx.removeRequest(evicted, nil)
-	}
-	return nil
 }

@@ -1,12 +1,46 @@
 package wal
 
-import "holdfast/internal/event"
+import (
+	"slices"
+
+	"holdfast/internal/event"
+)
+
+// QuarantineCost is what a rejected request counts against its source's limit.
+// One that is not stored yet needs its BodySize.
+func QuarantineCost(r *event.Request) int64 {
+	cost := keysAndEnvelope + r.HeadSize() + len(r.EventID) + len(r.EventType)
+	if !r.BodyDropped {
+		cost += r.BodySize
+	}
+	return int64(cost)
+}
+
+// quarantine counts r, and removes the oldest rejected requests of its source while they exceed limit.
+func (tx *Tx) quarantine(r *event.Request, limit int64) error {
+	used := Bucket{Class: QuarantineBytes, Name: r.Source}
+	tx.Add(used, QuarantineCost(r))
+	// The bound spreads the work over several appends when the limit has been lowered.
+	for range 1024 {
+		if tx.Count(used) <= limit {
+			break
+		}
+		oldest, err := tx.Oldest(requestBucket(r))
+		if err != nil || oldest.Request == r.ID {
+			return err
+		}
+		evicted, err := tx.Request(oldest.Request)
+		if err != nil {
+			return err
+		}
+		tx.removeRequest(evicted, nil)
+	}
+	return nil
+}
 
 // RemoveRejected removes rejected requests, and passes over those that have gone already.
 func (s *Store) RemoveRejected(ids []event.ID) error {
-	const perGroup = 1024
-	for ; len(ids) > 0; ids = ids[min(len(ids), perGroup):] {
-		group := ids[:min(len(ids), perGroup)]
+	for group := range slices.Chunk(ids, 1024) {
 		err := s.Apply(func(tx *Tx) error {
 			for _, id := range group {
 				if r, err := tx.Request(id); err == nil && r.State == event.Rejected {
@@ -22,4 +56,35 @@ func (s *Store) RemoveRejected(ids []event.ID) error {
 		}
 	}
 	return nil
+}
+
+// A rejected request's event ID is only its sender's word, so it is indexed apart from the dedupe keys.
+func rejectedPrefix(eventID string) key {
+	k := eventPrefix(eventID)
+	k[0] = spaceRejected
+	return k
+}
+
+func (tx *Tx) indexRejected(r *event.Request) {
+	if r.EventID != "" {
+		tx.set(rejectedPrefix(r.EventID).request(r.ID), nil)
+	}
+}
+
+func (tx *Tx) unindexRejected(r *event.Request) {
+	if r.EventID != "" {
+		tx.delete(rejectedPrefix(r.EventID).request(r.ID))
+	}
+}
+
+// RejectedByEventID returns the rejected requests that name a provider's event ID, on any source, oldest first.
+func (r reader) RejectedByEventID(eventID string) ([]event.ID, error) {
+	var ids []event.ID
+	for row, err := range r.under(rejectedPrefix(eventID)) {
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, lastRequest(row.key))
+	}
+	return ids, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"holdfast/internal/config"
 	"holdfast/internal/phrase"
 	"holdfast/wal"
 )
@@ -67,7 +66,7 @@ func (k *Keeper) overShare(r room) map[string]wal.Backlog {
 func (k *Keeper) limitBursts(r room, headroom int64, backlogs map[string]wal.Backlog) {
 	limits := map[string]int64{}
 	for name := range k.config.Sources {
-		if backlog := backlogs[name]; name != config.AlertSource && k.hasNeighbour(name) {
+		if backlog := backlogs[name]; name != k.Exempt && k.hasNeighbour(name) {
 			growth := (r.largestBacklog(headroom) - backlog.Bytes) / (backlogPerRoom + 1)
 			limits[name] = backlog.Bytes - backlog.Inherited + max(growth, 0) + r.size()/littlePart // it counts one name
 		}
@@ -91,14 +90,14 @@ func (k *Keeper) backlogs() map[string]wal.Backlog {
 		}
 		return cmp.Or(renamed[stored], stored)
 	})
-	delete(backlogs, config.AlertSource) // which is never refused
+	delete(backlogs, k.Exempt)
 	return backlogs
 }
 
 // hasNeighbour reports whether there is another source to keep room for.
 func (k *Keeper) hasNeighbour(source string) bool {
 	for name := range k.config.Sources {
-		if name != source && name != config.AlertSource {
+		if name != source && name != k.Exempt {
 			return true
 		}
 	}

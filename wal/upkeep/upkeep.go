@@ -33,6 +33,8 @@ type Options struct {
 	Store *wal.Store
 	Clock clock.Clock
 	Log   *slog.Logger
+	// Exempt names a source that is never refused for its backlog, and that no room is kept for.
+	Exempt string
 	// OnEarlyRemoval is told of requests that were removed for room, before their retention ended.
 	OnEarlyRemoval func(requests int)
 	// OnFailure is told of work that failed, and will be tried again.
