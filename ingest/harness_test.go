@@ -23,6 +23,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/wal"
 )
 
@@ -75,7 +76,7 @@ func start(t testing.TB, toml string, adjust ...func(*Options)) *gateway {
 }
 
 func (g *gateway) configure(toml string) {
-	g.Configure(must(config.Parse([]byte(toml), filepath.Join(g.t.TempDir(), "holdfast.toml"))))
+	g.Configure(must(config.Parse([]byte(toml), filepath.Join(g.t.TempDir(), "holdfast.toml"), kinds.All)))
 }
 
 func (*gateway) Ended(*event.Delivery) {}

@@ -24,7 +24,8 @@ import (
 	"holdfast/internal/webhook"
 	"holdfast/replay"
 	"holdfast/scheduler"
-	"holdfast/scheduler/transport/push"
+	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/wal"
 )
 
@@ -133,7 +134,7 @@ func boot(t testing.TB, disk *disktest.Disk, c *clock.Fake, app *receiver) *worl
 	var err error
 	w.store, err = wal.Open(wal.Options{Dir: "/data", FS: disk.FS(), Clock: c})
 	check(t, err)
-	w.lanes, err = scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: push.New})
+	w.lanes, err = scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: transport.Opener(c)})
 	check(t, err)
 	w.configure(twoWays)
 	w.Runner, err = replay.New(replay.Options{
@@ -172,7 +173,7 @@ func (w *world) audit(verb string, j replay.Job) ([]wal.Write, error) {
 
 func (w *world) configure(text string) {
 	w.t.Helper()
-	c, err := config.Parse([]byte(strings.ReplaceAll(text, "URL", w.app.url)), "/holdfast.toml")
+	c, err := config.Parse([]byte(strings.ReplaceAll(text, "URL", w.app.url)), "/holdfast.toml", kinds.All)
 	check(w.t, err)
 	w.config.Store(c)
 	check(w.t, w.lanes.Configure(c))

@@ -22,7 +22,8 @@ import (
 	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
-	"holdfast/scheduler/transport/push"
+	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui"
 	"holdfast/ui/api"
 	"holdfast/ui/monitor"
@@ -82,10 +83,10 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 		_, _ = io.WriteString(out, "echo "+r.RequestURI+" "+r.Header.Get("X-Tenant")+" "+r.Header.Get("X-Api-Key"))
 	}))
 	w.store = must(wal.Open(wal.Options{Dir: t.TempDir()}))
-	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: push.New}))
+	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: transport.Opener(c)}))
 	door := ingest.New(ingest.Options{Store: w.store})
 	reload := func() error {
-		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)), "/holdfast.toml")
+		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)), "/holdfast.toml", kinds.All)
 		if err == nil {
 			w.config.Store(cfg)
 			door.Configure(cfg)

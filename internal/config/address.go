@@ -11,8 +11,8 @@ import (
 
 // listen resolves a listener's address. A port alone keeps the default's host,
 // so that changing the admin port does not open it to the network.
-func (l *loader) listen(s setting[address], defaultHost, defaultPort string) string {
-	written := string(s.or(address(defaultPort)))
+func (l *loader) listen(s Setting[address], defaultHost, defaultPort string) string {
+	written := string(s.Or(address(defaultPort)))
 	if madeOf(written, digits) {
 		written = net.JoinHostPort(defaultHost, written)
 	}
@@ -45,7 +45,7 @@ func isLoopback(host string) bool {
 }
 
 // networks reads addresses and CIDR ranges.
-func (l *loader) networks(s setting[[]string]) []netip.Prefix {
+func (l *loader) networks(s Setting[[]string]) []netip.Prefix {
 	var networks []netip.Prefix
 	for _, written := range s.value {
 		written = strings.TrimSpace(written)
@@ -91,21 +91,19 @@ func (l *loader) parseURL(at place, text string, schemes ...string) *url.URL {
 	return u
 }
 
-// endpoint resolves a URL that may be a credential. Its URL is nil after a problem.
-func (l *loader) endpoint(s setting[string], schemes ...string) Endpoint {
+// secretURL resolves a URL that may be a credential, and reports whether it came from env: or file:.
+// It is nil after a problem.
+func (l *loader) secretURL(s Setting[string], schemes ...string) (u *url.URL, indirect bool) {
 	text, indirect := l.dereference(s.place, s.value)
-	u := l.parseURL(s.place, strings.TrimSpace(text), schemes...)
-	if u == nil {
-		return Endpoint{}
-	}
-	if !indirect && u.User != nil {
+	u = l.parseURL(s.place, strings.TrimSpace(text), schemes...)
+	if u != nil && u.User != nil && !indirect {
 		l.noteSecretFile(l.config.File)
 	}
-	return Endpoint{URL: u, Display: display(u, indirect)}
+	return u, indirect
 }
 
 // publicURL keeps the host and path as written, since providers sign them that way.
-func (l *loader) publicURL(s setting[string]) string {
+func (l *loader) publicURL(s Setting[string]) string {
 	if !s.present {
 		return ""
 	}

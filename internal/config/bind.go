@@ -11,7 +11,7 @@ import (
 // bind fills target, a part of the schema, from raw, which is nil when the key
 // is absent. go-toml's own struct decoding stops at the first wrong type,
 // ignores the case of keys and keeps no lines.
-func (r *report) bind(target reflect.Value, raw any, at place, lines *lineTree) {
+func (l *loader) bind(target reflect.Value, raw any, at place, lines *lineTree) {
 	at.present = raw != nil
 	if lines != nil {
 		at.line = lines.line
@@ -23,7 +23,7 @@ func (r *report) bind(target reflect.Value, raw any, at place, lines *lineTree) 
 	if leaf, ok := part.(interface{ assign(any) error }); ok {
 		if at.present {
 			if err := leaf.assign(raw); err != nil {
-				r.fail(at, "%v", err)
+				l.fail(at, "%v", err)
 			}
 		}
 		return
@@ -31,46 +31,56 @@ func (r *report) bind(target reflect.Value, raw any, at place, lines *lineTree) 
 	table, isTable := raw.(map[string]any)
 	if target.Kind() == reflect.Map {
 		if at.present && !isTable {
-			r.fail(at, "must be a table with a key for each name, as in %s.NAME, and not a value or a [[list]]", at.key)
+			l.fail(at, "must be a table with a key for each name, as in %s.NAME, and not a value or a [[list]]", at.key)
 		}
-		r.bindNames(target, table, at, lines)
+		l.bindNames(target, table, at, lines)
 		return
 	}
 	if at.present && !isTable {
-		r.fail(at, "must be a table, as in [%s], and not a value or a [[list]]", at.key)
+		l.fail(at, "must be a table, as in [%s], and not a value or a [[list]]", at.key)
 	}
-	r.bindFields(target, table, at, lines)
+	l.bindFields(target, table, at, lines)
 }
 
-func (r *report) bindNames(target reflect.Value, table map[string]any, at place, lines *lineTree) {
+func (l *loader) bindNames(target reflect.Value, table map[string]any, at place, lines *lineTree) {
 	target.Set(reflect.MakeMap(target.Type()))
 	for name, raw := range table {
 		entry := reflect.New(target.Type().Elem().Elem())
-		r.bind(entry.Elem(), raw, at.child(name), lines.child(name))
+		l.bind(entry.Elem(), raw, at.child(name), lines.child(name))
 		target.SetMapIndex(reflect.ValueOf(name), entry)
 	}
 }
 
-func (r *report) bindFields(target reflect.Value, table map[string]any, at place, lines *lineTree) {
-	fields := schemaFields(target.Type())
-	for key, field := range fields {
-		r.bind(target.FieldByIndex(field.Index), table[key], at.child(key), lines.child(key))
+func (l *loader) bindFields(target reflect.Value, table map[string]any, at place, lines *lineTree) {
+	parts := []reflect.Value{target}
+	if destination, ok := target.Addr().Interface().(*destinationSchema); ok {
+		for i, kind := range l.kinds {
+			keys := reflect.New(reflect.TypeOf(kind.Keys)).Elem()
+			parts, destination.kinds = append(parts, keys), append(destination.kinds, kindKeys{&l.kinds[i], keys})
+		}
+	}
+	known := map[string]bool{}
+	for _, part := range parts {
+		for key, field := range schemaFields(part.Type()) {
+			l.bind(part.FieldByIndex(field.Index), table[key], at.child(key), lines.child(key))
+			known[key] = true
+		}
 	}
 	for key := range table {
-		if _, known := fields[key]; known {
+		if known[key] {
 			continue
 		}
 		stray := at.child(key)
 		stray.line = lines.child(key).line
-		choices := sortedKeys(fields)
+		choices := sortedKeys(known)
 		if top, ok := schemaFields(reflect.TypeFor[fileSchema]())[key]; ok && isSetting(top.Type) {
-			r.fail(stray, "unknown key here; it belongs at the top of the file, above the first [table]")
+			l.fail(stray, "unknown key here; it belongs at the top of the file, above the first [table]")
 			continue
 		}
-		r.fail(stray, "unknown key; %s", suggest(key, choices))
+		l.fail(stray, "unknown key; %s", suggest(key, choices))
 		// The key that was meant need not be reported as missing too.
 		if meant := nearest(key, choices); meant != "" && table[meant] == nil {
-			r.blamed[at.child(meant).key] = true
+			l.blamed[at.child(meant).key] = true
 		}
 	}
 }

@@ -5,7 +5,6 @@ package config
 import (
 	"crypto/tls"
 	"net/netip"
-	"net/url"
 	"reflect"
 	"time"
 
@@ -96,29 +95,9 @@ type Source struct {
 
 // Pull is the upstream that a source drains: another Holdfast, or a JetStream consumer.
 type Pull struct {
-	URL       Endpoint
-	Token     string
-	Consumer  string      // the durable consumer's name, for nats:// URLs
-	ClientTLS *tls.Config // nil uses the system's roots
-	Proxy     *url.URL
-}
-
-// Endpoint is a URL that may hold credentials. It prints as Display.
-type Endpoint struct {
-	URL     *url.URL
-	Display string // no user, password or query, and of the path only what is known to be no secret
-}
-
-func (e Endpoint) String() string { return e.Display }
-
-// Address is where e leads: all of it but the user and password. Its path or query may be a secret.
-func (e Endpoint) Address() string {
-	if e.URL == nil {
-		return ""
-	}
-	address := *e.URL
-	address.User = nil
-	return address.String()
+	Server
+	Token    string
+	Consumer string // the durable consumer's name, for nats:// URLs
 }
 
 // Sign is a way to sign deliveries.
@@ -131,38 +110,23 @@ const (
 	SignNone             Sign = "none"
 )
 
-// Destination is one way out.
+// Destination is one way out. It has what all kinds of destination share.
 type Destination struct {
+	Name string
 	Traits
-	Name           string
-	URL            Endpoint // http, https, nats, kafka, amqp or amqps; unset when Pull
-	Pull           bool
-	Token          string        // that consumers of a pull destination present
-	Timeout        time.Duration // of an attempt; the lease, when Pull
+	Settings Settings // the kind's own
+	ChosenBy string   // the key that decides the kind: "url", or Kind.ChosenBy
+	URL      Endpoint // where it leads; zero if Holdfast goes nowhere to deliver
+
+	Timeout        time.Duration // of an attempt; the lease, when OnDemand
 	Concurrency    int
 	Rate           float64 // attempts a second; 0 is unlimited
 	Breaker        bool
 	Sign           Sign
 	Secret         string
-	SignURL        string // as written; "" signs for URL
 	Headers        webhook.Headers
 	ForwardHeaders []string
-	// ClientTLS holds the CA and client certificate. For nats:// and kafka:// it
-	// is non-nil exactly when TLS is wanted; otherwise nil uses the system's roots.
-	ClientTLS *tls.Config
-	Proxy     *url.URL
-	SASL      string // for kafka:// with a user: plain, scram-sha-256 or scram-sha-512
-	Retry     Retry
-}
-
-// Traits are what the rest of Holdfast needs to know of a kind of destination.
-type Traits struct {
-	// HTTP says that an attempt is an HTTP request to the application, whose status is the outcome.
-	HTTP bool
-	// OnDemand says that a consumer comes to ask for deliveries.
-	OnDemand bool
-	// Relays says that another Holdfast may be reading, which verifies the original signature as of its arrival.
-	Relays bool
+	Retry          Retry
 }
 
 // Address tells the place that d leads to from other places. Part of it may be a secret.
@@ -197,6 +161,5 @@ type Connection struct {
 	Name        string
 	Source      string
 	Destination string
-	Rule        *route.Rule      // never nil
-	Signer      *provider.Signer // never nil
+	Rule        *route.Rule // never nil
 }

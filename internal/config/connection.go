@@ -20,14 +20,14 @@ func (l *loader) connection(name string, file *fileSchema) *Connection {
 			l.fail(f.Events.place, "would match nothing, since source %q yields no event type; set its event_type, or use filter", source.Name)
 		}
 		if destination != nil {
-			c.Signer = l.signer(source, destination, f, file.Destinations[destination.Name])
+			l.checkSigning(source, destination, f, file.Destinations[destination.Name])
 		}
 	}
 	l.checkName(f.place, name)
 	return c
 }
 
-func lookUp[T any](r *report, name setting[string], kind string, defined map[string]*T) *T {
+func lookUp[T any](r *report, name Setting[string], kind string, defined map[string]*T) *T {
 	found := defined[name.value]
 	switch {
 	case !name.present:
@@ -50,7 +50,7 @@ func (l *loader) rule(name string, f *connectionSchema) *route.Rule {
 			l.fail(f.Events.place, `each pattern needs its own quotes, as in ["push", "release*"]`)
 		}
 	}
-	for _, expression := range []setting[string]{f.Filter, f.Transform, f.OrderBy} {
+	for _, expression := range []Setting[string]{f.Filter, f.Transform, f.OrderBy} {
 		if expression.present && strings.TrimSpace(expression.value) == "" {
 			l.fail(expression.place, "is empty; write a jq expression or leave the key out")
 		}
@@ -71,11 +71,11 @@ func (l *loader) rule(name string, f *connectionSchema) *route.Rule {
 	return rule
 }
 
-func (l *loader) signer(source *Source, d *Destination, f *connectionSchema, written *destinationSchema) *provider.Signer {
+func (l *loader) checkSigning(source *Source, d *Destination, f *connectionSchema, written *destinationSchema) {
 	if l.failed(written.Sign.place) || l.failed(written.Secret.place) {
-		return nil
+		return
 	}
-	signer, err := d.SignerFor(source)
+	_, err := d.SignerFor(source)
 	if wrong, ok := errors.AsType[*provider.OptionError](err); !ok && err != nil {
 		l.fail(f.place, "%v", err)
 	} else if ok && wrong.Key == "secret" {
@@ -83,14 +83,13 @@ func (l *loader) signer(source *Source, d *Destination, f *connectionSchema, wri
 	} else if ok {
 		l.fail(f.Destination.place, "destination %q %s", d.Name, wrong.Message)
 	}
-	return signer
 }
 
 // SignerFor returns what signs a source's deliveries to d, or why d may not sign them.
 func (d *Destination) SignerFor(source *Source) (*provider.Signer, error) {
 	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret}
-	if u := d.URL.URL; u != nil && isHTTP(u.Scheme) {
-		options.URL = u
+	if d.HTTP {
+		options.URL = d.URL.URL
 	}
 	return provider.NewSigner(source.Verifier, options)
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -10,112 +11,59 @@ import (
 )
 
 const (
-	defaultTimeout     = 30 * time.Second
-	defaultConcurrency = 16
+	defaultTimeout = 30 * time.Second
 	// Brokers and pull consumers take deliveries in batches on one connection,
 	// and a narrow window would leave it idle between confirmations.
-	pipelinedConcurrency = 256
-	maxConcurrency       = 10_000
+	batchedConcurrency = 256
+	maxConcurrency     = 10_000
 )
 
 func (l *loader) destination(name string, f *destinationSchema) *Destination {
-	// Another Holdfast verifies what it pulls as of its first arrival, so it needs the original signature.
-	sign := SignProvider
-	if f.Pull.value && !f.Secret.present {
-		sign = SignNone
-	}
 	d := &Destination{
 		Name:           name,
-		Pull:           f.Pull.value,
-		Timeout:        positive(&l.report, f.Timeout, defaultTimeout),
+		ChosenBy:       "url",
 		Rate:           f.Rate.value,
-		Breaker:        f.Breaker.or(true),
-		Sign:           Sign(l.oneOf(f.Sign, string(sign), string(SignProvider), string(SignStandardWebhooks), string(SignNone))),
+		Breaker:        f.Breaker.Or(true),
 		Secret:         l.optionalSecret(f.Secret),
 		Headers:        l.headers(f.Headers),
 		ForwardHeaders: l.forwardHeaders(f.ForwardHeaders),
 		Retry:          l.retry(&f.Retry),
 	}
-	concurrency := pipelinedConcurrency
-	if d.Pull {
-		d.Traits = Traits{OnDemand: true, Relays: true}
-		l.pullDestination(d, f)
-	} else if dial := l.pushDestination(d, f); isHTTP(dial.scheme) {
-		concurrency, d.HTTP = defaultConcurrency, true
-	} else {
-		d.Relays = dial.scheme == "nats"
+	kind, server := l.chooseKind(f)
+	if kind.chosen() {
+		d.ChosenBy = kind.ChosenBy
 	}
-	if d.Concurrency = positive(&l.report, f.Concurrency, concurrency); d.Concurrency > maxConcurrency {
+	d.Traits, d.URL, d.Sign = kind.Traits, server.URL, l.sign(f, kind.Kind)
+	d.Timeout = positive(&l.report, f.Timeout, cmp.Or(kind.Timeout, defaultTimeout))
+	d.Concurrency = positive(&l.report, f.Concurrency, cmp.Or(kind.Concurrency, batchedConcurrency))
+	if d.Concurrency > maxConcurrency {
 		l.fail(f.Concurrency.place, "must be at most %d", maxConcurrency)
 	}
-	switch {
-	case d.Sign == SignNone:
-		l.forbid(`has no effect with sign = "none"`, f.Secret.place)
-	case d.Sign == SignStandardWebhooks && !f.Secret.present:
-		l.fail(f.Secret.place, `is required with sign = "standard-webhooks"`)
-	}
-	d.SignURL = l.signURL(d, f.SignURL)
+	l.forbidOtherKinds(f, kind, d.lacksURL())
+	d.Settings = kind.keys.Interface().(Keys).Read(&Table{d, server, l, f.URL.place})
 	l.checkName(f.place, name)
 	return d
 }
 
-// signURL keeps the URL as written, since an application checks a signature against its own spelling.
-func (l *loader) signURL(d *Destination, s setting[string]) string {
+// lacksURL reports whether d's url could not be loaded.
+func (d *Destination) lacksURL() bool { return d.ChosenBy == "url" && d.URL.URL == nil }
+
+func (l *loader) sign(f *destinationSchema, kind *Kind) Sign {
+	usual := SignProvider
+	if kind.Unsigned && !f.Secret.present {
+		usual = SignNone
+	}
+	sign := Sign(l.oneOf(f.Sign, string(usual), string(SignProvider), string(SignStandardWebhooks), string(SignNone)))
 	switch {
-	case !s.present:
-		return ""
-	case d.Pull || d.URL.URL != nil && !isHTTP(d.URL.URL.Scheme):
-		l.fail(s.place, "is only for an http:// or https:// destination; others get the signature for the source's public URL")
-	case d.Sign != SignProvider:
-		l.fail(s.place, `has no effect unless sign = "provider"`)
+	case sign == SignNone:
+		l.forbid(`has no effect with sign = "none"`, f.Secret.place)
+	case sign == SignStandardWebhooks && !f.Secret.present:
+		l.fail(f.Secret.place, `is required with sign = "standard-webhooks"`)
 	}
-	text, _ := l.dereference(s.place, s.value)
-	text = strings.TrimSpace(text)
-	if u := l.parseURL(s.place, text, "https", "http"); u != nil && u.User != nil {
-		l.fail(s.place, "cannot hold a user or password, which providers leave out of what they sign")
-	}
-	return strings.TrimSuffix(text, "?")
+	return sign
 }
 
-func (l *loader) pushDestination(d *Destination, f *destinationSchema) dialing {
-	if !f.URL.present {
-		l.fail(f.URL.place, "is required, unless pull = true")
-	}
-	l.forbid(`is only for pull = true; to send a token, write headers = { Authorization = "Bearer …" }`, f.Token.place)
-	dial := l.dialing(&f.dialSchema, "http", "https", "nats", "kafka", "amqp", "amqps")
-	d.URL, d.ClientTLS, d.Proxy = dial.endpoint, dial.clientTLS, dial.proxy
-	if dial.scheme == "nats" && strings.ContainsAny(d.URL.URL.Path, "*>") {
-		l.fail(f.URL.place, "cannot publish to a subject with a wildcard")
-	}
-	if dial.scheme == "amqp" || dial.scheme == "amqps" {
-		if _, err := d.URL.AMQPRoute(); err != nil {
-			l.fail(f.URL.place, "%v", err)
-		}
-	}
-	if dial.scheme == "kafka" && d.URL.URL.User != nil {
-		d.SASL = l.oneOf(f.SASL, "plain", "plain", "scram-sha-256", "scram-sha-512")
-	} else if dial.scheme != "" {
-		l.forbid("is only for a kafka:// URL with a user and password", f.SASL.place)
-	}
-	return dial
-}
-
-func (l *loader) pullDestination(d *Destination, f *destinationSchema) {
-	l.forbid("has no effect with pull = true, since consumers come to Holdfast",
-		f.URL.place, f.TLS.place, f.CAFile.place, f.CertFile.place, f.KeyFile.place, f.Proxy.place, f.SASL.place)
-	if !f.Token.present {
-		l.fail(f.Token.place, "is required with pull = true")
-	}
-	if d.Token = l.token(f.Token); d.Token == "" {
-		return
-	}
-	if owner, taken := l.tokenOwners[d.Token]; taken {
-		l.fail(f.Token.place, "is the same as %s; each token must open only one thing", owner)
-	}
-	l.tokenOwners[d.Token] = f.Token.key
-}
-
-func (l *loader) headers(written map[string]*setting[string]) webhook.Headers {
+func (l *loader) headers(written map[string]*Setting[string]) webhook.Headers {
 	var headers webhook.Headers
 	for _, name := range sortedKeys(written) {
 		s := written[name]
@@ -135,7 +83,7 @@ func (l *loader) headers(written map[string]*setting[string]) webhook.Headers {
 	return headers
 }
 
-func (l *loader) forwardHeaders(s setting[[]string]) []string {
+func (l *loader) forwardHeaders(s Setting[[]string]) []string {
 	var names []string
 	for _, name := range s.value {
 		name = strings.TrimSpace(name)

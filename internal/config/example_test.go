@@ -17,14 +17,23 @@ func switchOn(example string) string {
 
 // eachSetting visits the settings under a bound table. The schema's type names the table.
 func eachSetting(table reflect.Value, visit func(table, key string, present bool)) {
+	if destination, ok := table.Addr().Interface().(*destinationSchema); ok {
+		for i, kind := range AllKinds {
+			keys := reflect.New(reflect.TypeOf(kind.Keys)).Elem()
+			if destination.kinds != nil {
+				keys = destination.kinds[i].keys
+			}
+			eachSetting(keys, visit)
+		}
+	}
 	for key, field := range schemaFields(table.Type()) {
 		switch value := table.FieldByIndex(field.Index); {
 		case isSetting(field.Type):
-			visit(table.Type().Name(), key, value.FieldByName("present").Bool())
+			visit(table.Type().String(), key, value.FieldByName("present").Bool())
 		case value.Kind() == reflect.Struct:
 			eachSetting(value, visit)
 		case isSetting(field.Type.Elem().Elem()):
-			visit(table.Type().Name(), key, value.Len() > 0)
+			visit(table.Type().String(), key, value.Len() > 0)
 		default:
 			eachSetting(reflect.New(field.Type.Elem().Elem()).Elem(), visit)
 			for _, entry := range value.Seq2() {
@@ -55,6 +64,7 @@ func TestExampleIsValidWithEverythingOn(t *testing.T) {
 func TestExampleIsComplete(t *testing.T) {
 	example := switchOn(readExample())
 	l := must(parse([]byte(example), "example.toml"))
+	l.kinds = AllKinds
 	shown := map[string]bool{}
 	eachSetting(reflect.ValueOf(l.bindOnly(sortedKeys(l.values)...)).Elem(), func(table, key string, present bool) {
 		shown[table+" "+key] = shown[table+" "+key] || present

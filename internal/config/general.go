@@ -12,7 +12,7 @@ const (
 )
 
 func (l *loader) dataDir(f *fileSchema) {
-	l.config.DataDir = l.path(f.DataDir.place, f.DataDir.or("holdfast-data"))
+	l.config.DataDir = l.path(f.DataDir.place, f.DataDir.Or("holdfast-data"))
 }
 
 func (l *loader) ingestListener(f *fileSchema) {

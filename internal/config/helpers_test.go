@@ -45,7 +45,7 @@ func write(t *testing.T, dir, name, text string) string {
 
 func mustLoad(t *testing.T, dir, text string) *Config {
 	t.Helper()
-	c, err := Load(write(t, dir, "holdfast.toml", text))
+	c, err := Load(write(t, dir, "holdfast.toml", text), AllKinds)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,3 +83,6 @@ func describe(c *Config) string {
 	}
 	return strings.ReplaceAll(string(must(json.Marshal([]any{plain, rules}))), "[]", "null")
 }
+
+// AllKinds is set by TestMain, from a package that may import the transports.
+var AllKinds []Kind

@@ -40,7 +40,7 @@ func find(flag string, usualPaths ...string) (path string, found bool, err error
 }
 
 // Load reads and validates a file. What is wrong inside it comes as an *Error.
-func Load(path string) (*Config, error) {
+func Load(path string, kinds []Kind) (*Config, error) {
 	l, err := open(path)
 	if err != nil {
 		return nil, err
@@ -49,16 +49,16 @@ func Load(path string) (*Config, error) {
 	if len(l.values) == 0 {
 		l.fail(place{}, "the file has no settings; holdfast init writes one to start from")
 	}
-	return l.resolveAll()
+	return l.resolveAll(kinds)
 }
 
 // Parse validates text that stands, or would stand, at path. Unlike Load, it takes empty text for the defaults.
-func Parse(text []byte, path string) (*Config, error) {
+func Parse(text []byte, path string, kinds []Kind) (*Config, error) {
 	l, err := parse(text, path)
 	if err != nil {
 		return nil, err
 	}
-	return l.resolveAll()
+	return l.resolveAll(kinds)
 }
 
 // LoadAdmin reads what a command needs to reach a running server: File, DataDir
@@ -105,6 +105,7 @@ type loader struct {
 	report
 	document
 	config      *Config
+	kinds       []Kind
 	name        string            // of the file, as the user gave it
 	dir         string            // where relative paths start
 	serving     bool              // false for commands, which lack the server's private keys
@@ -153,8 +154,8 @@ func (l *loader) bindOnly(keys ...string) *fileSchema {
 	return &f
 }
 
-func (l *loader) resolveAll() (*Config, error) {
-	l.serving = true
+func (l *loader) resolveAll(kinds []Kind) (*Config, error) {
+	l.serving, l.kinds = true, kinds
 	f, c := l.bindOnly(sortedKeys(l.values)...), l.config
 	l.dataDir(f)
 	l.ingestListener(f)

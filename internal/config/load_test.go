@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -27,17 +28,20 @@ topic = { url = "kafka://u:p@localhost:9092/t", retry = { strategy = "decorrelat
 `)
 	github, app, connection := c.Sources["github"], c.Destinations["app"], c.Connections["github-app"]
 	home, stream, topic := c.Destinations["home"], c.Destinations["stream"], c.Destinations["topic"]
+	own := func(d *Destination, field string) reflect.Value {
+		return reflect.ValueOf(d.Settings).FieldByName(field)
+	}
 	for what, holds := range map[string]bool{
 		"listeners":   c.Listen == ":8080" && c.Admin.Listen == "127.0.0.1:8081" && !c.TLS.Enabled(),
 		"data_dir":    c.DataDir == filepath.Join(dir, "holdfast-data"),
 		"storage":     c.Storage == Storage{Retention: 720 * time.Hour, Quarantine: 16 << 20},
 		"source":      github.Path == "/in/github" && github.MaxBody == 32<<20 && github.DedupeWindow == 168*time.Hour,
-		"connection":  slices.Equal(github.Connections, []*Connection{connection}) && connection.Signer != nil,
+		"connection":  slices.Equal(github.Connections, []*Connection{connection}),
 		"alerts":      c.Sources[AlertSource].Path == "" && c.Sources[AlertSource].Connections[0].Rule.Matches("disk.low"),
 		"destination": app.Concurrency == 16 && app.Breaker && app.Sign == SignProvider && app.Retry.MaxAge == 72*time.Hour,
-		"pull":        home.Concurrency == 256 && home.Sign == SignNone && home.Token == "t",
-		"nats":        stream.Concurrency == 256 && stream.ClientTLS != nil,
-		"kafka":       topic.SASL == "plain" && topic.ClientTLS == nil,
+		"pull":        home.Concurrency == 256 && home.Sign == SignNone && slices.Equal(home.Settings.Secrets(), []string{"t"}),
+		"nats":        stream.Concurrency == 256 && !own(stream, "ClientTLS").IsNil(),
+		"kafka":       own(topic, "Protocol").Elem().Field(0).String() == "plain" && own(topic, "ClientTLS").IsNil(),
 		"backoff":     topic.Retry.Base == time.Second && topic.Retry.MaxDelay == time.Hour,
 	} {
 		if !holds {
@@ -200,13 +204,13 @@ func TestFind(t *testing.T) {
 }
 
 func TestQuick(t *testing.T) {
-	c := must(Quick(QuickOptions{Secret: "s", Forward: "http://localhost:3000", Listen: "9000"}))
+	c := must(Quick(QuickOptions{Secret: "s", Forward: "http://localhost:3000", Listen: "9000"}, AllKinds))
 	inbox := c.Sources["inbox"]
 	if c.File != "" || c.Listen != ":9000" || c.DataDir != filepath.Join(must(os.Getwd()), "holdfast-data") ||
 		inbox.Provider != "token" || inbox.Connections[0].Destination != "app" {
 		t.Errorf("got %+v with %+v", c, inbox)
 	}
-	_, err := Quick(QuickOptions{Provider: "github", Forward: "localhost:3000"})
+	_, err := Quick(QuickOptions{Provider: "github", Forward: "localhost:3000"}, AllKinds)
 	if err == nil || !strings.HasPrefix(err.Error(), "--forward: ") || !strings.Contains(err.Error(), "\nHOLDFAST_SECRET: ") {
 		t.Errorf("got %v", err)
 	}
@@ -229,7 +233,7 @@ func TestNeedsRestart(t *testing.T) {
 		acme  = "tls.acme = true\ntls.acme_domains = 'a.example.com'\ntls.acme_ca_file = 'ca.pem'\n"
 	)
 	path := filepath.Join(certificateDir(t), "holdfast.toml")
-	load := func(text string) *Config { return must(Parse([]byte(text), path)) }
+	load := func(text string) *Config { return must(Parse([]byte(text), path, AllKinds)) }
 	for _, test := range []struct{ was, now, want string }{
 		{"", "log.level = 'debug'\nadmin.token = 't'\nstorage.retention = '1d'\n" + pipeline, ""},
 		{"", "data_dir = 'b'\nlisten = 1\nadmin.listen = 2\nlog.format = 'json'", "data_dir listen admin.listen log.format"},
@@ -256,7 +260,7 @@ func FuzzParse(f *testing.F) {
 		if strings.Contains(text, "/dev") || strings.Contains(text, "..") {
 			t.Skip("reading a device could block")
 		}
-		c, err := Parse([]byte(text), filepath.Join(dir, "holdfast.toml"))
+		c, err := Parse([]byte(text), filepath.Join(dir, "holdfast.toml"), AllKinds)
 		if err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				if !strings.HasPrefix(line, dir) || line != printable(line) {
@@ -266,7 +270,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for name, connection := range c.Connections {
-			if connection.Rule == nil || connection.Signer == nil || c.Sources[connection.Source].Verifier == nil {
+			_, err := c.Destinations[connection.Destination].SignerFor(c.Sources[connection.Source])
+			if connection.Rule == nil || err != nil || c.Sources[connection.Source].Verifier == nil {
 				t.Fatalf("connection %s is incomplete", name)
 			}
 		}
@@ -281,7 +286,7 @@ func BenchmarkParse(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(n, " pipelines"), func(b *testing.B) {
 			for b.Loop() {
-				must(Parse([]byte(text.String()), "holdfast.toml"))
+				must(Parse([]byte(text.String()), "holdfast.toml", AllKinds))
 			}
 		})
 	}

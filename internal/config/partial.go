@@ -16,12 +16,12 @@ type Partial struct {
 }
 
 // LoadPartial fails only for a file that cannot be read, or is not TOML.
-func LoadPartial(path string) (*Partial, error) {
+func LoadPartial(path string, kinds []Kind) (*Partial, error) {
 	l, err := open(path)
 	if err != nil {
 		return nil, err
 	}
-	_, _ = l.resolveAll() // its problems are sorted out below
+	_, _ = l.resolveAll(kinds) // its problems are sorted out below
 	p := &Partial{Config: l.config}
 	for _, problem := range l.problems {
 		if strings.HasSuffix(problem.Message, " is not set") || strings.HasSuffix(problem.Message, ": "+syscall.EACCES.Error()) {
@@ -32,7 +32,7 @@ func LoadPartial(path string) (*Partial, error) {
 	}
 	// Some signatures cover the destination's URL, so one that is unread fails its connections too.
 	for name, c := range p.Connections {
-		if d := p.Destinations[c.Destination]; d != nil && !d.Pull && d.URL.URL == nil {
+		if d := p.Destinations[c.Destination]; d != nil && d.lacksURL() {
 			p.Mistakes = slices.DeleteFunc(p.Mistakes, func(m Problem) bool { return m.Key == "connections."+name+".destination" })
 		}
 	}

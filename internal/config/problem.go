@@ -43,6 +43,7 @@ type place struct {
 }
 
 func (p *place) locate(at place) { *p = at }
+func (p place) where() place     { return p }
 
 // report gathers problems, so that one run shows them all.
 type report struct {
@@ -82,7 +83,7 @@ func (r *report) forbid(why string, settings ...place) {
 }
 
 // oneOf returns the choice that s names, in any case.
-func (r *report) oneOf(s setting[string], fallback string, choices ...string) string {
+func (r *report) oneOf(s Setting[string], fallback string, choices ...string) string {
 	if !s.present {
 		return fallback
 	}
@@ -95,11 +96,11 @@ func (r *report) oneOf(s setting[string], fallback string, choices ...string) st
 }
 
 // positive returns a setting that, if present, must be above zero.
-func positive[T ~int | ~int64](r *report, s setting[T], fallback T) T {
+func positive[T ~int | ~int64](r *report, s Setting[T], fallback T) T {
 	if s.present && s.value <= 0 {
 		r.fail(s.place, "must be more than 0")
 	}
-	return s.or(fallback)
+	return s.Or(fallback)
 }
 
 // suggest names the choice that word is a slip for, or else lists the choices.

@@ -186,7 +186,7 @@ func TestMistakes(t *testing.T) {
 		t.Run(test.want, func(t *testing.T) {
 			upToMistake, _, _ := strings.Cut(strings.TrimSpace(test.text), "#!")
 			line := strings.Count(upToMistake, "\n") + 1
-			_, err := Parse([]byte(test.text), filepath.Join(dir, "holdfast.toml"))
+			_, err := Parse([]byte(test.text), filepath.Join(dir, "holdfast.toml"), AllKinds)
 			wrong, ok := errors.AsType[*Error](err)
 			if !ok || len(wrong.Problems) != 1 || wrong.Problems[0].Line != line || !strings.Contains(err.Error(), test.want) {
 				t.Fatalf("%s\ngave: %v\nwant one problem on line %d with %q", test.text, err, line, test.want)
@@ -199,7 +199,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestEmptyFileIsRefused(t *testing.T) {
-	if _, err := Load(write(t, t.TempDir(), "holdfast.toml", "")); err == nil || !strings.Contains(err.Error(), "no settings") {
+	if _, err := Load(write(t, t.TempDir(), "holdfast.toml", ""), AllKinds); err == nil || !strings.Contains(err.Error(), "no settings") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -211,7 +211,8 @@ provider = "githb"
 max_body = true
 [connections.c]
 source = "github"
-`), "holdfast.toml")
+`), "holdfast.toml", AllKinds)
+
 	const want = `holdfast.toml:1: lisen: unknown key; did you mean "listen"?
 holdfast.toml:3: sources.github.provider: "githb" is not known; did you mean "github"?
 holdfast.toml:4: sources.github.max_body: "true" is not a size; write a number and a unit, such as 512KB, 32MiB or 10GB

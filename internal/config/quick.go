@@ -22,7 +22,7 @@ type QuickOptions struct {
 // Quick returns a Config with the source "inbox" and, given Forward, the
 // destination "app" and the connection "inbox-app". Its problems name the
 // flags of the serve command.
-func Quick(o QuickOptions) (*Config, error) {
+func Quick(o QuickOptions, kinds []Kind) (*Config, error) {
 	if strings.EqualFold(strings.TrimSpace(o.Provider), "hmac") {
 		const why = "hmac needs a configuration file, to name the signature's header and form; `holdfast init` writes one to start from"
 		return nil, &Error{Problems: []Problem{{Key: "--provider", Message: why}}}
@@ -38,7 +38,7 @@ func Quick(o QuickOptions) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := l.resolveAll()
+	c, err := l.resolveAll(kinds)
 	flags := map[string]string{
 		"data_dir": "--data-dir", "listen": "--listen", "public_url": "--public-url", "admin.listen": "--admin-listen",
 		"sources.inbox.provider": "--provider", "sources.inbox.secret": "HOLDFAST_SECRET", "destinations.app.url": "--forward",

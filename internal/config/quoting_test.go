@@ -16,7 +16,7 @@ func TestMisquotedExpressions(t *testing.T) {
 	for _, key := range []string{"filter", "transform", "order_by"} {
 		for i, layout := range layouts {
 			parse := func(setting string) error {
-				_, err := Parse([]byte(start+layout[0]+setting+layout[1]), "holdfast.toml")
+				_, err := Parse([]byte(start+layout[0]+setting+layout[1]), "holdfast.toml", AllKinds)
 				return err
 			}
 			if err := parse(route.Example(key)); err != nil {

@@ -31,7 +31,7 @@ func (l *loader) retry(f *retrySchema) Retry {
 	case l.failed(f.Strategy.place):
 	case r.Strategy == StrategySchedule:
 		l.forbid(`needs strategy = "exponential" or "decorrelated"`, f.Base.place, f.MaxDelay.place)
-		r.Schedule = f.Schedule.or(defaultSchedule())
+		r.Schedule = f.Schedule.Or(defaultSchedule())
 		if len(r.Schedule) == 0 {
 			l.fail(f.Schedule.place, "needs at least one delay; for no retries, write max_attempts = 1")
 		} else if slices.Contains(r.Schedule, 0) {
@@ -40,7 +40,7 @@ func (l *loader) retry(f *retrySchema) Retry {
 	default:
 		l.forbid(`has no effect with strategy = "`+string(r.Strategy)+`"`, f.Schedule.place)
 		// A default gives way to the bound that was written.
-		r.Base = positive(&l.report, f.Base, min(time.Second, f.MaxDelay.or(time.Second)))
+		r.Base = positive(&l.report, f.Base, min(time.Second, f.MaxDelay.Or(time.Second)))
 		r.MaxDelay = positive(&l.report, f.MaxDelay, max(time.Hour, r.Base))
 		if r.MaxDelay < r.Base {
 			l.fail(f.MaxDelay.place, "must be at least base")

@@ -7,10 +7,10 @@ import "time"
 
 type fileSchema struct {
 	place
-	DataDir        setting[string]               `toml:"data_dir"`
-	Listen         setting[address]              `toml:"listen"`
-	PublicURL      setting[string]               `toml:"public_url"`
-	TrustedProxies setting[[]string]             `toml:"trusted_proxies"`
+	DataDir        Setting[string]               `toml:"data_dir"`
+	Listen         Setting[address]              `toml:"listen"`
+	PublicURL      Setting[string]               `toml:"public_url"`
+	TrustedProxies Setting[[]string]             `toml:"trusted_proxies"`
 	TLS            tlsSchema                     `toml:"tls"`
 	Admin          adminSchema                   `toml:"admin"`
 	Log            logSchema                     `toml:"log"`
@@ -23,129 +23,131 @@ type fileSchema struct {
 
 type tlsSchema struct {
 	place
-	CertFile      setting[string]   `toml:"cert_file"`
-	KeyFile       setting[string]   `toml:"key_file"`
-	ACME          setting[bool]     `toml:"acme"`
-	ACMEEmail     setting[string]   `toml:"acme_email"`
-	ACMEDirectory setting[string]   `toml:"acme_directory"`
-	ACMECAFile    setting[string]   `toml:"acme_ca_file"`
-	ACMEDomains   setting[[]string] `toml:"acme_domains"`
+	CertFile      Setting[string]   `toml:"cert_file"`
+	KeyFile       Setting[string]   `toml:"key_file"`
+	ACME          Setting[bool]     `toml:"acme"`
+	ACMEEmail     Setting[string]   `toml:"acme_email"`
+	ACMEDirectory Setting[string]   `toml:"acme_directory"`
+	ACMECAFile    Setting[string]   `toml:"acme_ca_file"`
+	ACMEDomains   Setting[[]string] `toml:"acme_domains"`
 }
 
 type adminSchema struct {
 	place
-	Listen setting[address] `toml:"listen"`
-	Token  setting[string]  `toml:"token"`
+	Listen Setting[address] `toml:"listen"`
+	Token  Setting[string]  `toml:"token"`
 	TLS    tlsSchema        `toml:"tls"`
 }
 
 type logSchema struct {
 	place
-	Level  setting[string] `toml:"level"`
-	Format setting[string] `toml:"format"`
+	Level  Setting[string] `toml:"level"`
+	Format Setting[string] `toml:"format"`
 }
 
 type storageSchema struct {
 	place
-	Retention  setting[time.Duration] `toml:"retention"`
-	MaxSize    setting[size]          `toml:"max_size"`
-	Reserve    setting[size]          `toml:"reserve"`
-	Quarantine setting[size]          `toml:"quarantine"`
+	Retention  Setting[time.Duration] `toml:"retention"`
+	MaxSize    Setting[size]          `toml:"max_size"`
+	Reserve    Setting[size]          `toml:"reserve"`
+	Quarantine Setting[size]          `toml:"quarantine"`
 }
 
 type alertsSchema struct {
 	place
-	BacklogAge setting[time.Duration] `toml:"backlog_age"`
-	Heartbeat  setting[time.Duration] `toml:"heartbeat"`
+	BacklogAge Setting[time.Duration] `toml:"backlog_age"`
+	Heartbeat  Setting[time.Duration] `toml:"heartbeat"`
 }
 
 type sourceSchema struct {
 	place
-	Provider        setting[string]        `toml:"provider"`
-	Secret          setting[[]string]      `toml:"secret"`
-	Path            setting[string]        `toml:"path"`
-	MaxBody         setting[size]          `toml:"max_body"`
-	DedupeWindow    setting[time.Duration] `toml:"dedupe_window"`
-	DedupeIgnore    setting[[]string]      `toml:"dedupe_ignore"`
-	ExpectEvery     setting[time.Duration] `toml:"expect_every"`
-	Tolerance       setting[time.Duration] `toml:"tolerance"`
-	EventID         setting[string]        `toml:"event_id"`
-	EventType       setting[string]        `toml:"event_type"`
-	AllowFrom       setting[[]string]      `toml:"allow_from"`
-	VerifyToken     setting[string]        `toml:"verify_token"`
-	Header          setting[string]        `toml:"header"`
-	Query           setting[string]        `toml:"query"`
-	Algorithm       setting[string]        `toml:"algorithm"`
-	Encoding        setting[string]        `toml:"encoding"`
-	Prefix          setting[string]        `toml:"prefix"`
-	Template        setting[string]        `toml:"template"`
-	TimestampHeader setting[string]        `toml:"timestamp_header"`
+	Provider        Setting[string]        `toml:"provider"`
+	Secret          Setting[[]string]      `toml:"secret"`
+	Path            Setting[string]        `toml:"path"`
+	MaxBody         Setting[size]          `toml:"max_body"`
+	DedupeWindow    Setting[time.Duration] `toml:"dedupe_window"`
+	DedupeIgnore    Setting[[]string]      `toml:"dedupe_ignore"`
+	ExpectEvery     Setting[time.Duration] `toml:"expect_every"`
+	Tolerance       Setting[time.Duration] `toml:"tolerance"`
+	EventID         Setting[string]        `toml:"event_id"`
+	EventType       Setting[string]        `toml:"event_type"`
+	AllowFrom       Setting[[]string]      `toml:"allow_from"`
+	VerifyToken     Setting[string]        `toml:"verify_token"`
+	Header          Setting[string]        `toml:"header"`
+	Query           Setting[string]        `toml:"query"`
+	Algorithm       Setting[string]        `toml:"algorithm"`
+	Encoding        Setting[string]        `toml:"encoding"`
+	Prefix          Setting[string]        `toml:"prefix"`
+	Template        Setting[string]        `toml:"template"`
+	TimestampHeader Setting[string]        `toml:"timestamp_header"`
 	Response        responseSchema         `toml:"response"`
 	Pull            pullSchema             `toml:"pull"`
 }
 
 type responseSchema struct {
 	place
-	Status      setting[int]    `toml:"status"`
-	ContentType setting[string] `toml:"content_type"`
-	Body        setting[string] `toml:"body"`
+	Status      Setting[int]    `toml:"status"`
+	ContentType Setting[string] `toml:"content_type"`
+	Body        Setting[string] `toml:"body"`
 }
 
-// dialSchema is what pull sources and destinations share: how to reach a server.
-type dialSchema struct {
-	URL      setting[string] `toml:"url"`
-	TLS      setting[bool]   `toml:"tls"`
-	CAFile   setting[string] `toml:"ca_file"`
-	CertFile setting[string] `toml:"cert_file"`
-	KeyFile  setting[string] `toml:"key_file"`
-	Proxy    setting[string] `toml:"proxy"`
+// serverSchema is what pull sources and destinations share: how to reach a server.
+type serverSchema struct {
+	URL      Setting[string] `toml:"url"`
+	TLS      Setting[bool]   `toml:"tls"`
+	CAFile   Setting[string] `toml:"ca_file"`
+	CertFile Setting[string] `toml:"cert_file"`
+	KeyFile  Setting[string] `toml:"key_file"`
+	Proxy    Setting[string] `toml:"proxy"`
+}
+
+func (f *serverSchema) places() []place {
+	return []place{f.URL.place, f.TLS.place, f.CAFile.place, f.CertFile.place, f.KeyFile.place, f.Proxy.place}
 }
 
 type pullSchema struct {
 	place
-	dialSchema
-	Token     setting[string] `toml:"token"`
-	Consumer  setting[string] `toml:"consumer"`
-	AllowHTTP setting[bool]   `toml:"allow_http"`
+	serverSchema
+	Token     Setting[string] `toml:"token"`
+	Consumer  Setting[string] `toml:"consumer"`
+	AllowHTTP Setting[bool]   `toml:"allow_http"`
 }
 
 type destinationSchema struct {
 	place
-	dialSchema
-	Pull           setting[bool]               `toml:"pull"`
-	Token          setting[string]             `toml:"token"`
-	Timeout        setting[time.Duration]      `toml:"timeout"`
-	Concurrency    setting[int]                `toml:"concurrency"`
-	Rate           setting[float64]            `toml:"rate"`
-	Breaker        setting[bool]               `toml:"breaker"`
-	Sign           setting[string]             `toml:"sign"`
-	Secret         setting[string]             `toml:"secret"`
-	SignURL        setting[string]             `toml:"sign_url"`
-	Headers        map[string]*setting[string] `toml:"headers"`
-	ForwardHeaders setting[[]string]           `toml:"forward_headers"`
-	SASL           setting[string]             `toml:"sasl"`
+	serverSchema
+	Timeout        Setting[time.Duration]      `toml:"timeout"`
+	Concurrency    Setting[int]                `toml:"concurrency"`
+	Rate           Setting[float64]            `toml:"rate"`
+	Breaker        Setting[bool]               `toml:"breaker"`
+	Sign           Setting[string]             `toml:"sign"`
+	Secret         Setting[string]             `toml:"secret"`
+	Headers        map[string]*Setting[string] `toml:"headers"`
+	ForwardHeaders Setting[[]string]           `toml:"forward_headers"`
 	Retry          retrySchema                 `toml:"retry"`
+
+	kinds []kindKeys // the keys that belong to a kind
 }
 
 type retrySchema struct {
 	place
-	Strategy    setting[string]          `toml:"strategy"`
-	Schedule    setting[[]time.Duration] `toml:"schedule"`
-	Base        setting[time.Duration]   `toml:"base"`
-	MaxDelay    setting[time.Duration]   `toml:"max_delay"`
-	MaxAge      setting[time.Duration]   `toml:"max_age"`
-	MaxAttempts setting[int]             `toml:"max_attempts"`
-	RetryOn     setting[[]int]           `toml:"retry_on"`
+	Strategy    Setting[string]          `toml:"strategy"`
+	Schedule    Setting[[]time.Duration] `toml:"schedule"`
+	Base        Setting[time.Duration]   `toml:"base"`
+	MaxDelay    Setting[time.Duration]   `toml:"max_delay"`
+	MaxAge      Setting[time.Duration]   `toml:"max_age"`
+	MaxAttempts Setting[int]             `toml:"max_attempts"`
+	RetryOn     Setting[[]int]           `toml:"retry_on"`
 }
 
 type connectionSchema struct {
 	place
-	Source      setting[string]        `toml:"source"`
-	Destination setting[string]        `toml:"destination"`
-	Events      setting[[]string]      `toml:"events"`
-	Filter      setting[string]        `toml:"filter"`
-	Transform   setting[string]        `toml:"transform"`
-	OrderBy     setting[string]        `toml:"order_by"`
-	JQMaxBody   setting[size]          `toml:"jq_max_body"`
-	JQTimeout   setting[time.Duration] `toml:"jq_timeout"`
+	Source      Setting[string]        `toml:"source"`
+	Destination Setting[string]        `toml:"destination"`
+	Events      Setting[[]string]      `toml:"events"`
+	Filter      Setting[string]        `toml:"filter"`
+	Transform   Setting[string]        `toml:"transform"`
+	OrderBy     Setting[string]        `toml:"order_by"`
+	JQMaxBody   Setting[size]          `toml:"jq_max_body"`
+	JQTimeout   Setting[time.Duration] `toml:"jq_timeout"`
 }

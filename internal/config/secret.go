@@ -7,12 +7,28 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // maxFileSize bounds every file that is read, so that a wrong path fails quickly.
 const maxFileSize = 4 << 20
+
+// What a shell or a template should have replaced would be, as it stands, a secret that anyone can guess.
+var (
+	wholePlaceholder = regexp.MustCompile(`(?s)^(?:` +
+		`\$+(?:[A-Za-z_]\w*|(?i:env):\w+|\{.*\}|\{\w+|\(.*\))|` + "`.*`|" + // shells
+		`%[A-Za-z_]\w*%|` + // cmd.exe
+		`\{\{.*\}\}|\{%.*%\}|<%.*%>|[#%]\{.*\}|\{(?:\$|env[.:])\w+\}|` + // templates
+		`<[\w -]+>` + // manuals
+		`)$`)
+	// Within a value, as in "user:${PASSWORD}", only forms that a random secret hardly ever holds.
+	innerPlaceholder = regexp.MustCompile(`\$\{[A-Za-z_]\w*(?::?[-?=][^}]*)?\}|\{\{ *[\w.]+ *\}\}`)
+)
+
+const unexpanded = `looks like a placeholder, and none is expanded; ` +
+	`write "env:NAME" or "file:PATH", which also take a real value of this form`
 
 func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
@@ -135,7 +151,7 @@ func (l *loader) secret(at place, written string) string {
 	return value
 }
 
-func (l *loader) optionalSecret(s setting[string]) string {
+func (l *loader) optionalSecret(s Setting[string]) string {
 	if !s.present {
 		return ""
 	}
@@ -143,7 +159,7 @@ func (l *loader) optionalSecret(s setting[string]) string {
 }
 
 // token resolves a secret that travels as "Authorization: Bearer", which drops spaces around it.
-func (l *loader) token(s setting[string]) string {
+func (l *loader) token(s Setting[string]) string {
 	token := strings.TrimSpace(l.optionalSecret(s))
 	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		l.fail(s.place, "a bearer token may hold only ASCII letters, digits and punctuation, with no spaces")

@@ -14,13 +14,17 @@ type (
 	address string // host:port, or a port alone
 )
 
-// setting is one key's value and where it was written.
-type setting[T any] struct {
+// Setting is one key's value and where it was written.
+type Setting[T any] struct {
 	place
 	value T
 }
 
-func (s setting[T]) or(fallback T) T {
+// Present reports whether the key is written.
+func (s Setting[T]) Present() bool { return s.present }
+
+// Or returns the value, or fallback if the key is not written.
+func (s Setting[T]) Or(fallback T) T {
 	if s.present {
 		return s.value
 	}
@@ -29,7 +33,7 @@ func (s setting[T]) or(fallback T) T {
 
 // assign takes a value as go-toml decoded it. Quotes around a number or a
 // boolean change nothing, and one value stands for a list of one.
-func (s *setting[T]) assign(raw any) (err error) {
+func (s *Setting[T]) assign(raw any) (err error) {
 	switch value := any(&s.value).(type) {
 	case *string:
 		*value, err = asText(raw)

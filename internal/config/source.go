@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"holdfast/internal/provider"
@@ -19,6 +20,15 @@ const (
 	upstreamURL = "https://upstream.invalid"
 )
 
+// TestKey is what marks a test event that is signed with the source's nth secret.
+// A source without secrets uses the admin token.
+func (s *Source) TestKey(n int, adminToken func() string) string {
+	if n < 0 || n >= len(s.Secrets) {
+		return adminToken()
+	}
+	return s.Secrets[n]
+}
+
 func alertSource() *Source {
 	return &Source{
 		Name: AlertSource, Provider: "none", Verifier: provider.Trusted(),
@@ -31,7 +41,7 @@ func (l *loader) source(name string, f *sourceSchema) *Source {
 		Name:         name,
 		Provider:     l.providerName(f.Provider),
 		MaxBody:      l.bodyLimit(f.MaxBody, defaultMaxBody),
-		DedupeWindow: f.DedupeWindow.or(defaultDedupeWindow),
+		DedupeWindow: f.DedupeWindow.Or(defaultDedupeWindow),
 		ExpectEvery:  f.ExpectEvery.value,
 	}
 	if !f.Provider.present {
@@ -64,14 +74,14 @@ var signsAs = map[string]string{
 	"forgejo": "gitea", "facebook": "meta", "instagram": "meta", "whatsapp": "meta",
 }
 
-func (l *loader) providerName(s setting[string]) string {
+func (l *loader) providerName(s Setting[string]) string {
 	if name := signsAs[strings.ToLower(strings.TrimSpace(s.value))]; name != "" {
 		l.fail(s.place, "%q signs as %q; write that", s.value, name)
 	}
 	return l.oneOf(s, "", provider.Names()...)
 }
 
-func (l *loader) bodyLimit(s setting[size], fallback size) int64 {
+func (l *loader) bodyLimit(s Setting[size], fallback size) int64 {
 	if s.value > largestMaxBody {
 		l.fail(s.place, "must be at most 256MiB, since a body is held in memory whole")
 	}
@@ -126,8 +136,8 @@ func (l *loader) keyOf(table place, kind, name, key string) place {
 }
 
 // sourcePath never repeats a path in a message: an unguessable one may be the source's only guard.
-func (l *loader) sourcePath(name string, s setting[string]) string {
-	written := strings.TrimSpace(s.or("/in/" + name))
+func (l *loader) sourcePath(name string, s Setting[string]) string {
+	written := strings.TrimSpace(s.Or("/in/" + name))
 	bare := cmp.Or(strings.TrimSuffix(written, "/"), "/")
 	if s.present {
 		switch under := bare + "/"; {
@@ -151,7 +161,7 @@ func (l *loader) response(f *responseSchema) *provider.Answer {
 		return nil
 	}
 	answer := &provider.Answer{
-		Status:      f.Status.or(200),
+		Status:      f.Status.Or(200),
 		ContentType: l.headerValue(f.ContentType.place, f.ContentType.value),
 		Body:        []byte(f.Body.value),
 	}
@@ -171,22 +181,29 @@ func (l *loader) pull(source string, f *pullSchema) *Pull {
 	if !f.URL.present {
 		l.fail(f.URL.place, `is required, as in "https://edge.example.com/pull/home"`)
 	}
-	dial := l.dialing(&f.dialSchema, "https", "http", "nats")
-	pull := &Pull{URL: dial.endpoint, ClientTLS: dial.clientTLS, Proxy: dial.proxy}
-	switch {
-	case isHTTP(dial.scheme):
+	// An upstream is reached as a destination with the same URL would be.
+	var schemes []Scheme
+	for _, name := range []string{"https", "http", "nats"} {
+		schemes = append(schemes, slices.DeleteFunc(l.schemes(), func(s Scheme) bool { return s.Name != name })...)
+	}
+	pull := &Pull{Server: l.server(&f.serverSchema, schemes)}
+	if pull.URL.URL == nil {
+		return pull
+	}
+	switch scheme := pull.URL.URL.Scheme; scheme {
+	case "https", "http":
 		l.forbid("is only for a nats:// URL", f.Consumer.place)
 		if !f.Token.present {
 			l.fail(f.Token.place, "is required: it is the token of the upstream's pull destination")
 		}
 		pull.Token = l.token(f.Token)
 		staysHere := isLoopback(pull.URL.URL.Hostname()) && (pull.Proxy == nil || isLoopback(pull.Proxy.Hostname()))
-		if dial.scheme == "http" && !staysHere && !f.AllowHTTP.value {
+		if scheme == "http" && !staysHere && !f.AllowHTTP.value {
 			l.fail(f.URL.place, "http:// would carry the token and every event unencrypted; use https://, or set allow_http = true on a network you trust")
 		}
-	case dial.scheme == "nats":
+	case "nats":
 		l.forbid("is only for http:// and https:// URLs; NATS credentials go in the URL", f.Token.place, f.AllowHTTP.place)
-		pull.Consumer = f.Consumer.or("holdfast-" + source)
+		pull.Consumer = f.Consumer.Or("holdfast-" + source)
 		if f.Consumer.present {
 			l.checkName(f.Consumer.place, pull.Consumer)
 		}

@@ -69,7 +69,7 @@ func (l *loader) listenerTLS(f *tlsSchema) ListenerTLS {
 }
 
 func (l *loader) acme(f *tlsSchema) *ACME {
-	acme := &ACME{Email: strings.TrimSpace(f.ACMEEmail.value), DirectoryURL: strings.TrimSpace(f.ACMEDirectory.or(letsEncrypt))}
+	acme := &ACME{Email: strings.TrimSpace(f.ACMEEmail.value), DirectoryURL: strings.TrimSpace(f.ACMEDirectory.Or(letsEncrypt))}
 	l.parseURL(f.ACMEDirectory.place, acme.DirectoryURL, "https")
 	if parsed, err := mail.ParseAddress(acme.Email); acme.Email != "" && (err != nil || parsed.Address != acme.Email) {
 		l.fail(f.ACMEEmail.place, "must be an email address such as ops@example.com")
@@ -98,7 +98,7 @@ func (l *loader) acme(f *tlsSchema) *ACME {
 }
 
 // certificate returns nil when neither file is set, or after a problem.
-func (l *loader) certificate(certFile, keyFile setting[string], withKey bool) *tls.Certificate {
+func (l *loader) certificate(certFile, keyFile Setting[string], withKey bool) *tls.Certificate {
 	switch {
 	case !certFile.present && !keyFile.present:
 		return nil
@@ -142,7 +142,7 @@ func firstCertificate(text []byte) *x509.Certificate {
 	return nil
 }
 
-func (l *loader) authorities(caFile setting[string]) *x509.CertPool {
+func (l *loader) authorities(caFile Setting[string]) *x509.CertPool {
 	text, _ := l.file(caFile.place, caFile.value)
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(text) {

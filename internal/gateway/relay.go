@@ -8,6 +8,7 @@ import (
 	"holdfast/ingest/relay"
 	"holdfast/internal/config"
 	"holdfast/internal/wire"
+	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport/jetstream"
 	"holdfast/scheduler/transport/pull"
@@ -43,9 +44,18 @@ func (g *Gateway) describe(status *wire.Status) {
 	g.Monitor.Judge(status)
 }
 
+// newTransport lets the ingest listener find the transports that consumers come to.
+func (g *Gateway) newTransport(destination *config.Destination) transport.Transport {
+	opened := transport.Opener(g.options.Clock)(destination)
+	if queue, ok := opened.(*pull.Queue); ok {
+		g.queues.Put(destination.Name, queue)
+	}
+	return opened
+}
+
 // pullHandler does not ask the scheduler, which forgets a queue while its leases can still be answered.
 func (g *Gateway) pullHandler(name string) func(*fasthttp.RequestCtx, string) {
-	if destination := g.Config().Destinations[name]; destination != nil && destination.Pull {
+	if destination := g.Config().Destinations[name]; destination != nil && destination.OnDemand {
 		if queue := g.queues.Latest(name); queue != nil {
 			return queue.Serve
 		}

@@ -24,8 +24,9 @@ func TestCredential(t *testing.T) {
 
 func TestMasking(t *testing.T) {
 	hidden, _ := url.Parse("https://me:p%40ssword@chat.example/hooks/T0/B0SECRET")
+	endpoint := config.Endpoint{URL: hidden, Display: "https://chat.example/…"}
 	s := mask.Of(&config.Config{Destinations: map[string]*config.Destination{
-		"chat": {Secret: "a/b+c<secret>", URL: config.Endpoint{URL: hidden, Display: "https://chat.example/…"}},
+		"chat": {Secret: "a/b+c<secret>", URL: endpoint, Settings: config.Server{URL: endpoint}},
 	}}).With(&webhook.Request{Headers: webhook.Headers{{Name: "Authorization", Value: "Bearer inbound-token"}}})
 	for _, c := range [][2]string{
 		{s.Query("a=%ff&%74oken=x&&sig=y&key="), "a=%ff&%74oken=[masked]&&sig=[masked]&key="},

@@ -38,9 +38,8 @@ func Of(c *config.Config) *Secrets {
 	for _, source := range c.Sources {
 		s.add(source.Secrets...)
 		if pull := source.Pull; pull != nil {
-			s.add(pull.Token)
+			s.add(append(pull.Secrets(), pull.Token)...)
 			s.addEndpoint(pull.URL)
-			s.addUser(pull.Proxy)
 		}
 	}
 	for _, d := range c.Destinations {
@@ -60,9 +59,9 @@ func OfDestination(d *config.Destination) *Secrets {
 }
 
 func (s *Secrets) addDestination(d *config.Destination) {
-	s.add(d.Secret, d.Token)
+	s.add(d.Secret)
+	s.add(d.Settings.Secrets()...)
 	s.addEndpoint(d.URL)
-	s.addUser(d.Proxy)
 	for _, h := range d.Headers {
 		// Whatever its name, a configured header may be a credential.
 		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") && !s.addIfPlain(h.Name, h.Value) {
@@ -138,22 +137,10 @@ func (s *Secrets) addQuery(query string, secret func(name, value string) bool) {
 	}
 }
 
-func (s *Secrets) addUser(u *url.URL) {
-	if u == nil || u.User == nil {
-		return
-	}
-	password, has := u.User.Password()
-	s.add(password, u.User.Username()+":"+password)
-	if !has {
-		s.add(u.User.Username()) // a token
-	}
-}
-
 func (s *Secrets) addEndpoint(e config.Endpoint) {
 	if e.URL == nil {
 		return
 	}
-	s.addUser(e.URL)
 	s.addQuery(e.URL.RawQuery, func(name, value string) bool { return !s.addIfPlain(name, value) })
 	if !strings.Contains(e.Display, e.URL.EscapedPath()) {
 		s.addPath(e.URL)

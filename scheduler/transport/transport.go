@@ -6,11 +6,33 @@ import (
 	"context"
 	"time"
 
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
+	"holdfast/internal/finding"
 	"holdfast/internal/webhook"
 )
 
 // MaxResponseBody is how much of a response is kept as evidence.
 const MaxResponseBody = 4 << 10
+
+// Settings are what the Keys of every config.Kind are read into.
+type Settings interface {
+	config.Settings
+	// Open returns d's transport, without connecting.
+	Open(d *config.Destination, clk clock.Clock) Transport
+}
+
+// Opener returns what opens a new transport for a destination of any kind.
+func Opener(clk clock.Clock) func(*config.Destination) Transport {
+	return func(d *config.Destination) Transport { return d.Settings.(Settings).Open(d, clk) }
+}
+
+// Checker is Settings with a check for `holdfast doctor`.
+type Checker interface {
+	// Check says whether a delivery would arrive and last, and sends none. ctx has a deadline.
+	// Settings other than those that say where to go may be missing, as in any config.Partial.
+	Check(ctx context.Context, d *config.Destination) []finding.Finding
+}
 
 // Transport carries messages to one destination. It connects lazily, so a
 // destination that is down at start only makes a backlog.

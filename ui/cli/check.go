@@ -7,6 +7,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
+	"holdfast/scheduler/transport/kinds"
 )
 
 type checked struct {
@@ -35,7 +36,7 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 		}
-		cfg, err := config.Load(path)
+		cfg, err := config.Load(path, kinds.All)
 		result := checked{Valid: err == nil, File: path, Problems: []checkedProblem{}}
 		if wrong, ok := errors.AsType[*config.Error](err); ok {
 			for _, problem := range wrong.Problems {

@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/internal/config"
+	"holdfast/internal/finding"
 	"holdfast/internal/phrase"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui/doctor"
 )
 
@@ -61,7 +63,7 @@ func (s *session) partialConfig() (*config.Partial, error) {
 	}
 	cfg := &config.Partial{Config: &config.Config{}}
 	if path != "" {
-		if cfg, err = config.LoadPartial(path); err != nil {
+		if cfg, err = config.LoadPartial(path, kinds.All); err != nil {
 			return nil, withPermissionHint(err)
 		}
 	}
@@ -71,9 +73,9 @@ func (s *session) partialConfig() (*config.Partial, error) {
 	return cfg, err
 }
 
-func printFindings(p *printer, findings []doctor.Finding) {
-	labels := map[doctor.Result]string{doctor.OK: "ok", doctor.Warn: "WARN", doctor.Fail: "FAIL", doctor.Unknown: "?"}
-	totals := map[doctor.Result]int{}
+func printFindings(p *printer, findings []finding.Finding) {
+	labels := map[finding.Result]string{finding.OK: "ok", finding.Warn: "WARN", finding.Fail: "FAIL", finding.Unknown: "?"}
+	totals := map[finding.Result]int{}
 	for _, f := range findings {
 		totals[f.Result]++
 		p.linef("%-4s  %-11s  %s", labels[f.Result], f.Check, joined(": ", f.Subject, f.Text))
@@ -82,5 +84,5 @@ func printFindings(p *printer, findings []doctor.Finding) {
 		}
 	}
 	p.linef("\n%d passed, %s, %d failed, %d not checked.",
-		totals[doctor.OK], phrase.Count(totals[doctor.Warn], "warning"), totals[doctor.Fail], totals[doctor.Unknown])
+		totals[finding.OK], phrase.Count(totals[finding.Warn], "warning"), totals[finding.Fail], totals[finding.Unknown])
 }

@@ -15,6 +15,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
 	"holdfast/internal/wire"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui/api"
 )
 
@@ -135,7 +136,7 @@ func (s *session) inboxConfig(running wire.Source) (*config.Config, error) {
 	if o.Secret == "" && o.Provider == "token" {
 		o.Secret, _ = datadir.Read(cmp.Or(s.flag("data-dir"), defaultDataDir), datadir.InboxToken) // Quick asks for a missing one
 	}
-	return config.Quick(o)
+	return config.Quick(o, kinds.All)
 }
 
 func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType string) (sent wire.Sent, err error) {

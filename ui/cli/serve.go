@@ -13,6 +13,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/datadir"
 	"holdfast/internal/phrase"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui"
 )
 
@@ -45,7 +46,7 @@ With no configuration file there is one source, "inbox", and the flags apply.`,
 			if !found {
 				launch.Config, err = quickConfig(quick)
 			} else if err = refuseFlags(withoutFile, path); err == nil {
-				launch.Load = func() (*config.Config, error) { return config.Load(path) }
+				launch.Load = func() (*config.Config, error) { return config.Load(path, kinds.All) }
 				launch.Config, err = launch.Load()
 			}
 			if err != nil {
@@ -75,17 +76,17 @@ func refuseFlags(flags *pflag.FlagSet, path string) (err error) {
 // quickConfig guards the inbox with HOLDFAST_SECRET, or else with a token that is kept across restarts.
 func quickConfig(o config.QuickOptions) (*config.Config, error) {
 	if o.Secret = os.Getenv("HOLDFAST_SECRET"); o.Secret != "" || o.Provider != "" && o.Provider != "token" {
-		return config.Quick(o)
+		return config.Quick(o, kinds.All)
 	}
 	o.Secret = config.NewSecret() // the flags are checked before anything is written
-	cfg, err := config.Quick(o)
+	cfg, err := config.Quick(o, kinds.All)
 	if err != nil {
 		return nil, err
 	}
 	if o.Secret, err = datadir.Token(cfg.DataDir, datadir.InboxToken); err != nil {
 		return nil, err
 	}
-	return config.Quick(o)
+	return config.Quick(o, kinds.All)
 }
 
 func printWelcome(w io.Writer, g ui.Gateway, o config.QuickOptions) {

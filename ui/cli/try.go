@@ -14,6 +14,7 @@ import (
 	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui/api"
 	"holdfast/ui/ops"
 	"holdfast/wal/query"
@@ -118,7 +119,7 @@ func (s *session) tryFile(t wire.Try) (wire.Tried, error) {
 	path, notLoaded := s.requireFile()
 	if notLoaded == nil {
 		var cfg *config.Config
-		if cfg, notLoaded = config.Load(path); notLoaded == nil {
+		if cfg, notLoaded = config.Load(path, kinds.All); notLoaded == nil {
 			return ops.TryOffline(s.ctx, cfg, t)
 		}
 	}

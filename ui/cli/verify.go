@@ -12,6 +12,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/phrase"
 	"holdfast/internal/provider"
+	"holdfast/scheduler/transport/kinds"
 )
 
 type verified struct {
@@ -111,7 +112,7 @@ func fileHint(cause string, saved savedRequest, timeGiven bool) string {
 // otherVerifiers is empty when this shell cannot read every secret.
 func otherVerifiers(path, name string) map[string]*provider.Verifier {
 	others := map[string]*provider.Verifier{}
-	if cfg, err := config.Load(path); err == nil {
+	if cfg, err := config.Load(path, kinds.All); err == nil {
 		for other, source := range cfg.Sources {
 			if other != name && source.Verifier.Signed() {
 				others[other] = source.Verifier

@@ -24,6 +24,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
+	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui"
 )
 
@@ -66,7 +67,7 @@ func New() (*Demo, error) {
 
 // Launch returns the gateway's configuration and clock.
 func (d *Demo) Launch() (launch ui.Launch, err error) {
-	launch = ui.Launch{Clock: d.clock, Load: func() (*config.Config, error) { return config.Load(d.File) }}
+	launch = ui.Launch{Clock: d.clock, Load: func() (*config.Config, error) { return config.Load(d.File, kinds.All) }}
 	launch.Config, err = launch.Load()
 	return launch, err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/version"
-	"holdfast/scheduler/transport/dial"
 )
 
 const maxAnswer = 64 << 10
@@ -74,12 +73,4 @@ func (e *exam) ask(ctx context.Context, r route, body []byte) (got answer, err e
 	got.status, got.location = response.StatusCode(), string(response.Header.Peek(fasthttp.HeaderLocation))
 	got.body = string(response.Body())
 	return got, nil
-}
-
-// cause words a failure of ask.
-func cause(ctx context.Context, err error) string {
-	if ctx.Err() != nil || dial.TimedOut(err) {
-		return "timed out"
-	}
-	return dial.Cause(err)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"holdfast/internal/finding"
+
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -30,12 +32,12 @@ func TestStreamsThatDropWhatTheyConfirm(t *testing.T) {
 		text += fmt.Sprintf("%s.url = '%s/%[1]s'\n", name, server.ClientURL())
 	}
 	report := configured(t, text+"missing.url = '"+server.ClientURL()+"/missing'").run()
-	expect(t, report, "broker", OK, "good: ")
-	expect(t, report, "broker", Warn, "bounded: when the stream is full it drops")
-	expect(t, report, "broker", Warn, "memory: the stream is in memory")
-	expect(t, report, "broker", Warn, "interest: the stream has interest retention and no consumer")
-	expect(t, report, "broker", Fail, "mute: the stream has no_ack")
-	expect(t, report, "broker", Fail, "missing: no stream holds the subject")
+	expect(t, report, "broker", finding.OK, "good: ")
+	expect(t, report, "broker", finding.Warn, "bounded: when the stream is full it drops")
+	expect(t, report, "broker", finding.Warn, "memory: the stream is in memory")
+	expect(t, report, "broker", finding.Warn, "interest: the stream has interest retention and no consumer")
+	expect(t, report, "broker", finding.Fail, "mute: the stream has no_ack")
+	expect(t, report, "broker", finding.Fail, "missing: no stream holds the subject")
 	if info, err := good.Info(t.Context()); err != nil || info.State.LastSeq > 0 {
 		t.Errorf("doctor has published: %+v, %v", info, err)
 	}
@@ -46,8 +48,8 @@ func TestTopicsThatDropWhatTheyConfirm(t *testing.T) {
 	must(t, err)
 	defer cluster.Close()
 	report := configured(t, fmt.Sprintf("[destinations]\nlone.url = 'kafka://%s/hooks'\nmissing.url = 'kafka://%[1]s/missing'", cluster.ListenAddrs()[0])).run()
-	expect(t, report, "broker", Warn, "lone: the topic has min.insync.replicas=1")
-	expect(t, report, "broker", Fail, "missing: UNKNOWN_TOPIC")
+	expect(t, report, "broker", finding.Warn, "lone: the topic has min.insync.replicas=1")
+	expect(t, report, "broker", finding.Fail, "missing: UNKNOWN_TOPIC")
 }
 
 func TestRabbitMQHidesItsOverflow(t *testing.T) {
@@ -60,8 +62,8 @@ there.url = "%[1]s?exchange=amq.topic"
 queue.url = "%[1]s?queue=missing"
 exchange.url = "%[1]s?exchange=missing"
 stranger.url = "%[2]s?queue=missing"`, url, strings.Replace(url, ":guest@", ":wrong@", 1))).run()
-	expect(t, report, "broker", Unknown, "overflow = reject-publish")
-	expect(t, report, "broker", Fail, "queue: the queue does not exist")
-	expect(t, report, "broker", Fail, "exchange: the exchange does not exist")
-	expect(t, report, "broker", Fail, "refused the credentials")
+	expect(t, report, "broker", finding.Unknown, "overflow = reject-publish")
+	expect(t, report, "broker", finding.Fail, "queue: the queue does not exist")
+	expect(t, report, "broker", finding.Fail, "exchange: the exchange does not exist")
+	expect(t, report, "broker", finding.Fail, "refused the credentials")
 }

@@ -8,7 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"holdfast/internal/finding"
 
 	"golang.org/x/sys/unix"
 
@@ -40,8 +43,8 @@ func statFileSystem(dir string) (fileSystem, error) {
 }
 
 // withDataDir gives a check the data folder or, before the first start, the folder that will hold it.
-func (e *exam) withDataDir(run func(dir string) Finding) func(context.Context) []Finding {
-	return func(context.Context) []Finding {
+func (e *exam) withDataDir(run func(dir string) finding.Finding) func(context.Context) []finding.Finding {
+	return func(context.Context) []finding.Finding {
 		if e.Config.DataDir == "" {
 			return e.lacking("data_dir")
 		}
@@ -55,29 +58,29 @@ func (e *exam) withDataDir(run func(dir string) Finding) func(context.Context) [
 	}
 }
 
-func cannotLook(err error) Finding {
+func cannotLook(err error) finding.Finding {
 	if errors.Is(err, fs.ErrPermission) {
-		return unknown("%v", err).fix("Run this with sudo, or as the user that runs the server.")
+		return finding.Unknown.Saying("%v", err).Advise("Run this with sudo, or as the user that runs the server.")
 	}
-	return fail("%v", err).fix("Check that data_dir is a folder on a mounted, writable disk with room, and look for disk errors in `dmesg`.")
+	return finding.Fail.Saying("%v", err).Advise("Check that data_dir is a folder on a mounted, writable disk with room, and look for disk errors in `dmesg`.")
 }
 
-func (e *exam) durability(dir string) Finding {
+func (e *exam) durability(dir string) finding.Finding {
 	disk, err := e.fileSystem(dir)
 	switch {
 	case err != nil:
 		return cannotLook(err)
 	case disk.kind == "overlay":
-		return warn("%s is on an overlay, which goes with its container or, on a read-only Pi, at a reboot", dir).
-			fix("Mount a volume or a disk there.")
+		return finding.Warn.Saying("%s is on an overlay, which goes with its container or, on a read-only Pi, at a reboot", dir).
+			Advise("Mount a volume or a disk there.")
 	case disk.kind != "":
-		return fail("%s is on %s, which is memory: a reboot loses every acknowledged event", dir, disk.kind).
-			fix("Stop Holdfast, move the folder to a disk, and set data_dir.")
+		return finding.Fail.Saying("%s is on %s, which is memory: a reboot loses every acknowledged event", dir, disk.kind).
+			Advise("Stop Holdfast, move the folder to a disk, and set data_dir.")
 	}
-	return ok("%s is not on tmpfs, ramfs or an overlay", dir)
+	return finding.OK.Saying("%s is not on tmpfs, ramfs or an overlay", dir)
 }
 
-func (e *exam) fsync(dir string) Finding {
+func (e *exam) fsync(dir string) finding.Finding {
 	file, err := os.CreateTemp(dir, ".doctor-*")
 	if err != nil {
 		return cannotLook(err)
@@ -100,18 +103,18 @@ func (e *exam) fsync(dir string) Finding {
 	}
 	slices.Sort(times)
 	usual := times[len(times)/2]
-	finding := ok("usually takes %s, and %s at worst of %d", usual, times[len(times)-1], len(times))
+	f := finding.OK.Saying("usually takes %s, and %s at worst of %d", usual, times[len(times)-1], len(times))
 	if usual >= slowFsync {
-		finding.Result = Warn
+		f.Result = finding.Warn
 		if usual >= unusableFsync {
-			finding.Result = Fail
+			f.Result = finding.Fail
 		}
-		finding = finding.fix("Every answer waits for one, and providers give up after a few seconds. Move data_dir to an SSD, or find what else keeps the disk busy.")
+		f = f.Advise("Every answer waits for one, and providers give up after a few seconds. Move data_dir to an SSD, or find what else keeps the disk busy.")
 	}
-	return finding
+	return f
 }
 
-func (e *exam) space(dir string) Finding {
+func (e *exam) space(dir string) finding.Finding {
 	disk, err := e.fileSystem(dir)
 	if err != nil {
 		return cannotLook(err)
@@ -129,15 +132,15 @@ func (e *exam) space(dir string) Finding {
 	if room.MaxSize > 0 && room.MaxSize-room.Used < room.Free-room.Reserve {
 		limit, remedy = "max_size", "Raise storage.max_size."
 	}
-	finding := ok("%s used, %s free, and room for %s before %s", phrase.Size(room.Used), phrase.Size(room.Free), phrase.Size(room.Headroom), limit)
+	f := finding.OK.Saying("%s used, %s free, and room for %s before %s", phrase.Size(room.Used), phrase.Size(room.Free), phrase.Size(room.Headroom), limit)
 	if room.Low {
-		finding.Result = Warn
+		f.Result = finding.Warn
 		if room.Full {
-			finding.Result = Fail
+			f.Result = finding.Fail
 		}
-		finding = finding.fix("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. With no room, requests get 503.", remedy)
+		f = f.Advise("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. With no room, requests get 503.", remedy)
 	}
-	return finding
+	return f
 }
 
 // walk visits what is in a folder that a server may be changing, or may not have made yet.
@@ -152,4 +155,14 @@ func walk(dir string, visit func(path string, info fs.FileInfo) error) error {
 		}
 		return visit(path, info)
 	})
+}
+
+// damage tells of what a healing or a repair has set aside, which outlasts its trouble and needs no server.
+func (e *exam) damage(context.Context) []finding.Finding {
+	kept := wal.KeptAside(e.Config.DataDir)
+	if e.Config.DataDir == "" || len(kept) == 0 {
+		return nil
+	}
+	return one(finding.Warn.Saying("this store has been damaged; what was replaced is in %s", strings.Join(kept, ", ")).
+		Advise("Check the disk (`dmesg`, `smartctl`), and replace an SD card. Then delete those folders: they hold payloads."))
 }

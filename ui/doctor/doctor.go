@@ -5,40 +5,21 @@ package doctor
 import (
 	"context"
 	"crypto/x509"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
+	"holdfast/internal/finding"
+
 	"holdfast/internal/config"
 	"holdfast/internal/wire"
 )
 
-// Result is the outcome of a check.
-type Result string
-
-// The outcomes.
-const (
-	OK      Result = "ok"
-	Warn    Result = "warn"
-	Fail    Result = "fail"
-	Unknown Result = "unknown" // could not be checked from here
-)
-
-// Finding is one thing that a check saw. Its text may quote a stranger's server.
-type Finding struct {
-	Check   string `json:"check"`
-	Subject string `json:"subject,omitempty"` // a name, key, file or address
-	Result  Result `json:"result"`
-	Text    string `json:"text"`
-	Fix     string `json:"fix,omitempty"` // given for every result but OK
-}
-
 // Report is all the findings, in a fixed order.
 type Report struct {
-	OK       bool      `json:"ok"` // nothing failed
-	Findings []Finding `json:"findings"`
+	OK       bool              `json:"ok"` // nothing failed
+	Findings []finding.Finding `json:"findings"`
 }
 
 // Options say what to examine.
@@ -68,7 +49,7 @@ type exam struct {
 
 type check struct {
 	name, subject string
-	run           func(context.Context) []Finding
+	run           func(context.Context) []finding.Finding
 }
 
 // Run makes every check.
@@ -104,22 +85,22 @@ func runAll(ctx context.Context, checks []check, limit time.Duration) Report {
 	// Checks are told to stop a little sooner, so that they can say what they were waiting for.
 	ctx, cancel = context.WithTimeout(ctx, limit-limit/10)
 	defer cancel()
-	results := make([]chan []Finding, len(checks))
+	results := make([]chan []finding.Finding, len(checks))
 	for i, c := range checks {
-		results[i] = make(chan []Finding, 1)
+		results[i] = make(chan []finding.Finding, 1)
 		go func() { results[i] <- c.run(ctx) }()
 	}
 	report := Report{OK: true}
 	for i, c := range checks {
-		var findings []Finding
+		var findings []finding.Finding
 		select {
 		case findings = <-results[i]:
 		case <-abandon.Done():
 			if len(results[i]) > 0 {
 				findings = <-results[i]
 			} else {
-				findings = one(fail("did not finish within %s", limit).
-					fix("Look for a stalled disk or mount in `dmesg`. On a busy machine, allow more time with --timeout."))
+				findings = one(finding.Fail.Saying("did not finish within %s", limit).
+					Advise("Look for a stalled disk or mount in `dmesg`. On a busy machine, allow more time with --timeout."))
 			}
 		}
 		for _, f := range findings {
@@ -129,42 +110,11 @@ func runAll(ctx context.Context, checks []check, limit time.Duration) Report {
 			if f.Subject == "" {
 				f.Subject = c.subject
 			}
-			report.OK = report.OK && f.Result != Fail
+			report.OK = report.OK && f.Result != finding.Fail
 			report.Findings = append(report.Findings, f)
 		}
 	}
 	return report
 }
 
-func one(f Finding) []Finding { return []Finding{f} }
-
-func ok(format string, args ...any) Finding {
-	return Finding{Result: OK, Text: fmt.Sprintf(format, args...)}
-}
-
-func warn(format string, args ...any) Finding {
-	return Finding{Result: Warn, Text: fmt.Sprintf(format, args...)}
-}
-
-func fail(format string, args ...any) Finding {
-	return Finding{Result: Fail, Text: fmt.Sprintf(format, args...)}
-}
-
-func unknown(format string, args ...any) Finding {
-	return Finding{Result: Unknown, Text: fmt.Sprintf(format, args...)}
-}
-
-func (f Finding) fix(format string, args ...any) Finding {
-	f.Fix = fmt.Sprintf(format, args...)
-	return f
-}
-
-func (f Finding) about(subject string) Finding {
-	f.Subject = subject
-	return f
-}
-
-func (f Finding) under(check string) Finding {
-	f.Check = check
-	return f
-}
+func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }

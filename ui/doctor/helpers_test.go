@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/finding"
+	"holdfast/scheduler/transport/kinds"
+
 	"holdfast/internal/config"
 	"holdfast/internal/testkit/gatewaytest"
 )
@@ -36,7 +39,7 @@ type patient struct {
 
 func examine(t *testing.T, file string) *patient {
 	t.Helper()
-	cfg, err := config.LoadPartial(file)
+	cfg, err := config.LoadPartial(file, kinds.All)
 	must(t, err)
 	p := &patient{t: t, names: map[string][]string{}, leads: map[string]string{}}
 	p.exam = exam{Options{Config: cfg}, world{
@@ -78,7 +81,7 @@ func (p *patient) run() Report {
 	p.t.Helper()
 	report := runAll(p.t.Context(), p.checks(), 2*time.Minute)
 	for _, f := range report.Findings {
-		if (f.Fix == "") != (f.Result == OK) || strings.Contains(f.Text+f.Fix, "%!") {
+		if (f.Fix == "") != (f.Result == finding.OK) || strings.Contains(f.Text+f.Fix, "%!") {
 			p.t.Errorf("a malformed finding: %+v", f)
 		}
 	}
@@ -86,9 +89,9 @@ func (p *patient) run() Report {
 }
 
 // expect looks for words in the subject, text and fix of a finding.
-func expect(t *testing.T, report Report, check string, result Result, words string) {
+func expect(t *testing.T, report Report, check string, result finding.Result, words string) {
 	t.Helper()
-	var seen []Finding
+	var seen []finding.Finding
 	for _, f := range report.Findings {
 		if f.Check == check {
 			if seen = append(seen, f); f.Result == result && strings.Contains(f.Subject+": "+f.Text+" "+f.Fix, words) {

@@ -10,6 +10,9 @@ import (
 	"net/url"
 	"strings"
 
+	"holdfast/internal/finding"
+	"holdfast/scheduler/transport/dial"
+
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/datadir"
@@ -43,7 +46,7 @@ func (e *exam) askLocal(ctx context.Context, base string, body []byte) (answer, 
 	return e.ask(ctx, route{u, u.Host}, body)
 }
 
-func (e *exam) server(ctx context.Context) []Finding {
+func (e *exam) server(ctx context.Context) []finding.Finding {
 	if lacking := e.lacking("listen"); lacking != nil {
 		return lacking
 	}
@@ -51,27 +54,27 @@ func (e *exam) server(ctx context.Context) []Finding {
 	if base == "" {
 		var err error
 		if base, err = datadir.Read(e.Config.DataDir, datadir.AdminURL); errors.Is(err, fs.ErrNotExist) {
-			return one(fail("no server is running with its data in %s", e.Config.DataDir).fix(startServer))
+			return one(finding.Fail.Saying("no server is running with its data in %s", e.Config.DataDir).Advise(startServer))
 		} else if err != nil {
 			return one(cannotLook(err))
 		}
 	} else if got, err := e.askLocal(ctx, base, plainBody()); err == nil && !got.fromHoldfast() {
-		return one(fail("what answers at %s is not Holdfast", base).fix("Stop the program that has the port, or change listen."))
+		return one(finding.Fail.Saying("what answers at %s is not Holdfast", base).Advise("Stop the program that has the port, or change listen."))
 	} else if err == nil && e.neverServed() {
-		return one(fail("the Holdfast at %s does not keep its data in %s", base, e.Config.DataDir).
-			fix("Name its configuration with -c FILE, restart it if data_dir has changed, or give this one another port."))
+		return one(finding.Fail.Saying("the Holdfast at %s does not keep its data in %s", base, e.Config.DataDir).
+			Advise("Name its configuration with -c FILE, restart it if data_dir has changed, or give this one another port."))
 	}
 	got, err := e.askLocal(ctx, base, nil)
 	switch {
 	case errors.Is(err, errNotConnected):
-		return one(fail("no server is running at %s: %s", base, cause(ctx, err)).fix(startServer))
+		return one(finding.Fail.Saying("no server is running at %s: %s", base, dial.Why(ctx, err)).Advise(startServer))
 	case err != nil:
-		return one(fail("%s takes connections and does not answer: %s", base, cause(ctx, err)).
-			fix("See `journalctl -u holdfast`: it may be recovering or failing to start. After a change to listen or [tls], restart it."))
+		return one(finding.Fail.Saying("%s takes connections and does not answer: %s", base, dial.Why(ctx, err)).
+			Advise("See `journalctl -u holdfast`: it may be recovering or failing to start. After a change to listen or [tls], restart it."))
 	case got.status != fasthttp.StatusOK:
-		return one(fail("answers %d at %s/healthz, so it cannot store requests", got.status, base).fix("`holdfast status` gives the reason."))
+		return one(finding.Fail.Saying("answers %d at %s/healthz, so it cannot store requests", got.status, base).Advise("`holdfast status` gives the reason."))
 	}
-	return one(ok("running at %s, and able to store requests", base))
+	return one(finding.OK.Saying("running at %s, and able to store requests", base))
 }
 
 // neverServed reports whether the data folder lacks the files that every server makes. The token alone may have been deleted, to change it.
@@ -84,31 +87,31 @@ func (e *exam) neverServed() bool {
 }
 
 // judgeProbe compares what came back for body by the public route with what this instance answers itself.
-func (e *exam) judgeProbe(ctx context.Context, r route, body []byte, got answer, err error) Finding {
+func (e *exam) judgeProbe(ctx context.Context, r route, body []byte, got answer, err error) finding.Finding {
 	if err != nil && lacksIPv6(r, err) {
-		return unknown("this machine has no IPv6 to try it with").fix("Try it from one that has, or remove the AAAA record if it leads nowhere.")
+		return finding.Unknown.Saying("this machine has no IPv6 to try it with").Advise("Try it from one that has, or remove the AAAA record if it leads nowhere.")
 	}
 	if err != nil && ctx.Err() != nil { // no time is left to ask this instance
 		return noAnswer(ctx, r, err)
 	}
 	if e.IngestURL == "" {
-		return unknown("the ingest listener's address is not known").fix("Give listen a fixed port.")
+		return finding.Unknown.Saying("the ingest listener's address is not known").Advise("Give listen a fixed port.")
 	}
 	own, ownErr := e.askLocal(ctx, e.IngestURL, body)
 	switch running := ownErr == nil && own.fromHoldfast(); {
 	case !running && got.fromHoldfast():
-		return fail("another Holdfast answers, while this one is not running").fix(pointHere, e.Config.Listen)
+		return finding.Fail.Saying("another Holdfast answers, while this one is not running").Advise(pointHere, e.Config.Listen)
 	case !running:
-		return unknown("no server is running here for it to come back to").fix("See the server finding.")
+		return finding.Unknown.Saying("no server is running here for it to come back to").Advise("See the server finding.")
 	case err != nil:
 		return noAnswer(ctx, r, err)
 	case got.fromHoldfast() && got.body == own.body:
-		return ok("came back to this instance with its body unchanged")
+		return finding.OK.Saying("came back to this instance with its body unchanged")
 	case got.fromHoldfast():
 		return e.mismatch(ctx, r)
 	case got.status/100 == 4 && e.comesBack(ctx, r):
-		return warn("something on the way answers %d to an unusual body, and passes a plain one", got.status).
-			fix("Turn off the firewall's or proxy's inspection of bodies for this host: it may refuse a real event too.")
+		return finding.Warn.Saying("something on the way answers %d to an unusual body, and passes a plain one", got.status).
+			Advise("Turn off the firewall's or proxy's inspection of bodies for this host: it may refuse a real event too.")
 	}
 	return e.intercepted(got)
 }
@@ -124,7 +127,7 @@ func (e *exam) comesBack(ctx context.Context, r route) bool {
 }
 
 // mismatch tells a changed body from another instance, which look the same until the body is a plain one.
-func (e *exam) mismatch(ctx context.Context, r route) Finding {
+func (e *exam) mismatch(ctx context.Context, r route) finding.Finding {
 	matches := 0
 	for range plainProbes {
 		if e.comesBack(ctx, r) {
@@ -133,44 +136,63 @@ func (e *exam) mismatch(ctx context.Context, r route) Finding {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return fail("came back changed or from another Holdfast, and time ran out before telling which").fix("Allow more time with --timeout.")
+		return finding.Fail.Saying("came back changed or from another Holdfast, and time ran out before telling which").Advise("Allow more time with --timeout.")
 	case matches == 0:
-		return fail("another Holdfast answers, or something on the way rewrites even the plainest body").fix(pointHere, e.Config.Listen)
+		return finding.Fail.Saying("another Holdfast answers, or something on the way rewrites even the plainest body").Advise(pointHere, e.Config.Listen)
 	case matches == plainProbes:
-		return fail("came back to this instance with its body changed, so signatures will not verify").
-			fix("Have the proxy, tunnel or firewall pass bodies on byte for byte, without parsing, trimming or re-encoding them.")
+		return finding.Fail.Saying("came back to this instance with its body changed, so signatures will not verify").
+			Advise("Have the proxy, tunnel or firewall pass bodies on byte for byte, without parsing, trimming or re-encoding them.")
 	}
-	return warn("only %d of %d came back to this instance; the others went elsewhere", matches, plainProbes).
-		fix("Behind a load balancer with several instances this is expected. Otherwise, remove the other upstream from the proxy.")
+	return finding.Warn.Saying("only %d of %d came back to this instance; the others went elsewhere", matches, plainProbes).
+		Advise("Behind a load balancer with several instances this is expected. Otherwise, remove the other upstream from the proxy.")
 }
 
-func noAnswer(ctx context.Context, r route, err error) Finding {
+func noAnswer(ctx context.Context, r route, err error) finding.Finding {
 	switch {
 	case errors.Is(err, errNotConnected):
-		return fail("cannot connect to %s: %s", r.address, cause(ctx, err)).
-			fix("Check the DNS record, the firewall, the port forward and that the proxy runs. Some routers do not loop back to their own network: then try from outside.")
+		return finding.Fail.Saying("cannot connect to %s: %s", r.address, dial.Why(ctx, err)).
+			Advise("Check the DNS record, the firewall, the port forward and that the proxy runs. Some routers do not loop back to their own network: then try from outside.")
 	case errors.Is(err, errHandshake):
-		return fail("no TLS at %s: %s", r.address, cause(ctx, err)).
-			fix("Serve TLS on that port, with a certificate for %s: under [tls], or in the proxy.", r.url.Hostname())
+		return finding.Fail.Saying("no TLS at %s: %s", r.address, dial.Why(ctx, err)).
+			Advise("Serve TLS on that port, with a certificate for %s: under [tls], or in the proxy.", r.url.Hostname())
 	}
-	return fail("%s took the connection and did not answer: %s", r.address, cause(ctx, err)).
-		fix("Check that the port leads to Holdfast or its proxy, and that public_url has the right scheme.")
+	return finding.Fail.Saying("%s took the connection and did not answer: %s", r.address, dial.Why(ctx, err)).
+		Advise("Check that the port leads to Holdfast or its proxy, and that public_url has the right scheme.")
 }
 
 // intercepted explains an answer that is not a Holdfast's.
-func (e *exam) intercepted(got answer) Finding {
+func (e *exam) intercepted(got answer) finding.Finding {
 	switch status := got.status; {
 	case status/100 == 3:
 		// A login page's query holds tokens.
 		to, _, _ := strings.Cut(got.location, "?")
-		return fail("is redirected (%d) to %.200s, and providers do not follow redirects", status, to).
-			fix("Use the final address, in public_url and at each provider, or remove the redirect or login page.")
+		return finding.Fail.Saying("is redirected (%d) to %.200s, and providers do not follow redirects", status, to).
+			Advise("Use the final address, in public_url and at each provider, or remove the redirect or login page.")
 	case status/100 == 5:
-		return fail("a proxy answers %d, although Holdfast is running", status).fix(pointHere+" Its log has the error.", e.Config.Listen)
+		return finding.Fail.Saying("a proxy answers %d, although Holdfast is running", status).Advise(pointHere+" Its log has the error.", e.Config.Listen)
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
-		return fail("a proxy or firewall answers %d", status).
-			fix("Turn off logins and bot challenges for this host. If it admits only the providers' addresses, admit this machine's too.")
+		return finding.Fail.Saying("a proxy or firewall answers %d", status).
+			Advise("Turn off logins and bot challenges for this host. If it admits only the providers' addresses, admit this machine's too.")
 	}
-	return fail("something other than Holdfast's probe answers, with %d", got.status).
-		fix("Have the proxy pass /healthz and the sources' paths to %q, less any path in public_url.", e.Config.Listen)
+	return finding.Fail.Saying("something other than Holdfast's probe answers, with %d", got.status).
+		Advise("Have the proxy pass /healthz and the sources' paths to %q, less any path in public_url.", e.Config.Listen)
+}
+
+// troubles repeats the server's own list, so that a clean report does not hide it.
+// A server that cannot be asked is for the server check to tell of.
+func (e *exam) troubles(ctx context.Context) (findings []finding.Finding) {
+	if e.Status == nil {
+		return nil
+	}
+	status, err := e.Status(ctx)
+	if err != nil {
+		return nil
+	}
+	if len(status.Troubles) == 0 {
+		return one(finding.OK.Saying("the server lists none"))
+	}
+	for _, t := range status.Troubles {
+		findings = append(findings, finding.Warn.Saying("%s", t.Text).About(t.Subject).Advise("`holdfast status` gives the commands to run."))
+	}
+	return findings
 }

@@ -13,12 +13,14 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/internal/finding"
+
 	"holdfast/internal/config"
 	"holdfast/scheduler/transport/dial"
 )
 
 // public follows a provider's way in. It tries every address, since one stale record loses a share of the events.
-func (e *exam) public(ctx context.Context) []Finding {
+func (e *exam) public(ctx context.Context) []finding.Finding {
 	if lacking := e.lacking("public_url"); lacking != nil || e.Config.File == "" {
 		return lacking
 	}
@@ -30,23 +32,24 @@ func (e *exam) public(ctx context.Context) []Finding {
 	host := target.Hostname()
 	addresses, err := e.resolve(ctx, host)
 	if err != nil {
-		return one(fail("%s does not resolve: %s", host, lookUpCause(err)).
-			fix("Check the spelling of public_url, and give the name an A or AAAA record with the public address that leads here."))
+		return one(finding.Fail.Saying("%s does not resolve: %s", host, lookUpCause(err)).
+			Advise("Check the spelling of public_url, and give the name an A or AAAA record with the public address that leads here."))
 	}
-	findings := one(ok("%s resolves to %s", host, listed(addresses)))
+	findings := one(finding.OK.Saying("%s resolves to %s", host, listed(addresses)))
 	if hidden := slices.DeleteFunc(slices.Clone(addresses), isPublic); len(hidden) > 0 {
-		findings = one(fail("leads to %s, which no provider can reach from the internet", listed(hidden)).
-			fix("Use a name with a public address, or a tunnel. If only /etc/hosts or your own DNS gives this answer, check the public record from outside."))
+		findings = one(finding.Fail.Saying("leads to %s, which no provider can reach from the internet", listed(hidden)).
+			Advise("Use a name with a public address, or a tunnel. If only /etc/hosts or your own DNS gives this answer, check the public record from outside."))
 	}
 	if target.Scheme == "http" {
-		findings = append(findings, warn("public_url is http://, so events travel unencrypted, and most providers refuse it").
-			under("certificate").fix("Set acme = true under [tls], or put a proxy with TLS in front, and change public_url to https://."))
+		findings = append(findings, finding.Warn.Saying("public_url is http://, so events travel unencrypted, and most providers refuse it").
+			Under("certificate").Advise("Set acme = true under [tls], or put a proxy with TLS in front, and change public_url to https://."))
 	}
-	each := make([][]Finding, len(addresses))
+	port := cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme])
+	each := make([][]finding.Finding, len(addresses))
 	var all sync.WaitGroup
 	for i, address := range addresses {
 		all.Go(func() {
-			each[i] = e.tryAddress(ctx, route{target, net.JoinHostPort(address.String(), portOf(target))})
+			each[i] = e.tryAddress(ctx, route{target, net.JoinHostPort(address.String(), port)})
 			for j := range each[i] {
 				each[i][j].Subject = address.String()
 			}
@@ -56,26 +59,26 @@ func (e *exam) public(ctx context.Context) []Finding {
 	return append(findings, slices.Concat(each...)...)
 }
 
-func (e *exam) noPublicURL() []Finding {
+func (e *exam) noPublicURL() []finding.Finding {
 	for _, source := range e.Config.Sources {
 		if source.Path != "" {
-			return one(unknown("not set, so nothing shows that providers can reach this Holdfast").
-				fix(`Set public_url to the address that you give them, as in "https://hooks.example.com".`))
+			return one(finding.Unknown.Saying("not set, so nothing shows that providers can reach this Holdfast").
+				Advise(`Set public_url to the address that you give them, as in "https://hooks.example.com".`))
 		}
 	}
-	return one(ok("not set, and no source takes requests from providers"))
+	return one(finding.OK.Saying("not set, and no source takes requests from providers"))
 }
 
-func (e *exam) tryAddress(ctx context.Context, r route) (findings []Finding) {
+func (e *exam) tryAddress(ctx context.Context, r route) (findings []finding.Finding) {
 	body := awkwardBody()
 	got, err := e.ask(ctx, r, body)
 	if len(got.certificates) > 0 {
-		findings = one(e.certificate(r.url.Hostname(), got.certificates).under("certificate"))
+		findings = one(e.certificate(r.url.Hostname(), got.certificates).Under("certificate"))
 	}
-	return append(findings, e.judgeProbe(ctx, r, body, got, err).under("probe"))
+	return append(findings, e.judgeProbe(ctx, r, body, got, err).Under("probe"))
 }
 
-func (e *exam) certificate(host string, chain []*x509.Certificate) Finding {
+func (e *exam) certificate(host string, chain []*x509.Certificate) finding.Finding {
 	const renew = "Renew it and reload whatever ends TLS, then find out why renewal did not happen by itself."
 	leaf, now := chain[0], e.now()
 	options := x509.VerifyOptions{DNSName: host, Roots: e.roots, CurrentTime: now, Intermediates: x509.NewCertPool()}
@@ -87,18 +90,18 @@ func (e *exam) certificate(host string, chain []*x509.Certificate) Finding {
 	end := leaf.NotAfter.UTC().Format(time.RFC3339)
 	switch {
 	case now.After(leaf.NotAfter):
-		return fail("expired at %s", end).fix(renew)
+		return finding.Fail.Saying("expired at %s", end).Advise(renew)
 	case now.Before(leaf.NotBefore):
-		return fail("is not valid until %s", leaf.NotBefore.UTC().Format(time.RFC3339)).fix("Set this machine's clock, which is probably behind.")
+		return finding.Fail.Saying("is not valid until %s", leaf.NotBefore.UTC().Format(time.RFC3339)).Advise("Set this machine's clock, which is probably behind.")
 	case wrongName:
-		return fail("is for another name: %v", err).fix("Get a certificate for %s, or correct public_url.", host)
+		return finding.Fail.Saying("is for another name: %v", err).Advise("Get a certificate for %s, or correct public_url.", host)
 	case err != nil:
-		return fail("is not trusted: %v", err).
-			fix("Use a public authority, not its staging service, and serve the intermediates too (fullchain.pem, not cert.pem).")
+		return finding.Fail.Saying("is not trusted: %v", err).
+			Advise("Use a public authority, not its staging service, and serve the intermediates too (fullchain.pem, not cert.pem).")
 	case leaf.NotAfter.Sub(now) < config.ExpiryNotice(leaf.NotAfter.Sub(leaf.NotBefore)):
-		return warn("expires soon, at %s", end).fix(renew)
+		return finding.Warn.Saying("expires soon, at %s", end).Advise(renew)
 	}
-	return ok("valid for %s until %s", host, end)
+	return finding.OK.Saying("valid for %s until %s", host, end)
 }
 
 func (e *exam) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
@@ -130,9 +133,4 @@ func lacksIPv6(r route, err error) bool {
 	address, _ := netip.ParseAddrPort(r.address)
 	return address.Addr().Is6() &&
 		(errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT))
-}
-
-func portOf(u *url.URL) string {
-	usual := map[string]string{"http": "80", "https": "443", "nats": "4222", "kafka": "9092", "amqp": "5672", "amqps": "5671"}
-	return cmp.Or(u.Port(), usual[u.Scheme])
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"holdfast/internal/finding"
+
 	"holdfast/internal/datadir"
 )
 
@@ -18,7 +20,7 @@ const (
 	groupMayUse    = 0o060
 )
 
-func (e *exam) secrets(context.Context) (findings []Finding) {
+func (e *exam) secrets(context.Context) (findings []finding.Finding) {
 	dir := e.Config.DataDir
 	files := e.Config.SecretFiles
 	// The data folder's group is the service's, which the package lets read the configuration.
@@ -39,36 +41,36 @@ func (e *exam) secrets(context.Context) (findings []Finding) {
 	case findings != nil:
 		return findings
 	case len(e.Config.Unread) > 0:
-		return one(ok("the data folder, and the secret files within this shell's reach, are closed to other users"))
+		return one(finding.OK.Saying("the data folder, and the secret files within this shell's reach, are closed to other users"))
 	}
-	return one(ok("the data folder and the secret files are closed to other users"))
+	return one(finding.OK.Saying("the data folder and the secret files are closed to other users"))
 }
 
-func fileExposure(path string, serviceGroup uint32) []Finding {
+func fileExposure(path string, serviceGroup uint32) []finding.Finding {
 	info, err := os.Stat(path)
-	var f Finding
+	var f finding.Finding
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // a token that has not been made
 		return nil
 	case err != nil:
 		f = cannotLook(err)
 	case info.Mode()&othersMayUse != 0 && reachable(path):
-		f = fail("holds a secret, and is open to every user (mode %03o)", info.Mode().Perm()).
-			fix("Run `chmod o-rwx %s`, and replace the secret if others use this machine.", quoted(path))
+		f = finding.Fail.Saying("holds a secret, and is open to every user (mode %03o)", info.Mode().Perm()).
+			Advise("Run `chmod o-rwx %s`, and replace the secret if others use this machine.", quoted(path))
 	case info.Mode()&othersMayUse != 0:
-		f = warn("holds a secret, and only a folder above keeps other users from it (mode %03o)", info.Mode().Perm()).
-			fix("Run `chmod o-rwx %s`. The service must still read it, as its owner or by its group.", quoted(path))
+		f = finding.Warn.Saying("holds a secret, and only a folder above keeps other users from it (mode %03o)", info.Mode().Perm()).
+			Advise("Run `chmod o-rwx %s`. The service must still read it, as its owner or by its group.", quoted(path))
 	case openToStrangeGroup(info, serviceGroup):
-		f = warn("holds a secret, and is open to group %d, which is not the service's", groupOf(info)).
-			fix("Run `chgrp %d %s`.", serviceGroup, quoted(path))
+		f = finding.Warn.Saying("holds a secret, and is open to group %d, which is not the service's", groupOf(info)).
+			Advise("Run `chgrp %d %s`.", serviceGroup, quoted(path))
 	default:
 		return nil
 	}
-	return one(f.about(path))
+	return one(f.About(path))
 }
 
 // storeExposure looks for payloads and keys in the data folder that others can get at.
-func storeExposure(dir string, top fs.FileInfo) []Finding {
+func storeExposure(dir string, top fs.FileInfo) []finding.Finding {
 	if top.Mode()&othersMayEnter == 0 {
 		return nil
 	}
@@ -82,18 +84,18 @@ func storeExposure(dir string, top fs.FileInfo) []Finding {
 		}
 		return nil
 	})
-	var f Finding
+	var f finding.Finding
 	switch {
 	case err != nil:
 		f = cannotLook(err)
 	case open == 0:
 		return nil
 	case reachable(dir):
-		f = fail("holds payloads, and %d of its files are open to every user", open).fix("Run `chmod 700 %s`.", quoted(dir))
+		f = finding.Fail.Saying("holds payloads, and %d of its files are open to every user", open).Advise("Run `chmod 700 %s`.", quoted(dir))
 	default:
-		f = warn("holds payloads, and only a folder above keeps other users from %d of its files", open).fix("Run `chmod 700 %s`.", quoted(dir))
+		f = finding.Warn.Saying("holds payloads, and only a folder above keeps other users from %d of its files", open).Advise("Run `chmod 700 %s`.", quoted(dir))
 	}
-	return one(f.about(dir))
+	return one(f.About(dir))
 }
 
 // reachable reports whether every user may pass through the folders above path.

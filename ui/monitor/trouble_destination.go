@@ -112,7 +112,7 @@ func (j *judgement) judgeDown(d *wire.DestinationStatus) bool {
 func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
 	settings, known, pending := j.config.Destinations[d.Name], j.destinations[d.Name], d.Deliveries[wire.Pending] > 0
 	raised := j.alert(destinationDown, d.Name) != nil
-	if !settings.Pull || d.State == wire.LanePaused && !raised {
+	if !settings.OnDemand || d.State == wire.LanePaused && !raised {
 		return false
 	}
 	title, since, never := "No consumer is pulling from "+d.Name, known.lastContact, known.lastContact.IsZero()

@@ -80,7 +80,7 @@ func (j *judgement) describeHolder(source, connection string, t *wire.Trouble) (
 			return "dead letters for " + d.Name, "Mend their cause and retry them"
 		}
 	}
-	if j.config.Destinations[c.Destination].Pull {
+	if j.config.Destinations[c.Destination].OnDemand {
 		return "waiting to be pulled from " + c.Destination, "Start its consumer"
 	}
 	return "waiting for " + c.Destination, "Get " + c.Destination + " to take them"

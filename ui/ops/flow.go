@@ -37,7 +37,7 @@ func (s *Service) Flow(context.Context) (wire.Flow, error) {
 	for _, name := range sortedNames(c.Destinations) {
 		d := c.Destinations[name]
 		flow.Destinations = append(flow.Destinations, wire.Destination{
-			Name: name, URL: d.URL.Display, Pull: d.Pull, Timeout: wire.Seconds(d.Timeout.Seconds()), Concurrency: d.Concurrency, Rate: d.Rate,
+			Name: name, URL: d.URL.Display, Pull: d.OnDemand, Timeout: wire.Seconds(d.Timeout.Seconds()), Concurrency: d.Concurrency, Rate: d.Rate,
 			Breaker: d.Breaker, Sign: string(d.Sign), MaxAge: wire.Seconds(d.Retry.MaxAge.Seconds()), MaxAttempts: d.Retry.MaxAttempts,
 		})
 	}

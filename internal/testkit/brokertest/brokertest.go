@@ -17,26 +17,31 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/broker"
 )
 
 // Password is what tests use as a credential. Expect checks that no result shows it.
 const Password = "s3cret-word"
 
-// Destination returns a destination with a timeout that a busy machine does not reach.
-func Destination(t testing.TB, rawURL string) *config.Destination {
+// Target is a server, and how long an attempt at it may take.
+type Target struct {
+	config.Server
+	Timeout time.Duration
+}
+
+// Destination returns a target with a timeout that a busy machine does not reach.
+func Destination(t testing.TB, rawURL string) *Target {
 	t.Helper()
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &config.Destination{Name: "test", URL: config.Endpoint{URL: u}, Timeout: time.Minute}
+	return &Target{config.Server{URL: config.Endpoint{URL: u}}, time.Minute}
 }
 
 // Open returns a transport that closes with the test.
-func Open(
-	t testing.TB, build func(*config.Destination) transport.Transport, dest *config.Destination,
-) transport.Transport {
-	opened := build(dest)
+func Open(t testing.TB, protocol broker.Protocol, to *Target) transport.Transport {
+	opened := broker.Settings{Server: to.Server, Protocol: protocol}.Open(&config.Destination{Timeout: to.Timeout}, nil)
 	t.Cleanup(opened.Close)
 	return opened
 }

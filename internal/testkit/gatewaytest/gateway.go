@@ -25,6 +25,7 @@ import (
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
+	"holdfast/scheduler/transport/kinds"
 )
 
 // Epoch is where a test's clock starts.
@@ -74,7 +75,7 @@ func (g *Gateway) Reconfigure(text string) {
 
 func (g *Gateway) start() {
 	g.t.Helper()
-	load := func() (*config.Config, error) { return config.Load(g.File) }
+	load := func() (*config.Config, error) { return config.Load(g.File, kinds.All) }
 	cfg, err := load()
 	Check(g.t, err)
 	started, err := gateway.Start(gateway.Options{

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"holdfast/internal/finding"
+
 	"holdfast/scheduler/transport"
 )
 
@@ -80,8 +82,9 @@ type Publisher interface {
 	// Publish returns nil once the broker has confirmed m. It returns soon after ctx
 	// or its session ends. Unless the error is NotStored, m may be with the broker.
 	Publish(ctx context.Context, m *transport.Message) error
-	// Inspect is Transport.Inspect, once connected.
-	Inspect(ctx context.Context) ([]Risk, error)
+	// Inspect returns the broker's settings under which it would lose a message that it has
+	// confirmed. It publishes none. An error means that a delivery would fail too.
+	Inspect(ctx context.Context) ([]finding.Finding, error)
 }
 
 // NotStored is Fail for a message that the broker is known not to have taken.
@@ -93,16 +96,10 @@ type notStored struct{ error }
 
 func (n notStored) Unwrap() error { return n.error }
 
-// Transport publishes over a link.
-type Transport struct{ *Link[Publisher] }
+// sender is the transport that publishes over a link.
+type sender struct{ *Link[Publisher] }
 
-// NewTransport returns a transport whose attempts, connecting included, take at most timeout.
-func NewTransport(timeout time.Duration, open func(*Session) (Publisher, error)) Transport {
-	return Transport{NewLink(timeout, open)}
-}
-
-// Send implements transport.Transport.
-func (t Transport) Send(stopping context.Context, m *transport.Message) transport.Result {
+func (t sender) Send(stopping context.Context, m *transport.Message) transport.Result {
 	deadline := time.Now().Add(t.timeout)
 	// Any connecting that Get waits for began before now, or begins now, so it ends by the deadline.
 	publisher, session, err := t.Get(stopping)

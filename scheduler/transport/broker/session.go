@@ -14,8 +14,8 @@ import (
 	"net/url"
 	"time"
 
-	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/dial"
 )
 
 // Fail returns an error that already knows how it is reported. Its words must
@@ -89,9 +89,4 @@ type socket struct {
 func (s *socket) Close() error {
 	s.forget()
 	return s.Conn.Close()
-}
-
-// Address returns u's host and port.
-func Address(u *url.URL, defaultPort string) string {
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
 }

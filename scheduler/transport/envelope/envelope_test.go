@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"holdfast/scheduler/transport/envelope"
-	"holdfast/internal/webhook"
 	"holdfast/internal/testkit/brokertest"
+	"holdfast/internal/webhook"
+	"holdfast/scheduler/transport/envelope"
 )
 
 func viaJSON(t testing.TB, e *envelope.Envelope) (envelope.Delivery, string) {

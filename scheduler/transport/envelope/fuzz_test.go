@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport/envelope"
 )
 
 // FuzzReaders checks that whatever an upstream sends is either refused or can be passed on.

@@ -3,14 +3,14 @@ package jetstream
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"holdfast/internal/config"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,15 +29,14 @@ const (
 // The library's own reconnecting is off: it would hold messages and publish
 // them after their attempts had ended.
 type cluster struct {
-	url       *url.URL
-	clientTLS *tls.Config
+	config.Server
 
 	mu      sync.Mutex
 	servers []string // addresses, in the order to try them
 }
 
-func newCluster(u *url.URL, clientTLS *tls.Config) *cluster {
-	return &cluster{url: u, clientTLS: clientTLS, servers: []string{broker.Address(u, "4222")}}
+func newCluster(server config.Server) *cluster {
+	return &cluster{Server: server, servers: []string{server.HostPort()}}
 }
 
 func (c *cluster) connect(session *broker.Session) (jetstream.JetStream, error) {
@@ -75,7 +74,7 @@ func (c *cluster) learn(conn *nats.Conn) {
 		servers = append(servers, address)
 	}
 	_, connected, _ := strings.Cut(conn.Opts.Url, "://")
-	if configured := broker.Address(c.url, "4222"); !slices.Contains(servers, configured) {
+	if configured := c.HostPort(); !slices.Contains(servers, configured) {
 		servers = append(servers, configured)
 	}
 	c.mu.Lock()
@@ -110,15 +109,15 @@ func (c *cluster) connectTo(session *broker.Session, address string) (*nats.Conn
 			session.Drop(broker.Fail(transport.Unavailable, "the NATS user lacks a permission; the server's log names it"))
 		}
 	}
-	if password, set := c.url.User.Password(); set {
-		options.User, options.Password = c.url.User.Username(), password
+	if password, set := c.URL.URL.User.Password(); set {
+		options.User, options.Password = c.URL.URL.User.Username(), password
 	} else {
-		options.Token = c.url.User.Username()
+		options.Token = c.URL.URL.User.Username()
 	}
-	options.Secure, options.TLSConfig = c.clientTLS != nil, c.clientTLS.Clone()
+	options.Secure, options.TLSConfig = c.ClientTLS != nil, c.ClientTLS.Clone()
 	if host, _, _ := net.SplitHostPort(address); options.Secure && net.ParseIP(host) != nil {
 		// Servers advertise each other by address, and certificates hold names.
-		options.TLSConfig.ServerName = cmp.Or(options.TLSConfig.ServerName, c.url.Hostname())
+		options.TLSConfig.ServerName = cmp.Or(options.TLSConfig.ServerName, c.URL.URL.Hostname())
 	}
 	conn, err := options.Connect()
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const (
@@ -39,7 +39,7 @@ type subscription struct {
 
 // NewConsumer returns a consumer that has not connected yet.
 func NewConsumer(upstream *config.Pull) *Consumer {
-	servers := newCluster(upstream.URL.URL, upstream.ClientTLS)
+	servers := newCluster(upstream.Server)
 	return &Consumer{wait: fetchWait, link: broker.NewLink(requestTimeout, func(session *broker.Session) (*subscription, error) {
 		js, err := servers.connect(session)
 		if err != nil {

@@ -15,24 +15,24 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
+	bt "holdfast/internal/testkit/brokertest"
 	"holdfast/internal/testkit/natstest"
 	"holdfast/scheduler/transport"
-	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport/envelope"
 )
 
 func streamConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks.>"}, AllowRollup: true}
 }
 
-func destination(t testing.TB, authority string) *config.Destination {
+func destination(t testing.TB, authority string) *bt.Target {
 	return bt.Destination(t, "nats://"+authority+"/hooks.in")
 }
 
 func start(t testing.TB) (address string, stream jetstream.Stream, to transport.Transport) {
 	s := natstest.Start(t)
 	address = s.Addr().String()
-	return address, natstest.CreateStream(t, s, streamConfig()), bt.Open(t, New, destination(t, address))
+	return address, natstest.CreateStream(t, s, streamConfig()), bt.Open(t, protocol{}, destination(t, address))
 }
 
 func stored(t testing.TB, stream jetstream.Stream) int {
@@ -45,7 +45,7 @@ func stored(t testing.TB, stream jetstream.Stream) int {
 }
 
 func consumer(t testing.TB, address string) *Consumer {
-	c := NewConsumer(&config.Pull{URL: destination(t, address).URL, Consumer: "inside"})
+	c := NewConsumer(&config.Pull{Server: destination(t, address).Server, Consumer: "inside"})
 	t.Cleanup(c.Close)
 	return c
 }
@@ -109,7 +109,7 @@ func TestOutages(t *testing.T) {
 	proxy := bt.NewProxy(t, address, nil)
 	dest := destination(t, proxy.Address)
 	dest.Timeout = bt.ShortTimeout
-	bt.CheckOutages(t, bt.Open(t, New, dest), proxy, func() int { return stored(t, stream) })
+	bt.CheckOutages(t, bt.Open(t, protocol{}, dest), proxy, func() int { return stored(t, stream) })
 }
 
 func TestOversize(t *testing.T) {
@@ -117,7 +117,7 @@ func TestOversize(t *testing.T) {
 	limited := streamConfig()
 	limited.MaxMsgSize = 100_000
 	stream := natstest.CreateStream(t, s, limited)
-	to := bt.Open(t, New, destination(t, s.Addr().String()))
+	to := bt.Open(t, protocol{}, destination(t, s.Addr().String()))
 	want := bt.CheckOversize(t, to, 2048, 200_000) + bt.CheckOversize(t, to, 2048, 2<<20)
 	if n := stored(t, stream); n != want {
 		t.Errorf("the stream holds %d, want %d", n, want)
@@ -127,7 +127,7 @@ func TestOversize(t *testing.T) {
 func TestNoStream(t *testing.T) {
 	t.Parallel()
 	s := natstest.Start(t)
-	to := bt.Open(t, New, destination(t, s.Addr().String()))
+	to := bt.Open(t, protocol{}, destination(t, s.Addr().String()))
 	bt.Expect(t, to.Send(t.Context(), bt.Message(1, 1)), transport.Unavailable, false)
 	c := consumer(t, s.Addr().String())
 	if _, err := c.Fetch(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "no stream") {
@@ -147,7 +147,7 @@ func TestCredentials(t *testing.T) {
 	byToken := natstest.Start(t, func(o *server.Options) { o.Authorization = bt.Password })
 	natstest.CreateStream(t, byToken, streamConfig(), nats.Token(bt.Password))
 	send := func(user string, at net.Addr) transport.Result {
-		return bt.Open(t, New, destination(t, user+"@"+at.String())).Send(t.Context(), bt.Message(1, 1))
+		return bt.Open(t, protocol{}, destination(t, user+"@"+at.String())).Send(t.Context(), bt.Message(1, 1))
 	}
 	bt.Expect(t, send("edge:"+bt.Password, s.Addr()), "", false)
 	bt.Expect(t, send(bt.Password, byToken.Addr()), "", false)
@@ -163,7 +163,7 @@ func TestTLS(t *testing.T) {
 	send := func(at net.Addr, with *tls.Config) transport.Result {
 		dest := destination(t, at.String())
 		dest.ClientTLS = with
-		return bt.Open(t, New, dest).Send(t.Context(), bt.Message(1, 1))
+		return bt.Open(t, protocol{}, dest).Send(t.Context(), bt.Message(1, 1))
 	}
 	bt.Expect(t, send(s.Addr(), clientTLS), "", false)
 	bt.Expect(t, send(s.Addr(), &tls.Config{}), transport.TLS, false)
@@ -178,7 +178,7 @@ func TestTwoNodesOutliveTheirServer(t *testing.T) {
 	stream := natstest.CreateStream(t, servers[1], replicated)
 	dest := destination(t, servers[0].Addr().String())
 	dest.Timeout = 2 * time.Second
-	nodes := []transport.Transport{bt.Open(t, New, dest), bt.Open(t, New, dest)}
+	nodes := []transport.Transport{bt.Open(t, protocol{}, dest), bt.Open(t, protocol{}, dest)}
 	const events = 200
 	var wg sync.WaitGroup
 	for i := range events {

@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
+	"holdfast/scheduler/transport/envelope"
 )
 
 // Codes of the server's that the library has no names for.
@@ -23,13 +23,14 @@ const (
 	codeIDReserved      jetstream.ErrorCode = 10158
 )
 
-// New returns the transport for a nats:// destination.
-func New(dest *config.Destination) transport.Transport {
-	servers := newCluster(dest.URL.URL, dest.ClientTLS)
-	return broker.NewTransport(dest.Timeout, func(session *broker.Session) (broker.Publisher, error) {
+type protocol struct{}
+
+func (protocol) Connector(server config.Server) func(*broker.Session) (broker.Publisher, error) {
+	servers := newCluster(server)
+	return func(session *broker.Session) (broker.Publisher, error) {
 		js, err := servers.connect(session)
-		return &publisher{session, js, dest.URL.Target()}, err
-	})
+		return &publisher{session, js, server.URL.Target()}, err
+	}
 }
 
 type publisher struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -15,20 +16,21 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
+	"holdfast/scheduler/transport/envelope"
 )
 
 // largestRecord leaves room in the 100 MiB that a broker reads of one request by default.
 const largestRecord = 99 << 20
 
-// New returns the transport for a kafka:// destination.
-func New(dest *config.Destination) transport.Transport {
-	seeds := &seeds{addresses: []string{broker.Address(dest.URL.URL, "9092")}}
-	return broker.NewTransport(dest.Timeout, func(session *broker.Session) (broker.Publisher, error) {
-		return open(session, dest, seeds)
-	})
+type protocol struct {
+	sasl string // for a URL with a user: plain, scram-sha-256 or scram-sha-512
+}
+
+func (p protocol) Connector(server config.Server) func(*broker.Session) (broker.Publisher, error) {
+	seeds := &seeds{addresses: []string{server.HostPort()}}
+	return func(session *broker.Session) (broker.Publisher, error) { return open(session, server, p.sasl, seeds) }
 }
 
 type publisher struct {
@@ -43,14 +45,14 @@ type publisher struct {
 	soloTurn chan struct{}
 }
 
-func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*publisher, error) {
-	topic := dest.URL.Target()
+func open(session *broker.Session, server config.Server, saslName string, seeds *seeds) (*publisher, error) {
+	topic := server.URL.Target()
 	options := []kgo.Opt{
 		kgo.WithContext(session.Context()),
 		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 			defer cancel()
-			return session.Dial(ctx, address, dest.ClientTLS)
+			return session.Dial(ctx, address, server.ClientTLS)
 		}),
 		kgo.ClientID("holdfast"),
 		kgo.DisableClientMetrics(),
@@ -62,8 +64,8 @@ func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*pub
 		// so no later record is confirmed as a repeat of the one that was given up.
 		kgo.AllowIdempotentProduceCancellation(),
 	}
-	if dest.URL.URL.User != nil {
-		options = append(options, kgo.SASL(mechanism(dest)))
+	if server.URL.URL.User != nil {
+		options = append(options, kgo.SASL(mechanism(saslName, server.URL.URL.User)))
 	}
 	newClient := func(more ...kgo.Opt) (*kgo.Client, error) {
 		client, err := kgo.NewClient(append(more, options...)...)
@@ -86,10 +88,10 @@ func open(session *broker.Session, dest *config.Destination, seeds *seeds) (*pub
 	return p, err
 }
 
-func mechanism(dest *config.Destination) sasl.Mechanism {
-	user := dest.URL.URL.User.Username()
-	password, _ := dest.URL.URL.User.Password()
-	switch dest.SASL {
+func mechanism(name string, login *url.Userinfo) sasl.Mechanism {
+	user := login.Username()
+	password, _ := login.Password()
+	switch name {
 	case "scram-sha-256":
 		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism()
 	case "scram-sha-512":

@@ -12,13 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
-	"holdfast/scheduler/transport"
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/envelope"
 )
 
-func start(t testing.TB, options ...kfake.Opt) (*kfake.Cluster, *config.Destination) {
+func start(t testing.TB, options ...kfake.Opt) (*kfake.Cluster, *bt.Target) {
 	cluster, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(3, "hooks")}, options...)...)
 	if err != nil {
 		t.Fatal(err)
@@ -60,7 +59,7 @@ func TestRecords(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	to := bt.Open(t, New, dest)
+	to := bt.Open(t, protocol{}, dest)
 	sent := []*transport.Message{bt.Awkward(), bt.Message(1, 0), bt.Message(2, 2048)}
 	sent[1].Body = nil
 	for _, m := range sent {
@@ -106,12 +105,12 @@ func TestOutages(t *testing.T) {
 		return advertised{listener, front}, err
 	}))
 	dest.Timeout = bt.ShortTimeout
-	bt.CheckOutages(t, bt.Open(t, New, dest), proxy, func() int { return stored(cluster) })
+	bt.CheckOutages(t, bt.Open(t, protocol{}, dest), proxy, func() int { return stored(cluster) })
 }
 
 func TestOversize(t *testing.T) {
 	cluster, dest := start(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "50000"}))
-	to := bt.Open(t, New, dest)
+	to := bt.Open(t, protocol{}, dest)
 	want := bt.CheckOversize(t, to, 2048, 60_000) + bt.CheckOversize(t, to, 2048, 2<<20)
 	if n := stored(cluster); n != want {
 		t.Errorf("the topic holds %d, want %d", n, want)
@@ -120,18 +119,18 @@ func TestOversize(t *testing.T) {
 
 func TestTopicWithARaisedLimit(t *testing.T) {
 	_, dest := start(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
-	bt.Expect(t, bt.Open(t, New, dest).Send(t.Context(), bt.Message(1, 5<<20)), "", false)
+	bt.Expect(t, bt.Open(t, protocol{}, dest).Send(t.Context(), bt.Message(1, 5<<20)), "", false)
 }
 
 func TestNoTopic(t *testing.T) {
 	_, dest := start(t)
 	dest.URL.URL.Path = "/" + bt.Password
-	bt.Expect(t, bt.Open(t, New, dest).Send(t.Context(), bt.Message(1, 1)), transport.Unavailable, false)
+	bt.Expect(t, bt.Open(t, protocol{}, dest).Send(t.Context(), bt.Message(1, 1)), transport.Unavailable, false)
 }
 
 func TestConfiguredBrokerMayLeave(t *testing.T) {
 	cluster, dest := start(t, kfake.NumBrokers(3))
-	to := bt.Open(t, New, dest)
+	to := bt.Open(t, protocol{}, dest)
 	bt.Expect(t, to.Send(t.Context(), bt.Message(1, 1)), "", false)
 	if err := cluster.RemoveNode(0); err != nil {
 		t.Fatal(err)
@@ -146,8 +145,8 @@ func TestTLSAndCredentials(t *testing.T) {
 		_, dest := start(t, kfake.TLS(serverTLS), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "edge", bt.Password))
 		send := func(password string, with *tls.Config) transport.Result {
 			dest := bt.Destination(t, "kafka://edge:"+password+"@"+dest.URL.URL.Host+"/hooks")
-			dest.SASL, dest.ClientTLS = mechanism, with
-			return bt.Open(t, New, dest).Send(t.Context(), bt.Message(1, 1))
+			dest.ClientTLS = with
+			return bt.Open(t, protocol{mechanism}, dest).Send(t.Context(), bt.Message(1, 1))
 		}
 		bt.Expect(t, send(bt.Password, clientTLS), "", false)
 		bt.Expect(t, send(bt.Password, &tls.Config{}), transport.TLS, false)
@@ -159,5 +158,5 @@ func TestTLSAndCredentials(t *testing.T) {
 
 func BenchmarkPublish(b *testing.B) {
 	_, dest := start(b)
-	bt.Benchmark(b, bt.Open(b, New, dest))
+	bt.Benchmark(b, bt.Open(b, protocol{}, dest))
 }

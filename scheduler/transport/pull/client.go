@@ -19,9 +19,9 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/version"
 	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport/envelope"
-	"holdfast/internal/version"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"holdfast/scheduler/transport"
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport"
 )
 
 func TestDocumentedConsumers(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
-	"holdfast/scheduler/transport"
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const leaseTime = 30 * time.Second
@@ -47,7 +47,7 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 	if serverTLS != nil {
 		listener = tls.NewListener(listener, serverTLS)
 	}
-	q := newQueue(&config.Destination{Pull: true, Token: bt.Password, Timeout: leaseTime}, clk)
+	q := newQueue(bt.Password, leaseTime, clk)
 	server := &fasthttp.Server{CloseOnShutdown: true, Handler: func(ctx *fasthttp.RequestCtx) {
 		q.Serve(ctx, strings.TrimPrefix(strings.TrimPrefix(string(ctx.Path()), "/pull/home"), "/"))
 	}}
@@ -62,7 +62,8 @@ func serve(t testing.TB, clk clock.Clock, serverTLS *tls.Config) *edge {
 func (e *edge) url() string { return "http://" + e.address + "/pull/home" }
 
 func newClient(t testing.TB, url string, clientTLS *tls.Config) *Client {
-	c := NewClient(&config.Pull{URL: bt.Destination(t, url).URL, Token: bt.Password, ClientTLS: clientTLS}, 5<<20, clock.System{})
+	server := config.Server{URL: bt.Destination(t, url).URL, ClientTLS: clientTLS}
+	c := NewClient(&config.Pull{Server: server, Token: bt.Password}, 5<<20, clock.System{})
 	t.Cleanup(c.Close)
 	return c
 }

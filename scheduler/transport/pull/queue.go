@@ -18,9 +18,8 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
-	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/envelope"
 )
 
 // drainGrace is how long consumers may still answer after Drain.
@@ -60,11 +59,11 @@ type poll struct {
 
 const batchOpening = `{"deliveries":[`
 
-func newQueue(dest *config.Destination, clk clock.Clock) *Queue {
+func newQueue(token string, leaseTime time.Duration, clk clock.Clock) *Queue {
 	return &Queue{
 		clock:       clk,
-		leaseTime:   dest.Timeout,
-		tokenHash:   sha256.Sum256([]byte(dest.Token)),
+		leaseTime:   leaseTime,
+		tokenHash:   sha256.Sum256([]byte(token)),
 		leasePrefix: rand.Text()[:12] + "-",
 		pollOpened:  make(chan struct{}),
 		leases:      map[string]chan<- transport.Result{},

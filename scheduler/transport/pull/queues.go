@@ -1,11 +1,6 @@
 package pull
 
-import (
-	"sync"
-
-	"holdfast/internal/clock"
-	"holdfast/internal/config"
-)
+import "sync"
 
 // Queues holds the latest queue of each destination. The zero value is ready to use.
 type Queues struct {
@@ -13,12 +8,11 @@ type Queues struct {
 	latest map[string]*Queue
 }
 
-// Open returns a new queue for dest. It takes the answers to the leases of the one that it replaces too.
-func (qs *Queues) Open(dest *config.Destination, clk clock.Clock) *Queue {
+// Put takes a queue that is not in use yet. It will take the answers to the leases of the one that it replaces too.
+func (qs *Queues) Put(destination string, q *Queue) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	q := newQueue(dest, clk)
-	if old := qs.latest[dest.Name]; old != nil {
+	if old := qs.latest[destination]; old != nil {
 		old.mu.Lock()
 		q.replaced, q.lastContact, old.replaced = old, old.lastContact, nil
 		old.mu.Unlock()
@@ -26,8 +20,7 @@ func (qs *Queues) Open(dest *config.Destination, clk clock.Clock) *Queue {
 	if qs.latest == nil {
 		qs.latest = map[string]*Queue{}
 	}
-	qs.latest[dest.Name] = q
-	return q
+	qs.latest[destination] = q
 }
 
 // Latest returns nil if the destination has had no queue.

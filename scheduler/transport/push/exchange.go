@@ -11,8 +11,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"holdfast/scheduler/transport/dial"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/dial"
 )
 
 // lastLook is how long an answer that is already here may take to read once writing has timed out.

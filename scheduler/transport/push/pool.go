@@ -15,8 +15,8 @@ import (
 const (
 	// maxIdle is under the minute after which many balancers and NATs forget a connection.
 	maxIdle = 50 * time.Second
-	// probeAfter spares a busy lane the system call that checks a connection.
-	probeAfter = 15 * time.Millisecond
+	// checkAfter spares a busy lane the system call that checks a connection.
+	checkAfter = 15 * time.Millisecond
 )
 
 type connection struct {
@@ -36,7 +36,7 @@ func newConnection(conn net.Conn) *connection {
 	}
 }
 
-// abandon closes without TLS's farewell, which waits on a peer that has stopped reading.
+// abandon closes without TLS's closing alert, which waits on a peer that has stopped reading.
 func (c *connection) abandon() { c.socket.Close() }
 
 // silent reports whether the peer has neither hung up nor spoken. A server that
@@ -67,7 +67,7 @@ func (p *pool) take(now time.Time) *connection {
 		if conn == nil {
 			return nil
 		}
-		if idle := now.Sub(conn.idleSince); idle < probeAfter || idle < maxIdle && conn.silent() {
+		if idle := now.Sub(conn.idleSince); idle < checkAfter || idle < maxIdle && conn.silent() {
 			return conn
 		}
 		conn.abandon()

@@ -13,10 +13,11 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/scheduler/transport/dial"
 	"holdfast/internal/mask"
 	"holdfast/scheduler/transport"
+	"holdfast/scheduler/transport/dial"
 )
 
 // staleWithin is how soon a connection that the destination had already dropped
@@ -35,16 +36,16 @@ type client struct {
 	idle          pool
 }
 
-// New returns the transport for a destination with an http or https URL.
-func New(destination *config.Destination) transport.Transport {
-	u := destination.URL.URL
+// Open implements transport.Settings.
+func (s Settings) Open(destination *config.Destination, _ clock.Clock) transport.Transport {
+	u := s.URL.URL
 	c := &client{
-		dialer:  dial.New(u, destination.ClientTLS, destination.Proxy),
+		dialer:  dial.New(u, s.ClientTLS, s.Proxy),
 		timeout: destination.Timeout,
 		host:    hostHeader(u),
 		target:  newTarget(u),
 		origin:  u.Scheme + "://" + hostHeader(u),
-		signURL: destination.SignURL,
+		signURL: s.SignURL,
 		secrets: mask.OfDestination(destination),
 	}
 	if u.User != nil {

@@ -100,17 +100,22 @@ func serveOn(t *testing.T, listener net.Listener, script func(*peer)) *server {
 // url has a secret in every part that an error must not show.
 func (s *server) url() string { return "http://u:canary@" + s.Addr().String() + "/canary?canary" }
 
-func destination(t testing.TB, rawURL string, timeout time.Duration) *config.Destination {
+type target struct {
+	config.Server
+	timeout time.Duration
+}
+
+func destination(t testing.TB, rawURL string, timeout time.Duration) *target {
 	t.Helper()
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &config.Destination{URL: config.Endpoint{URL: u}, Timeout: timeout}
+	return &target{config.Server{URL: config.Endpoint{URL: u}}, timeout}
 }
 
-func open(t testing.TB, d *config.Destination) transport.Transport {
-	client := push.New(d)
+func open(t testing.TB, d *target) transport.Transport {
+	client := push.Settings{Server: d.Server}.Open(&config.Destination{Timeout: d.timeout, Settings: d.Server}, nil)
 	t.Cleanup(client.Close)
 	return client
 }

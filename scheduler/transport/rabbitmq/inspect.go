@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"holdfast/internal/finding"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"holdfast/scheduler/transport"
@@ -11,7 +13,7 @@ import (
 )
 
 // Inspect can learn only that the queue or exchange exists: AMQP shows no arguments, policies or bindings.
-func (p *publisher) Inspect(context.Context) ([]broker.Risk, error) {
+func (p *publisher) Inspect(context.Context) ([]finding.Finding, error) {
 	kind := "queue"
 	var err error
 	if p.exchange == "" {
@@ -22,8 +24,8 @@ func (p *publisher) Inspect(context.Context) ([]broker.Risk, error) {
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.NotFound {
 		return nil, broker.Fail(transport.Unavailable, "the %s does not exist", kind)
 	}
-	return []broker.Risk{{
-		Text: "the login works, but RabbitMQ does not tell a client whether a queue is durable, or drops its oldest messages when full", Unknown: true,
-		Fix: "See `rabbitmqctl list_queues name durable arguments effective_policy_definition`: a queue with a max-length needs overflow = reject-publish.",
-	}}, nil
+	return []finding.Finding{
+		finding.Unknown.Saying("the login works, but RabbitMQ does not tell a client whether a queue is durable, or drops its oldest messages when full").
+			Advise("See `rabbitmqctl list_queues name durable arguments effective_policy_definition`: a queue with a max-length needs overflow = reject-publish."),
+	}, nil
 }

@@ -5,9 +5,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"holdfast/scheduler/transport/envelope"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
+	"holdfast/scheduler/transport/envelope"
 )
 
 const (
@@ -15,6 +15,8 @@ const (
 	propertiesBytes = 2 << 10
 	// headerBytes is the most that AMQP adds to one header.
 	headerBytes = 11
+	// maxShortString is the most bytes in a name or a property.
+	maxShortString = 255
 )
 
 func publishing(m *transport.Message, frameSize int) (*amqp.Publishing, error) {
@@ -50,7 +52,7 @@ func publishing(m *transport.Message, frameSize int) (*amqp.Publishing, error) {
 
 // property returns value if it fits one of AMQP's short strings. The headers hold it either way.
 func property(value string) string {
-	if len(value) > 255 || !envelope.IsPlainValue(value) {
+	if len(value) > maxShortString || !envelope.IsPlainValue(value) {
 		return ""
 	}
 	return value

@@ -19,36 +19,32 @@ import (
 	"holdfast/scheduler/transport/broker"
 )
 
-// New returns the transport for an amqp:// or amqps:// destination.
-func New(dest *config.Destination) transport.Transport {
-	return broker.NewTransport(dest.Timeout, func(session *broker.Session) (broker.Publisher, error) {
-		return open(session, dest)
-	})
+type protocol struct {
+	destination string // names the connection at the broker
+}
+
+func (p protocol) Connector(server config.Server) func(*broker.Session) (broker.Publisher, error) {
+	return func(session *broker.Session) (broker.Publisher, error) { return open(session, server, p.destination) }
 }
 
 // The broker answers an oversized message by closing its channel, with everything
 // in flight on it, and does not tell its limit beforehand. So a body larger than
 // any it has confirmed goes alone on a trial channel.
 type publisher struct {
-	session       *broker.Session
-	conn          *amqp.Connection
-	exchange, key string
-	blocked       atomic.Bool
+	session *broker.Session
+	conn    *amqp.Connection
+	route
+	blocked atomic.Bool
 
 	shared     *channel
 	provenSize atomic.Int64  // -1 until the first confirmation
 	trial      chan *channel // holds nil or an open channel while no trial is running
 }
 
-func open(session *broker.Session, dest *config.Destination) (*publisher, error) {
-	route, err := dest.URL.AMQPRoute()
-	if err != nil {
-		return nil, err
-	}
-	u := dest.URL.URL
-	address, clientTLS := broker.Address(u, "5672"), (*tls.Config)(nil)
+func open(session *broker.Session, server config.Server, destination string) (*publisher, error) {
+	u, address, route, clientTLS := server.URL.URL, server.HostPort(), routeOf(server.URL), server.ClientTLS
 	if u.Scheme == "amqps" {
-		address, clientTLS = broker.Address(u, "5671"), cmp.Or(dest.ClientTLS, &tls.Config{})
+		clientTLS = cmp.Or(clientTLS, &tls.Config{})
 	}
 	socket, err := session.Dial(session.Context(), address, clientTLS)
 	if err != nil {
@@ -56,11 +52,11 @@ func open(session *broker.Session, dest *config.Destination) (*publisher, error)
 	}
 	conn, err := amqp.Open(socket, amqp.Config{
 		SASL:       logins(u, clientTLS),
-		Vhost:      route.VirtualHost,
+		Vhost:      route.virtualHost,
 		Heartbeat:  10 * time.Second,
 		Locale:     "en_US",
 		FrameSize:  128 << 10,
-		Properties: amqp.Table{"product": "holdfast", "connection_name": "holdfast " + dest.Name},
+		Properties: amqp.Table{"product": "holdfast", "connection_name": "holdfast " + destination},
 	})
 	switch refusal, refused := errors.AsType[*amqp.Error](err); {
 	case errors.Is(err, amqp.ErrVhost), refused && refusal.Code == amqp.NotAllowed:
@@ -70,7 +66,7 @@ func open(session *broker.Session, dest *config.Destination) (*publisher, error)
 	case err != nil:
 		return nil, broker.Fail(transport.Connect, "%s did not complete the AMQP handshake; check the port, amqps:// and any client certificate", address)
 	}
-	p := &publisher{session: session, conn: conn, exchange: route.Exchange, key: route.Key, trial: make(chan *channel, 1)}
+	p := &publisher{session: session, conn: conn, route: route, trial: make(chan *channel, 1)}
 	p.provenSize.Store(-1)
 	p.trial <- nil
 	go p.watch(address, conn.NotifyBlocked(make(chan amqp.Blocking, 1)))

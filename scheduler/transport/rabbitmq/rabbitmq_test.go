@@ -10,11 +10,10 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"holdfast/internal/config"
-	"holdfast/scheduler/transport/envelope"
+	bt "holdfast/internal/testkit/brokertest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/scheduler/transport/envelope"
 )
 
 // queue is a fresh queue on the broker that .ci/rabbitmq.sh starts.
@@ -55,7 +54,7 @@ func (q *queue) must(err error) {
 	}
 }
 
-func (q *queue) destination() *config.Destination {
+func (q *queue) destination() *bt.Target {
 	return bt.Destination(q.t, q.url+"?queue="+q.name)
 }
 
@@ -67,7 +66,7 @@ func (q *queue) stored() int {
 
 func TestMessages(t *testing.T) {
 	q := newQueue(t, nil)
-	to := bt.Open(t, New, q.destination())
+	to := bt.Open(t, protocol{}, q.destination())
 	for _, m := range []*transport.Message{bt.Awkward(), bt.Message(1, 0), bt.Message(2, 300<<10)} {
 		bt.Expect(t, to.Send(t.Context(), m), "", false)
 		d, found, err := q.channel.Get(q.name, true)
@@ -94,7 +93,7 @@ func TestSenderCannotChooseQueues(t *testing.T) {
 	q, other := newQueue(t, nil), newQueue(t, nil)
 	m := bt.Message(1, 1)
 	m.Headers = webhook.Headers{{Name: "CC", Value: other.name}, {Name: "CC", Value: other.name}}
-	bt.Expect(t, bt.Open(t, New, q.destination()).Send(t.Context(), m), "", false)
+	bt.Expect(t, bt.Open(t, protocol{}, q.destination()).Send(t.Context(), m), "", false)
 	if n := other.stored(); n != 0 {
 		t.Errorf("the other queue holds %d", n)
 	}
@@ -102,7 +101,7 @@ func TestSenderCannotChooseQueues(t *testing.T) {
 
 func TestOnlyARoutedMessageIsDelivered(t *testing.T) {
 	q := newQueue(t, nil)
-	to := bt.Open(t, New, bt.Destination(t, q.url+"?routing_key="+bt.Password+"&exchange="+q.name))
+	to := bt.Open(t, protocol{}, bt.Destination(t, q.url+"?routing_key="+bt.Password+"&exchange="+q.name))
 	messages := make([]*transport.Message, 100)
 	for i := range messages {
 		messages[i] = bt.Message(i, 10)
@@ -129,14 +128,14 @@ func TestOnlyARoutedMessageIsDelivered(t *testing.T) {
 
 func TestFullQueue(t *testing.T) {
 	q := newQueue(t, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
-	to := bt.Open(t, New, q.destination())
+	to := bt.Open(t, protocol{}, q.destination())
 	bt.Expect(t, to.Send(t.Context(), bt.Message(1, 1)), "", false)
 	bt.Expect(t, to.Send(t.Context(), bt.Message(2, 1)), transport.Unavailable, true)
 }
 
 func TestOversize(t *testing.T) {
 	q := newQueue(t, nil)
-	to := bt.Open(t, New, q.destination())
+	to := bt.Open(t, protocol{}, q.destination())
 	want := bt.CheckOversize(t, to, 2048, 2<<20) + bt.CheckOversize(t, to, 2048, 1<<20+1)
 	if n := q.stored(); n != want {
 		t.Errorf("the queue holds %d, want %d", n, want)
@@ -151,7 +150,7 @@ func TestOutages(t *testing.T) {
 	dest := q.destination()
 	proxy := bt.NewProxy(t, dest.URL.URL.Host, nil)
 	dest.URL.URL.Host, dest.Timeout = proxy.Address, bt.ShortTimeout
-	bt.CheckOutages(t, bt.Open(t, New, dest), proxy, q.stored)
+	bt.CheckOutages(t, bt.Open(t, protocol{}, dest), proxy, q.stored)
 }
 
 func TestTLSAndCredentials(t *testing.T) {
@@ -162,7 +161,7 @@ func TestTLSAndCredentials(t *testing.T) {
 		dest := q.destination()
 		dest.URL.URL.Scheme, dest.URL.URL.Host, dest.ClientTLS = "amqps", proxy.Address, with
 		change(dest.URL.URL)
-		return bt.Open(t, New, dest).Send(t.Context(), bt.Message(1, 1))
+		return bt.Open(t, protocol{}, dest).Send(t.Context(), bt.Message(1, 1))
 	}
 	bt.Expect(t, send(clientTLS, func(*url.URL) {}), "", false)
 	bt.Expect(t, send(nil, func(*url.URL) {}), transport.TLS, false)
@@ -171,5 +170,5 @@ func TestTLSAndCredentials(t *testing.T) {
 }
 
 func BenchmarkPublish(b *testing.B) {
-	bt.Benchmark(b, bt.Open(b, New, newQueue(b, nil).destination()))
+	bt.Benchmark(b, bt.Open(b, protocol{}, newQueue(b, nil).destination()))
 }
