@@ -113,6 +113,7 @@ func (f pacedFile) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n, err := f.File.ReadAt(p, offset)
 	if err != nil {
+		f.engine.noteReadError(f.name, err)
 		f.engine.backoffs.readFailed()
 	}
 	return n, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -36,20 +37,28 @@ const (
 // is not final: what was asked for may well be saved, so ask again after AwaitHealing.
 var ErrHealing = fmt.Errorf("%w: a damaged part of it is being healed", ErrUnavailable)
 
+// suspect is a table that is to be healed, if it is really damaged.
+type suspect struct {
+	bounds Gap        // of its keys, if they are known
+	file   patchyFile // if it cannot simply be read
+}
+
 type healing struct {
 	mu      sync.Mutex
-	tables  map[string]Gap // those under suspicion, by name, with their bounds
-	failure error          // of the last try
+	tables  map[string]suspect // by name
+	failure error              // of the last try
 
 	ready         chan struct{} // closed once the store has recovered from any crash
 	wake          Signal
+	unreadable    chan string            // tables in which a read has failed
 	damage        atomic.Pointer[Damage] // that no rebuild has allowed for yet
 	replacing     atomic.Bool
 	met, scrubbed atomic.Uint64
 }
 
 func (h *healing) init() {
-	h.tables, h.ready, h.wake = map[string]Gap{}, make(chan struct{}), NewSignal()
+	h.tables, h.ready, h.wake = map[string]suspect{}, make(chan struct{}), NewSignal()
+	h.unreadable = make(chan string, 4)
 	h.wake.Send()
 }
 
@@ -97,19 +106,19 @@ func (e *Engine) DamageMet() uint64 { return e.healing.met.Load() }
 func (e *Engine) noteDamage(info pebble.DataCorruptionInfo) {
 	e.healing.met.Add(1)
 	bounds := Gap{Low: slices.Clone(info.Bounds.Start), High: keyAfter(info.Bounds.End.Key)}
-	e.suspect(e.FS.PathBase(info.Path), bounds)
+	e.suspect(e.FS.PathBase(info.Path), suspect{bounds: bounds})
 	e.backoffs.readFailed()
 }
 
-func (e *Engine) suspect(table string, bounds Gap) {
+func (e *Engine) suspect(table string, s suspect) {
 	h := &e.healing
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.tables[table] = bounds
+	h.tables[table] = s
 	h.wake.Send()
 }
 
-func (h *healing) suspects() map[string]Gap {
+func (h *healing) suspects() map[string]suspect {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return maps.Clone(h.tables)
@@ -148,6 +157,9 @@ func (e *Engine) recover() error {
 		if err == nil {
 			close(e.healing.ready)
 		}
+		if errors.Is(err, syscall.EIO) && e.checkAllSectors() == nil && e.Healing().Busy {
+			err = ErrHealing
+		}
 		if !errors.Is(err, ErrHealing) {
 			return err
 		}
@@ -164,6 +176,7 @@ func (e *Engine) heal(ctx context.Context) {
 	case <-e.healing.ready:
 	case <-ctx.Done():
 	}
+	e.Go(e.watchSectors)
 	var retry backoff
 	for {
 		select {
@@ -193,8 +206,8 @@ func (e *Engine) heal(ctx context.Context) {
 
 // healTables replaces each suspect table that is really damaged. closed runs a function while the engine is closed.
 func (e *Engine) healTables(closed func(func() error) error) error {
-	for name, bounds := range e.healing.suspects() {
-		if err := e.healTable(name, bounds, closed); err != nil {
+	for name, s := range e.healing.suspects() {
+		if err := e.healTable(name, s, closed); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		e.healing.update(func() { delete(e.healing.tables, name) })
@@ -202,10 +215,13 @@ func (e *Engine) healTables(closed func(func() error) error) error {
 	return nil
 }
 
-func (e *Engine) healTable(name string, bounds Gap, closed func(func() error) error) error {
-	path, healed := e.path(storeFolder, name), e.path(storeFolder, healedFile)
-	old, err := readFile(e.FS, path)
-	if err == nil && bounds.High == nil { // as from a backup
+func (e *Engine) healTable(name string, s suspect, closed func(func() error) error) (err error) {
+	path, healed, old, bounds := e.path(storeFolder, name), e.path(storeFolder, healedFile), s.file, s.bounds
+	if old.data == nil {
+		old.data, err = readFile(e.FS, path)
+		e.noteReadError(name, err)
+	}
+	if err == nil && bounds.High == nil {
 		t, err := e.table(name)
 		if bounds = t.bounds; err != nil {
 			return UnlessNotFound(err)
@@ -214,17 +230,23 @@ func (e *Engine) healTable(name string, bounds Gap, closed func(func() error) er
 	if errors.Is(err, fs.ErrNotExist) && e.db != nil { // compacted away meanwhile, or else it needs a repair
 		return e.unlisted(name)
 	}
-	if err != nil || tableIsWhole(old, e.pebble) {
+	if err != nil || len(old.bad) == 0 && tableIsWhole(old.data, e.pebble) {
 		return err
 	}
 	e.Log.Error("a table is damaged, and is being healed", "file", path)
-	rest := salvage(old, bounds, e.pebble)
-	table, err := rest.table(len(old), e.pebble)
+	rest := salvage(old.data, bounds, e.pebble)
+	table, err := rest.table(len(old.data), e.pebble)
 	if err != nil {
 		return err
 	}
 	if err := writeFile(e.FS, healed, table); err != nil {
 		return err
+	}
+	if len(old.bad) > 0 { // the disk has just taken a write, so it is not the whole of it that fails
+		if now, err := e.readAgain(name, old); err != nil || len(now.bad) < len(old.bad) {
+			e.noteReadError(name, syscall.EIO) // from the beginning
+			return e.FS.Remove(healed)
+		}
 	}
 	return closed(func() error {
 		if _, err := e.FS.Stat(path); errors.Is(err, fs.ErrNotExist) { // a compaction has dropped it unread

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -123,7 +124,7 @@ func (e *Engine) checkVitalTables(db *pebble.DB) error {
 	tables, err := tablesOf(db)
 	for _, t := range tables {
 		if err == nil && slices.ContainsFunc(e.Layout.Vital, t.bounds.Overlaps) {
-			_, err = e.checkTable(e.storeDir(), t)
+			err = e.checkSectors(context.Background(), t.name, t.bounds)
 		}
 	}
 	return err

@@ -44,7 +44,7 @@ func (e *Engine) merge(ctx context.Context, old *Engine, hooks RepairHooks) (err
 	for _, step := range [...]func() error{
 		func() error { return m.tables(ctx, listed) },
 		m.rangeDeletions,
-		m.logs,
+		func() error { return m.logs(ctx) },
 		func() error { return hooks.Examine(Reader{from: m.db}, &m.damage) },
 		func() error { return m.db.DeleteRange([]byte{spaceVersion}, []byte{spaceVersion + 1}, pebble.Sync) },
 		m.db.Flush,
@@ -77,8 +77,8 @@ func (m *merger) tables(ctx context.Context, listed map[uint64]table) error {
 		if !known && file.number < newest && len(m.damage.Gaps) == 0 {
 			continue // compacted, and not yet deleted
 		}
-		data, err := m.old.readStubbornly(file.name)
-		if err := errors.Join(err, ctx.Err()); err != nil {
+		data, err := m.read(ctx, file.name)
+		if err != nil {
 			return err
 		}
 		if !known {
@@ -97,6 +97,12 @@ func (m *merger) tables(ctx context.Context, listed map[uint64]table) error {
 		}
 	}
 	return nil
+}
+
+// read gives up the sectors that keep failing, however many: the old store stays.
+func (m *merger) read(ctx context.Context, name string) ([]byte, error) {
+	f, err := m.old.readStubbornly(ctx, name, 0, func(patchyFile) bool { return false })
+	return f.data, errors.Join(err, ctx.Err())
 }
 
 func (m *merger) lose(file string, gaps ...Gap) {
@@ -174,10 +180,10 @@ func (m *merger) rangeDeletions() error {
 }
 
 // logs applies the batches that are whole, and notes between which positions the others lay.
-func (m *merger) logs() error {
+func (m *merger) logs(ctx context.Context) error {
 	var batches []loggedBatch
 	for _, file := range numbered(m.names, logSuffix) {
-		data, err := m.old.readStubbornly(file.name)
+		data, err := m.read(ctx, file.name)
 		if err != nil {
 			return err
 		}

@@ -1,52 +1,12 @@
 package engine
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
-
-// readStubbornly reads a file of the store. Sectors that keep failing read as zeros, which no checksum passes.
-func (e *Engine) readStubbornly(name string) (data []byte, err error) {
-	const tries, sector = 6, 4096
-	path := e.path(storeFolder, name)
-	var retry backoff
-	for range tries {
-		if data, err = readFile(e.FS, path); !errors.Is(err, syscall.EIO) {
-			return data, err
-		}
-		time.Sleep(retry.fail(pauseStep, time.Second))
-	}
-	f, err := e.FS.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	data = make([]byte, info.Size())
-	for at := 0; at < len(data); at += sector {
-		part := data[at:min(at+sector, len(data))]
-		if _, err = f.ReadAt(part, int64(at)); errors.Is(err, syscall.EIO) {
-			time.Sleep(pauseStep)
-			_, err = f.ReadAt(part, int64(at))
-		}
-		if errors.Is(err, syscall.EIO) {
-			e.Log.Warn("a sector cannot be read", "file", path, "offset", at)
-			clear(part)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return data, nil
-}
 
 // manifestOnly hides the files whose damage would keep Pebble from reading the MANIFEST, and feigns the missing tables.
 type manifestOnly struct {

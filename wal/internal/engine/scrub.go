@@ -53,8 +53,9 @@ func (e *Engine) table(name string) (table, error) {
 func (e *Engine) checkTable(dir string, t table) (whole bool, err error) {
 	data, err := readFile(e.FS, e.FS.PathJoin(dir, t.name))
 	if whole = err == nil && tableIsWhole(data, e.pebble); !whole && err == nil {
-		e.suspect(t.name, t.bounds)
+		e.suspect(t.name, suspect{bounds: t.bounds})
 	}
+	e.noteReadError(t.name, err)
 	return whole, err
 }
 

@@ -59,7 +59,8 @@ func (e *Engine) Post(urgent bool, change func()) { _, _ = e.queue.add(change, u
 // Wake has the writer commit a group soon, though nobody has a change for it.
 func (e *Engine) Wake() { e.queue.wake.Send() }
 
-// Go runs work beside the writer, which ends ctx and waits for it before the engine closes. It is for the writer.
+// Go runs work beside the writer, which ends ctx and waits for it before the engine closes.
+// Only the writer and such work may call it.
 func (e *Engine) Go(work func(ctx context.Context)) {
 	e.writer.helpers.Go(func() { work(e.writer.ctx) })
 }
