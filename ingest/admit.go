@@ -32,7 +32,9 @@ func (s *Server) admit(src *source, r *event.Request, verdict *provider.Verdict)
 		return result, err
 	default:
 		test := r.IsTest(func() string { return src.TestKey(verdict.Secret, s.adminToken) })
-		err := s.store.Append(r, src.accept(r, verdict))
+		terms := src.accept(r, verdict)
+		s.known.sample(src, r)
+		err := s.store.Append(r, terms)
 		result := s.appended(src, r, err)
 		result.Test = test
 		return result, err

@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"math/bits"
 	"slices"
 
 	"holdfast/internal/event"
+	"holdfast/wal"
 )
 
 // group is the rejected requests that have their first traits in common (see
@@ -84,4 +86,24 @@ func (g *group) crowding(traits []byte) (bytes, requests int64) {
 		bytes, requests = bytes+g.bytes, requests+g.requests
 	}
 	return bytes / int64(len(traits)), requests / int64(len(traits))
+}
+
+// traitsOf returns what tells r from others of its rank, broadest first:
+// each byte of its sender's address, then its shape.
+func traitsOf(r *event.Request) []byte {
+	traits := make([]byte, 4) // of a sender that is not known
+	if address := apparentSender(r); address.Is4() {
+		traits = address.AsSlice()
+	} else if address.Is6() {
+		a := address.As16()
+		traits = []byte{0xff, a[0] ^ a[1], a[2] ^ a[3], a[4] ^ a[5] ^ a[6] ^ a[7]} // no IPv4 sender starts so
+	}
+	shape := byte(bits.Len64(uint64(wal.QuarantineCost(r)))/2) << 2
+	if r.EventID != "" {
+		shape |= 1
+	}
+	if r.EventType != "" {
+		shape |= 2
+	}
+	return append(traits, shape)
 }

@@ -11,27 +11,27 @@ import (
 	"holdfast/wal"
 )
 
-// rereadAfter is how long a quarantine goes on without hearing of the senders of newly verified requests.
-const rereadAfter = 10 * time.Minute
+// rerankAfter is how long the requests in a quarantine keep their ranks while more senders become known.
+const rerankAfter = 10 * time.Minute
 
 // quarantine decides which of one source's rejected requests are kept. It mirrors
 // those in the store, and reads them again whenever something else has removed any.
 type quarantine struct {
 	size int64
 
-	mu       sync.Mutex
-	throttle throttle
-	held     [ranks]group
-	known    knownSenders // nil until it is read
-	accepted int64        // the source's count, when it was
-	readAt   time.Time
+	mu        sync.Mutex
+	throttle  throttle
+	kept      [ranks]group
+	readAt    time.Time // zero when kept must be read again
+	knownThen int       // the size of knownSenders at that time
 }
 
 func newQuarantine(size int64) *quarantine {
 	return &quarantine{size: size, throttle: newThrottle(size)}
 }
 
-// label notes the event that a rejected request says it is, so that it can be found. It proves and claims nothing.
+// label notes the event that a rejected request says it is, so that it can be found.
+// That proves nothing, and takes no dedupe key.
 func (src *source) label(r *event.Request) {
 	sent := r.Request
 	if _, compressed := sent.Headers.Lookup("Content-Encoding"); compressed {
@@ -54,15 +54,15 @@ func (s *Server) keepRejected(src *source, r *event.Request, result *Result) err
 	src.label(r)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.refresh(s.store, src.Name, now); err != nil {
+	if err := s.refreshQuarantine(src, now); err != nil {
 		return err
 	}
 	// Only strangers are throttled; a source without a URL hears from none.
-	throttled := src.Path != ""
-	p := q.place(r, throttled, now)
+	throttled, own := src.Path != "", s.known.rankOf(src, r)
+	p := q.place(r, own, throttled, now)
 	if p == nil && len(r.Body) > 0 {
 		r.Body, r.BodyDropped = nil, true
-		p = q.place(r, throttled, now)
+		p = q.place(r, own, throttled, now)
 	}
 	if p == nil {
 		return nil
@@ -72,7 +72,7 @@ func (s *Server) keepRejected(src *source, r *event.Request, result *Result) err
 		err = s.store.Append(r, wal.Admission{Quarantine: q.size})
 	}
 	if err != nil {
-		q.known = nil
+		q.readAt = time.Time{}
 		return err
 	}
 	p.request.id = r.ID
@@ -82,35 +82,34 @@ func (s *Server) keepRejected(src *source, r *event.Request, result *Result) err
 }
 
 func (q *quarantine) bytes() (sum int64) {
-	for i := range q.held {
-		sum += q.held[i].bytes
+	for i := range q.kept {
+		sum += q.kept[i].bytes
 	}
 	return sum
 }
 
-func (q *quarantine) refresh(store *wal.Store, source string, now time.Time) error {
-	totals := store.SourceTotals(source)
-	sendersStale := totals.Accepted != q.accepted && (q.accepted == 0 || now.Sub(q.readAt) >= rereadAfter)
-	if q.known != nil && !sendersStale && q.bytes() == totals.QuarantineBytes {
+// refreshQuarantine needs the lock of src's quarantine.
+func (s *Server) refreshQuarantine(src *source, now time.Time) error {
+	s.known.recall(s.store, s.sources.Load())
+	q, known := src.quarantine, s.known.size(src)
+	ranksStale := known != q.knownThen && (q.knownThen == 0 || now.Sub(q.readAt) >= rerankAfter)
+	if !q.readAt.IsZero() && !ranksStale && q.bytes() == s.store.SourceTotals(src.Name).QuarantineBytes {
 		return nil
 	}
-	known, err := readKnownSenders(store, source)
+	rejected := wal.RequestQuery{Sources: []string{src.Name}, State: event.Rejected}
+	ids, err := s.store.RequestIDs(rejected, wal.Span{}, math.MaxInt)
 	if err != nil {
 		return err
 	}
-	ids, err := store.RequestIDs(wal.RequestQuery{Sources: []string{source}, State: event.Rejected}, wal.Span{}, math.MaxInt)
-	if err != nil {
-		return err
-	}
-	q.known, q.held = nil, [ranks]group{}
+	q.readAt, q.kept = time.Time{}, [ranks]group{}
 	for _, id := range ids {
-		if r, err := store.Request(id); err == nil {
-			q.held[known.rankOf(r)].add(traitsOf(r), r.ID, wal.QuarantineCost(r))
+		if r, err := s.store.Request(id); err == nil {
+			q.kept[s.known.rankOf(src, r)].add(traitsOf(r), r.ID, wal.QuarantineCost(r))
 		} else if !errors.Is(err, wal.ErrNotFound) {
 			return err
 		}
 	}
-	q.known, q.accepted, q.readAt = known, totals.Accepted, now
+	q.readAt, q.knownThen = now, known
 	return nil
 }
 
@@ -122,22 +121,25 @@ type placement struct {
 }
 
 // place takes r in, or changes nothing and returns nil: if r would be among the first to go, or is one of a flood.
-func (q *quarantine) place(r *event.Request, throttled bool, now time.Time) *placement {
-	own, traits, cost := q.known.rankOf(r), traitsOf(r), wal.QuarantineCost(r)
+func (q *quarantine) place(r *event.Request, own rank, throttled bool, now time.Time) *placement {
+	traits, cost := traitsOf(r), wal.QuarantineCost(r)
 	limit := q.throttle.of(own)
-	bytes, requests := q.held[own].crowding(traits)
-	if int64(len(r.Body)) > q.size/2 || throttled && !limit.allows(now, cost+min(bytes, q.size), 1+min(requests, rejectedBurst)) {
+	bytes, requests := q.kept[own].crowding(traits)
+	if int64(len(r.Body)) > q.size/2 {
 		return nil // no one body may push out most of the others
 	}
-	p := &placement{request: q.held[own].add(traits, event.ID{}, cost)}
+	if throttled && !limit.allows(now, cost+min(bytes, q.size), 1+min(requests, rejectedBurst)) {
+		return nil // the more of its kind are kept, the more of the limit it must leave to others
+	}
+	p := &placement{request: q.kept[own].add(traits, event.ID{}, cost)}
 	type removal struct {
 		request *group
 		cost    int64
 	}
 	var removals []removal
 	for p.request.bytes > 0 && q.bytes() > q.size {
-		lowest := slices.IndexFunc(q.held[:], func(g group) bool { return g.bytes > 0 })
-		victim := q.held[lowest].victim()
+		lowest := slices.IndexFunc(q.kept[:], func(g group) bool { return g.bytes > 0 })
+		victim := q.kept[lowest].victim()
 		removals, p.victims = append(removals, removal{victim, victim.bytes}), append(p.victims, victim.id)
 		if victim.weigh(-victim.bytes, -1); rank(lowest) >= rankPlausible {
 			p.plausibleVictims++

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/internal/event"
 	"holdfast/internal/webhook"
 )
 
@@ -58,4 +59,17 @@ func addressText(address netip.Addr) string {
 
 func within(address netip.Addr, prefixes []netip.Prefix) bool {
 	return slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// privateNetworks are where a tunnel or a proxy connects from.
+var privateNetworks = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("fc00::/7"),
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+}
+
+// apparentSender also believes a proxy on a private network that trusted_proxies does not list,
+// behind which all senders would look the same. It serves only to order the quarantine.
+func apparentSender(r *event.Request) netip.Addr {
+	return senderBehind(parseAddress(r.Sender), r.Headers, privateNetworks)
 }

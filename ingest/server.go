@@ -69,6 +69,7 @@ type Server struct {
 	sources     atomic.Pointer[sources]
 	recovering  requestLocks
 	budget      *budget
+	known       knownSenders
 	probeKey    []byte
 	strayLog    *logLimit // for what belongs to no source
 
@@ -91,6 +92,7 @@ func New(o Options) *Server {
 		s.log = slog.New(slog.DiscardHandler)
 	}
 	s.sources.Store(&sources{})
+	s.known.digests = map[scope]map[uint64]bool{}
 	s.recovering.seed = maphash.MakeSeed()
 	s.budget, s.strayLog, s.probeKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
 	s.conns.SetLimit(min(maxConnections, descriptors.Share().Ingest))

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"holdfast/internal/config"
@@ -31,6 +32,7 @@ type source struct {
 	fingerprints []string                                  // of Secrets
 	routes       []event.Route                             // shared by the requests that no connection filters
 	allow        string                                    // the methods, for a 405
+	sampledAt    atomic.Int64                              // the second of the last request that knownSenders learned from
 
 	// These outlive a reload.
 	quarantine *quarantine

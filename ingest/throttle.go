@@ -16,31 +16,21 @@ const (
 	rejectedBytesPerSecond = 4 << 10
 )
 
-// throttle bounds the rate at which one source's rejected requests are written.
-// Its limits are apart, so that what is less likely to be the provider's cannot use up the rest's.
-type throttle struct{ unsigned, signed, known writeLimit }
+// throttle bounds the rate at which one source's rejected requests are written. Each signed rank
+// has a limit of its own, so that what is less likely to be the provider's cannot use it up.
+type throttle [ranks - rankPlausible]writeLimit
 
 type writeLimit struct{ requests, bytes *rate.Limiter }
 
-func newThrottle(size int64) throttle {
-	limit := func() writeLimit {
-		return writeLimit{
-			requests: rate.NewLimiter(rejectedPerSecond, 2*rejectedBurst),
-			bytes:    rate.NewLimiter(rejectedBytesPerSecond, int(2*min(size, math.MaxInt32/2))),
-		}
+func newThrottle(size int64) (t throttle) {
+	for i := range t {
+		t[i].requests = rate.NewLimiter(rejectedPerSecond, 2*rejectedBurst)
+		t[i].bytes = rate.NewLimiter(rejectedBytesPerSecond, int(2*min(size, math.MaxInt32/2)))
 	}
-	return throttle{limit(), limit(), limit()}
+	return t
 }
 
-func (t *throttle) of(r rank) writeLimit {
-	switch {
-	case r < rankSigned:
-		return t.unsigned
-	case r == rankSigned:
-		return t.signed
-	}
-	return t.known
-}
+func (t *throttle) of(r rank) writeLimit { return t[max(r-rankPlausible, 0)] }
 
 // allows reports whether so much could be written now.
 func (l writeLimit) allows(now time.Time, bytes, requests int64) bool {

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,6 +80,63 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 			}
 			g.Reconfigure(configuration("right"))
 			if job := replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: "rejected"}, Rate: new(0.0)}); job.Delivered != 50 {
+				t.Errorf("the job is %+v", job)
+			}
+		})
+	}
+}
+
+// In each case the flood comes first, fills the quarantine and uses up its own share of writes.
+func TestForgeriesThatComeFirstDoNotKeepTheProviderOut(t *testing.T) {
+	const hooks = "192.0.2.10"
+	everywhere := func(n int) string { return fmt.Sprintf("%d.%d.0.1", 1+n%190, n%251) }
+	fromProvider := func(int) string { return hooks }
+	for name, c := range map[string]struct {
+		settings   string
+		verifiedAt string // the source that has had an event verified
+		forger     func(n int) string
+		forgedHook string
+		between    int // requests stored since the verified event
+	}{
+		"from another hook at the provider":   {verifiedAt: "src", forger: fromProvider, forgedHook: "666"},
+		"through a tunnel that is not listed": {verifiedAt: "src", forger: everywhere},
+		"to a new source of a known provider": {
+			settings: "trusted_proxies = ['127.0.0.1']\n", verifiedAt: "other", forger: everywhere,
+		},
+		"long after the last verified event": {
+			settings: "trusted_proxies = ['127.0.0.1']\n", verifiedAt: "src", forger: everywhere, between: 4200,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := gatewaytest.NewApp(t)
+			configuration := func(secret string) string {
+				return c.settings + "storage.quarantine = '256KiB'\n" + providerPipeline(app, "github", secret) +
+					"\n[sources.other]\nprovider = 'github'\nsecret = 'old'\n"
+			}
+			g := gatewaytest.Start(t, configuration("old"))
+			hook := func(source, secret, sender, hookID string) *webhook.Request {
+				signer, err := provider.New(provider.Options{Provider: "github", Secrets: []string{secret}})
+				check(t, err)
+				body := fmt.Appendf(nil, `{"text":%q}`, strings.Repeat("x", 2000))
+				r, err := signer.Sample("/in/"+source, body, "", g.Clock.Now())
+				check(t, err)
+				r.Headers.Set("X-Forwarded-For", sender)
+				r.Headers.Set("X-GitHub-Hook-ID", cmp.Or(hookID, "4711"))
+				return r
+			}
+			g.Post(hook(c.verifiedAt, "old", hooks, ""))
+			if c.between > 0 {
+				flood(t, g, c.between)
+			}
+			for n := range 400 {
+				postRejected(t, g, hook("src", "guessed", c.forger(n), c.forgedHook))
+			}
+			for range 50 {
+				postRejected(t, g, hook("src", "new", hooks, ""))
+			}
+			g.Reconfigure(configuration("new"))
+			everything := wire.Submission{Filter: wire.Filter{State: "rejected"}, Rate: new(0.0)}
+			if job := replayAndWait(t, g, everything); job.Delivered != 50 {
 				t.Errorf("the job is %+v", job)
 			}
 		})

@@ -122,6 +122,16 @@ func (v *Verifier) digestPlaces(f field, req *webhook.Request, body *reading) (d
 	return digest
 }
 
+// HookDigest is of the headers that name the hook or subscription which a request comes from, if the provider has any.
+func (v *Verifier) HookDigest(headers webhook.Headers) (digest uint64) {
+	for _, p := range v.copies {
+		if p.header != "" {
+			digest = identity.Mix(digest, identity.Texts(headers.Get(p.header)))
+		}
+	}
+	return digest
+}
+
 // digestNamesInBody keeps the type and the copy in a digest, even if dedupe_ignore covers them.
 func (v *Verifier) digestNamesInBody(body *reading) uint64 {
 	if len(v.changing) == 0 {
