@@ -12,6 +12,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/leaktest"
 )
 
 // BenchmarkSlowFsync has 64 senders on a disk whose every fsync takes 20 ms, as an SD card's may.
@@ -40,6 +41,7 @@ func BenchmarkSlowFsync(b *testing.B) {
 }
 
 func TestStopDoesNotWaitForSpace(t *testing.T) {
+	leaktest.Excuse(t)
 	g, _ := start(t, "", "")
 	g.AwaitState(g.Send("src", ""), event.Delivered)
 	var refused atomic.Bool

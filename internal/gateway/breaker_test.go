@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
 	"holdfast/wal"
@@ -22,6 +23,7 @@ func within(t *testing.T, g *gatewaytest.Gateway, limit time.Duration, what stri
 	start := g.Clock.Uptime()
 	g.Await(what, func() bool {
 		for range 3 { // a search, the routing of what it found, and an attempt follow one another
+			await.Lull()
 			if g.Settle(); g.Scheduler.Lanes()[0].Busy() {
 				return false
 			}
@@ -281,9 +283,11 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 }
 
 func TestNothingOverlapsAnAttemptThatTimedOut(t *testing.T) {
-	g, app := start(t, "timeout = '100ms'", "")
+	g, app := start(t, "timeout = '1s'", "")
 	app.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-app.Ended })
+	check(t, g.Scheduler.Pause("app")) // so that all start before the first timeouts open the breaker
 	flood(t, g, 8, toApp)
+	check(t, g.Scheduler.Resume("app"))
 	g.Await("the timeouts", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == 8 })
 	app.Answer(http.StatusOK)
 	g.Reconfigure(pipeline(app, "", "")) // so that a busy machine cannot time out again

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
@@ -150,12 +151,12 @@ func TestNothingIsDeliveredBeforeItIsDurable(t *testing.T) {
 		return nil
 	})
 	go func() { _, _, _ = gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(g.Event("src", nil))) }()
-	<-syncing
+	await.Receive(t, "the fsync", syncing)
 	for range 50 { // every timer that a lane could have set gets its chance
 		g.Clock.Advance(time.Minute)
-		time.Sleep(time.Millisecond)
+		await.Idle(t)
 	}
-	early := len(app.Received())
+	early := attemptsBegun(g, app)
 	close(proceed)
 	g.Await("the delivery", func() bool { return g.Count(event.Delivered) == 1 })
 	if early != 0 {
@@ -209,8 +210,8 @@ func TestThreeDaysOfRetries(t *testing.T) {
 			g.Restart()
 		}
 		g.Clock.Advance(d.Due.Sub(g.Store.Now()) - time.Millisecond)
-		g.Settle()
-		if len(app.Received()) != n {
+		await.Idle(t)
+		if attemptsBegun(g, app) != n {
 			t.Fatalf("attempt %d came early", n+1)
 		}
 		g.Run(5*time.Millisecond, "the next attempt", func() bool { return len(app.Received()) > n })
@@ -248,9 +249,10 @@ func TestLargeBodiesInFlightAreBoundedWithoutStoppingAnotherLane(t *testing.T) {
 	g := gatewaytest.Start(t, pipeline(app, "", "")+fmt.Sprintf(
 		"[destinations.stuck]\nurl = %q\ntimeout = '10m'\n[connections.stuck]\nsource = 'src'\ndestination = 'stuck'", stuck.URL))
 	for range 5 {
-		g.AwaitState(g.Send("src", strings.Repeat("x", 20<<20)), event.Delivered)
+		g.AwaitState(g.Send("src", strings.Repeat("x ", 10<<20)), event.Delivered)
 	}
 	g.Await("the hanging attempts", func() bool { return len(stuck.Received()) >= 3 })
+	await.Idle(t)
 	hanging := len(stuck.Received())
 	close(proceed)
 	g.Await("the rest", func() bool { return g.Count(event.Delivered) == 10 })

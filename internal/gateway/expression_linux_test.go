@@ -43,7 +43,6 @@ func TestKilledJQIsATroubleAndKillsNoDelivery(t *testing.T) {
 	if d := g.Delivery(id); d.State != event.Pending {
 		t.Fatalf("it is %s", d.State)
 	}
-	g.Clock.Advance(time.Second)
-	g.AwaitState(id, event.Delivered)
+	g.Run(time.Second, "the delivery", func() bool { return g.Delivery(id).State == event.Delivered })
 	g.Await("the trouble's end", func() bool { return !stalled() })
 }

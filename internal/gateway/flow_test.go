@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/wal"
 )
@@ -178,10 +179,11 @@ func TestRetriedDeliveryWaitsForItsKeyInFlight(t *testing.T) {
 	g.Send("src", "")
 	g.Await("the later delivery", func() bool { return inFlight.Load() == 1 })
 	revive(t, g, earlier)
-	g.Await("the retry to stand back", func() bool { return g.Scheduler.Lanes()[0].InFlight == 1 || overlaps.Load() > 0 })
+	await.Idle(t)
+	begun := g.Scheduler.Lanes()[0].InFlight
 	close(proceed)
 	g.Await("both", func() bool { return g.Count(event.Delivered) == 2 })
-	if overlaps.Load() > 0 {
+	if begun > 1 || overlaps.Load() > 0 {
 		t.Fatal("two deliveries of one key were in flight together")
 	}
 }

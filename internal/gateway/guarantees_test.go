@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
@@ -46,20 +48,16 @@ func TestGuaranteeCrashBeforeCommit(t *testing.T) {
 		}
 		return nil
 	})
-	answered := make(chan struct{})
-	go func() {
-		_, _, _ = gatewaytest.Exchange(g.IngestURL(), gatewaytest.Wire(hook))
-		close(answered)
-	}()
-	<-syncing
-	select {
-	case <-answered:
-		t.Error("the request was answered before its fsync")
-	case <-time.After(50 * time.Millisecond):
-	}
+	sender := dialRaw(t, g)
+	sender.send(string(gatewaytest.Wire(hook)))
+	await.Receive(t, "the fsync", syncing)
+	await.Idle(t)
 	cut := g.Disk.PowerCut(nil)
+	if sender.answered() {
+		t.Error("the request was answered before its fsync")
+	}
 	close(proceed)
-	<-answered
+	sender.status()
 	g.BootFrom(cut)
 
 	check(t, g.Scheduler.Resume("app"))
@@ -256,4 +254,15 @@ func TestGuaranteeRetriesSpreadOut(t *testing.T) {
 			t.Fatalf("%d attempts in the outage, and %d after it", failed, len(app.Received())-failed)
 		}
 	})
+}
+
+// answered reports, without waiting, whether the socket has anything to read.
+func (s rawSender) answered() (readable bool) {
+	raw, err := s.Conn.(syscall.Conn).SyscallConn()
+	check(s.t, err)
+	check(s.t, raw.Control(func(fd uintptr) {
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+		readable = err == nil
+	}))
+	return readable
 }

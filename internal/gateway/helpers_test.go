@@ -73,3 +73,8 @@ func revive(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID) {
 		return tx.Change(id, func(d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil })
 	}))
 }
+
+// attemptsBegun is no less than the attempts that the first lane has started, whether or not app has heard of them.
+func attemptsBegun(g *gatewaytest.Gateway, app *gatewaytest.App) int {
+	return g.Scheduler.Lanes()[0].InFlight + len(app.Received())
+}

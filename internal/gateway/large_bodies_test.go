@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
 	"holdfast/wal/query"
@@ -100,6 +101,8 @@ func TestLargeBodyIsHeldOnlyInItsTurn(t *testing.T) {
 func TestDownloadsAndExportsHoldPartOfABody(t *testing.T) {
 	const size, each = 12 << 20, 4
 	g, ids, _ := startWithDelivered(t, size)
+	g.Restart() // or the flush of the body, to a disk in memory, would count
+	await.Idle(t)
 	live := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -107,6 +110,10 @@ func TestDownloadsAndExportsHoldPartOfABody(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
+	cached, err := g.Ops.RequestBody(t.Context(), ids[0]) // and so would the store's cache
+	check(t, err)
+	_, err = io.Copy(io.Discard, cached)
+	check(t, errors.Join(err, cached.Close()))
 	before := live()
 	var begin func(left int)
 	begin = func(left int) {

@@ -12,6 +12,7 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
@@ -213,21 +214,23 @@ func TestRelayStopsWithoutLeavingAnswersOwed(t *testing.T) {
 				edge.Reconfigure("public_url = 'https://edge.test'\n" + node(stripeSource, pullHome+"timeout = '1m'", ""))
 				release()
 			case "edge":
-				running := edge.Scheduler
-				go func() {
-					for running.Transport("out") != nil {
-						time.Sleep(time.Millisecond)
-					}
-					release()
-				}()
+				stopAround(t, edge.Gateway, release)
 				edge.Restart()
 			case "inner":
-				time.AfterFunc(20*time.Millisecond, release)
-				check(t, inner.Stop(t.Context()))
+				stopAround(t, inner, release)
 			}
 			if d := edge.AwaitState(id, event.Delivered); d.Last.Number != 1 {
 				t.Errorf("it took %d attempts", d.Last.Number)
 			}
 		})
 	}
+}
+
+// stopAround stops g, and calls meanwhile once the stop can get no further.
+func stopAround(t *testing.T, g *gatewaytest.Gateway, meanwhile func()) {
+	stopped := make(chan error, 1)
+	go func() { stopped <- g.Stop(t.Context()) }()
+	await.Idle(t)
+	meanwhile()
+	check(t, await.Receive(t, "the stop", stopped))
 }

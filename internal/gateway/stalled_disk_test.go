@@ -7,10 +7,12 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
@@ -26,7 +28,7 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 
 	jar, err := cookiejar.New(nil)
 	check(t, err)
-	client := &http.Client{Jar: jar, Timeout: 2500 * time.Millisecond}
+	client := &http.Client{Jar: jar}
 	login, err := client.PostForm(g.AdminURL()+"/login", url.Values{"token": {g.AdminToken()}})
 	check(t, err)
 	check(t, login.Body.Close())
@@ -45,7 +47,7 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 	defer close(release)
 	raw, discard := gatewaytest.Wire(g.Event("src", nil)), wire.Submission{Kind: wire.Discard, Filter: wire.Filter{State: wire.Dead}}
 	writers.Go(func() { _, _, _ = gatewaytest.Exchange(g.IngestURL(), raw) })
-	<-stalled
+	await.Receive(t, "the stall", stalled)
 	writers.Go(func() { _, _ = g.Ops.Submit(t.Context(), discard) })
 
 	const says = "the disk is stalled"
@@ -60,7 +62,18 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 		r, err := http.NewRequest(http.MethodGet, g.AdminURL()+path, nil)
 		check(t, err)
 		r.Header.Set("Authorization", "Bearer "+g.AdminToken())
-		answer, err := client.Do(r)
+		var answer *http.Response
+		var answered atomic.Bool
+		go func() {
+			defer answered.Store(true)
+			answer, err = client.Do(r) //nolint:bodyclose // below
+		}()
+		// Less than it takes for a stall to be declared, after which a write gives up waiting too.
+		for wait := (await.Wait{Extra: 2500*time.Millisecond - await.Patience}); !answered.Load(); {
+			if !wait.Pause() {
+				t.Fatalf("%s waits for the disk", path)
+			}
+		}
 		check(t, err)
 		defer answer.Body.Close()
 		body, err := io.ReadAll(answer.Body)

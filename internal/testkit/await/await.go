@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	patience = 10 * time.Second
+	// Patience is how long a wait lasts while nothing is happening.
+	Patience = 10 * time.Second
 	// longest ends a wait in a process that is never idle.
 	longest = 4 * time.Minute
 	// longestTurn is the most that one look can cost, should the whole process be suspended during it.
@@ -77,7 +78,7 @@ func (w *Wait) Pause() bool {
 		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / crowding())
 	}
 	w.looked = now
-	return w.idle < patience+w.Extra && now.Sub(w.began) < longest+w.Extra
+	return w.idle < Patience+w.Extra && now.Sub(w.began) < longest+w.Extra
 }
 
 // Progressed starts the ten seconds again.

@@ -4,6 +4,7 @@ package leaktest
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -11,12 +12,14 @@ import (
 	"holdfast/internal/testkit/await"
 )
 
-// kept are the goroutines that libraries give no way to stop.
+// kept are the goroutines that libraries give no way to stop, and those that were excused.
 var kept = []goleak.Option{
 	// It refreshes the Date header, from the first answer until the process ends.
 	goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"),
 	// It tidies a server's idle workers, and sleeps ten seconds before it sees that the server has stopped.
 	goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*workerPool).Start.func2"),
+	// One for each core, from the first compressed body on.
+	goleak.IgnoreAnyFunction("github.com/valyala/fasthttp/stackless.funcWorker"),
 }
 
 // Main is the body of a TestMain. Each of also names goroutines that only this package's libraries keep.
@@ -33,15 +36,28 @@ func (c Checked) Run() int {
 	if code := c.Tests.Run(); code != 0 {
 		return code
 	}
-	// goleak allows goroutines half a second to end, which is too little on a busy machine.
+	if err := find(c.Also); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL: after the tests:", err)
+		return 1
+	}
+	return 0
+}
+
+// Excuse is for a test that halts a store, whose goroutines then stay parked until the process exits.
+// It checks the tests that came before, and lets pass what this one leaves. The test must not be parallel.
+func Excuse(t *testing.T, also ...goleak.Option) {
+	t.Helper()
+	if err := find(also); err != nil {
+		t.Errorf("before this test: %v", err)
+	}
+	t.Cleanup(func() { kept = append(kept, goleak.IgnoreCurrent()) })
+}
+
+// find waits for longer than goleak's half second, which is too little on a busy machine.
+func find(also []goleak.Option) error {
 	for wait := new(await.Wait); ; {
-		err := goleak.Find(append(c.Also, kept...)...)
-		if err == nil {
-			return 0
-		}
-		if !wait.Pause() {
-			fmt.Fprintln(os.Stderr, "FAIL: after the tests:", err)
-			return 1
+		if err := goleak.Find(slices.Concat(kept, also)...); err == nil || !wait.Pause() {
+			return err
 		}
 	}
 }
