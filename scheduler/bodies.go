@@ -20,92 +20,105 @@ const (
 // largeBodies are the large requests in flight. Lanes that send the same one share a copy.
 type largeBodies struct {
 	mu    sync.Mutex
-	held  map[event.ID]*heldBody
+	byID  map[event.ID]*largeBody
 	bytes int64
-	freed chan struct{} // closed at the next release, if anyone waits
+	freed chan struct{} // closed when room is next freed, if anyone waits
 }
 
-type heldBody struct {
+type largeBody struct {
+	id    event.ID
+	size  int64
 	users int
 	load  func() (*event.Request, error)
 }
 
-func (b *largeBodies) fits(id event.ID, size int64) bool {
-	if b.held[id] != nil {
-		size = 0
-	}
-	return b.bytes+size <= allBodyBytes
+type requestLoader interface {
+	Load(id event.ID, reserve func(*event.Request) error) (*event.Request, error)
 }
 
 var errLarge = errors.New("the body is large")
 
-// loadRequest returns an item's request with its body, and a function to call once that is no longer needed.
-func (l *lane) loadRequest(p *plan, it item) (r *event.Request, release func(), err error) {
-	release = func() {}
-	var size int
-	if r = it.request; r != nil {
-		size = r.BodySize
+// load returns an item's request with its body. For a large one it waits for room,
+// adds that to a lane's share, and returns what to free, even after an error.
+func (b *largeBodies) load(
+	ctx context.Context, store requestLoader, share *int64, it item,
+) (*event.Request, *largeBody, error) {
+	id, r := it.ID.Request, it.request
+	var size int64
+	var err error
+	if r != nil {
+		size = int64(r.BodySize)
 	} else {
-		r, err = l.store.Load(it.id.Request, func(r *event.Request) error {
-			if size = r.BodySize; size > smallBody {
-				return errLarge // so as not to wait with the store's files pinned
-			}
-			return nil
-		})
+		r, size, err = loadIfSmall(store, id)
 	}
 	if size <= smallBody {
-		return r, release, err
+		return r, nil, err
 	}
-	held, err := l.holdBody(p.carrier.ctx, it.id.Request, int64(size), it.request)
-	if err != nil {
-		return nil, release, err
-	}
-	r, err = held.load()
-	return r, func() { l.releaseBody(it.id.Request, int64(size)) }, err
-}
-
-// holdBody waits for room. loaded is the request, if the caller has it already.
-func (l *lane) holdBody(ctx context.Context, id event.ID, size int64, loaded *event.Request) (*heldBody, error) {
-	b := &l.largeBodies
 	b.mu.Lock()
-	for l.bodyBytes > 0 && l.bodyBytes+size > laneBodyBytes && !b.fits(id, size) {
+	for *share > 0 && *share+size > laneBodyBytes && !b.fits(id, size) {
+		r = nil // reading it again costs less than keeping it meanwhile
 		if b.freed == nil {
 			b.freed = make(chan struct{})
 		}
 		freed := b.freed
 		b.mu.Unlock()
-		loaded = nil // reading it again costs less than keeping it meanwhile
 		select {
 		case <-freed:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, nil, ctx.Err()
 		}
 		b.mu.Lock()
 	}
-	defer b.mu.Unlock()
-	held := b.held[id]
-	if held == nil {
-		held = &heldBody{load: sync.OnceValues(func() (*event.Request, error) {
+	body := b.use(store, id, size, r)
+	*share += size
+	b.mu.Unlock()
+	r, err = body.load()
+	return r, body, err
+}
+
+// loadIfSmall returns only the size of a large body, so that nobody waits for room with the store's files pinned.
+func loadIfSmall(store requestLoader, id event.ID) (r *event.Request, size int64, err error) {
+	r, err = store.Load(id, func(r *event.Request) error {
+		if size = int64(r.BodySize); size > smallBody {
+			return errLarge
+		}
+		return nil
+	})
+	return r, size, err
+}
+
+func (b *largeBodies) fits(id event.ID, size int64) bool {
+	if b.byID[id] != nil {
+		size = 0
+	}
+	return b.bytes+size <= allBodyBytes
+}
+
+// use adds a user to a body. loaded is its request, if the caller has that already.
+func (b *largeBodies) use(store requestLoader, id event.ID, size int64, loaded *event.Request) *largeBody {
+	if b.byID[id] == nil {
+		b.bytes += size
+		b.byID[id] = &largeBody{id: id, size: size, load: sync.OnceValues(func() (*event.Request, error) {
 			if loaded != nil {
 				return loaded, nil
 			}
-			return l.store.Load(id, nil)
+			return store.Load(id, nil)
 		})}
-		b.held[id], b.bytes = held, b.bytes+size
 	}
-	held.users++
-	l.bodyBytes += size
-	return held, nil
+	b.byID[id].users++
+	return b.byID[id]
 }
 
-func (l *lane) releaseBody(id event.ID, size int64) {
-	b := &l.largeBodies
+func (b *largeBodies) free(body *largeBody, share *int64) {
+	if body == nil {
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l.bodyBytes -= size
-	if b.held[id].users--; b.held[id].users == 0 {
-		delete(b.held, id)
-		b.bytes -= size
+	*share -= body.size
+	if body.users--; body.users == 0 {
+		delete(b.byID, body.id)
+		b.bytes -= body.size
 	}
 	if b.freed != nil {
 		close(b.freed)

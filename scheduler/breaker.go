@@ -1,6 +1,9 @@
 package scheduler
 
 import (
+	"cmp"
+	"math"
+	"net/http"
 	"slices"
 	"time"
 
@@ -12,6 +15,11 @@ const (
 	doubtAfter      = 5
 	firstProbeAfter = time.Second
 	maxProbeGap     = 30 * time.Second
+	// sameProbes is how many of an outage's first probes use one delivery, for a handler that fails each event once.
+	sameProbes = 3
+
+	// never is an uptime that does not come.
+	never time.Duration = math.MaxInt64
 
 	// recent bounds the age of the untried deliveries that go ahead, and of the deaths that are taken back.
 	recent = time.Minute
@@ -44,6 +52,7 @@ type breaker struct {
 	downSince time.Time // zero while closed
 	gap       time.Duration
 	nextProbe time.Duration
+	probeSoon time.Duration // unless 0, stands in for nextProbe; see missed
 	probes    int
 	lastProbe event.DeliveryID // at first, the delivery that opened it
 
@@ -55,11 +64,40 @@ type breaker struct {
 type death struct {
 	id      event.DeliveryID
 	attempt int
+	cause   string
 	at      time.Duration
 }
 
 func (b *breaker) open() bool    { return !b.downSince.IsZero() }
 func (b *breaker) doubted() bool { return len(b.run) >= doubtAfter }
+
+// learnFailure hears of an attempt that may show the destination to be down, and reports whether it opened the
+// breaker. It makes a refusal retriable if that is in doubt. lastDelivered is on the clock of Budget.Since.
+func (b *breaker) learnFailure(a *attempt, lastDelivered, wall time.Time, now time.Duration) (opened bool) {
+	v, d := &a.verdict, &a.before
+	// A delivery that keeps failing while others succeed says nothing of the destination.
+	poison := v.health != healthUnreachable && d.Budget.Delay > 0 && lastDelivered.After(d.Budget.Since)
+	if !poison {
+		b.crashing = a.record.Status == http.StatusInternalServerError
+		opened = b.fail(d.ID, v.health, wall, now)
+	}
+	if v.health == healthRefusing && !v.retriable {
+		// A restart forgets the run, but a delivery that was spared in it stays so until another succeeds.
+		spared := d.Budget.Delay > 0 && refusesAll(d.Last.Status) && !poison
+		if v.retriable = b.doubted() || spared; !v.retriable && !poison {
+			b.killed = append(b.killed, death{d.ID, d.Last.Number + 1, v.cause, now})
+		}
+	}
+	return opened
+}
+
+// wrongDeaths returns, once, the recent deaths of a run that has since put the destination in doubt.
+func (b *breaker) wrongDeaths(now time.Duration) (deaths []death) {
+	if b.doubted() {
+		deaths, b.killed = b.killed, nil
+	}
+	return slices.DeleteFunc(deaths, func(d death) bool { return now-d.at > recent })
+}
 
 // fail adds a failure to the run, and reports whether it opened the breaker.
 func (b *breaker) fail(id event.DeliveryID, h health, wall time.Time, now time.Duration) bool {
@@ -105,32 +143,67 @@ func (b *breaker) answered(now time.Duration) bool {
 	return wasOpen
 }
 
-// trust closes the breaker on an operator's word that a run of 500s is the events' fault.
-func (b *breaker) trust(now time.Duration) {
-	*b = breaker{patience: maxPatience, relievedAt: now}
-}
-
-// untriedGap returns how long after one untried delivery the next goes ahead.
-func (b *breaker) untriedGap() time.Duration {
-	if b.crashing {
-		return time.Second
+// resume is for an operator's resume, and reports whether that closed the breaker.
+// Only many attempts can show that a run of 500s is the events' fault, so it takes the operator's word for it.
+func (b *breaker) resume(now time.Duration) (closed bool) {
+	if closed = b.open() && b.crashing; closed {
+		*b = breaker{patience: maxPatience, relievedAt: now}
 	}
-	return 2 * time.Second
+	b.hurry(now)
+	return closed
 }
 
 // arrived hears of an untried delivery.
 func (b *breaker) arrived() { b.noUntried, b.news = false, true }
 
-// takeTurn books the next probe. It is counted from this one's start, so that a hanging probe delays none.
-func (b *breaker) takeTurn(now time.Duration) {
+// nextDraws returns when an untried delivery next goes ahead, and when the regular probe does.
+// Without room to spare, only a delivery that has just come goes ahead.
+func (b *breaker) nextDraws(roomToSpare bool) (untried, inTurn time.Duration) {
+	untried, inTurn = never, never
+	if b.news || b.doubted() && !b.noUntried && roomToSpare {
+		untried = b.nextUntried
+	}
+	if b.open() {
+		inTurn = cmp.Or(b.probeSoon, b.nextProbe)
+	}
+	return untried, inTurn
+}
+
+// searchUntried says where to look for an untried delivery. It is the one that came last and,
+// while no other comes, by turns one at random. If there is none, the next to come goes at once.
+func (b *breaker) searchUntried(now time.Duration) (onlyRecent, atRandom bool) {
+	atRandom = b.atRandom && !b.news
+	// Set before the search, so that an arrival meanwhile undoes it.
+	b.noUntried, b.news, b.atRandom = true, false, !atRandom
+	return now-b.doubtedAt > recent && !b.crashing, atRandom
+}
+
+// foundUntried ends a search that began at the given time.
+func (b *breaker) foundUntried(began time.Duration) {
+	if b.nextUntried, b.noUntried = began+2*time.Second, false; b.crashing {
+		b.nextUntried = began + time.Second
+	}
+}
+
+// takeTurn books the next probe, counted from this one's start so that a hanging probe delays none. It says whether
+// this one repeats the last. Later ones take by turns a delivery that has failed and a queued one.
+func (b *breaker) takeTurn(now time.Duration) (again, queuedFirst bool) {
 	b.gap = min(2*b.gap, maxProbeGap)
-	b.nextProbe = now + b.gap
+	b.nextProbe, b.probeSoon = now+b.gap, 0
 	b.probes++
+	return b.probes <= sameProbes, b.probes%2 == 0
+}
+
+// missed books another probe in place of one that has come to no attempt. 0 takes that back.
+func (b *breaker) missed(again time.Duration) {
+	if b.open() {
+		b.probeSoon = again
+	}
 }
 
 // hurry is for when the cause may have been mended: probes go at once, and then as in a new outage.
 func (b *breaker) hurry(now time.Duration) {
-	b.gap, b.nextProbe, b.probes = firstProbeAfter/2, now, 0
+	b.gap, b.nextProbe, b.probeSoon, b.probes = firstProbeAfter/2, now, 0, 0
 	b.doubtedAt, b.nextUntried = now, now
 	b.arrived()
 }

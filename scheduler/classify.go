@@ -33,7 +33,7 @@ type verdict struct {
 	cause      string
 	safety     event.Safety
 	retryAfter time.Duration // 0 when the destination named no time
-	holdsLane  bool          // retryAfter applies to the other deliveries too
+	stopsLane  bool          // retryAfter applies to the other deliveries too
 	// otherSecret says that the refusal may be of the signature, and that another secret is left to try.
 	otherSecret bool
 }
@@ -82,7 +82,7 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 		}
 		if wish, ok := parseRetryAfter(r.Headers.Get("Retry-After"), now); ok && v.retriable {
 			v.retryAfter = max(wish, time.Second)
-			v.holdsLane = status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
+			v.stopsLane = status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 		}
 	}
 	if v.retryAfter > 0 {
@@ -93,7 +93,8 @@ func classify(r *transport.Result, policy *config.Retry, now time.Time) verdict 
 
 // refusesAll reports whether a status is one that a bad deploy gives to every request.
 func refusesAll(status int) bool {
-	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+	return status == http.StatusUnauthorized || status == http.StatusForbidden ||
+		status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 }
 
 // statusOriginTimeout is Cloudflare's own 504.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"holdfast/internal/config"
-	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/version"
 	"holdfast/internal/webhook"
@@ -20,18 +19,18 @@ func emptied(r webhook.Request) webhook.Request {
 }
 
 // compose makes m the next attempt at d, signed as of now. secret is the fingerprint that s has chosen.
-func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *event.Delivery, r *event.Request, now time.Time) error {
-	eventType, _ := eventTypeOf(s.source, d, r)
+func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, d *loaded, now time.Time) error {
+	r, verified := d.request, d.verified()
+	eventType, _ := d.eventType()
 	*m = transport.Message{
 		Request:   webhook.Request{Method: r.Method, Path: r.Path, Query: r.Query, Body: r.Body, Headers: m.Headers},
 		RequestID: r.ID.String(), DeliveryID: d.ID.String(), Attempt: d.Last.Number + 1,
-		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: eventType, EventDigest: r.EventDigest,
-		OrderKey: d.OrderKey, Replay: d.Replay, Transformed: d.Transformed,
-		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL), CredentialRemoved: r.CredentialRemoved,
+		Source: r.Source, Connection: d.Connection, EventID: r.EventID, EventType: eventType,
+		EventDigest: r.EventDigest, OrderKey: d.OrderKey, Replay: d.Replay, Transformed: d.Transformed,
+		ReceivedAt: r.ArrivedAt(), PublicURL: cmp.Or(r.PublicURL, p.config.PublicURL),
+		CredentialRemoved: r.CredentialRemoved,
 	}
 	m.Headers = appendForwarded(m.Headers, r.Headers, p.ForwardHeaders, s.Signer)
-	// A request stored while its source took unsigned ones stays unsigned, whatever the source is now.
-	verified := r.Secret != "" || r.CredentialRemoved || r.Source == config.AlertSource
 	if d.Transformed {
 		contentType, body, err := l.store.Output(d.ID)
 		if err != nil {
@@ -66,7 +65,9 @@ func (l *lane) compose(m *transport.Message, p *plan, s *signer, secret string, 
 }
 
 func (s *signer) sign(m *transport.Message, p *plan, fingerprint string, substitute bool, now time.Time) {
-	signing := provider.Signing{Secret: -1, Substitute: substitute, DeliveryID: m.DeliveryID, Now: now, Transformed: m.Transformed}
+	signing := provider.Signing{
+		Secret: -1, Substitute: substitute, DeliveryID: m.DeliveryID, Now: now, Transformed: m.Transformed,
+	}
 	if i, listed := s.secrets[fingerprint]; listed {
 		signing.Secret = i
 	}

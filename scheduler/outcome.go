@@ -1,79 +1,83 @@
 package scheduler
 
 import (
-	"cmp"
+	"math/rand/v2"
 	"time"
 
 	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
-// record stores an attempt and what follows from it.
-func (l *lane) record(tx *wal.Tx, a *attempt) {
-	var after *event.Delivery
-	err := l.settle(tx, a.item, &a.before, func(d *event.Delivery) error {
-		after = d
-		since := a.received
-		if d.Last.Number > 0 {
-			since = d.Last.Start.Add(d.Last.Duration)
-		} else if d.Replay {
-			since = d.ChangedAt
-		}
-		a.record.Delay = max(a.record.Start.Sub(since), 0)
-		d.Routed = true
-		switch {
-		case a.verdict.delivered:
-			a.record.Decision = event.Delivered
-			d.State, d.Cause, d.Detail = event.Delivered, "", ""
-		case d.State != event.Pending:
-			a.record.Decision, a.record.Why = d.State, "it was "+d.State.String()+" during the attempt"
-			d.Safety = max(d.Safety, a.verdict.safety)
-		default:
-			l.fail(d, a)
-		}
-		return tx.Record(d, a.record)
-	})
-	if err == nil && l.observer != nil {
-		tx.After(func() { l.observer.Attempted(after, a.received) })
-	}
+// attempt is a finished try on its way to the store.
+type attempt struct {
+	plan    *plan
+	before  loaded
+	ended   time.Time // on the store's clock
+	record  event.Attempt
+	verdict verdict
+	refused string // the delivery's Budget.Refused from now on
 }
 
-// fail charges a failed attempt to d's budget, and schedules d or makes it dead.
-func (l *lane) fail(d *event.Delivery, a *attempt) {
-	l.mu.Lock()
-	started, ended := l.pause.running(l.store, a.ended.Add(-a.record.Duration)), l.pause.running(l.store, a.ended)
-	l.mu.Unlock()
-	if d.Budget.Since.IsZero() {
-		d.Budget.Since = started
-	} else if unasked := a.ended.Add(-a.record.Duration).Sub(d.Due); a.plan.OnDemand && unasked > 0 {
-		d.Budget.Since = d.Budget.Since.Add(min(unasked, started.Sub(d.Budget.Since)))
+// record returns the fate that stores an attempt, and keeps nothing of a. The caller holds mu.
+func (l *lane) record(a *attempt) fate {
+	c := &wal.RecordAttempt{ID: a.before.ID, Ordered: a.before.OrderKey != ""}
+	if a.verdict.delivered {
+		c.Outcome.Attempt = a.record
+		c.Outcome.Attempt.Decision = event.Delivered
+	} else {
+		failed, pause := *a, l.pause
+		failed.before = loaded{}
+		c.Judge = func(d event.Delivery) event.Outcome { return failed.judge(&d, pause, l.store.Running, l.random) }
 	}
-	d.Budget.Refused = a.refused
-	if !a.record.Probe && !a.verdict.otherSecret && !l.hurried(d, a.ended) {
-		d.Budget.Attempts++
+	return fate{change: c, received: a.before.request.ReceivedAt}
+}
+
+// judge charges a failed attempt to d's budget, and says whether and when another follows.
+func (a *attempt) judge(d *event.Delivery, p pause, running runningClock, random *rand.Rand) event.Outcome {
+	v, began := &a.verdict, a.ended.Add(-a.record.Duration)
+	o := event.Outcome{Attempt: a.record, Cause: v.cause, Safety: v.safety, Budget: d.Budget}
+	budget, started := &o.Budget, p.age(running, began)
+	if budget.Since.IsZero() {
+		budget.Since = started
+	} else if unasked := began.Sub(d.Due); a.plan.OnDemand && unasked > 0 {
+		budget.Since = budget.Since.Add(min(unasked, started.Sub(budget.Since)))
 	}
-	decide(&a.record, &a.verdict, &a.plan.Retry, d.Budget, ended.Sub(d.Budget.Since), l.random)
-	d.State, d.Cause, d.Safety = a.record.Decision, a.verdict.cause, max(d.Safety, a.verdict.safety)
-	d.Detail = cmp.Or(a.record.Error, a.record.Why)
-	if d.State == event.Dead {
-		l.deaths.Do(func() {
-			l.log.Warn("delivery is dead; `holdfast deliveries list --state dead` lists them all", "delivery", d.ID, "destination", l.name, "why", a.record.Why)
-		})
-		return
+	budget.Refused = a.refused
+	if !a.record.Probe && !v.otherSecret && !hurried(d, running, a.ended) {
+		budget.Attempts++
 	}
-	d.Stage, d.Due = event.Scheduled, a.ended.Add(a.record.NextDelay)
-	if !a.record.RetryAfter && !a.verdict.otherSecret {
-		d.Budget.Delay = a.record.NextDelay
+	decide(&o.Attempt, v, &a.plan.Retry, *budget, p.age(running, a.ended).Sub(budget.Since), random)
+	o.Due = a.ended.Add(o.Attempt.NextDelay)
+	if o.Attempt.Decision == event.Pending && !o.Attempt.RetryAfter && !v.otherSecret {
+		budget.Delay = o.Attempt.NextDelay
 	}
+	return o
 }
 
 // hurried reports whether d was tried again before Holdfast had run for its delay, because the store's
 // clock jumped. The jump may have been a step of the wall clock, which must not spend d's attempts.
-func (l *lane) hurried(d *event.Delivery, now time.Time) bool {
+func hurried(d *event.Delivery, running runningClock, now time.Time) bool {
 	if d.Budget.Attempts == 0 || d.Stage != event.Scheduled {
 		return false
 	}
 	failed := d.Due.Add(-d.Last.NextDelay)
-	ran := l.store.Running(now).Sub(l.store.Running(failed))
+	ran := running(now).Sub(running(failed))
 	return ran < d.Last.NextDelay && ran < now.Sub(failed)
+}
+
+// report tells the log and the observer of a change that has been stored.
+func (l *lane) report(d *event.Delivery, attempted bool, received time.Time) {
+	if attempted && d.State == event.Dead {
+		l.deathLog.Do(func() {
+			l.log.Warn("delivery is dead; `holdfast deliveries list --state dead` lists them all",
+				"delivery", d.ID, "destination", l.name, "why", d.Last.Why)
+		})
+	}
+	switch {
+	case l.observer == nil:
+	case attempted:
+		l.observer.Attempted(d, received)
+	case d.State != event.Pending:
+		l.observer.Ended(d)
+	}
 }

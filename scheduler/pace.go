@@ -8,8 +8,8 @@ import (
 const (
 	// paceSlack lets a lane make up for a timer that fired late, and bounds its bursts.
 	paceSlack = 25 * time.Millisecond
-	// maxHold is the longest that one Retry-After holds a whole lane.
-	maxHold = 5 * time.Minute
+	// maxWait is the longest that one Retry-After stops a whole lane.
+	maxWait = 5 * time.Minute
 
 	slowStartRate     = 10 // attempts a second
 	slowStartDoubling = 500 * time.Millisecond
@@ -19,19 +19,19 @@ const (
 // pace says when, and how many at once, a lane may start attempts. Its durations are uptimes.
 type pace struct {
 	nextStart time.Duration
-	heldUntil time.Duration
+	waitUntil time.Duration // as a Retry-After asked
 	slowUntil time.Duration
-	// window, unless 0, caps the concurrency after an outage. It grows with each success.
-	window int
+	// limit, unless 0, caps the concurrency after an outage. It grows with each success.
+	limit int
 }
 
-func (p *pace) readyAt() time.Duration { return max(p.nextStart, p.heldUntil) }
+func (p *pace) readyAt() time.Duration { return max(p.nextStart, p.waitUntil) }
 
 func (p *pace) concurrency(configured int) int {
-	if p.window == 0 {
+	if p.limit == 0 {
 		return configured
 	}
-	return p.window
+	return p.limit
 }
 
 // spend books one attempt and returns what it cost, for a refund if none is made.
@@ -52,15 +52,15 @@ func (p *pace) spend(rate float64, now time.Duration) time.Duration {
 
 func (p *pace) refund(cost time.Duration) { p.nextStart -= cost }
 
-func (p *pace) hold(now, wish time.Duration) { p.heldUntil = max(p.heldUntil, now+min(wish, maxHold)) }
+func (p *pace) wait(now, wish time.Duration) { p.waitUntil = max(p.waitUntil, now+min(wish, maxWait)) }
 
-func (p *pace) startSlowly(now time.Duration) { p.slowUntil, p.window = now+slowStartLength, 1 }
+func (p *pace) startSlowly(now time.Duration) { p.slowUntil, p.limit = now+slowStartLength, 1 }
 
 func (p *pace) answered(configured int) {
-	if p.window > 0 {
-		p.window++
+	if p.limit > 0 {
+		p.limit++
 	}
-	if p.window >= configured {
-		p.window = 0
+	if p.limit >= configured {
+		p.limit = 0
 	}
 }

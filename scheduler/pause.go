@@ -1,20 +1,22 @@
 package scheduler
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"holdfast/internal/config"
-	"holdfast/internal/event"
 	"holdfast/wal"
 )
 
 const (
-	pauseNotes wal.Notes = "pause"
-	// restoredNote asks for every destination to be paused. No destination has this name.
-	restoredNote = "*"
+	// pauses are by destination.
+	pauses wal.Records[pause] = "pause"
+	// restoredMark, under a key that no destination can have, asks for all of them to be paused.
+	restoredMark wal.Records[[]byte] = "pause"
+	restoredKey                      = "*"
 )
 
 // ErrUnknownDestination says that no configured destination has the given name.
@@ -26,44 +28,35 @@ type pause struct {
 	Total time.Duration `json:"total"`          // of the pauses that have ended
 }
 
+// runningClock converts a time on the store's clock to one that stands still while Holdfast is stopped.
+type runningClock func(time.Time) time.Time
+
 func (p pause) active() bool { return !p.Since.IsZero() }
 
-// running reads the clock by which deliveries age, which stands still during a pause and while Holdfast is stopped.
-func (p pause) running(store *wal.Store, now time.Time) time.Time {
-	if p.active() && p.Since.Before(now) {
-		now = p.Since
+// age converts a time to the clock by which deliveries age, which also stands still during a pause.
+func (p pause) age(running runningClock, at time.Time) time.Time {
+	if p.active() && p.Since.Before(at) {
+		at = p.Since
 	}
-	return store.Running(now).Add(-p.Total)
+	return running(at).Add(-p.Total)
 }
 
-type noteReader interface {
-	Note(space wal.Notes, name string) ([]byte, error)
+// set returns p after a pause or a resume.
+func (p pause) set(paused bool, running runningClock, now time.Time) pause {
+	switch {
+	case p.active() == paused:
+		return p
+	case paused:
+		return pause{Since: now, Total: p.Total}
+	}
+	return pause{Total: p.Total + running(now).Sub(running(p.Since))}
 }
 
-func loadPause(notes noteReader, destination string) (p pause, err error) {
-	stored, err := notes.Note(pauseNotes, destination)
+// storedPause returns a destination's pause state.
+func (s *Scheduler) storedPause(destination string) (pause, error) {
+	p, err := pauses.Get(s.store, destination)
 	if errors.Is(err, wal.ErrNotFound) {
-		return p, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(stored, &p)
-	}
-	return p, err
-}
-
-func (s *Scheduler) storePause(tx *wal.Tx, destination string, paused bool) (pause, error) {
-	p, err := loadPause(tx, destination)
-	if err != nil || p.active() == paused {
-		return p, err
-	}
-	if paused {
-		p.Since = tx.Now()
-	} else {
-		p = pause{Total: p.Total + s.store.Running(tx.Now()).Sub(s.store.Running(p.Since))}
-	}
-	stored, err := json.Marshal(p)
-	if err == nil {
-		tx.SetNote(pauseNotes, destination, stored)
+		err = nil
 	}
 	return p, err
 }
@@ -71,65 +64,65 @@ func (s *Scheduler) storePause(tx *wal.Tx, destination string, paused bool) (pau
 // Pause stops a destination's attempts and the ageing of its deliveries, across restarts.
 func (s *Scheduler) Pause(destination string) error { return s.setPaused(destination, true) }
 
-// Resume ends a pause and any hold by a Retry-After, and has a destination that is down tried at once.
+// Resume ends a pause and any wait for a Retry-After, and has a destination that is down tried at once.
 func (s *Scheduler) Resume(destination string) error { return s.setPaused(destination, false) }
 
-func (s *Scheduler) setPaused(destination string, paused bool) error {
-	l := s.lane(destination)
-	if l == nil || l.plan.Load() == nil {
-		return fmt.Errorf("%w: %q", ErrUnknownDestination, destination)
-	}
-	return s.store.Update(func(tx *wal.Tx) error {
-		p, err := s.storePause(tx, destination, paused)
-		if err != nil {
-			return err
-		}
-		tx.After(func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			if l.pause = p; !paused {
-				l.pace.heldUntil = 0
-				l.tryAgain(l.clock.Uptime())
-			}
-			l.advance()
-		})
-		return nil
-	})
+// Paused reports whether a configured destination is paused.
+func (s *Scheduler) Paused(destination string) bool {
+	l := s.configured(destination)
+	return l != nil && !l.status().PausedAt.IsZero()
 }
 
-// PauseAll makes the next start pause every destination. It is for a store
-// restored from a backup, whose pending deliveries may have been sent since.
-func PauseAll(tx *wal.Tx) error {
-	tx.SetNote(pauseNotes, restoredNote, nil)
+func (s *Scheduler) setPaused(destination string, paused bool) error {
+	l := s.configured(destination)
+	if l == nil {
+		return fmt.Errorf("%w: %q", ErrUnknownDestination, destination)
+	}
+	s.pausing.Lock()
+	defer s.pausing.Unlock()
+	p := l.pause.set(paused, s.store.Running, s.store.Now())
+	if p != l.pause {
+		if err := s.store.Save(pauses.Put(destination, p)); err != nil {
+			return err
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pause = p; !paused {
+		now := l.clock.Uptime()
+		if l.pace.waitUntil = 0; l.breaker.resume(now) {
+			l.pace.startSlowly(now)
+		}
+	}
+	l.advance()
 	return nil
 }
 
+// PauseAll returns the write that makes the next start pause every destination. It is
+// for a store restored from a backup, whose pending deliveries may have been sent since.
+func PauseAll() wal.Write { return restoredMark.Put(restoredKey, nil) }
+
 func (s *Scheduler) pauseIfRestored(cfg *config.Config) error {
-	if _, err := s.store.Note(pauseNotes, restoredNote); errors.Is(err, wal.ErrNotFound) {
+	if _, err := restoredMark.Get(s.store, restoredKey); errors.Is(err, wal.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	s.log.Warn("this store was restored from a backup, so every destination is paused; `holdfast resume --all` starts them")
-	counts := s.store.Counts()
-	return s.store.Update(func(tx *wal.Tx) error {
-		var errs []error
-		pause := func(destination string) {
-			_, err := s.storePause(tx, destination, true)
-			errs = append(errs, err)
+	s.log.Warn("this store was restored from a backup, so every destination is paused; " +
+		"`holdfast resume --all` starts them")
+	names := slices.Collect(maps.Keys(cfg.Destinations))
+	for name, totals := range s.store.Totals().Destinations {
+		if totals.Pending() > 0 { // it may be configured only later
+			names = append(names, name)
 		}
-		for name := range cfg.Destinations {
-			pause(name)
-		}
-		for b := range counts { // a destination may be configured only later
-			if b.Class.DeliveryState() == event.Pending {
-				pause(b.Name)
-			}
-		}
-		if err := errors.Join(errs...); err != nil {
+	}
+	writes, now := []wal.Write{restoredMark.Delete(restoredKey)}, s.store.Now()
+	for _, name := range names {
+		p, err := s.storedPause(name)
+		if err != nil {
 			return err
 		}
-		tx.DeleteNote(pauseNotes, restoredNote)
-		return nil
-	})
+		writes = append(writes, pauses.Put(name, p.set(true, s.store.Running, now)))
+	}
+	return s.store.Save(writes...)
 }

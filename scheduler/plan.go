@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
+	"holdfast/internal/lineage"
 	"holdfast/internal/route"
 	"holdfast/scheduler/transport"
 )
@@ -16,8 +18,12 @@ type plan struct {
 	carrier *carrier
 	// expressions has the connections whose deliveries may run jq here, by their rule or a former one.
 	expressions map[string]expressions
-	signers     sync.Map  // source name to *signer, made on first use
-	holding     sync.Once // see holdAll
+	hashKey     []byte   // the store's
+	signers     sync.Map // source name to *signer, made on first use
+
+	ctx     context.Context // ends when the plan is replaced
+	cancel  context.CancelFunc
+	holding sync.Once // see holdStranded
 }
 
 type expressions struct{ ordered bool }
@@ -31,10 +37,12 @@ type carrier struct {
 }
 
 func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination, old *plan) *plan {
-	p := &plan{Destination: destination, config: cfg, expressions: map[string]expressions{}}
+	p := &plan{Destination: destination, config: cfg, expressions: map[string]expressions{}, hashKey: s.store.HashKey()}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
 	note := func(leg config.Leg, rule *route.Rule) {
 		if leg.Destination == destination.Name && rule != nil && rule.HasExpressions() {
-			p.expressions[leg.Connection] = expressions{p.expressions[leg.Connection].ordered || rule.Spec().OrderBy != ""}
+			ordered := p.expressions[leg.Connection].ordered || rule.Spec().OrderBy != ""
+			p.expressions[leg.Connection] = expressions{ordered}
 		}
 	}
 	for _, c := range cfg.Connections {
@@ -53,8 +61,21 @@ func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination,
 	return p
 }
 
+// sameAddress reports whether other, which may be nil, delivers to where p does.
+func (p *plan) sameAddress(other *plan) bool {
+	return other != nil && (other.carrier == p.carrier || other.Address() == p.Address())
+}
+
+// course returns how one of the destination's deliveries goes on, or else why it cannot.
+func (p *plan) course(d *event.Delivery) (lineage.Course, *lineage.Hold) {
+	return lineage.CourseWith(p.config, d, func(source *config.Source) error {
+		_, err := p.signer(source)
+		return err
+	})
+}
+
 // retire closes a carrier that no lane hands out any more, once its attempts have finished.
-func (s *Scheduler) retire(c *carrier) {
+func (s *services) retire(c *carrier) {
 	c.cancel()
 	s.running.Go(func() {
 		if onDemand, ok := c.Transport.(transport.OnDemand); ok {

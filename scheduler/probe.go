@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -11,157 +12,144 @@ import (
 const (
 	// probeChoices is how many deliveries, at either end of an index, a probe is drawn from.
 	probeChoices = 64
-	// sameProbes is how many of an outage's first probes use one delivery, for a handler that fails each event at first.
-	sameProbes = 3
 	// probeAgainAfter is the wait after a probe that came to no attempt.
 	probeAgainAfter = 10 * time.Millisecond
+	// probeRouteTime is how long a probe may take to pass its router, before one of another connection is drawn.
+	probeRouteTime = 100 * time.Millisecond
 )
 
-// wary is true of a destination in doubt, and then until its concurrency has grown back, since one bad event can fill that.
-func (l *lane) wary() bool { return l.breaker.doubted() || l.pace.window > 0 }
+// wary is true of a destination in doubt, and then until its concurrency has grown back,
+// since one bad event can fill that.
+func (l *lane) wary() bool { return l.breaker.doubted() || l.pace.limit > 0 }
 
 // drawProbes chooses what a wary lane tries next, ahead of all else. The caller holds mu.
 func (l *lane) drawProbes(p *plan, now time.Duration) {
-	b := &l.breaker
-	if !l.wary() || l.pause.active() || l.drawing || l.probes.len() > 0 {
+	if !l.wary() || l.pause.active() || l.drawing || l.window.probes.len() > 0 {
 		return
 	}
 	// Bad events may hang, so half of the concurrency is kept for new ones.
-	untried := b.news || b.doubted() && !b.noUntried && 2*l.inFlight < p.Concurrency
-	switch {
-	case untried && b.nextUntried <= now:
+	switch untried, inTurn := l.breaker.nextDraws(2*l.workers.busy < p.Concurrency); {
+	case untried <= now:
 		l.drawUntried(now)
-	case b.open() && b.nextProbe <= now:
+	case inTurn <= now:
 		l.drawInTurn(now)
-	default:
-		if untried {
-			l.wakeAt(b.nextUntried, now)
-		}
-		if b.open() {
-			l.wakeAt(b.nextProbe, now)
-		}
+	case min(untried, inTurn) != never:
+		l.wakeAt(min(untried, inTurn), now)
 	}
 }
 
-// drawUntried lets good events get past bad ones. It takes the untried delivery that came last
-// and, while no other comes, by turns one at random. Without any, the next to come goes at once.
+// drawUntried lets good events get past bad ones.
 func (l *lane) drawUntried(now time.Duration) {
-	b := &l.breaker
+	onlyRecent, atRandom := l.breaker.searchUntried(now)
 	var since time.Time
-	if now-b.doubtedAt > recent && !b.crashing {
-		since = l.store.Now().Add(-recent)
+	if onlyRecent {
+		since = l.now().Add(-recent)
 	}
-	atRandom := b.atRandom && !b.news
-	b.noUntried, b.news, b.atRandom = true, false, !atRandom // before the search, so that an arrival meanwhile undoes it
-	l.draw(func(tx *wal.Tx) (item, bool) { return l.untried(tx, since, atRandom) }, func(item) {
-		b.nextUntried, b.noUntried = now+b.untriedGap(), false
+	l.draw(wal.Scan{Limit: windowSize, Latest: true}, func(entries []wal.IndexEntry) []wal.IndexEntry {
+		return untriedChoices(entries, since, atRandom, l.random)
+	}, func(w *window, it item, found bool) {
+		if found {
+			w.probes.push(it)
+			l.breaker.foundUntried(now)
+		}
 	})
 }
 
-// drawInTurn takes the breaker's regular turn, by turns with a delivery that has failed and one that has not.
+// drawInTurn takes the breaker's regular turn.
 func (l *lane) drawInTurn(now time.Duration) {
-	b := &l.breaker
-	b.takeTurn(now)
-	previous, again := b.lastProbe, b.probes <= sameProbes
-	queuedFirst := !again && b.probes%2 == 0
-	l.draw(func(tx *wal.Tx) (item, bool) {
-		waiting, found := l.anyWaiting(tx, previous, again)
-		if !found || queuedFirst {
-			if queued, ok := l.oldestQueued(tx); ok {
-				return queued, true
-			}
+	previous := l.breaker.lastProbe
+	again, queuedFirst := l.breaker.takeTurn(now)
+	l.draw(wal.Scan{Limit: probeChoices}, func(entries []wal.IndexEntry) []wal.IndexEntry {
+		return turnChoices(entries, previous, again, queuedFirst, l.random)
+	}, func(w *window, it item, found bool) {
+		if !found && len(w.routers) > 0 && w.hasReady() { // all the choices may be waiting for a slow expression
+			it, found = w.takeReady(), true
 		}
-		return waiting, found
-	}, func(it item) { l.breaker.lastProbe = it.id })
-}
-
-// draw has the writer search for a probe, and calls found with mu held if there is one.
-// A read that fails finds nothing, and a later probe tries again.
-func (l *lane) draw(search func(*wal.Tx) (item, bool), found func(item)) {
-	l.drawing = true
-	generation := l.generation
-	l.store.Post(true, func(tx *wal.Tx) {
-		it, ok := search(tx)
-		tx.After(func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.drawing = false
-			if ok && l.generation == generation && l.wary() {
-				it.drawn = true
-				l.probes.push(it)
-				found(it)
-			}
-			l.advance()
-		})
+		if found {
+			w.probes.push(it)
+			l.breaker.lastProbe = it.ID
+		}
 	})
 }
 
-// untried chooses among the deliveries at the ends of both indexes.
-func (l *lane) untried(tx *wal.Tx, since time.Time, atRandom bool) (item, bool) {
-	var choices []item
-	queued, _ := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{NewestFirst: true}, window)
-	for _, id := range queued {
-		choices = append(choices, item{id: id})
-	}
-	due, _ := tx.LatelyDue(l.name, window)
-	for _, e := range due {
-		if e.Untried {
-			choices = append(choices, dueItem(e))
+// draw scans both indexes, and looks among the choices for the first that could be sent now.
+// It calls use with mu held. A read that fails finds nothing, and a later draw tries again.
+func (l *lane) draw(
+	queued wal.Scan, choices func([]wal.IndexEntry) []wal.IndexEntry, use func(w *window, it item, found bool),
+) {
+	w, due := l.window, queued
+	l.drawing, due.From = true, dueIndex
+	l.store.ScanIndexes(l.name, func(entries []wal.IndexEntry, _ error) {
+		it, found := l.firstSendable(choices(entries))
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.drawing = false; l.window == w && l.wary() {
+			use(w, it, found)
+		}
+		l.advance()
+	}, queued, due)
+}
+
+func (l *lane) firstSendable(choices []wal.IndexEntry) (item, bool) {
+	for _, e := range choices {
+		d, err := l.store.Delivery(e.ID)
+		if e.Scheduled {
+			e = wal.DueEntryOf(&d)
+		}
+		if err == nil && e.Describes(&d) && !earliestRetry(&d).After(l.now()) && l.mayProbe(&d) {
+			return item{IndexEntry: e, connection: d.Connection, drawn: true}, true
 		}
 	}
-	choices = slices.DeleteFunc(choices, func(it item) bool { return it.readySince().Before(since) })
+	return item{}, false
+}
+
+func (l *lane) mayProbe(d *event.Delivery) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.window == nil || l.claims.block(d) {
+		return false
+	}
+	r := l.window.routers[d.Connection]
+	return d.Routed || r == nil || r.takesProbe(l.clock.Uptime())
+}
+
+// untriedChoices returns the untried entries that fell due since the given time, the latest first or at random.
+func untriedChoices(entries []wal.IndexEntry, since time.Time, atRandom bool, random *rand.Rand) []wal.IndexEntry {
+	entries = slices.DeleteFunc(entries, func(e wal.IndexEntry) bool {
+		return e.Scheduled && !e.Untried || e.Due().Before(since)
+	})
 	if atRandom {
-		l.random.Shuffle(len(choices), func(i, j int) { choices[i], choices[j] = choices[j], choices[i] })
+		shuffle(entries, random)
 	} else {
-		slices.SortStableFunc(choices, func(a, b item) int { return b.readySince().Compare(a.readySince()) })
+		slices.SortStableFunc(entries, func(a, b wal.IndexEntry) int { return b.Due().Compare(a.Due()) })
 	}
-	for _, it := range choices[:min(len(choices), probeChoices)] {
-		if l.mayProbe(tx, it.id) != nil {
-			return it, true
-		}
-	}
-	return item{}, false
+	return entries[:min(len(entries), probeChoices)]
 }
 
-func (it item) readySince() time.Time {
-	if it.scheduled {
-		return time.UnixMicro(it.dueMicros)
-	}
-	return it.id.Request.Time()
-}
-
-func (l *lane) oldestQueued(tx *wal.Tx) (item, bool) {
-	queued, _ := tx.Members(wal.Bucket{Class: wal.DeliveriesQueued, Name: l.name}, wal.Span{}, probeChoices)
-	for _, id := range queued {
-		if l.mayProbe(tx, id) != nil {
-			return item{id: id}, true
+// turnChoices puts first the previous probe if it is wanted again, or the oldest queued if it is their
+// turn. Otherwise it takes the due entries at random, and the previous one only for want of another.
+func turnChoices(
+	entries []wal.IndexEntry, previous event.DeliveryID, again, queuedFirst bool, random *rand.Rand,
+) []wal.IndexEntry {
+	var queued, due []wal.IndexEntry
+	for _, e := range entries {
+		if !e.Scheduled {
+			queued = append(queued, e)
+		} else if e.ID != previous {
+			due = append(due, e)
 		}
 	}
-	return item{}, false
+	shuffle(due, random)
+	switch same := []wal.IndexEntry{{ID: previous, Scheduled: true}}; {
+	case again:
+		return slices.Concat(same, due, queued)
+	case queuedFirst:
+		return slices.Concat(queued, due, same)
+	default:
+		return slices.Concat(due, same, queued)
+	}
 }
 
-// anyWaiting returns the previous probe if it is wanted again. Otherwise it picks one
-// of the soonest due at random, and the previous one only for want of another.
-func (l *lane) anyWaiting(tx *wal.Tx, previous event.DeliveryID, again bool) (choice item, found bool) {
-	if d := l.mayProbe(tx, previous); d != nil && d.Stage == event.Scheduled {
-		if choice, found = dueItem(wal.DueEntryOf(d)), true; again {
-			return choice, true
-		}
-	}
-	entries, _ := tx.Due(l.name, wal.DueEntry{}, probeChoices)
-	for _, i := range l.random.Perm(len(entries)) {
-		if e := entries[i]; e.ID != previous && l.mayProbe(tx, e.ID) != nil {
-			return dueItem(e), true
-		}
-	}
-	return choice, found
-}
-
-// mayProbe returns a delivery if it could be sent now, ahead of its time.
-func (l *lane) mayProbe(tx *wal.Tx, id event.DeliveryID) *event.Delivery {
-	d, err := tx.Delivery(id)
-	if err != nil || earliestRetry(&d).After(tx.Now()) || l.claimed(&d) {
-		return nil
-	}
-	return &d
+func shuffle(entries []wal.IndexEntry, random *rand.Rand) {
+	random.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
 }

@@ -1,36 +1,139 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+	"time"
 
-	"holdfast/internal/event"
-	"holdfast/internal/lineage"
 	"holdfast/internal/route"
+	"holdfast/wal"
 )
 
-// roundSize bounds a round. Crossing to a jq process costs far more than a simple expression does.
-const roundSize = 64
+// CauseFilter is the Cause of a delivery that its connection's filter left out.
+const CauseFilter = "filter was false"
 
-// round is the claimed deliveries that a router hands to jq together.
+// advanceRouters starts each router's next round, if it may have one. The caller holds mu.
+func (l *lane) advanceRouters(p *plan, now time.Duration) {
+	w := l.window
+	if !l.sorting && w.unsorted.len() > 0 {
+		l.sorting = true
+		l.running.Go(l.sort)
+	}
+	for _, r := range w.routers {
+		switch {
+		case r.running:
+		case r.resumeAt > now:
+			l.wakeAt(r.resumeAt, now)
+		case r.caughtUp():
+			delete(w.routers, r.connection)
+		case r.items.len() > 0 && !l.claims.stopRouter(r.items.all()[0]):
+			next, items := &round{lane: l, plan: p, window: w, router: r}, r.beginRound()
+			l.running.Go(func() { next.run(items) })
+		}
+	}
+}
+
+// sort finds the connections of items that were read from an index, which does not
+// name them, and passes the items on in order. It never waits for a router.
+func (l *lane) sort() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for w := l.window; w != nil && w.unsorted.len() > 0; w = l.window {
+		// The item stays in the list meanwhile, so that later ones queue behind it.
+		first := w.unsorted.all()[0]
+		var err error
+		if first.connection == "" {
+			l.mu.Unlock()
+			err = l.findConnection(&first)
+			if l.mu.Lock(); l.window != w {
+				continue
+			}
+		}
+		it := w.unsorted.pop()
+		if it.connection = first.connection; err == nil {
+			w.assign(it)
+		} else {
+			l.setAside(w, it, err)
+		}
+		// An item that cannot be read for now keeps its place with each connection whose order key it may share.
+		for connection, x := range w.expressions {
+			if x.ordered && mayPass(err) {
+				w.router(connection).offer(it)
+			}
+		}
+		l.advance()
+	}
+	l.sorting = false
+}
+
+func (s *services) findConnection(it *item) error {
+	d, err := s.store.Delivery(it.ID)
+	it.connection = d.Connection
+	return err
+}
+
+// setAside deals with an item whose connection could not be read. The caller holds mu.
+func (l *lane) setAside(w *window, it item, err error) {
+	switch {
+	case l.window != w, moot(err):
+	case mayPass(err):
+		l.log.Error("cannot read a delivery, which stays pending", "delivery", it.ID, "error", err)
+		w.admitAt(l.now().Add(storeRetryDelay), it)
+	default: // it is damaged, and a worker makes it dead
+		w.ready(it)
+	}
+}
+
+// round is the deliveries that a router hands to jq together.
 type round struct {
 	lane   *lane
 	plan   *plan
+	window *window
 	router *router
 
-	rule       *route.Rule
-	items      []item
-	inputs     []route.Input
-	unreserves []func()
-	bytes      int
-	large      bool // it holds a large body, and so must not wait for room for another
+	rule   *route.Rule
+	items  []item // claimed
+	inputs []route.Input
+	bytes  int
+	large  *largeBody // with one, it must not wait for room for another
 }
 
 // errNextRound says that a delivery cannot be in this round.
 var errNextRound = errors.New("left for the next round")
 
+// run decides some of items. The router's next round waits until the decisions
+// are stored, so that order keys are joined in order and outputs cannot pile up.
+func (b *round) run(items []item) {
+	l := b.lane
+	rest, readErr := b.gather(items)
+	var outcomes []route.Outcome
+	var jqErr error
+	if len(b.items) > 0 {
+		outcomes, jqErr = b.rule.DecideSome(b.plan.carrier.ctx, b.inputs)
+	}
+	b.inputs = nil
+	l.largeBodies.free(b.large, &l.bodyBytes)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	decisions := b.follow(outcomes)
+	end := func(stored int, err error) { b.end(stored, rest, cmp.Or(err, jqErr, readErr)) }
+	if len(decisions) == 0 || l.window != b.window { // in a new window, an earlier one may be waiting to be read again
+		end(0, nil)
+		return
+	}
+	l.store.Decide(decisions, func(stored int, err error) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		end(stored, err)
+	})
+	l.advance()
+}
+
 // gather returns the items that it has not come to.
 func (b *round) gather(items []item) (rest []item, err error) {
-	for ; len(items) > 0 && !b.large && b.bytes < 4*smallBody; items = items[1:] {
+	for ; len(items) > 0 && b.large == nil && b.bytes < 4*smallBody; items = items[1:] {
 		if err := b.add(&items[0]); errors.Is(err, errNextRound) {
 			break
 		} else if err != nil {
@@ -42,93 +145,117 @@ func (b *round) gather(items []item) (rest []item, err error) {
 
 // add takes an item into the round, or is otherwise done with it, unless it returns an error.
 func (b *round) add(it *item) error {
-	l, p := b.lane, b.plan
-	// Behind a delivery that cannot be read for now, the others wait only if they might share its key.
-	ordered := p.expressions[b.router.connection].ordered
+	l := b.lane
 	if it.connection == "" {
-		d, err := l.store.Delivery(it.id)
-		if ordered && mayPass(err) {
+		if err := l.findConnection(it); b.mustWaitOut(err) {
 			return err
-		}
-		if err != nil {
+		} else if err != nil {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.setAside(*it, err)
+			l.setAside(b.window, *it, err)
 			return nil
 		}
-		if it.connection = d.Connection; d.Connection != b.router.connection {
-			return nil
-		}
+	}
+	if it.connection != b.router.connection {
+		return nil
 	}
 	if claimed, err := b.claim(*it); !claimed {
 		return err
 	}
-	defer l.contain(*it)
-	d, r, unreserve, err := l.read(p, *it)
-	if b.unreserves = append(b.unreserves, unreserve); r != nil {
-		b.bytes, b.large = b.bytes+r.BodySize, r.BodySize > smallBody
+	f, included, err := b.include(it)
+	if !included {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.finish(*it, f)
+		l.advance()
 	}
-	if ordered && mayPass(err) {
-		l.release(it.id)
-		return err
-	}
-	if !l.stands(p, *it, &d.Delivery, err) {
-		return nil
-	}
-	it.request = r
-	return b.include(*it, &d.Delivery)
+	return err
+}
+
+// mustWaitOut reports whether those behind a delivery that could not be read wait for it, as they might share its key.
+func (b *round) mustWaitOut(err error) bool {
+	return b.plan.expressions[b.router.connection].ordered && mayPass(err)
 }
 
 func (b *round) claim(it item) (bool, error) {
 	l := b.lane
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.routers[b.router.connection] != b.router || l.mustWait(it) {
+	if l.window != b.window || l.claims.stopRouter(it) {
 		return false, errNextRound
 	}
-	return l.activate(it), nil
+	return l.claims.take(it), nil
 }
 
-// include keeps a claimed delivery for jq, or else sees to the claim.
-func (b *round) include(it item, d *event.Delivery) error {
-	course, hold := lineage.CourseOf(b.plan.config, d)
-	switch {
-	case hold != nil:
-		b.lane.hold(b.plan, it)
-	case d.Routed:
-		b.pass(it)
-	case b.rule != nil && b.rule != course.Rule: // one of them is a former rule
-		b.lane.release(it.id)
-		return errNextRound
-	default:
-		if in, taken := b.lane.input(it, course, d, it.request); taken && !course.Rule.HasExpressions() {
-			b.pass(it)
-		} else if taken {
-			b.rule, b.items, b.inputs = course.Rule, append(b.items, it), append(b.inputs, in)
-		}
+// include keeps a claimed delivery for jq, or else returns its fate.
+func (b *round) include(it *item) (f fate, included bool, err error) {
+	l := b.lane
+	defer l.contain(it.ID, &f)
+	var d loaded
+	err = l.load(b.plan, *it, &d)
+	if b.large = d.large; b.mustWaitOut(err) {
+		return fate{}, false, err
 	}
-	return nil
-}
-
-// pass hands the lane a delivery that may be sent as it is.
-func (b *round) pass(it item) {
-	it.routed = true
-	b.lane.putBack(it, 0)
-}
-
-// decide returns the items that jq has not come to, which are still claimed.
-func (b *round) decide() (undecided []item, err error) {
-	var outcomes []route.Outcome
-	if len(b.items) > 0 {
-		outcomes, err = b.rule.DecideSome(b.plan.carrier.ctx, b.inputs)
+	if f, goesOn := l.check(b.plan, *it, &d, err); !goesOn {
+		return f, false, nil
 	}
+	switch it.request = d.request; {
+	case !d.needsExpressions():
+		return fate{next: pastRouter}, false, nil
+	case b.rule != nil && b.rule != d.course.Rule: // one of them is a former rule
+		return fate{}, false, errNextRound
+	}
+	b.inputs = append(b.inputs, d.input())
+	b.rule, b.items, b.bytes = d.course.Rule, append(b.items, *it), b.bytes+d.request.BodySize
+	return fate{}, true, nil
+}
+
+// follow finishes the items whose outcomes leave no decision to store, and returns the others' decisions.
+// It leaves in b.items those, followed by the ones that jq has not come to. The caller holds mu.
+func (b *round) follow(outcomes []route.Outcome) (decisions []wal.Decision) {
+	var decided []item
 	for i, o := range outcomes {
-		if b.lane.follow(b.items[i], o) {
-			b.pass(b.items[i])
+		it := b.items[i]
+		if f, final := fateOf(it, o); final {
+			b.lane.finish(it, f)
+			continue
+		}
+		decision := wal.Decision{ID: it.ID, OrderKey: o.Decision.OrderKey}
+		if output := o.Decision.Output; output != nil {
+			decision.Transformed, decision.ContentType, decision.Body = true, output.ContentType, output.Body
+		}
+		it.request = nil
+		decisions, decided = append(decisions, decision), append(decided, it)
+	}
+	b.items = append(decided, b.items[len(outcomes):]...)
+	return decisions
+}
+
+// fateOf returns what an outcome means for an item, unless a transform's output or an order key must be stored first.
+func fateOf(it item, o route.Outcome) (_ fate, final bool) {
+	switch {
+	case o.Failure != nil:
+		return dies(it.ID, o.Failure.Cause(), o.Failure.Message), true
+	case o.Decision.Filtered:
+		return fate{change: wal.Filter{ID: it.ID, Cause: CauseFilter}}, true
+	case o.Decision.OrderKey != "":
+		return fate{}, it.drawn // a probe is out of turn, and must not join a key
+	}
+	return fate{next: pastRouter}, o.Decision.Output == nil
+}
+
+// end gives the router back all but the first stored of b.items, and then rest. The caller holds mu.
+func (b *round) end(stored int, rest []item, failure error) {
+	l := b.lane
+	for _, it := range b.items {
+		l.finish(it, fate{})
+	}
+	if l.window == b.window {
+		b.router.endRound(slices.Concat(b.items[stored:], rest), failure, l.clock.Uptime())
+		if failure != nil {
+			l.log.Error("cannot run a connection's expressions; its deliveries stay pending",
+				"connection", b.router.connection, "error", failure)
 		}
 	}
-	for _, unreserve := range b.unreserves {
-		unreserve()
-	}
-	return b.items[len(outcomes):], err
+	l.advance()
 }

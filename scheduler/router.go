@@ -1,22 +1,30 @@
 package scheduler
 
 import (
-	"cmp"
+	"slices"
 	"time"
 )
 
 const (
+	// roundSize bounds a round. Crossing to a jq process costs far more than a simple expression does.
+	roundSize = 64
+
 	firstStall = time.Second
 	maxStall   = 30 * time.Second
 )
 
-// router runs one connection's expressions, in arrival order so that order keys are joined
-// in it. It exists while it has work, also when the lane is paused. The lane's mu guards it.
+// router is the deliveries that wait for one connection's expressions, in arrival order so that order
+// keys are joined in it. It works them off a round at a time (round.go), also while the lane is paused.
+// Expressions run nowhere else, so a slow one holds up no other connection.
 type router struct {
 	connection string
-	items      fifo[item]
-	overflow
-	running bool
+	items      list
+	// A router that is windowSize behind lets the window read past its
+	// deliveries, for the other connections. These say where it left off.
+	queuedCursor, dueCursor cursor
+
+	running bool // a round
+	probing bool // it has been given a probe, and has not finished with it
 
 	// After a failure that is no delivery's fault, it stands still until resumeAt, an uptime.
 	failure  error
@@ -24,108 +32,61 @@ type router struct {
 	resumeAt time.Duration
 }
 
-// router returns a connection's router, and makes one if need be. The caller holds mu.
-func (l *lane) router(connection string) *router {
-	if l.routers[connection] == nil {
-		l.routers[connection] = &router{connection: connection}
-	}
-	return l.routers[connection]
-}
-
-// advanceRouter starts r's next round, if it may have one.
-func (l *lane) advanceRouter(p *plan, r *router, now time.Duration) {
-	l.refillRouter(r)
-	switch {
-	case r.running:
-	case r.resumeAt > now:
-		l.wakeAt(r.resumeAt, now)
-	case r.items.len() == 0:
-		if !r.overflowed() {
-			delete(l.routers, r.connection)
-		}
-	case l.mustWait(r.items.all()[0]):
-		l.routerWaits = true
-	default:
-		r.running = true
-		items := make([]item, min(r.items.len(), roundSize))
-		for i := range items {
-			items[i] = l.take(&r.items)
-		}
-		l.running.Go(func() { l.route(p, r, items) })
+func newRouter(connection string, bodies *handover) *router {
+	return &router{
+		connection: connection, items: list{bodies: bodies},
+		queuedCursor: cursor{atEnd: true}, dueCursor: cursor{atEnd: true},
 	}
 }
 
-// mustWait holds a router at a delivery that a probe has claimed, or that was
-// claimed before a reload, since those behind it could otherwise join its order key first.
-func (l *lane) mustWait(it item) bool { return it.connection != "" && l.active[it.id].undecided }
-
-// route does one round. What is left undecided returns to the front of r's list.
-func (l *lane) route(p *plan, r *router, items []item) {
-	next := round{lane: l, plan: p, router: r}
-	rest, readErr := next.gather(items)
-	undecided, jqErr := next.decide()
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, it := range undecided {
-		l.deactivate(it.id)
+// offer adds an item, unless the list is full or has missed earlier ones.
+func (r *router) offer(it item) {
+	c := &r.queuedCursor
+	if it.Scheduled {
+		c = &r.dueCursor
 	}
-	r.running = false
-	if l.routers[r.connection] == r { // or else the window has been dropped
-		l.giveBack(r, append(undecided, rest...))
-		if err := cmp.Or(jqErr, readErr); err != nil {
-			l.backOff(r, err)
-		} else {
-			r.failure, r.stall = nil, 0
-		}
+	if c.atEnd && r.items.len() < windowSize {
+		r.items.push(it)
+	} else {
+		c.rewind(it.IndexEntry)
 	}
-	l.advance()
 }
 
-func (l *lane) giveBack(r *router, items []item) {
+// sendBack adds an item that has reached a worker undecided. A probe goes first.
+func (r *router) sendBack(it item) {
+	if it.Routed = false; it.drawn {
+		r.probing = true
+		r.items.pushFront(it)
+	} else {
+		r.items.push(it)
+	}
+}
+
+// takesProbe is false of a router that would only keep a probe waiting.
+func (r *router) takesProbe(now time.Duration) bool { return !r.probing && r.resumeAt <= now }
+
+func (r *router) caughtUp() bool {
+	return r.items.len() == 0 && r.queuedCursor.atEnd && r.dueCursor.atEnd
+}
+
+func (r *router) beginRound() []item {
+	r.running = true
+	items := make([]item, min(r.items.len(), roundSize))
 	for i := range items {
-		l.count(&items[i])
+		items[i] = r.items.pop()
 	}
-	r.items.pushFront(items)
+	return items
 }
 
-// backOff stalls a router, for longer each time. The caller holds mu.
-func (l *lane) backOff(r *router, err error) {
-	r.failure, r.stall = err, min(max(2*r.stall, firstStall), maxStall)
-	r.resumeAt = l.clock.Uptime() + r.stall
-	l.log.Error("cannot run a connection's expressions; its deliveries stay pending", "connection", r.connection, "error", err)
-}
-
-// stall is backOff for whoever has claimed one of the router's deliveries.
-func (l *lane) stall(it item, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.active[it.id].generation == l.generation {
-		l.backOff(l.router(it.connection), err)
+// endRound takes back what the round has not come to. A failure stalls the router, for longer each time.
+func (r *router) endRound(rest []item, failure error, now time.Duration) {
+	r.items.pushFront(rest...)
+	r.running = false
+	r.probing = r.probing && slices.ContainsFunc(r.items.all(), func(it item) bool { return it.drawn })
+	if r.failure = failure; failure == nil {
+		r.stall = 0
+		return
 	}
-}
-
-// startOver drops the window, and with it every order key that is not yet stored, and stalls one connection.
-func (l *lane) startOver(connection string, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.forget()
-	r := l.router(connection)
-	r.stall = storeRetryDelay / 2 // the whole window is read again each time
-	l.backOff(r, err)
-}
-
-// Stalls returns, by connection, why expressions cannot be run for a destination.
-func (s *Scheduler) Stalls(destination string) map[string]error {
-	stalls := map[string]error{}
-	if l := s.lane(destination); l != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		for connection, r := range l.routers {
-			if r.failure != nil {
-				stalls[connection] = r.failure
-			}
-		}
-	}
-	return stalls
+	r.stall = min(max(2*r.stall, firstStall), maxStall)
+	r.resumeAt = now + r.stall
 }

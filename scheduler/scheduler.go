@@ -1,18 +1,16 @@
 // Package scheduler delivers what the log holds, with one lane per destination.
 //
-// The disk is the queue. A lane keeps only a bounded window of it in memory
-// (backlog.go), and whatever it holds there is a hint: a worker checks each
-// delivery against the store before sending, and stores the outcome through
-// the writer, which decides on the delivery as it stands by then.
+// The disk is the queue. A lane keeps only a bounded window of it in memory (window.go), and whatever is there
+// is a hint. An item that is due passes its connection's router, if that has expressions (round.go). When the
+// pause, the breaker and the pace allow, it is claimed (claims.go) and given to a worker (worker.go), which checks
+// it against the store and sends it. Its fate is then stored, and the claim released (fate.go).
 package scheduler
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -33,99 +31,67 @@ type Options struct {
 	Transport func(*config.Destination) transport.Transport
 }
 
+// services are what all lanes share.
+type services struct {
+	store    *wal.Store
+	clock    clock.Clock
+	log      *slog.Logger
+	random   *rand.Rand // used only on the store's writer
+	observer Observer
+
+	handedOver  atomic.Int64 // see handover
+	largeBodies largeBodies
+	running     sync.WaitGroup
+}
+
 // Scheduler runs the lanes.
 type Scheduler struct {
-	store        *wal.Store
-	clock        clock.Clock
-	log          *slog.Logger
-	random       *rand.Rand // used only on the store's writer
-	observer     Observer
+	services
 	newTransport func(*config.Destination) transport.Transport
 
 	// lanes is replaced, never changed. A lane outlives its destination, without a plan.
 	lanes       atomic.Pointer[map[string]*lane]
 	configuring sync.Mutex
-	handedOver  atomic.Int64 // bytes of bodies that lanes hold for deliveries not yet started
-	largeBodies largeBodies
-	running     sync.WaitGroup
+	pausing     sync.Mutex // a lane's pause changes only under both this and its own mu
 }
 
 // New returns a scheduler that delivers nothing until it is configured.
 func New(o Options) (*Scheduler, error) {
-	s := &Scheduler{store: o.Store, clock: o.Clock, log: o.Log, random: o.Random, observer: o.Observer, newTransport: o.Transport}
-	if s.random == nil {
-		s.random = rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	}
+	s := &Scheduler{newTransport: o.Transport}
+	s.store, s.clock, s.log, s.observer = o.Store, o.Clock, o.Log, o.Observer
+	s.random = cmp.Or(o.Random, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	s.largeBodies.byID = map[event.ID]*largeBody{}
 	s.lanes.Store(&map[string]*lane{})
-	s.largeBodies.held = map[event.ID]*heldBody{}
 	return s, o.Store.Watch(watcher{s})
 }
 
-func (s *Scheduler) lane(destination string) *lane { return (*s.lanes.Load())[destination] }
+// configured returns a destination's lane, or nil if it is not in the configuration.
+func (s *Scheduler) configured(destination string) *lane {
+	if l := (*s.lanes.Load())[destination]; l != nil && l.plan.Load() != nil {
+		return l
+	}
+	return nil
+}
 
 type watcher struct{ *Scheduler }
 
-func (w watcher) Queued(t *wal.Ticket, r *event.Request) {
-	if l := w.lane(t.Route.Destination); l != nil {
-		l.queued(t, r)
-		l.holdIfLeft(t.ID)
+func (w watcher) Queued(id event.DeliveryID, r *event.Request) {
+	route := &r.Routes[id.N]
+	if l := (*w.lanes.Load())[route.Destination]; l != nil {
+		l.hear(item{IndexEntry: wal.IndexEntry{ID: id}, connection: route.Connection, request: r})
 	}
 }
 
-func (w watcher) Scheduled(destination string, e wal.DueEntry) {
-	if l := w.lane(destination); l != nil {
-		l.scheduled(e)
-		l.holdIfLeft(e.ID)
+func (w watcher) Scheduled(destination string, e wal.IndexEntry) {
+	if l := (*w.lanes.Load())[destination]; l != nil {
+		l.hear(item{IndexEntry: e})
 	}
 }
 
 func (w watcher) Rebuilt() {
 	for _, l := range *w.lanes.Load() {
-		l.mu.Lock()
-		l.forget()
-		l.advance()
-		l.mu.Unlock()
+		l.reread()
 	}
-}
-
-// Configure applies a configuration. Attempts in flight finish under the old one. It fails only when the store does.
-func (s *Scheduler) Configure(cfg *config.Config) error {
-	s.configuring.Lock()
-	defer s.configuring.Unlock()
-	if err := s.pauseIfRestored(cfg); err != nil {
-		return err
-	}
-	lanes := maps.Clone(*s.lanes.Load())
-	for name := range cfg.Destinations {
-		if lanes[name] == nil {
-			pause, err := loadPause(s.store, name)
-			if err != nil {
-				return err
-			}
-			lanes[name] = newLane(s, name, pause)
-		}
-	}
-	s.lanes.Store(&lanes)
-	for name, l := range lanes {
-		var next *plan
-		if destination := cfg.Destinations[name]; destination != nil {
-			next = s.newPlan(cfg, destination, l.plan.Load())
-		}
-		l.left.Store(next == nil)
-		l.adopt(next)
-	}
-	// The lanes stand still meanwhile, so that what was held goes before what came after it.
-	err := s.releaseHeld(cfg)
-	for _, l := range lanes {
-		l.start()
-	}
-	for leg := range cfg.Past.Rules {
-		if cfg.Destinations[leg.Destination] != nil && (cfg.Connections[leg.Connection] == nil || cfg.Sources[leg.Source] == nil) {
-			l := lanes[leg.Destination]
-			l.holdAll(l.plan.Load())
-		}
-	}
-	return cmp.Or(err, s.holdAbandoned(cfg))
 }
 
 // Stop starts no more attempts, and waits for those in flight until ctx ends.
@@ -133,8 +99,9 @@ func (s *Scheduler) Configure(cfg *config.Config) error {
 func (s *Scheduler) Stop(ctx context.Context) error {
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
-	for _, l := range *s.lanes.Load() {
-		l.adopt(nil)
+	lanes := *s.lanes.Load()
+	for _, l := range lanes {
+		l.adopt(nil, l.left)
 	}
 	stopped := make(chan struct{})
 	go func() {
@@ -143,30 +110,24 @@ func (s *Scheduler) Stop(ctx context.Context) error {
 	}()
 	select {
 	case <-stopped:
-		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	var err error
+	for _, l := range lanes {
+		err = cmp.Or(err, l.awaitStored(ctx))
+	}
+	return err
 }
 
 // Transport returns a destination's current transport, or nil.
 func (s *Scheduler) Transport(destination string) transport.Transport {
-	if l := s.lane(destination); l != nil {
+	if l := (*s.lanes.Load())[destination]; l != nil {
 		if p := l.plan.Load(); p != nil {
 			return p.carrier.Transport
 		}
 	}
 	return nil
-}
-
-// Lanes returns the state of every configured destination, by name.
-func (s *Scheduler) Lanes() []LaneStatus {
-	var statuses []LaneStatus
-	for _, l := range *s.lanes.Load() {
-		if l.plan.Load() != nil {
-			statuses = append(statuses, l.status())
-		}
-	}
-	slices.SortFunc(statuses, func(a, b LaneStatus) int { return cmp.Compare(a.Destination, b.Destination) })
-	return statuses
 }

@@ -14,7 +14,6 @@ import (
 // signer signs one source's requests for one destination. It knows secrets by their fingerprints.
 type signer struct {
 	*provider.Signer
-	source  *config.Source
 	secrets map[string]int // their indexes
 	// choices are the secrets among which the destination's must be found by trying, as during a rotation.
 	choices []string
@@ -23,26 +22,26 @@ type signer struct {
 	accepted map[string]string // by the secret that verified a request, the one that the destination last took
 }
 
-// signer returns the signer for the source of a delivery's course, which has shown that there can be one.
-func (p *plan) signer(source *config.Source, hashKey []byte) *signer {
+// signer returns the signer for a source's requests.
+func (p *plan) signer(source *config.Source) (*signer, error) {
 	if known, ok := p.signers.Load(source.Name); ok {
-		return known.(*signer)
+		return known.(*signer), nil
 	}
 	made, err := p.SignerFor(source)
 	if err != nil {
-		panic(err)
+		return nil, err
 	}
-	s := &signer{Signer: made, source: source, secrets: map[string]int{}, accepted: map[string]string{}}
+	s := &signer{Signer: made, secrets: map[string]int{}, accepted: map[string]string{}}
 	choices := made.Choices()
 	for i, secret := range source.Secrets {
-		fingerprint := provider.Fingerprint(hashKey, secret)
+		fingerprint := provider.Fingerprint(p.hashKey, secret)
 		s.secrets[fingerprint] = i
 		if p.HTTP && slices.Contains(choices, i) { // only a status can refuse a signature
 			s.choices = append(s.choices, fingerprint)
 		}
 	}
 	known, _ := p.signers.LoadOrStore(source.Name, s)
-	return known.(*signer)
+	return known.(*signer), nil
 }
 
 func (s *signer) hasChoice(d *event.Delivery, r *event.Request) bool {

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"holdfast/internal/event"
@@ -15,8 +17,13 @@ type LaneStatus struct {
 	DownSince   time.Time // zero unless the breaker is open
 	NextProbe   time.Time
 	SlowStart   bool
-	HeldUntil   time.Time // by a Retry-After
-	LastSuccess time.Time // since the process started, as are the next three
+	HeldUntil   time.Time // the end of the wait that a Retry-After asked for
+	Recent
+}
+
+// Recent is how a destination has fared since the process started.
+type Recent struct {
+	LastSuccess time.Time
 	LastFailure time.Time
 	LastCause   string
 	// Failing counts the attempts that have failed since the last success.
@@ -34,26 +41,71 @@ type Observer interface {
 	Ended(d *event.Delivery)
 }
 
+type history struct {
+	Recent
+	delivered time.Time // LastSuccess, on the clock of pause.age
+}
+
+func (h *history) add(v *verdict, wall, age time.Time) {
+	if v.delivered {
+		h.LastSuccess, h.Failing, h.delivered = wall, 0, age
+	} else {
+		h.LastFailure, h.Failing, h.LastCause = wall, h.Failing+1, v.cause
+	}
+}
+
+// Lanes returns the state of every configured destination, by name.
+func (s *Scheduler) Lanes() []LaneStatus {
+	var statuses []LaneStatus
+	for _, l := range *s.lanes.Load() {
+		if l.plan.Load() != nil {
+			statuses = append(statuses, l.status())
+		}
+	}
+	slices.SortFunc(statuses, func(a, b LaneStatus) int { return cmp.Compare(a.Destination, b.Destination) })
+	return statuses
+}
+
+// Stalls returns, by connection, why expressions cannot be run for a destination.
+func (s *Scheduler) Stalls(destination string) map[string]error {
+	stalls := map[string]error{}
+	if l := s.configured(destination); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for connection, r := range l.routers() {
+			if r.failure != nil {
+				stalls[connection] = r.failure
+			}
+		}
+	}
+	return stalls
+}
+
+func (l *lane) routers() map[string]*router {
+	if l.window == nil {
+		return nil
+	}
+	return l.window.routers
+}
+
 func (l *lane) status() LaneStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	wall, now := l.clock.Now(), l.clock.Uptime()
-	s := l.recent
-	s.Destination, s.InFlight, s.PausedAt = l.name, l.inFlight-l.awaiting, l.store.Wall(l.pause.Since)
-	s.Routing = l.sorting
-	for _, r := range l.routers {
+	s := LaneStatus{
+		Destination: l.name, InFlight: l.workers.busy - l.workers.awaiting, Routing: l.sorting,
+		PausedAt: l.store.Wall(l.pause.Since), SlowStart: l.pace.slowUntil > now, Recent: l.history.Recent,
+	}
+	for _, r := range l.routers() {
 		s.Routing = s.Routing || r.running
 	}
-	s.SlowStart = l.pace.slowUntil > now
 	if l.breaker.open() {
-		next := l.breaker.nextProbe
-		if !l.breaker.noUntried {
-			next = min(next, l.breaker.nextUntried)
-		}
-		s.DownSince, s.NextProbe = l.store.Restate(l.breaker.downSince), wall.Add(max(next, l.pace.heldUntil, now)-now)
+		untried, inTurn := l.breaker.nextDraws(true)
+		s.DownSince = l.store.Restate(l.breaker.downSince)
+		s.NextProbe = wall.Add(max(min(untried, inTurn), l.pace.waitUntil, now) - now)
 	}
-	if l.pace.heldUntil > now {
-		s.HeldUntil = wall.Add(l.pace.heldUntil - now)
+	if l.pace.waitUntil > now {
+		s.HeldUntil = wall.Add(l.pace.waitUntil - now)
 	}
 	return s
 }

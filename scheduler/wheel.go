@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -13,8 +15,8 @@ const (
 // wheel is a hashed timer wheel: an entry lives in the slot of its tick, modulo
 // the number of slots. Entries never come out early, and at most a tick late.
 type wheel[T any] struct {
-	slots [wheelSlots][]wheelEntry[T]
-	done  int64 // every tick up to this one has been emptied
+	slots [][]wheelEntry[T] // made on first use
+	done  int64             // every tick up to this one has been emptied
 	size  int
 }
 
@@ -28,6 +30,9 @@ const tickMicros = int64(wheelTick / time.Microsecond)
 func (w *wheel[T]) slot(tick int64) *[]wheelEntry[T] { return &w.slots[uint64(tick)%wheelSlots] }
 
 func (w *wheel[T]) add(due time.Time, value T) {
+	if w.slots == nil {
+		w.slots = make([][]wheelEntry[T], wheelSlots)
+	}
 	tick := max((due.UnixMicro()+tickMicros-1)/tickMicros, w.done+1)
 	slot := w.slot(tick)
 	*slot = append(*slot, wheelEntry[T]{tick, value})
@@ -49,7 +54,7 @@ func (w *wheel[T]) advance(now time.Time, expire func(T)) {
 		})
 	}
 	w.done, w.size = max(w.done, end), w.size-len(expired)
-	slices.SortStableFunc(expired, func(a, b wheelEntry[T]) int { return int(min(max(a.tick-b.tick, -1), 1)) })
+	slices.SortStableFunc(expired, func(a, b wheelEntry[T]) int { return cmp.Compare(a.tick, b.tick) })
 	for _, e := range expired {
 		expire(e.value)
 	}
@@ -60,7 +65,7 @@ func (w *wheel[T]) next() (time.Time, bool) {
 	if w.size == 0 {
 		return time.Time{}, false
 	}
-	soonest := int64(1<<63 - 1)
+	soonest := int64(math.MaxInt64)
 	for tick := w.done + 1; tick <= w.done+wheelSlots && tick < soonest; tick++ {
 		for _, e := range *w.slot(tick) {
 			soonest = min(soonest, e.tick)

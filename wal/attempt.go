@@ -41,14 +41,6 @@ func decodeAttempt(d *decoder) event.Attempt {
 	return a
 }
 
-// Record numbers a and makes it d's latest attempt. Call it inside Change.
-func (tx *Tx) Record(d *event.Delivery, a event.Attempt) error {
-	err := tx.archiveAttempt(d)
-	a.Number = d.Last.Number + 1
-	d.Last = a
-	return err
-}
-
 // archiveAttempt moves d's latest attempt out of its record, to make way for another. It may be repeated.
 func (tx *Tx) archiveAttempt(d *event.Delivery) error {
 	if d.Last.Number > 0 {

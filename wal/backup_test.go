@@ -20,8 +20,6 @@ import (
 	"holdfast/wal/internal/engine"
 )
 
-func noPreparation(*Tx) error { return nil }
-
 func (g *rig) backup() []byte {
 	g.t.Helper()
 	var archive bytes.Buffer
@@ -55,13 +53,11 @@ func TestBackupUnderLoadHoldsWhatWasAcknowledged(t *testing.T) {
 	g.ok(VerifyBackup(bytes.NewReader(archive)))
 
 	dir := filepath.Join(t.TempDir(), "new")
-	g.ok(Restore(bytes.NewReader(archive), dir, func(tx *Tx) error {
+	g.ok(Restore(bytes.NewReader(archive), dir, Records[[]byte]("lanes").Put("app", []byte("paused")), Write{apply: func(*Tx) {
 		if _, err := Open(Options{Dir: dir}); err == nil {
-			return errors.New("the store opened before it was prepared")
+			t.Error("the store opened before it was prepared")
 		}
-		tx.SetNote("lanes", "app", []byte("paused"))
-		return nil
-	}))
+	}}))
 	restored := newRig(t, Options{Dir: dir})
 	for _, id := range before {
 		if r, err := restored.Load(id, nil); err != nil || string(r.Body) != r.EventID {
@@ -141,13 +137,13 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 		}),
 	} {
 		parent := t.TempDir()
-		verified, restored := VerifyBackup(bytes.NewReader(bad)), Restore(bytes.NewReader(bad), filepath.Join(parent, "data"), noPreparation)
+		verified, restored := VerifyBackup(bytes.NewReader(bad)), Restore(bytes.NewReader(bad), filepath.Join(parent, "data"))
 		if left, _ := os.ReadDir(parent); !errors.Is(verified, engine.ErrBadBackup) || !errors.Is(restored, engine.ErrBadBackup) || len(left) > 0 {
 			t.Errorf("%s: VerifyBackup returned %v and Restore %v, leaving %v", name, verified, restored, left)
 		}
 	}
 	dir, refusal := t.TempDir(), errors.New("no")
-	err := Restore(bytes.NewReader(archive), dir, func(*Tx) error { return refusal })
+	err := Restore(bytes.NewReader(archive), dir, Write{err: refusal})
 	if left, _ := os.ReadDir(dir); !errors.Is(err, refusal) || len(left) > 0 {
 		t.Errorf("a failed preparation returned %v, leaving %v", err, left)
 	}
@@ -156,11 +152,11 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 func TestRestoreNeedsAnEmptyFolder(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
 	archive := g.backup()
-	if err := Restore(bytes.NewReader(archive), g.engine.Dir, noPreparation); !errors.Is(err, engine.ErrInUse) {
+	if err := Restore(bytes.NewReader(archive), g.engine.Dir); !errors.Is(err, engine.ErrInUse) {
 		t.Fatalf("into a folder in use: %v", err)
 	}
 	g.ok(g.Close())
-	if err := Restore(bytes.NewReader(archive), g.engine.Dir, noPreparation); err == nil || !strings.Contains(err.Error(), "not empty") {
+	if err := Restore(bytes.NewReader(archive), g.engine.Dir); err == nil || !strings.Contains(err.Error(), "not empty") {
 		t.Fatalf("into a folder with a store: %v", err)
 	}
 	mount := t.TempDir()
@@ -168,7 +164,7 @@ func TestRestoreNeedsAnEmptyFolder(t *testing.T) {
 	if _, err := Open(Options{Dir: mount}); err == nil || !strings.Contains(err.Error(), "interrupted") {
 		t.Fatalf("opening after a killed restore: %v", err)
 	}
-	g.ok(Restore(bytes.NewReader(archive), mount, noPreparation))
+	g.ok(Restore(bytes.NewReader(archive), mount))
 }
 
 func TestRestoreByRootBelongsToTheFoldersOwner(t *testing.T) {
@@ -177,7 +173,7 @@ func TestRestoreByRootBelongsToTheFoldersOwner(t *testing.T) {
 	}
 	g, dir := newRig(t, Options{}), t.TempDir()
 	g.ok(os.Chown(dir, 1234, 5678))
-	g.ok(Restore(bytes.NewReader(g.backup()), dir, noPreparation))
+	g.ok(Restore(bytes.NewReader(g.backup()), dir))
 	for _, path := range append(storeFiles(t, dir, "*"), filepath.Join(dir, storeFolder)) {
 		var stat syscall.Stat_t
 		if g.ok(syscall.Stat(path, &stat)); stat.Uid != 1234 || stat.Gid != 5678 {

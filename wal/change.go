@@ -7,7 +7,7 @@ import (
 	"holdfast/internal/event"
 )
 
-// ErrUnchanged is returned by a function given to Change that wants nothing written.
+// ErrUnchanged says that a change does not apply to a delivery as it stands.
 var ErrUnchanged = errors.New("unchanged")
 
 // transition is one of internal/event's, with its arguments.
@@ -15,7 +15,7 @@ type transition func(event.Delivery) (event.Delivery, bool)
 
 // move makes a transition on a stored delivery, or returns ErrUnchanged if that does not apply.
 func (tx *Tx) move(id event.DeliveryID, t transition) (after event.Delivery, err error) {
-	old, ticket, err := tx.current(id)
+	old, fresh, err := tx.current(id)
 	if err != nil {
 		return old, err
 	}
@@ -23,39 +23,27 @@ func (tx *Tx) move(id event.DeliveryID, t transition) (after event.Delivery, err
 	if !applies {
 		return old, ErrUnchanged
 	}
-	err = tx.put(&old, &after, ticket)
+	err = tx.put(&old, &after, fresh)
 	return after, err
 }
 
 // current returns a delivery as it stands, and its ticket if it still has one.
-func (tx *Tx) current(id event.DeliveryID) (event.Delivery, *Ticket, error) {
+func (tx *Tx) current(id event.DeliveryID) (event.Delivery, *ticket, error) {
 	if t := tx.ticket(id); t != nil {
 		return t.delivery(), t, nil
+	}
+	if known := tx.store.copies.current(id); known != nil {
+		return known.Delivery, nil, nil
 	}
 	d, err := tx.Delivery(id)
 	return d, nil, err
 }
 
-// Change lets edit alter a delivery, and brings the counts, the indexes, its
-// order key and its job into line. An error from edit writes nothing and is returned.
+// Change is move for a caller with a transition of its own. An error from edit writes nothing and is returned.
 func (tx *Tx) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
-	return tx.ChangeKnown(id, nil, edit)
-}
-
-// ChangeKnown is Change for a caller that may have a copy of the delivery, however old.
-func (tx *Tx) ChangeKnown(id event.DeliveryID, known *Copy, edit func(*event.Delivery) error) error {
-	var old event.Delivery
-	t := tx.ticket(id)
-	switch {
-	case t != nil:
-		old = t.delivery()
-	case known != nil && tx.store.marks.current(known):
-		old = known.Delivery
-	default:
-		var err error
-		if old, err = tx.Delivery(id); err != nil {
-			return err
-		}
+	old, t, err := tx.current(id)
+	if err != nil {
+		return err
 	}
 	d := old
 	if err := edit(&d); err != nil {
@@ -64,16 +52,9 @@ func (tx *Tx) ChangeKnown(id event.DeliveryID, known *Copy, edit func(*event.Del
 	return tx.put(&old, &d, t)
 }
 
-// SetOutput stores the result of d's transform. Call it inside Change.
-func (tx *Tx) SetOutput(d *event.Delivery, contentType string, body []byte) {
-	e := tx.encoder()
-	e.text(contentType)
-	tx.setJoined(outputKey(d.ID), *e, body)
-	d.Transformed = true
-}
-
-// put replaces old, whose State is zero if there is none, with d. t is old's ticket, if it has one.
-func (tx *Tx) put(old, d *event.Delivery, t *Ticket) error {
+// put replaces old, whose State is zero if there is none, with d, and brings the counts,
+// the indexes, its order key and its job into line. t is old's ticket, if it has one.
+func (tx *Tx) put(old, d *event.Delivery, t *ticket) error {
 	if t != nil && BucketOf(d) == BucketOf(old) {
 		tx.index(t)
 		t = nil
@@ -85,8 +66,7 @@ func (tx *Tx) put(old, d *event.Delivery, t *Ticket) error {
 		d.Stage, d.Due = 0, time.Time{}
 	}
 	if old.State == event.Pending && old.OrderKey != "" && old.OrderKey != d.OrderKey { // routed again after damage
-		left := *old
-		left.State = event.Discarded
+		left, _ := event.Discard(*old, "") // to its former line, it is as good as gone
 		if err := tx.keepOrder(old, &left); err != nil {
 			return err
 		}
@@ -100,7 +80,7 @@ func (tx *Tx) put(old, d *event.Delivery, t *Ticket) error {
 	return nil
 }
 
-func (tx *Tx) write(old, d *event.Delivery, t *Ticket) {
+func (tx *Tx) write(old, d *event.Delivery, t *ticket) {
 	switch from, to := BucketOf(old), BucketOf(d); {
 	case old.State == 0:
 		tx.enter(to, d.ID)
@@ -120,7 +100,7 @@ func (tx *Tx) write(old, d *event.Delivery, t *Ticket) {
 	}
 	tx.countForJob(old, d)
 	tx.countBacklog(old, d)
-	tx.store.marks.note(d.ID)
+	tx.store.copies.note(d.ID)
 	e := tx.encoder()
 	encodeDelivery(e, d)
 	tx.set(deliveryKey(d.ID), *e)

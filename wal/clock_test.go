@@ -129,7 +129,7 @@ func TestRestoredStoreHasNotShrunk(t *testing.T) {
 	for _, name := range []string{storeFolder, backupFolder} {
 		g.ok(os.RemoveAll(filepath.Join(g.engine.Dir, name)))
 	}
-	g.ok(Restore(strings.NewReader(backup.String()), g.engine.Dir, func(*Tx) error { return nil }))
+	g.ok(Restore(strings.NewReader(backup.String()), g.engine.Dir))
 	for range 2 {
 		g = newRig(t, Options{Dir: g.engine.Dir})
 		if lost := g.Shrinkages(); len(lost) > 0 {

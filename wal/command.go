@@ -19,7 +19,7 @@ type Command interface {
 // Submit hands c to the writer and does not wait. done, unless nil, is called on the writer once the group is committed,
 // and before the Watcher hears of the change. It must not block. Nothing happens if the store has stopped.
 func (s *Store) Submit(c Command, done func(after *event.Delivery, err error)) {
-	s.Post(c.urgent(), (&submission{command: c, done: done}).run)
+	s.engine.Post(c.urgent(), (&submission{tx: &s.tx, command: c, done: done}).run)
 }
 
 // Do is Submit for a caller that waits until the change is committed.
@@ -31,17 +31,18 @@ func (s *Store) Do(c Command) error {
 }
 
 type submission struct {
+	tx      *Tx
 	command Command
 	done    func(*event.Delivery, error)
 	after   event.Delivery
 	err     error
 }
 
-func (s *submission) run(tx *Tx) {
+func (s *submission) run() {
 	if s.done != nil {
-		tx.After(func() { s.done(&s.after, s.err) })
+		s.tx.After(func() { s.done(&s.after, s.err) })
 	}
-	s.after, s.err = s.command.apply(tx)
+	s.after, s.err = s.command.apply(s.tx)
 }
 
 // RecordAttempt stores an attempt and what follows from it.
@@ -57,7 +58,7 @@ type RecordAttempt struct {
 func (c *RecordAttempt) urgent() bool { return c.Ordered || c.Judge != nil }
 
 func (c *RecordAttempt) apply(tx *Tx) (event.Delivery, error) {
-	old, ticket, err := tx.current(c.ID)
+	old, fresh, err := tx.current(c.ID)
 	if err == nil {
 		err = tx.archiveAttempt(&old)
 	}
@@ -69,7 +70,7 @@ func (c *RecordAttempt) apply(tx *Tx) (event.Delivery, error) {
 		outcome = c.Judge(old)
 	}
 	d, _ := event.Conclude(old, outcome)
-	err = tx.put(&old, &d, ticket)
+	err = tx.put(&old, &d, fresh)
 	return d, err
 }
 
@@ -157,11 +158,15 @@ func (tx *Tx) decide(c *Decision) error {
 		return event.Decide(d, c.OrderKey, c.Transformed, tx.now)
 	})
 	if err == nil && c.Transformed {
-		e := tx.encoder()
-		e.text(c.ContentType)
-		tx.setJoined(outputKey(c.ID), *e, c.Body)
+		tx.putOutput(c.ID, c.ContentType, c.Body)
 	}
 	return unlessMoot(err)
+}
+
+func (tx *Tx) putOutput(id event.DeliveryID, contentType string, body []byte) {
+	e := tx.encoder()
+	e.text(contentType)
+	tx.setJoined(outputKey(id), *e, body)
 }
 
 // unlessMoot passes over a delivery that has moved on, or been removed, since a change to it was asked for.

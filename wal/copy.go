@@ -6,39 +6,61 @@ import (
 	"holdfast/internal/event"
 )
 
-// Copy is a delivery as it once stood. While it is current, it spares the writer reading it again.
-type Copy struct {
+// copyTable spares a delivery that is being sent its reads of the store: the lane's while it has a
+// ticket, and otherwise the writer's, which gets a copy of what the lane has read. Without those copies,
+// a backlog of 100,000 drains 21% slower (the recovery benchmark).
+//
+// Deliveries share slots, which can only cost a read.
+type copyTable struct {
+	committed atomic.Uint64 // how many groups have been
+	slots     [1 << copySlotBits]copySlot
+}
+
+const copySlotBits = 13
+
+type copySlot struct {
+	ticket    atomic.Pointer[ticket]
+	copy      atomic.Pointer[deliveryCopy]
+	changedIn uint64 // the number of the last group that wrote one of its deliveries; the writer's own
+}
+
+// deliveryCopy is of a pending delivery, since retention removes the others without a note.
+type deliveryCopy struct {
 	event.Delivery
 	asOf uint64 // how many groups had been committed before it was read
 }
 
-const changeSlotBits = 14
-
-// changeMarks tell whether a Copy is current. Deliveries share slots, which can only make one seem stale.
-type changeMarks struct {
-	committed atomic.Uint64               // groups
-	changedIn [1 << changeSlotBits]uint64 // the number of a group; the writer's own
-}
-
-func (m *changeMarks) slot(id event.DeliveryID) *uint64 {
+func (c *copyTable) slot(id event.DeliveryID) *copySlot {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return &m.changedIn[(id.Request.Seq+uint64(id.N)<<19)*goldenRatio>>(64-changeSlotBits)]
+	return &c.slots[(id.Request.Seq+uint64(id.N)<<19)*goldenRatio>>(64-copySlotBits)]
 }
 
-func (m *changeMarks) note(id event.DeliveryID) { *m.slot(id) = m.committed.Load() + 1 }
-
-// current is for pending deliveries alone, since retention removes the others without a mark.
-func (m *changeMarks) current(c *Copy) bool {
-	return c.State == event.Pending && *m.slot(c.ID) <= c.asOf
+// note tells of a write to a delivery.
+func (c *copyTable) note(id event.DeliveryID) {
+	slot := c.slot(id)
+	slot.changedIn = c.committed.Load() + 1
+	slot.copy.Store(nil)
 }
 
-// Copy returns one of r's deliveries as it stands. t is its ticket, or nil.
-func (s *Store) Copy(r *event.Request, id event.DeliveryID, t *Ticket) (c Copy, err error) {
-	c.asOf = s.marks.committed.Load()
-	if t != nil && t.valid() {
-		c.Delivery = t.delivery()
-	} else {
-		c.Delivery, err = s.DeliveryOf(r, id)
+// current returns a copy of a delivery that nothing has written since, or nil.
+func (c *copyTable) current(id event.DeliveryID) *deliveryCopy {
+	slot := c.slot(id)
+	if known := slot.copy.Load(); known != nil && known.ID == id && slot.changedIn <= known.asOf {
+		return known
 	}
-	return c, err
+	return nil
+}
+
+// DeliveryToSend is DeliveryOf for a lane, which is about to submit a change to it.
+func (s *Store) DeliveryToSend(r *event.Request, id event.DeliveryID) (event.Delivery, error) {
+	slot := s.copies.slot(id)
+	if t := slot.ticket.Load(); t != nil && t.id == id && t.valid() {
+		return t.delivery(), nil
+	}
+	asOf := s.copies.committed.Load()
+	d, err := s.DeliveryOf(r, id)
+	if d.State == event.Pending {
+		slot.copy.Store(&deliveryCopy{d, asOf})
+	}
+	return d, err
 }

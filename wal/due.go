@@ -19,9 +19,6 @@ type IndexEntry struct {
 	Untried bool // since it arrived or an operator retried it, or with the secret that is next
 }
 
-// DueEntry is IndexEntry.
-type DueEntry = IndexEntry
-
 // DueEntryOf returns the entry that d has while it is Scheduled.
 func DueEntryOf(d *event.Delivery) IndexEntry {
 	return IndexEntry{d.ID, true, d.Due.UnixMicro(), d.Routed, d.Budget.Since.IsZero() || d.Budget.Refused != ""}
@@ -37,7 +34,7 @@ func (e IndexEntry) Describes(d *event.Delivery) bool {
 
 // Due is when the delivery may go, on the store's clock. For a first attempt that is its arrival.
 func (e IndexEntry) Due() time.Time {
-	if e.Scheduled || e.Micros != 0 {
+	if e.Scheduled {
 		return time.UnixMicro(e.Micros)
 	}
 	return e.ID.Request.Time()
@@ -113,12 +110,6 @@ func (tx *Tx) schedule(destination string, e IndexEntry) {
 // Due returns up to limit of a destination's due entries, from low on.
 func (tx *Tx) Due(destination string, low IndexEntry, limit int) ([]IndexEntry, error) {
 	return tx.dueEntries(destination, dueKey(destination, low), newKey(spaceDue).name(destination).end(), false, limit)
-}
-
-// LatelyDue returns up to limit of the entries whose time has come, the latest first.
-func (tx *Tx) LatelyDue(destination string, limit int) ([]IndexEntry, error) {
-	future := IndexEntry{Micros: tx.now.UnixMicro() + 1}
-	return tx.dueEntries(destination, dueKey(destination, IndexEntry{}), dueKey(destination, future), true, limit)
 }
 
 func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {

@@ -23,7 +23,7 @@ func TestFormat1StoreAndBackupAreRaised(t *testing.T) {
 	// Opening has changed nothing else, so this makes it a store of format 1 again.
 	g.ok(g.Update(func(tx *Tx) error { tx.set(formatKey(), []byte("1")); return nil }))
 	dir := filepath.Join(t.TempDir(), "restored")
-	g.ok(Restore(bytes.NewReader(g.backup()), dir, noPreparation))
+	g.ok(Restore(bytes.NewReader(g.backup()), dir))
 	restored := newRig(t, Options{Dir: dir})
 	if restored.storedFormat() != "2" || !slices.Equal(restored.dump(), g.dump()) {
 		t.Errorf("the restored store has format %s, and holds %q", restored.storedFormat(), restored.dump())

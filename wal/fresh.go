@@ -10,18 +10,19 @@ import (
 )
 
 // Most deliveries are done within milliseconds, so their entry in the queued
-// index would be written only to be deleted. The writer therefore holds it back
-// as a Ticket, and writes it only if the delivery lingers or someone reads the
-// index. After a crash, the log above head.indexedBelow says what was held back.
+// index would be written only to be deleted. The writer therefore defers it,
+// keeps a ticket, and writes it only if the delivery lingers or someone reads the
+// index. After a crash, the log above head.indexedBelow says what was deferred.
+// Without this, the yardstick at 2 KiB is 13% slower.
 const (
 	maxTickets   = 8192
 	maxTicketAge = time.Second
 )
 
-// Ticket stands for a new delivery whose index entry is held back.
-type Ticket struct {
-	ID       event.DeliveryID
-	Route    event.Route
+// ticket stands for a new delivery whose index entry is deferred.
+type ticket struct {
+	id       event.DeliveryID
+	route    event.Route
 	source   string
 	received time.Time
 	size     int64
@@ -29,20 +30,22 @@ type Ticket struct {
 }
 
 // valid reports that the delivery is certainly still as new.
-func (t *Ticket) valid() bool { return !t.spent.Load() }
+func (t *ticket) valid() bool { return !t.spent.Load() }
 
-func (t *Ticket) delivery() event.Delivery {
-	return t.Route.NewDelivery(t.ID, t.source, t.received, t.size)
+func (t *ticket) delivery() event.Delivery {
+	return t.route.NewDelivery(t.id, t.source, t.received, t.size)
 }
 
-func (t *Ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.Route.Destination} }
+func (t *ticket) compare(id event.DeliveryID) int { return t.id.Compare(id) }
+
+func (t *ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.route.Destination} }
 
 // Watcher hears of work once it is committed. It is called on the writer, and must not block.
 type Watcher interface {
 	// Queued tells of a new, durable delivery, in arrival order. r has its body.
-	Queued(t *Ticket, r *event.Request)
+	Queued(id event.DeliveryID, r *event.Request)
 	// Scheduled tells of a new entry in a destination's due index.
-	Scheduled(destination string, e DueEntry)
+	Scheduled(destination string, e IndexEntry)
 	// Rebuilt says that the indexes have changed after damage, and must be read again.
 	Rebuilt()
 }
@@ -55,14 +58,14 @@ func (s *Store) Watch(w Watcher) error {
 	})
 }
 
-type freshRequest struct {
+// freshDelivery is one that the Watcher is yet to hear of.
+type freshDelivery struct {
+	id      event.DeliveryID
 	request *event.Request
-	tickets []Ticket
 }
 
 // queueDeliveries counts the deliveries on r's routes, and issues tickets for the pending ones.
 func (tx *Tx) queueDeliveries(r *event.Request) {
-	tickets := make([]Ticket, 0, len(r.Routes))
 	for n, route := range r.Routes {
 		if route.Filtered {
 			tx.Add(Bucket{Class: DeliveriesFiltered, Name: route.Destination}, 1)
@@ -73,41 +76,39 @@ func (tx *Tx) queueDeliveries(r *event.Request) {
 			tx.write(&event.Delivery{}, &d, nil)
 			continue
 		}
-		tickets = append(tickets, Ticket{ID: event.DeliveryID{Request: r.ID, N: uint32(n)}, Route: route, source: r.Source, received: r.ReceivedAt, size: r.Size})
-		t := &tickets[len(tickets)-1]
-		tx.count(t.bucket(), t.ID)
+		id := event.DeliveryID{Request: r.ID, N: uint32(n)}
+		t := &ticket{id: id, route: route, source: r.Source, received: r.ReceivedAt, size: r.Size}
+		tx.count(t.bucket(), t.id)
 		tx.Add(backlogBucket(r.Source, route.Connection), r.Size)
-		tx.store.tickets = append(tx.store.tickets, t)
+		tx.store.tickets, tx.fresh = append(tx.store.tickets, t), append(tx.fresh, freshDelivery{id, r})
+		tx.store.copies.slot(id).ticket.Store(t)
 	}
-	tx.fresh = append(tx.fresh, freshRequest{r, tickets})
 }
 
 func (tx *Tx) offerFresh() {
 	if w := tx.store.watcher; w != nil {
 		for _, f := range tx.fresh {
-			for i := range f.tickets {
-				w.Queued(&f.tickets[i], f.request)
-			}
+			w.Queued(f.id, f.request)
 		}
 	}
 	clear(tx.fresh)
 	tx.fresh = tx.fresh[:0]
 }
 
-// ticket returns id's ticket while its index entry is held back.
-func (tx *Tx) ticket(id event.DeliveryID) *Ticket {
+// ticket returns id's ticket while its index entry is deferred.
+func (tx *Tx) ticket(id event.DeliveryID) *ticket {
 	tickets := tx.store.tickets
-	i, found := slices.BinarySearchFunc(tickets, id, func(t *Ticket, id event.DeliveryID) int { return t.ID.Compare(id) })
+	i, found := slices.BinarySearchFunc(tickets, id, (*ticket).compare)
 	if !found || !tickets[i].valid() {
 		return nil
 	}
 	return tickets[i]
 }
 
-func (tx *Tx) index(t *Ticket) {
+func (tx *Tx) index(t *ticket) {
 	if t.valid() {
 		t.spent.Store(true)
-		tx.set(t.bucket().member(t.ID), nil)
+		tx.set(t.bucket().member(t.id), nil)
 	}
 }
 
@@ -117,7 +118,7 @@ func (tx *Tx) indexFresh(b Bucket) {
 		return
 	}
 	for _, t := range tx.store.tickets {
-		if t.Route.Destination == b.Name {
+		if t.route.Destination == b.Name {
 			tx.index(t)
 		}
 	}
@@ -135,8 +136,8 @@ func (tx *Tx) trimFresh() {
 	s, oldest := tx.store, event.FirstID(tx.now.Add(-maxTicketAge))
 	for len(s.tickets) > 0 {
 		t := s.tickets[0]
-		if t.valid() && len(s.tickets) <= maxTickets && t.ID.Request.Compare(oldest) >= 0 {
-			s.head.indexedBelow = t.ID.Request
+		if t.valid() && len(s.tickets) <= maxTickets && t.id.Request.Compare(oldest) >= 0 {
+			s.head.indexedBelow = t.id.Request
 			return
 		}
 		tx.index(t)
@@ -147,7 +148,7 @@ func (tx *Tx) trimFresh() {
 	}
 }
 
-// recoverFresh writes the index entries that the previous process held back.
+// recoverFresh writes the index entries that the previous process deferred.
 func (tx *Tx) recoverFresh() error {
 	for r, err := range tx.Requests(Span{Low: event.DeliveryID{Request: tx.store.head.indexedBelow}}) {
 		if err != nil {

@@ -102,7 +102,7 @@ func TestBackupGoesRoundAHole(t *testing.T) {
 	var archive bytes.Buffer
 	g.ok(g.Backup(t.Context(), &archive))
 	dir := t.TempDir()
-	g.ok(Restore(&archive, dir, func(*Tx) error { return nil }))
+	g.ok(Restore(&archive, dir))
 	newRig(t, Options{Dir: dir}).checkHole(requests)
 }
 

@@ -61,7 +61,7 @@ func (h hooks) Finish() {
 }
 
 func (h hooks) Committed(synced, firstOfLog bool) {
-	h.marks.committed.Add(1)
+	h.copies.committed.Add(1)
 	h.tallies.publish()
 	if synced {
 		h.renewWitness(firstOfLog)

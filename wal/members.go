@@ -178,14 +178,14 @@ func (r reader) storedTally(b Bucket) (t tally, err error) {
 }
 
 // committedTickets returns the tickets as of the last committed group. The writer only appends to them.
-func (s *Store) committedTickets() []*Ticket {
+func (s *Store) committedTickets() []*ticket {
 	s.listed.Lock()
 	defer s.listed.Unlock()
 	return s.listed.tickets
 }
 
 // freshMembers returns the first limit members of b in span whose index entries may be held back.
-func (r reader) freshMembers(b Bucket, tickets []*Ticket, span Span, limit int) (ids []event.DeliveryID, err error) {
+func (r reader) freshMembers(b Bucket, tickets []*ticket, span Span, limit int) (ids []event.DeliveryID, err error) {
 	if b.Class != DeliveriesQueued {
 		return nil, nil
 	}
@@ -194,17 +194,17 @@ func (r reader) freshMembers(b Bucket, tickets []*Ticket, span Span, limit int) 
 		inOrder = slices.Backward(tickets)
 	}
 	for _, t := range inOrder {
-		if t.Route.Destination != b.Name || !span.Holds(t.ID) {
+		if t.route.Destination != b.Name || !span.Holds(t.id) {
 			continue
 		}
 		if !t.valid() { // perhaps only since the snapshot
-			if d, err := r.Delivery(t.ID); unlessNotFound(err) != nil {
+			if d, err := r.Delivery(t.id); unlessNotFound(err) != nil {
 				return nil, err
 			} else if err != nil || BucketOf(&d) != b {
 				continue
 			}
 		}
-		if ids = append(ids, t.ID); len(ids) == limit {
+		if ids = append(ids, t.id); len(ids) == limit {
 			break
 		}
 	}

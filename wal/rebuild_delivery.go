@@ -30,7 +30,7 @@ func (tx *Tx) putRecord(d *event.Delivery) {
 	if d.State != event.Pending {
 		d.Stage = 0
 	}
-	tx.store.marks.note(d.ID)
+	tx.store.copies.note(d.ID)
 	e := tx.encoder()
 	encodeDelivery(e, d)
 	tx.set(deliveryKey(d.ID), *e)

@@ -74,15 +74,15 @@ func KeptAside(dataDir string) []string { return engine.KeptAside(dataDir) }
 // VerifyBackup reads an archive to its end, and returns nil if it is whole.
 func VerifyBackup(r io.Reader) error { return engine.VerifyBackup(r) }
 
-// Restore unpacks a backup into an empty data folder, which it creates if need be. prepare
-// runs on the restored store before anyone else can open it. After an error there is no store.
-func Restore(r io.Reader, dataDir string, prepare func(*Tx) error) error {
+// Restore unpacks a backup into an empty data folder, which it creates if need be. The writes
+// are made in the restored store before anyone else can open it. After an error there is no store.
+func Restore(r io.Reader, dataDir string, writes ...Write) error {
 	return engine.Restore(r, dataDir, func(dir string) error {
 		s, err := Open(Options{Dir: dir, fromBackup: true})
 		if err != nil {
 			return err
 		}
 		s.Post(true, func(tx *Tx) { tx.set(restoredKey(), nil) })
-		return errors.Join(s.Update(prepare), s.Close())
+		return errors.Join(s.Save(writes...), s.Close())
 	})
 }

@@ -77,7 +77,7 @@ type Store struct {
 	format  int // as found on opening
 
 	tallies tallies
-	marks   changeMarks
+	copies  copyTable
 	jobs    jobWatch
 	intake  intake
 	sweep   sweepState
@@ -86,13 +86,13 @@ type Store struct {
 	// listed is the writer's tickets, as of the last committed group.
 	listed struct {
 		sync.Mutex
-		tickets []*Ticket
+		tickets []*ticket
 	}
 
 	// The writer's own.
 	tx        Tx
 	head      head
-	tickets   []*Ticket // in arrival order
+	tickets   []*ticket // in arrival order
 	recovered bool      // see recoverFresh
 	watcher   Watcher
 }

@@ -322,24 +322,24 @@ func TestStaleCopyIsNotBelieved(t *testing.T) {
 	r := appendEvent(t, s, "one")
 	id := event.DeliveryID{Request: r.ID}
 	extend := func(d *event.Delivery) error { d.Detail += "x"; return nil }
-	take := func() *wal.Copy {
-		c, err := s.Copy(r, id, nil)
+	take := func() event.Delivery {
+		d, err := s.DeliveryToSend(r, id)
 		check(t, err)
-		return &c
+		return d
 	}
-	first := take()
-	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, first, extend) }))
-	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, first, extend) }))
-	var during *wal.Copy
+	change := func(tx *wal.Tx) error { return tx.Change(id, extend) }
+	check(t, s.Apply(change))
+	take()
+	check(t, s.Apply(change))
+	check(t, s.Apply(change))
 	check(t, s.Apply(func(tx *wal.Tx) error {
-		err := tx.Change(id, extend)
-		c, readErr := s.Copy(r, id, nil) // cannot see that change yet
-		during = &c
-		return errors.Join(err, readErr, tx.ChangeKnown(id, during, extend))
+		err := change(tx)
+		_, readErr := s.DeliveryToSend(r, id) // cannot see that change yet
+		return errors.Join(err, readErr, change(tx))
 	}))
-	check(t, s.Apply(func(tx *wal.Tx) error { return tx.ChangeKnown(id, during, extend) }))
-	if got := take().Detail; got != "xxxxx" {
-		t.Errorf("five changes left %q", got)
+	check(t, s.Apply(change))
+	if got := take().Detail; got != "xxxxxx" {
+		t.Errorf("six changes left %q", got)
 	}
 }
 

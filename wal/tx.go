@@ -19,7 +19,7 @@ type Tx struct {
 	now   time.Time // on the store's clock
 	wall  time.Time
 
-	fresh   []freshRequest
+	fresh   []freshDelivery
 	claimed map[string][]claim // in this group, and so not yet in its batch
 	filters eventFilters
 	scratch encoder

@@ -29,6 +29,14 @@ type Hold struct {
 // CourseOf returns how d goes on, or else why it cannot. A delivery keeps its
 // destination when its connection is pointed elsewhere, and the rule that went with it.
 func CourseOf(cfg *config.Config, d *event.Delivery) (Course, *Hold) {
+	return CourseWith(cfg, d, func(source *config.Source) error {
+		_, err := cfg.Destinations[d.Destination].SignerFor(source)
+		return err
+	})
+}
+
+// CourseWith is CourseOf for a caller that keeps the destination's signers, and so knows whether it can sign.
+func CourseWith(cfg *config.Config, d *event.Delivery, canSign func(*config.Source) error) (Course, *Hold) {
 	source, connection := cfg.SourceOf(d.Source, d.ID.Request.Time()), cfg.Connections[d.Connection]
 	destination := cfg.Destinations[d.Destination]
 	if source == nil || connection == nil || destination == nil {
@@ -38,7 +46,7 @@ func CourseOf(cfg *config.Config, d *event.Delivery) (Course, *Hold) {
 	if connection.Leg() == leg {
 		return Course{source, connection.Rule}, nil
 	}
-	if _, err := destination.SignerFor(source); err != nil {
+	if err := canSign(source); err != nil {
 		return Course{}, &Hold{
 			"destination " + d.Destination + " cannot sign for source " + source.Name + " (" + err.Error() + ")",
 			"change the destination's sign or secret",

@@ -31,7 +31,7 @@ Every destination starts paused, since pending deliveries may have been sent sin
 			return err
 		}
 		defer file.Close()
-		err = wal.Restore(&meter{from: file, progress: s.err}, cfg.DataDir, scheduler.PauseAll)
+		err = wal.Restore(&meter{from: file, progress: s.err}, cfg.DataDir, scheduler.PauseAll())
 		s.err.clear()
 		if err != nil {
 			return withPermissionHint(fmt.Errorf("nothing was restored: %w", err))

@@ -82,7 +82,7 @@ func (m *model) receive(destination string, got gatewaytest.Received, status int
 		m.t.Errorf("%s was sent against the rules of %s", id, connection)
 	case d.inFlight:
 		m.t.Errorf("%s is in flight twice", id)
-	case d.over && !excused && (d.ended || !m.faulted):
+	case d.over && !excused:
 		m.t.Errorf("%s was sent again after it had ended", id)
 	case paused && e.N >= pausedAt:
 		m.t.Errorf("%s was sent to %s, which was paused before it arrived", id, destination)

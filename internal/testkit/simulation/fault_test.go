@@ -17,11 +17,10 @@ import (
 	"holdfast/wal"
 )
 
-// Neither of these faults may cost an event. The model allows only for a repeated attempt.
+// Neither of these faults may cost an event, or repeat an attempt.
 
 // failReads has a few reads of tables fail while events arrive and retries fall due.
 func (w *world) failReads() {
-	w.locked(func() { w.faulted = true })
 	var left atomic.Int32
 	left.Store(1 + w.random.Int32N(3))
 	errno := pick(w, syscall.EIO, syscall.EMFILE)
@@ -57,7 +56,6 @@ func (w *world) rot() {
 		return
 	}
 	b := pick(w, blocks...)
-	w.locked(func() { w.faulted = true })
 	if w.g.Disk.Flip(b.Path, b.Offset+w.random.Int64N(int64(len(b.Data))), 1<<w.random.IntN(8)) != nil {
 		return
 	}

@@ -81,8 +81,6 @@ type model struct {
 	layouts     []layout
 	moods       map[string]mood
 	poisoned    bool // the applications fail on poison
-	// faulted says that reads have failed in this life, so an outcome may have gone unstored, and its attempt be made again.
-	faulted bool
 	// pausedAt is how many events there were when a destination's pause was acknowledged. A resumed one is absent.
 	pausedAt map[string]int
 
@@ -144,7 +142,7 @@ func (m *model) cut(disk *disktest.Disk, when string) {
 
 func (m *model) restorePower() (disk *disktest.Disk) {
 	m.locked(func() {
-		disk, m.afterCut, m.faulted = m.afterCut, nil, false
+		disk, m.afterCut = m.afterCut, nil
 		for _, d := range m.deliveries {
 			d.over = d.ended
 		}

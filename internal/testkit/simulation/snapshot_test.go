@@ -76,14 +76,14 @@ func (s *snapshot) scan(store *wal.Store, tx *wal.Tx) error {
 
 func (s *snapshot) checkDueIndex(tx *wal.Tx) error {
 	for _, name := range destinations {
-		var want []wal.DueEntry
+		var want []wal.IndexEntry
 		for _, d := range s.pending {
 			if d.Destination == name && d.Stage == event.Scheduled {
 				want = append(want, wal.DueEntryOf(&d))
 			}
 		}
-		slices.SortFunc(want, wal.DueEntry.Compare)
-		if got, err := tx.Due(name, wal.DueEntry{}, len(want)+1); err != nil || !slices.Equal(got, want) {
+		slices.SortFunc(want, wal.IndexEntry.Compare)
+		if got, err := tx.Due(name, wal.IndexEntry{}, len(want)+1); err != nil || !slices.Equal(got, want) {
 			return errors.Join(err, fmt.Errorf("the due index of %s holds %v, and a scan finds %v", name, got, want))
 		}
 	}
