@@ -11,6 +11,8 @@ const (
 	// longestGaps is how many gaps, the longest, are left out of an age. A wrong clock
 	// makes one gap; a machine that is switched off every night makes many.
 	longestGaps = 2
+	// longestStop is the longest gap that may count. However often a clock is set further ahead than that, nothing ages.
+	longestStop = 7 * 24 * time.Hour
 	// maxJump is enough for any retry to fall due, and keeps a wild wall clock from using up the IDs.
 	maxJump  = 30 * 24 * time.Hour
 	keptEras = 1024
@@ -31,7 +33,7 @@ type Era struct {
 	Skipped time.Duration
 
 	// Of the gaps since the era, likely is what the wall clock still bears out, and
-	// certain is what is left of that without the doubted and the longest. Neither is stored.
+	// certain is what is left of that without the doubted and the long ones. Neither is stored.
 	likely, certain time.Duration
 }
 
@@ -94,6 +96,7 @@ func (t *timeline) weighGaps() {
 		}
 		gaps, doubted := t.gapsSince(i)
 		e.likely = sum(gaps) + doubted
+		gaps = slices.DeleteFunc(gaps, func(gap time.Duration) bool { return gap > longestStop })
 		slices.SortFunc(gaps, func(a, b time.Duration) int { return cmp.Compare(b, a) })
 		e.certain = max(e.certain, sum(gaps[min(longestGaps, len(gaps)):]))
 	}
