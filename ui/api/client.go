@@ -1,7 +1,7 @@
 package api
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -9,19 +9,21 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"time"
-
-	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/version"
 	"holdfast/internal/wire"
 )
 
+const dialTimeout = 10 * time.Second
+
 // ErrUnreachable wraps a failure to connect, after which nothing was asked.
 var ErrUnreachable = errors.New("cannot reach Holdfast")
 
-// Client calls an admin listener. A refusal is an *Error. Calls wait for as long as their context allows.
+// Client calls an admin listener. A refusal is a *wire.Error. Calls wait for as long as their context allows.
 type Client struct {
 	URL   string // such as http://127.0.0.1:8081
 	Token string
@@ -48,20 +50,32 @@ func (c *Client) download(ctx context.Context, path string, query url.Values, w 
 	})
 }
 
-// do uses a connection of its own, since closing one is the only way to cancel fasthttp.
-func (c *Client) do(ctx context.Context, request exchange, read func(io.Reader) error) error {
-	base, err := url.Parse(c.URL)
+// errTooLarge is the refusal of a body over MaxRequestBody.
+var errTooLarge = wire.Errorf(wire.CodeTooLarge, "the request's body is over the API's limit of 8 MiB")
+
+var errCutShort = errors.New("the answer was cut short; the server's log may say why")
+
+// do makes one try on a connection of its own. It uses no proxy and follows no redirect, which would see the token.
+func (c *Client) do(ctx context.Context, e exchange, read func(io.Reader) error) error {
+	connected := false
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected = true }}
+	request, err := c.newRequest(httptrace.WithClientTrace(ctx, trace), e)
 	if err != nil {
 		return err
 	}
-	conn, err := c.dial(ctx, base)
-	if err != nil {
-		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.URL, err)
+	transport := &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+		TLSClientConfig: c.TLS, DisableKeepAlives: true, DisableCompression: true,
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err = c.write(conn, base, request); err == nil {
-		err = c.read(conn, read)
+	response, err := transport.RoundTrip(request)
+	switch {
+	case err == nil:
+		defer response.Body.Close()
+		err = cutShort(c.read(response, read))
+	case !connected:
+		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.URL, err)
+	default:
+		err = fmt.Errorf("reading the answer from %s: %w", c.URL, cutShort(err))
 	}
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
@@ -69,79 +83,42 @@ func (c *Client) do(ctx context.Context, request exchange, read func(io.Reader) 
 	return err
 }
 
-func (c *Client) dial(ctx context.Context, base *url.URL) (net.Conn, error) {
-	dialer, secure := &net.Dialer{Timeout: 10 * time.Second}, base.Scheme == "https"
-	address := fasthttp.AddMissingPort(base.Host, secure)
-	if secure {
-		return (&tls.Dialer{NetDialer: dialer, Config: c.TLS}).DialContext(ctx, "tcp", address)
+// cutShort keeps the end of a connection from passing for the end of an answer.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errCutShort
 	}
-	return dialer.DialContext(ctx, "tcp", address)
-}
-
-func (c *Client) write(conn net.Conn, base *url.URL, request exchange) error {
-	var r fasthttp.Request
-	target := Prefix + request.path
-	if len(request.query) > 0 {
-		target += "?" + request.query.Encode()
-	}
-	r.Header.SetMethod(request.method)
-	r.Header.SetHost(base.Host)
-	r.Header.SetRequestURI(target)
-	r.Header.Set("Authorization", "Bearer "+c.Token)
-	r.Header.SetUserAgent(version.UserAgent())
-	r.SetConnectionClose()
-	if request.idempotencyKey != "" {
-		r.Header.Set("Idempotency-Key", request.idempotencyKey)
-	}
-	if request.body != nil {
-		body, err := json.Marshal(request.body)
-		if err != nil {
-			return err
-		}
-		if len(body) > MaxRequestBody {
-			return ErrTooLarge
-		}
-		r.Header.SetContentType("application/json")
-		r.SetBodyRaw(body)
-	}
-	_, err := r.WriteTo(conn)
 	return err
 }
 
-// ErrTooLarge is the refusal of a body over MaxRequestBody.
-var ErrTooLarge = &wire.Error{Code: wire.CodeTooLarge, Message: "the request's body is over the API's limit of 8 MiB"}
-
-func (c *Client) read(conn net.Conn, read func(io.Reader) error) error {
-	response := fasthttp.Response{StreamBody: true}
-	const buffered = 64 << 10
-	if err := response.ReadLimitBody(bufio.NewReaderSize(framed{conn}, buffered), buffered); err != nil {
-		return fmt.Errorf("reading the answer from %s: %w", c.URL, err)
+func (c *Client) newRequest(ctx context.Context, e exchange) (_ *http.Request, err error) {
+	header := http.Header{"Authorization": {"Bearer " + c.Token}, "User-Agent": {version.UserAgent()}}
+	if e.idempotencyKey != "" {
+		header.Set("Idempotency-Key", e.idempotencyKey)
 	}
-	defer response.CloseBodyStream() //nolint:errcheck // the connection is closed next
-	body := response.BodyStream()
-	if body == nil {
-		body = io.MultiReader()
+	var body []byte
+	if e.body != nil {
+		header.Set("Content-Type", "application/json")
+		if body, err = json.Marshal(e.body); err != nil {
+			return nil, err
+		} else if len(body) > MaxRequestBody {
+			return nil, errTooLarge
+		}
 	}
-	if response.StatusCode()/100 == 2 {
-		return read(body)
+	request, err := http.NewRequestWithContext(ctx, e.method, c.URL+Prefix+e.path, bytes.NewReader(body))
+	if err == nil {
+		request.Header, request.URL.RawQuery = header, e.query.Encode()
 	}
-	var refusal wire.ErrorBody
-	if json.NewDecoder(io.LimitReader(body, 1<<20)).Decode(&refusal) != nil || refusal.Error == nil {
-		return fmt.Errorf("%s answered %d, and not as Holdfast's admin listener does", c.URL, response.StatusCode())
-	}
-	return refusal.Error
+	return request, err
 }
 
-var errCutShort = errors.New("the answer was cut short; the server's log may say why")
-
-// framed is a connection whose every answer marks its own end, so that reading
-// past the connection's end can never pass for the end of a body.
-type framed struct{ io.Reader }
-
-func (f framed) Read(p []byte) (int, error) {
-	n, err := f.Reader.Read(p)
-	if errors.Is(err, io.EOF) {
-		err = errCutShort
+func (c *Client) read(response *http.Response, read func(io.Reader) error) error {
+	if response.StatusCode/100 == 2 {
+		return read(response.Body)
 	}
-	return n, err
+	var refusal wire.ErrorBody
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) != nil || refusal.Error == nil {
+		return fmt.Errorf("%s answered %d, and not as Holdfast's admin listener does", c.URL, response.StatusCode)
+	}
+	return refusal.Error
 }
