@@ -6,7 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// track keeps s.conns, in which a connection makes way unless its request is being answered.
+// track keeps s.conns up to date. At the limit, it closes a connection that waits for its peer to let a new one in.
 func (s *Server) track(conn net.Conn, state fasthttp.ConnState) {
 	switch state {
 	case fasthttp.StateNew:
@@ -20,7 +20,7 @@ func (s *Server) track(conn net.Conn, state fasthttp.ConnState) {
 	}
 }
 
-// keep spares c's connection until its answer is written. It reports false if that has made way already.
+// keep protects c's connection until its answer is written. It reports false if it has been closed already.
 func (s *Server) keep(c *fasthttp.RequestCtx) bool {
 	socket := s.conns.Find(c.Conn())
 	if socket != nil {

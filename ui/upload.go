@@ -13,7 +13,8 @@ import (
 
 var errBodyTooLarge = wire.Errorf(wire.CodeTooLarge, "the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without")
 
-// receive reads a request's body. A large one needs the token, and has the one turn until done.
+// receive reads a request's body. A large one needs the token, and only one is in memory at a time:
+// the next waits until done is called.
 func (s *Server) receive(c *fasthttp.RequestCtx) (done func(), err error) {
 	done = func() {}
 	stream, declared, limit := c.RequestBodyStream(), c.Request.Header.ContentLength(), maxOpenBody

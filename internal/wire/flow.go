@@ -1,5 +1,9 @@
 package wire
 
+import (
+	"slices"
+)
+
 // Flow is the running configuration, without its secrets. Each list is sorted by name.
 type Flow struct {
 	Sources      []Source      `json:"sources"`
@@ -47,9 +51,24 @@ type Destination struct {
 	MaxAttempts int     `json:"max_attempts,omitempty"`
 }
 
-// Sent is what a source answered to a test event.
-type Sent struct {
-	Status    int    `json:"status"`
-	RequestID string `json:"request_id,omitempty"`
-	Repeat    string `json:"repeat,omitempty"` // Duplicate or Conflicting, if it was stored as one
+// Source returns the source of that name, or the zero one.
+func (f Flow) Source(name string) Source {
+	return find(f.Sources, func(s Source) bool { return s.Name == name })
+}
+
+// Connection returns the connection of that name, or the zero one.
+func (f Flow) Connection(name string) Connection {
+	return find(f.Connections, func(c Connection) bool { return c.Name == name })
+}
+
+// From returns a source's connections.
+func (f Flow) From(source string) []Connection {
+	return slices.DeleteFunc(slices.Clone(f.Connections), func(c Connection) bool { return c.Source != source })
+}
+
+func find[T any](items []T, wanted func(T) bool) (found T) {
+	if i := slices.IndexFunc(items, wanted); i >= 0 {
+		found = items[i]
+	}
+	return found
 }

@@ -1,6 +1,8 @@
 package wire
 
-import "time"
+import (
+	"time"
+)
 
 // Status is the gateway at one moment.
 type Status struct {
@@ -24,6 +26,16 @@ type Status struct {
 	Alerts   []Alert   `json:"alerts"`   // of those troubles that have raised one
 	Disk     Disk      `json:"disk,omitzero"`
 	Holes    []Hole    `json:"holes,omitempty"` // oldest first, dismissed or not
+}
+
+// Source returns the source of that name, or the zero one.
+func (s *Status) Source(name string) SourceStatus {
+	return find(s.Sources, func(source SourceStatus) bool { return source.Name == name })
+}
+
+// Destination returns the destination of that name, or the zero one.
+func (s *Status) Destination(name string) DestinationStatus {
+	return find(s.Destinations, func(d DestinationStatus) bool { return d.Name == name })
 }
 
 // SourceStatus is one source.
@@ -104,4 +116,47 @@ type Reloaded struct{}
 type LoginLink struct {
 	Path      string    `json:"path"` // with its query, under the admin listener's URL
 	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Certificate is one that the gateway serves, or presents to a destination or an upstream.
+type Certificate struct {
+	Name      string    `json:"name"` // the configuration's table, such as "admin.tls"; with ACME, the domain
+	ACME      bool      `json:"acme,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	NotAfter  time.Time `json:"not_after,omitzero"` // zero until ACME has obtained one
+	// Replaced says that its file now holds another, which a reload would take up.
+	Replaced bool `json:"replaced,omitempty"`
+	// Error is why its files no longer load, or why ACME obtained none.
+	Error string `json:"error,omitempty"`
+}
+
+// PullStatus is how a pull source's link to its upstream is doing.
+type PullStatus struct {
+	Upstream    string    `json:"upstream"` // without credentials
+	LastContact time.Time `json:"last_contact,omitzero"`
+	// Error is why nothing is being pulled now.
+	Error        string    `json:"error,omitempty"`
+	FailingSince time.Time `json:"failing_since,omitzero"`
+}
+
+// CannotPull reports whether this is a pull source whose link is failing.
+func (s SourceStatus) CannotPull() bool { return s.Pull != nil && s.Pull.Error != "" }
+
+// CauseCount is those of a destination's dead letters that have one cause.
+type CauseCount struct {
+	Cause string    `json:"cause"`
+	Count int64     `json:"count"`
+	Since time.Time `json:"since,omitzero"` // when the first of them died
+	Hold  *Hold     `json:"hold,omitempty"` // why the earliest cannot be retried
+}
+
+// LaneUntried is how views show a destination that is Untried and has no trouble.
+const LaneUntried LaneState = "untried"
+
+// Condition is State as a person is shown it.
+func (d DestinationStatus) Condition() LaneState {
+	if d.Untried && (d.State == LaneOK || d.State == LaneRecovering) {
+		return LaneUntried
+	}
+	return d.State
 }

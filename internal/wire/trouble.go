@@ -43,21 +43,38 @@ func (s *Status) Troubled(troubleType, subject string) bool {
 	return slices.ContainsFunc(s.Troubles, func(t Trouble) bool { return t.Type == troubleType && t.Subject == subject })
 }
 
-// CauseCount is those of a destination's dead letters that have one cause.
-type CauseCount struct {
-	Cause string    `json:"cause"`
-	Count int64     `json:"count"`
-	Since time.Time `json:"since,omitzero"` // when the first of them died
-	Hold  *Hold     `json:"hold,omitempty"` // why the earliest cannot be retried
+// The types of alert, which are also the types of their events.
+const (
+	SourceSilent      = "source.silent"
+	SourceRejecting   = "source.rejecting"
+	DestinationDown   = "destination.down"
+	DeliveryDead      = "delivery.dead"
+	BacklogOld        = "backlog.old"
+	DiskLow           = "disk.low"
+	IngestUnavailable = "ingest.unavailable"
+	StorageDamaged    = "storage.damaged"
+)
+
+// Alert is trouble that has not been resolved.
+type Alert struct {
+	Type    string    `json:"type"`
+	Subject string    `json:"subject"`
+	Text    string    `json:"text"`
+	Since   time.Time `json:"since"`
 }
 
-// LaneUntried is how views show a destination that is Untried and has no trouble.
-const LaneUntried LaneState = "untried"
+// Alerted reports whether there is an alert of a type about a subject.
+func (s *Status) Alerted(alertType, subject string) bool {
+	return slices.ContainsFunc(s.Alerts, func(a Alert) bool { return a.Type == alertType && a.Subject == subject })
+}
 
-// Condition is State as a person is shown it.
-func (d DestinationStatus) Condition() LaneState {
-	if d.Untried && (d.State == LaneOK || d.State == LaneRecovering) {
-		return LaneUntried
-	}
-	return d.State
+// Hole is a part of the log that damage has destroyed.
+type Hole struct {
+	From        time.Time        `json:"from,omitzero"` // when its requests arrived
+	To          time.Time        `json:"to,omitzero"`
+	Events      int64            `json:"events"`
+	AtLeast     bool             `json:"at_least,omitempty"` // the counts were hit too
+	Undelivered int64            `json:"undelivered"`        // of the events
+	Sources     map[string]int64 `json:"sources,omitempty"`  // the events, by source
+	Text        string           `json:"text"`
 }

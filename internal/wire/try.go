@@ -50,3 +50,17 @@ func (t Tried) Withheld() string {
 	}
 	return "It would not be sent: " + t.Reason + ". " + rules
 }
+
+// TestEvent is what a test event holds. The zero value is a sample with a fresh ID, whose type is plainly a test's.
+type TestEvent struct {
+	// EventType has to agree with a Body from which the source reads the type.
+	EventType string `json:"event_type,omitempty"`
+	Body      Bytes  `json:"body,omitempty"`
+}
+
+// Sent is what a source answered to a test event.
+type Sent struct {
+	Status    int    `json:"status"`
+	RequestID string `json:"request_id,omitempty"`
+	Repeat    string `json:"repeat,omitempty"` // Duplicate or Conflicting, if it was stored as one
+}

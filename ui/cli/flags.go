@@ -32,7 +32,8 @@ func countFlags(cmd *cobra.Command) {
 	}
 }
 
-// checkFlags refuses what would quietly change a filter or pick another server: an unset shell variable, or a dropped value.
+// checkFlags refuses a flag that is empty, as from an unset shell variable, or given twice.
+// Either would quietly change a filter or pick another server.
 func checkFlags(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if value, ok := f.Value.(*counted); ok && value.times > 1 {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 )
 
-// printer writes to one stream. All that its methods are given, formats aside, is taken to be hostile.
+// printer writes to one stream. Its methods take all text but their formats to be hostile.
 type printer struct {
 	w       io.Writer
 	columns int   // of the terminal; 0 when the stream is not one

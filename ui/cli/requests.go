@@ -13,8 +13,6 @@ import (
 	"holdfast/internal/wire"
 )
 
-const tailPoll = 250 * time.Millisecond
-
 func requestsCommand() *cobra.Command {
 	list := filteredList(&cobra.Command{
 		Use:   "list",

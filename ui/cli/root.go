@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,4 +74,18 @@ func rootCommand(run ui.Runner) *cobra.Command {
 
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nUsage: %s\nSee:   %s --help", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+func versionCommand() *cobra.Command {
+	return local(&cobra.Command{
+		Use:     "version",
+		Short:   "Print this binary's version",
+		Example: "  holdfast version",
+	}, func(s *session, _ []string) error {
+		platform := runtime.GOOS + "/" + runtime.GOARCH
+		show(s, map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform}, func() {
+			s.out.linef("holdfast %s (%s, %s)", version.String(), runtime.Version(), platform)
+		})
+		return nil
+	})
 }

@@ -26,10 +26,7 @@ func (s *session) hintIfUntaken(id string) {
 	}
 	flow, _ := s.client.Flow(ctx) // only for a hint
 	var taken []string
-	for _, c := range flow.Connections {
-		if c.Source != request.Source {
-			continue
-		}
+	for _, c := range flow.From(request.Source) {
 		if rule, err := route.Compile(route.Spec{Events: c.Events}); err != nil || rule.Matches(request.EventType) {
 			return
 		}

@@ -36,7 +36,7 @@ func tailCommand() *cobra.Command {
 			}
 			l.printPage(s, table, page.Items)
 			if paging.Cursor = page.Next; page.Complete {
-				s.sleep(tailPoll)
+				s.sleep(slowestPoll)
 			}
 		}
 		return nil

@@ -71,7 +71,7 @@ func progress(job wire.Job, rate float64) string {
 func totals(job wire.Job) string {
 	parts := []string{phrase.Number(job.Delivered) + " delivered", phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
 	if job.Kind == wire.Discard {
-		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Skipped-job.Discarded) + " skipped"}
+		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Untouched()) + " skipped"}
 	}
 	if !job.State.Finished() {
 		parts = append(parts, phrase.Number(job.Open)+" under way", phrase.Number(job.Remaining)+" not started")

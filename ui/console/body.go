@@ -84,13 +84,13 @@ func headerValue(headers []wire.Header, name string) string {
 
 func isText(body []byte) bool { return utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 }
 
-// isJSON takes the start of a body at its word.
+// isJSON cannot check a partial body, and takes it for JSON if it begins as an object or an array does.
 func isJSON(body []byte, partial bool) bool {
 	start := bytes.TrimSpace(body)
 	return json.Valid(body) || partial && len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
 
-// readable picks the form itself.
+// readable shows a body as JSON, text or hex, whichever suits it.
 func readable(body []byte, partial bool, limit int) bodyText {
 	switch {
 	case isJSON(body, partial):

@@ -25,10 +25,10 @@ func (c *Console) showEnd(v *visit, kind string, end wire.Filter) error {
 		return show(c, v, kind, frame{Title: v.subject, Section: "flow", Status: status, Live: true}, endView{view, end})
 	}
 	// One that has left the configuration has only what is stored.
-	if _, i := named(status.Sources, end.Source, func(s wire.SourceStatus) string { return s.Name }); i >= 0 {
+	if status.Source(end.Source).Name != "" {
 		return v.redirect(filtered("/requests", end))
 	}
-	if _, i := named(status.Destinations, end.Destination, func(d wire.DestinationStatus) string { return d.Name }); i >= 0 {
+	if status.Destination(end.Destination).Name != "" {
 		return v.redirect(filtered("/deliveries", end))
 	}
 	return wire.Errorf(wire.CodeNotFound, "there is no %s %.64q", kind, v.subject)

@@ -53,21 +53,13 @@ func (f flowView) Above(n int) int {
 // Below is the empty rows below a column of n nodes.
 func (f flowView) Below(n int) int { return f.Rows() - n - f.Above(n) }
 
-func named[T any](items []T, name string, nameOf func(T) string) (item T, index int) {
-	if index = slices.IndexFunc(items, func(each T) bool { return nameOf(each) == name }); index >= 0 {
-		item = items[index]
-	}
-	return item, index
-}
-
 func sourceViews(flow wire.Flow, status wire.Status) (views []sourceView) {
 	for _, source := range flow.Sources {
-		_, connection := named(flow.Connections, source.Name, func(c wire.Connection) string { return c.Source })
-		if source.BuiltIn && connection < 0 {
+		connected := len(flow.From(source.Name)) > 0
+		if source.BuiltIn && !connected {
 			continue
 		}
-		view := sourceView{Source: source, Health: badge{"Receiving", good}}
-		view.Status, _ = named(status.Sources, source.Name, sourceName)
+		view := sourceView{source, status.Source(source.Name), badge{"Receiving", good}}
 		switch {
 		case view.Status.CannotPull():
 			view.Health = badge{"Cannot pull", bad}
@@ -75,7 +67,7 @@ func sourceViews(flow wire.Flow, status wire.Status) (views []sourceView) {
 			view.Health = badge{"Rejecting", bad}
 		case status.Alerted(wire.SourceSilent, source.Name):
 			view.Health = badge{"Silent", warn}
-		case connection < 0:
+		case !connected:
 			view.Health = badge{"Not connected", warn}
 		case view.Status.LastRequest.IsZero() && (!source.BuiltIn || view.Status.Requests[wire.Accepted] == 0):
 			view.Health = badge{"Nothing yet", neutral}
@@ -112,7 +104,7 @@ func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (vie
 		return !wanted("connection", c.Name) && !wanted("source", c.Source) && !wanted("destination", c.Destination)
 	})
 	sources = slices.DeleteFunc(sources, func(s sourceView) bool {
-		return !wanted("source", s.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool { return c.Source == s.Name })
+		return !wanted("source", s.Name) && len(flow.From(s.Name)) == 0
 	})
 	flow.Destinations = slices.DeleteFunc(flow.Destinations, func(d wire.Destination) bool {
 		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool { return c.Destination == d.Name })
@@ -120,7 +112,8 @@ func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (vie
 	return layOut(sources, flow, status), status, nil
 }
 
-// urgencies ranks the ends by name, a source with the destinations that it feeds. A picture that is all in sight keeps its order.
+// urgencies says how badly each source and destination is doing. A source does as badly as any destination
+// that it feeds. A picture that needs no scrolling has none, and so keeps its order.
 func (f flowView) urgencies(connections []wire.Connection) (sources, destinations map[string]int) {
 	if !f.scrolls() {
 		return nil, nil
@@ -144,8 +137,7 @@ func (f flowView) urgencies(connections []wire.Connection) (sources, destination
 func layOut(sources []sourceView, flow wire.Flow, status wire.Status) flowView {
 	view := flowView{Sources: sources, Wires: make([]edge, len(flow.Connections))}
 	for _, d := range flow.Destinations {
-		lane, _ := named(status.Destinations, d.Name, laneName)
-		view.Destinations = append(view.Destinations, destinationView{d, lane})
+		view.Destinations = append(view.Destinations, destinationView{d, status.Destination(d.Name)})
 	}
 	// What is in trouble comes first. Connections follow their sources, and destinations their connections, so that few wires cross.
 	ofSource, ofDestination := view.urgencies(flow.Connections)
@@ -169,11 +161,12 @@ func layOut(sources []sourceView, flow wire.Flow, status wire.Status) flowView {
 	middle := func(index, of int) float64 { return float64(view.Above(of)+index) + 0.5 }
 	curve := func(from, to float64) string { return fmt.Sprintf("M0 %gC50 %[1]g 50 %g 100 %[2]g", from, to) }
 	for i, connection := range flow.Connections {
-		_, from := named(view.Sources, connection.Source, func(s sourceView) string { return s.Name })
-		destination, to := named(view.Destinations, connection.Destination, func(d destinationView) string { return d.Name })
+		from := slices.IndexFunc(view.Sources, func(s sourceView) bool { return s.Name == connection.Source })
+		to := slices.IndexFunc(view.Destinations, func(d destinationView) bool { return d.Name == connection.Destination })
 		y := middle(i, len(flow.Connections))
 		view.Wires[i] = edge{
-			connection, curve(middle(from, len(view.Sources)), y), curve(y, middle(to, len(view.Destinations))), badgeOf(destination.Status.Condition()).Tone,
+			Connection: connection, Tone: badgeOf(status.Destination(connection.Destination).Condition()).Tone,
+			In: curve(middle(from, len(view.Sources)), y), Out: curve(y, middle(to, len(view.Destinations))),
 		}
 	}
 	return view

@@ -10,7 +10,7 @@ import (
 type offer struct {
 	Kind   wire.Kind // "" if nothing can be done
 	Link   string
-	WhyNot string // the first kind that was asked about
+	WhyNot string // why the first of the kinds is not possible
 }
 
 // firstPossible offers the first of the kinds that would do something.
@@ -49,9 +49,7 @@ func (c *Console) requestOffer(v *visit, r *wire.Request) (offer, error) {
 
 func (c *Console) deliveryOffer(v *visit, d *wire.Delivery) (offer, error) {
 	switch {
-	case d.Stage == wire.Held:
-		return c.firstPossible(v, d.ID, wire.Replay, wire.Discard)
-	case d.State == wire.Dead && d.AttemptCount == 0: // it died of a rule
+	case d.Stage == wire.Held, d.State == wire.Dead && d.AttemptCount == 0: // the latter died of a rule
 		return c.firstPossible(v, d.ID, wire.Replay, wire.Discard)
 	case d.State == wire.Dead:
 		return c.firstPossible(v, d.ID, wire.Retry, wire.Replay, wire.Discard)

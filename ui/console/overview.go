@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 
@@ -34,7 +33,7 @@ func (c *Console) overview(v *visit) error {
 		return err
 	}
 	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0, Periods: []wire.Period{wire.Hour, wire.Day, wire.Week}}
-	if view.Stats, err = c.Ops.Stats(v, cmp.Or(wire.Period(v.arg("period")), wire.Hour)); err != nil {
+	if view.Stats, err = c.Ops.Stats(v, wire.Period(v.arg("period"))); err != nil {
 		return err
 	}
 	view.Troubles = troubleViews(status)

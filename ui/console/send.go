@@ -21,13 +21,11 @@ func (c *Console) showTestForm(v *visit, form testForm) error {
 	if err != nil {
 		return err
 	}
-	if source, _ := named(flow.Sources, form.Source, func(s wire.Source) string { return s.Name }); source.URL == "" {
+	if flow.Source(form.Source).URL == "" {
 		return wire.Errorf(wire.CodeNotFound, "there is no source %.64q that has a URL to send to", form.Source)
 	}
-	for _, connection := range flow.Connections {
-		if connection.Source == form.Source {
-			form.Patterns = append(form.Patterns, connection.Events...)
-		}
+	for _, connection := range flow.From(form.Source) {
+		form.Patterns = append(form.Patterns, connection.Events...)
 	}
 	slices.Sort(form.Patterns)
 	form.Patterns = slices.Compact(form.Patterns)

@@ -43,8 +43,7 @@ func troubleViews(status wire.Status) (views []trouble) {
 			view.Look = action{Label: "See the source", URL: "/sources/" + t.Subject}
 		}
 		if t.Type == wire.DeliveryDead {
-			lane, _ := named(status.Destinations, t.Subject, laneName)
-			view.Causes = lane.DeadCauses
+			view.Causes = status.Destination(t.Subject).DeadCauses
 		}
 		views = append(views, view)
 	}
@@ -92,7 +91,3 @@ func actionOf(command []string) action {
 	}
 	return action{Command: "holdfast " + phrase.ShellLine(command)}
 }
-
-func laneName(d wire.DestinationStatus) string { return d.Name }
-
-func sourceName(s wire.SourceStatus) string { return s.Name }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"holdfast/internal/wire"
@@ -27,7 +26,7 @@ func (c *Console) try(v *visit) error {
 		return err
 	}
 	view := tryView{Connections: flow.Connections, Request: strings.TrimSpace(v.arg("request"))}
-	view.Connection, _ = named(flow.Connections, v.arg("connection"), func(c wire.Connection) string { return c.Name })
+	view.Connection = flow.Connection(v.arg("connection"))
 	view.Saved = view.Connection
 	here := link("/try", "connection", view.Name)
 	if view.Problem, err = correctable(v, c.fillTry(v, &view)); err != nil {
@@ -73,11 +72,9 @@ func (c *Console) fillTry(v *visit, view *tryView) error {
 	if err != nil {
 		return err
 	}
-	view.Tried = &tried
+	view.Tried, view.ContentType = &tried, headerValue(request.Headers, "Content-Type")
 	if tried.Output != nil {
 		view.ContentType = tried.Output.ContentType
-	} else if i := slices.IndexFunc(request.Headers, func(h wire.Header) bool { return strings.EqualFold(h.Name, "Content-Type") }); i >= 0 {
-		view.ContentType = request.Headers[i].Value
 	}
 	return nil
 }

@@ -26,9 +26,9 @@ type savedRequest struct {
 	unframed bool // nothing but the file's end says where the body ends
 }
 
-// parseSaved reads a request as people save them, which no HTTP library takes:
-// with either line ending, any version, and perhaps no Content-Length. A target
-// that is a whole URL loses publicURL, or else its scheme and host.
+// parseSaved reads a request as people save them, with either line ending, any version or none, and perhaps no
+// Content-Length. http.ReadRequest refuses those or drops their bodies, and loses the headers' order and case.
+// A target that is a whole URL loses publicURL, or else its scheme and host.
 func parseSaved(file []byte, publicURL string) (r savedRequest, err error) {
 	if bytes.HasPrefix(file, []byte{0xff, 0xfe}) || bytes.HasPrefix(file, []byte{0xfe, 0xff}) {
 		return r, errors.New("it is UTF-16, which changes the body's bytes; save it as it was sent")
