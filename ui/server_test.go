@@ -85,6 +85,24 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestABodyOfManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
+	w := newWorld(t, ui.Options{})
+	const many = 2 * wire.MaxIDs
+	for _, c := range []struct {
+		name, path, body string
+		status           int
+	}{
+		{"headers", "/try", `{"connection":"main","request":{"headers":[` + strings.Repeat("{},", many) + `{}]}}`, 413},
+		{"IDs", "/previews", `{"kind":"retry","ids":[` + strings.Repeat(`"",`, many) + `""]}`, 413},
+		{"a payload's own", "/try", `{"connection":"main","request":{"body":"[` + strings.Repeat("0,", many) + `0]"}}`, 200},
+	} {
+		status, _, answer := w.call("POST", c.path, c.body)
+		if status != c.status || strings.Contains(answer, "JSON values") != (status == 413) {
+			t.Errorf("%s: %d %.200s", c.name, status, answer)
+		}
+	}
+}
+
 func TestABackupThatFailsNeverLooksWhole(t *testing.T) {
 	var size atomic.Int64
 	var failure atomic.Pointer[error]

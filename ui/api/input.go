@@ -14,6 +14,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
 )
 
@@ -94,8 +95,29 @@ func parameter(name string) func(*call) (string, error) {
 	return func(c *call) (string, error) { return c.query.Get(name), nil }
 }
 
+// maxValues bounds the memory that decoding takes: three bytes of JSON can make a struct of thirty.
+const maxValues = 2 * wire.MaxIDs
+
+func tooManyValues(text []byte) bool {
+	if bytes.Count(text, []byte(",")) < maxValues {
+		return false
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for range maxValues {
+		if _, err := decoder.Token(); err != nil { // its end, or a fault that decoding reports
+			return false
+		}
+	}
+	return true
+}
+
 func body[T any](c *call) (value T, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))))
+	text := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
+	if tooManyValues(text) {
+		return value, wire.Errorf(wire.CodeTooLarge,
+			"the body holds over %s JSON values; a job takes at most %s IDs", phrase.Number(maxValues), phrase.Number(wire.MaxIDs))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&value)
 	switch mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); {
