@@ -48,7 +48,10 @@ func Start(t testing.TB, text string) *Gateway {
 	g.File = filepath.Join(t.TempDir(), "holdfast.toml")
 	g.Write(text)
 	g.start()
-	t.Cleanup(g.Kill)
+	t.Cleanup(func() {
+		g.Kill()
+		g.Clock.Advance(time.Hour) // so that leases which are still out expire
+	})
 	return g
 }
 
@@ -227,6 +230,7 @@ func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 func (g *Gateway) AwaitState(id event.DeliveryID, state event.DeliveryState) event.Delivery {
 	g.t.Helper()
 	g.Await(id.String()+" to be "+state.String(), func() bool { return g.Delivery(id).State == state })
+	g.Settle() // the counts follow a moment after the record
 	return g.Delivery(id)
 }
 
