@@ -36,12 +36,11 @@ func (g *Gateway) newUpstream(source *config.Source) envelope.Upstream {
 
 // describe adds to a status what the store and the lanes do not know, and then its troubles.
 func (g *Gateway) describe(status *wire.Status) {
-	g.Monitor.Describe(status)
 	for i := range status.Sources {
 		status.Sources[i].Pull = g.relay.Status(status.Sources[i].Name)
 	}
 	status.Certificates = g.certificates()
-	g.Monitor.Judge(status)
+	g.Monitor.Describe(status)
 }
 
 // newTransport lets the ingest listener find the transports that consumers come to.

@@ -291,7 +291,7 @@ func TestDiskAlertGetsOutOfAFullDisk(t *testing.T) {
 	}
 	r.after(0)
 	r.Await("the alert", func() bool { return len(pager.Received()) > 0 })
-	if got := pager.Received(); !bytes.Contains(got[0].Body, []byte(`"disk.low"`)) || r.Store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: "holdfast"}) > 1 {
+	if got := pager.Received(); !bytes.Contains(got[0].Body, []byte(`"disk.low"`)) || r.Store.SourceTotals("holdfast").Accepted > 1 {
 		t.Errorf("the pager got %q", pager.Bodies())
 	}
 	r.Reconfigure(pipeline(r.app, "", rest))

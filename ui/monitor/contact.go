@@ -48,7 +48,7 @@ func (c *contact) attempted(d *event.Delivery) {
 		c.FailingSince = a.Start
 	}
 	c.LastFailure, c.LastCause = ended(a), d.Cause
-	if refused := a.Decision == event.Dead && a.Status/100 == 4; refused && c.inherited { // so it is there
+	if refused := a.Decision == event.Dead && a.Status/100 == 4; refused && c.inherited { // it answered, so it is up
 		c.DownSince, c.inherited = time.Time{}, false
 	}
 }
@@ -75,7 +75,8 @@ func (c *contact) describe(d *wire.DestinationStatus) {
 		d.LastFailure, d.LastCause = c.LastFailure, c.LastCause
 	}
 	// Before any move, what the store has delivered is proof enough.
-	d.Untried = d.LastSuccess.IsZero() && d.LastFailure.IsZero() && (!c.MovedAt.IsZero() || d.Deliveries[wire.Delivered] == 0)
+	d.Untried = d.LastSuccess.IsZero() && d.LastFailure.IsZero() &&
+		(!c.MovedAt.IsZero() || d.Deliveries[wire.Delivered] == 0)
 	if d.Failing > 0 {
 		d.FailingSince = c.FailingSince
 	}
@@ -98,7 +99,7 @@ func (c *contact) describe(d *wire.DestinationStatus) {
 // It reads the newest requests' deliveries and those that have waited longest for a retry.
 func (m *Monitor) catchUp(destinations map[string]*destination) error {
 	store, latest := m.gateway.Store, map[event.DeliveryID]event.Delivery{}
-	note := func(d *event.Delivery) bool {
+	note := func(d *event.Delivery) {
 		if known := destinations[d.Destination]; known != nil && d.Last.Number > 0 {
 			// Stored times are in microseconds, so an attempt that is known never seems later.
 			c, end := &known.Contact, ended(&d.Last)
@@ -106,7 +107,6 @@ func (m *Monitor) catchUp(destinations map[string]*destination) error {
 				latest[d.ID] = *d
 			}
 		}
-		return true
 	}
 	var errs []error
 	read := 0
@@ -122,12 +122,16 @@ func (m *Monitor) catchUp(destinations map[string]*destination) error {
 		}
 	}
 	for name := range destinations {
-		if waiting := (wal.Bucket{Class: wal.DeliveriesWaiting, Name: name}); store.Count(waiting) > 0 {
-			_, err := m.scan([]wal.Bucket{waiting}, note)
-			errs = append(errs, err)
+		for d, err := range m.deliveries(awaitingRetry(name)) {
+			if err != nil {
+				errs = append(errs, err)
+				break
+			}
+			note(d)
 		}
 	}
-	for _, d := range slices.SortedFunc(maps.Values(latest), func(a, b event.Delivery) int { return ended(&a.Last).Compare(ended(&b.Last)) }) {
+	byEnd := func(a, b event.Delivery) int { return ended(&a.Last).Compare(ended(&b.Last)) }
+	for _, d := range slices.SortedFunc(maps.Values(latest), byEnd) {
 		destinations[d.Destination].attempted(&d)
 	}
 	return errors.Join(errs...)

@@ -41,7 +41,7 @@ func TestDamageRaisesAnAlert(t *testing.T) {
 	if a := status.Alerts; len(a) != 1 || a[0].Type != wire.StorageDamaged || !strings.Contains(a[0].Text, "that arrived from") || len(status.Holes) != 1 {
 		t.Errorf("the status has the alerts %+v and the holes %+v", a, status.Holes)
 	}
-	if n := r.Store.Count(wal.Bucket{Class: wal.RequestsAccepted, Name: "holdfast"}); n != 1 {
+	if n := r.Store.SourceTotals("holdfast").Accepted; n != 1 {
 		t.Errorf("%d alerts were stored as events, want 1", n)
 	}
 }

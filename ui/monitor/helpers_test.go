@@ -118,7 +118,7 @@ func (r *rig) stats(period wire.Period) wire.Stats {
 func (r *rig) refused(signature string) {
 	r.t.Helper()
 	request := r.Event("src", nil)
-	var wire []string
+	var raw []string
 	for line := range strings.SplitSeq(string(gatewaytest.Wire(request)), "\r\n") {
 		if !strings.HasPrefix(line, "X-Hub-Signature") {
 			raw = append(raw, line)
@@ -130,7 +130,7 @@ func (r *rig) refused(signature string) {
 	r.answered([]byte(strings.Join(raw, "\r\n")), 401)
 }
 
-func (r *rig) answered(wire []byte, want int) {
+func (r *rig) answered(raw []byte, want int) {
 	r.t.Helper()
 	if status, _, err := gatewaytest.Exchange(r.IngestURL(), raw); status != want {
 		r.t.Fatalf("answered %d, %v; want %d", status, err, want)

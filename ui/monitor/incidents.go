@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"maps"
 	"time"
 
 	"holdfast/internal/phrase"
@@ -20,7 +19,7 @@ type incident struct {
 	Detail string    `json:"detail,omitempty"` // of the last
 	// Of rejections: the last that the quarantine took.
 	LastID string `json:"last_id,omitempty"`
-	// Of rejections: how many of Count cannot be recovered, as their bodies were not kept, and the reason for the last.
+	// Of rejections: how many of Count were kept without a body, and the reason for the last of those.
 	Lost       int64  `json:"lost,omitempty"`
 	LostDetail string `json:"lost_detail,omitempty"`
 }
@@ -39,20 +38,22 @@ func (m *Monitor) happened(k *kind, subject string, count int64, at time.Time, d
 	if i == nil || m.gateway.Store.Since(i.Last) >= incidentLife {
 		i = &incident{key: name, Since: at}
 		m.incidents[name] = i
-		m.saveSoon()
+		signal(m.unsaved)
 	}
 	i.Count, i.Last, i.Detail = i.Count+count, at, detail
-	m.stir()
+	m.lookSoon()
 	return i
 }
 
-// addIncident lists an incident, if there is one, in the words that describe gives it.
-func (j *judgement) addIncident(k *kind, subject string, describe func(incident) wire.Trouble) {
-	if i, ok := j.incidents[key{k.name, subject}]; ok && !j.aged(i.Last, incidentLife) {
-		t := describe(i)
-		t.Since, t.Dismissible = i.Since, true
-		j.add(k, subject, t)
-	}
+// incident returns an incident, and whether it is recent enough to be listed.
+func (j *judgement) incident(k *kind, subject string) (i incident, listed bool) {
+	i, listed = j.incidents[key{k.name, subject}]
+	return i, listed && !j.aged(i.Last, incidentLife)
+}
+
+func (j *judgement) addIncident(i incident, t wire.Trouble) *trouble {
+	t.Since, t.Dismissible = i.Since, true
+	return j.add(kinds[i.Type], i.Subject, t)
 }
 
 // period says when an incident happened.
@@ -61,12 +62,6 @@ func (i incident) period() string {
 		return "from " + first + " to " + last
 	}
 	return "on " + phrase.Moment(i.Last)
-}
-
-func (l *look) forgetIncidents(j *judgement) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.incidents, func(_ key, i *incident) bool { return j.aged(i.Last, incidentLife) })
 }
 
 // Dismiss ends a trouble that has passed. If it happens again, it is listed again.
@@ -85,7 +80,7 @@ func (m *Monitor) Dismiss(troubleType, subject string) error {
 	defer m.looking.Unlock()
 	m.mu.Lock()
 	delete(m.incidents, key{troubleType, subject})
-	m.stir()
+	m.lookSoon()
 	m.mu.Unlock()
 	return m.save()
 }

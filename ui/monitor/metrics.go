@@ -10,7 +10,6 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // WriteMetrics writes the Prometheus text format. Its gauges are read from the status that an operator sees.
@@ -29,25 +28,42 @@ func (m *Monitor) WriteMetrics(w io.Writer) {
 	g.one("holdfast_healthy", "1 while a request could be made durable.", flag(status.Healthy))
 	g.one("holdfast_start_timestamp_seconds", "When this process started.", timestamp(status.StartedAt))
 	g.one("holdfast_unrouted_requests", "Accepted requests whose source had no connection.", float64(status.Unrouted))
-	g.one("holdfast_held_deliveries", "Pending deliveries whose connection or destination left the configuration.", float64(status.Held))
+	g.one("holdfast_held_deliveries", "Pending deliveries whose connection or destination left the configuration.",
+		float64(status.Held))
 	g.one("holdfast_disk_used_bytes", "Size of the data folder.", float64(disk.Used))
 	g.one("holdfast_disk_free_bytes", "Free space on the data folder's file system.", float64(disk.Free))
-	g.one("holdfast_disk_headroom_bytes", "What still fits before max_size or the reserve is reached.", float64(disk.Headroom))
-	g.one("holdfast_disk_low", "1 while room is running out and no finished request is left to make way.", flag(disk.Low))
+	g.one("holdfast_disk_headroom_bytes", "What still fits before max_size or the reserve is reached.",
+		float64(disk.Headroom))
+	g.one("holdfast_disk_low", "1 while room is running out and no finished request is left to make way.",
+		flag(disk.Low))
 	m.writeDamage(g)
 	writeTroubles(g, &status)
 }
 
+func (m *Monitor) writeDamage(g gauges) {
+	store := m.gateway.Store
+	losses, events := store.Losses(), int64(0)
+	for i := range losses {
+		events += losses[i].Events
+	}
+	g.one("holdfast_storage_healing", "1 while damage to the store is being healed.", flag(store.Healing().Busy))
+	g.one("holdfast_storage_healings", "How often the store has been healed or repaired, of the latest 100 times.",
+		float64(len(losses)))
+	g.one("holdfast_storage_lost_events", "Events that the damage of those times destroyed.", float64(events))
+	g.one("holdfast_storage_scrubbed_bytes", "How much of the store has been checked for rot since the start.",
+		float64(store.Scrubbed()))
+}
+
 func writeTroubles(g gauges, status *wire.Status) {
 	types := slices.Sorted(maps.Keys(kinds))
+	active := map[string]float64{}
+	for _, a := range status.Alerts {
+		active[a.Type]++
+	}
 	set := g.family("holdfast_active_alerts", "Alerts whose trouble is still there.")
 	for _, name := range types {
-		n := 0.0
-		for _, a := range status.Alerts {
-			n += flag(a.Type == name)
-		}
 		if kinds[name].resolved != "" {
-			set(labels("type", name), n)
+			set(labels("type", name), active[name])
 		}
 	}
 	set = g.family("holdfast_troubles", "The troubles of holdfast status. A type that has none is 0, with no subject.")
@@ -70,48 +86,34 @@ func writeTroubles(g gauges, status *wire.Status) {
 func (m *Monitor) writeSources(g gauges, status *wire.Status) {
 	sources := slices.DeleteFunc(status.Sources, func(s wire.SourceStatus) bool { return s.Removed })
 	set := g.family("holdfast_stored_requests", "Requests in the store, by state.")
+	states := [...]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Handshake, wire.Rejected}
 	for _, s := range sources {
-		for _, state := range [...]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Handshake, wire.Rejected} {
+		for _, state := range states {
 			set(labels("source", s.Name, "state", state), float64(s.Requests[state]))
 		}
 	}
 
-	refused := m.gateway.Disk().Refused
-	set = g.family("holdfast_source_refused", "1 while the source is answered 503 to keep room for the others.")
-	for _, s := range sources {
-		set(labels("source", s.Name), flag(refused[s.Name].Bytes > 0))
-	}
-	backlogs := m.gateway.Store.Backlogs()
-	set = g.family("holdfast_source_backlog_bytes", "Room that the source's unfinished requests take, at least.")
-	for _, s := range sources {
-		set(labels("source", s.Name), float64(backlogs[s.Name].Bytes))
-	}
-
-	type times struct {
-		name        string
-		last, since time.Time
-		every       time.Duration
-	}
-	var watched []times
-	m.mu.Lock()
-	for _, described := range sources {
-		if s := m.sources[described.Name]; s != nil {
-			watched = append(watched, times{described.Name, s.LastRequest, s.silentSince(), m.config.Sources[described.Name].ExpectEvery})
-		}
-	}
-	m.mu.Unlock()
-	each := func(name, help string, value func(times) float64) {
+	each := func(name, help string, value func(name string) float64) {
 		set := g.family(name, help)
-		for _, s := range watched {
-			set(labels("source", s.name), value(s))
+		for _, s := range sources {
+			set(labels("source", s.Name), value(s.Name))
 		}
 	}
+	refused, backlogs, known := m.gateway.Disk().Refused, m.gateway.Store.Backlogs(), m.recall()
+	each("holdfast_source_refused", "1 while the source is answered 503 to keep room for the others.",
+		func(name string) float64 { return flag(refused[name].Bytes > 0) })
+	each("holdfast_source_backlog_bytes", "Room that the source's unfinished requests take, at least.",
+		func(name string) float64 { return float64(backlogs[name].Bytes) })
+
+	// The rest are not kept for the source of alerts.
+	sources = slices.DeleteFunc(sources, func(s wire.SourceStatus) bool { return known.sources[s.Name].series == nil })
 	each("holdfast_source_last_request_timestamp_seconds", "When the source last received a verified event, or 0.",
-		func(s times) float64 { return timestamp(s.last) })
-	each("holdfast_source_silence_seconds", "Time since the source's last verified event, or since it was first configured.",
-		func(s times) float64 { return max(status.Time.Sub(s.since), 0).Seconds() })
+		func(name string) float64 { return timestamp(known.sources[name].LastRequest) })
+	each("holdfast_source_silence_seconds",
+		"Time since the source's last verified event, or since it was first configured.",
+		func(name string) float64 { return max(status.Time.Sub(known.sources[name].silentSince()), 0).Seconds() })
 	each("holdfast_source_expect_every_seconds", "The source's expect_every, or 0.",
-		func(s times) float64 { return s.every.Seconds() })
+		func(name string) float64 { return known.config.Sources[name].ExpectEvery.Seconds() })
 }
 
 func (m *Monitor) writeDestinations(g gauges, status *wire.Status) {
@@ -129,16 +131,18 @@ func (m *Monitor) writeDestinations(g gauges, status *wire.Status) {
 			set(labels("destination", d.Name), value(d))
 		}
 	}
-	stored := func(class wal.Class) func(lane) float64 {
-		return func(d lane) float64 { return float64(m.gateway.Store.Count(wal.Bucket{Class: class, Name: d.Name})) }
-	}
-	each("holdfast_queue_depth", "Pending deliveries that wait for their first turn.", stored(wal.DeliveriesQueued))
-	each("holdfast_retry_depth", "Pending deliveries that wait for a retry, or behind one of their order key.", stored(wal.DeliveriesWaiting))
+	totals := m.gateway.Store.Totals().Destinations
+	each("holdfast_queue_depth", "Pending deliveries that wait for their first turn.",
+		func(d lane) float64 { return float64(totals[d.Name].Queued) })
+	each("holdfast_retry_depth", "Pending deliveries that wait for a retry, or behind one of their order key.",
+		func(d lane) float64 { return float64(totals[d.Name].Waiting) })
 	each("holdfast_oldest_pending_age_seconds", "Time since the oldest pending delivery's request arrived, or 0.",
 		func(d lane) float64 { return float64(d.OldestPending) })
 	each("holdfast_attempts_in_flight", "Attempts being made now.", func(d lane) float64 { return float64(d.InFlight) })
-	each("holdfast_breaker_open", "1 while the destination's breaker is open.", func(d lane) float64 { return flag(!d.DownSince.IsZero()) })
-	each("holdfast_destination_paused", "1 while the destination is paused.", func(d lane) float64 { return flag(!d.PausedAt.IsZero()) })
+	each("holdfast_breaker_open", "1 while the destination's breaker is open.",
+		func(d lane) float64 { return flag(!d.DownSince.IsZero()) })
+	each("holdfast_destination_paused", "1 while the destination is paused.",
+		func(d lane) float64 { return flag(!d.PausedAt.IsZero()) })
 }
 
 type gauges struct{ w io.Writer }

@@ -1,18 +1,16 @@
-// Package monitor tells a healthy gateway from one that merely looks it.
+// Package monitor keeps the one list of troubles, and the alerts, statistics and metrics that go with it.
 //
-// Ingest and the lanes report into memory (observe.go). A look, a few seconds
-// after anything happens and otherwise once a minute, reads what counts cannot
-// tell (survey.go), sends what there is to tell (alerts.go) and stores what has
-// changed (state.go, stats.go). Looks, status and metrics all get their troubles
-// from one judgement (troubles.go).
+// Ingest and the lanes report into memory (observe.go). A look is one round of the
+// monitor's own work, a few seconds after anything happens and otherwise once a minute
+// (look.go). It reads what counts cannot tell (survey.go), sends alerts (alerts.go) and
+// stores what has changed (state.go, stats.go). Looks, status and metrics all get their
+// troubles from one judgement (troubles.go).
 package monitor
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,12 +22,6 @@ import (
 	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/upkeep"
-)
-
-const (
-	// busyLook bounds the rate of writes, and what a crash can cost the statistics.
-	busyLook = 5 * time.Second
-	idleLook = time.Minute
 )
 
 // Gateway is what a Monitor watches.
@@ -49,44 +41,49 @@ type Monitor struct {
 	clock    clock.Clock
 	log      *slog.Logger
 	gateway  Gateway
-	started  time.Time
 	metrics  *registry
-	wake     chan struct{}
-	unsaved  chan struct{} // see saveSoon
+	wake     chan struct{} // a look is due
+	unsaved  chan struct{} // a new trouble should be stored now, so that a crash does not erase it
 	errorLog rate.Sometimes
 
-	looking  sync.Mutex // one look or Configure at a time; guards the next six
-	alerts   map[key]*alert
-	seen     map[key]time.Time // since when looks have found each trouble
-	saved    map[string]string // the notes, as the store has them
-	lastBeat time.Duration     // on the uptime
-	beaten   bool
-	renamed  time.Time // the last rename that what is known has followed
+	looking       sync.Mutex // one look or Configure at a time; guards this group
+	alerts        map[key]*alert
+	seen          map[key]time.Time // since when looks have found each trouble
+	saved         map[string]string // the records, as the store has them
+	lastHeartbeat *time.Duration    // on the uptime; nil before the first
+	renamed       time.Time         // the last rename that has been followed
 
 	// The store's writer takes mu, so nothing waits for the store while holding it.
-	// Replacing one of the first three takes both locks.
-	mu           sync.Mutex
-	config       *config.Config
+	// Replacing the configuration, sources or destinations takes both locks.
+	mu sync.Mutex
+	facts
 	sources      map[string]*source
 	destinations map[string]*destination
-	traffic      step // not yet stored
-	latency      [latencyBins]int64
-	turnedAway   turnedAway
-	refusal      refusal
 	incidents    map[key]*incident
-	findings     map[string]finding // replaced whole, as is raised
-	raised       []alert
-	seenLow      bool // the disk, by this process
-	stirred      bool // something has happened since the last look
+	traffic      step // not yet stored
+	busy         bool // something has happened since the last look
 	timer        clock.Timer
 	due          time.Duration // of timer, on the uptime
 }
 
-// New returns a monitor that can only be reported to until Watch and Configure have been.
+// facts can be copied under the lock and read outside it, since their maps and slices are replaced whole.
+type facts struct {
+	config     *config.Config
+	started    time.Time
+	findings   map[string]finding // by destination
+	leftovers  map[leftoverKey]map[string]int64
+	raised     []alert // those whose trouble is there now, by key
+	turnedAway turnedAway
+	refusal    refusal
+	seenLow    bool // the disk, by this process
+}
+
+// New returns a monitor that can only be reported to until Watch and Configure have been called.
 func New(c clock.Clock, log *slog.Logger) *Monitor {
 	return &Monitor{
-		clock: c, log: log, metrics: newRegistry(), wake: make(chan struct{}, 1), errorLog: rate.Sometimes{Interval: time.Minute},
-		unsaved: make(chan struct{}, 1), alerts: map[key]*alert{}, incidents: map[key]*incident{}, saved: map[string]string{},
+		clock: c, log: log, metrics: newRegistry(), errorLog: rate.Sometimes{Interval: time.Minute},
+		wake: make(chan struct{}, 1), unsaved: make(chan struct{}, 1),
+		alerts: map[key]*alert{}, incidents: map[key]*incident{}, saved: map[string]string{},
 	}
 }
 
@@ -101,7 +98,6 @@ func (m *Monitor) Configure(c *config.Config) error {
 	m.looking.Lock()
 	defer m.looking.Unlock()
 	sources, destinations := map[string]*source{}, map[string]*destination{}
-	series := map[string]*sourceSeries{} // which stay with their names
 	for name := range c.Sources {
 		if name == config.AlertSource {
 			continue
@@ -109,146 +105,39 @@ func (m *Monitor) Configure(c *config.Config) error {
 		if sources[name] = m.sources[m.knownAs(c, name)]; sources[name] == nil {
 			sources[name] = m.restoreSource(m.knownAs(c, name))
 		}
-		if old := m.sources[name]; old != nil {
-			series[name] = old.series
-		} else {
-			series[name] = m.metrics.addSource(name)
-		}
 	}
-	dead := deadCounts(m.gateway.Store.Counts())
 	for name := range c.Destinations {
 		if destinations[name] = m.destinations[name]; destinations[name] == nil {
-			destinations[name] = m.newDestination(name, dead[name])
+			destinations[name] = m.restoreDestination(name)
 		}
 	}
 	if m.config == nil {
 		m.report("reading the latest attempts", m.catchUp(destinations))
 	}
-	for name, s := range m.sources {
-		if sources[name] == nil {
-			s.series.remove()
-		}
-	}
-	for name, d := range m.destinations {
-		if destinations[name] == nil {
-			d.series.remove()
-		}
-	}
+	m.metrics.dropDeparted(c)
 
+	hashKey := m.gateway.Store.HashKey()
 	m.mu.Lock()
-	m.config, m.sources, m.destinations = c, sources, destinations
+	m.config, m.sources, m.destinations, m.leftovers = c, sources, destinations, nil
 	m.followRenames(&c.Past)
 	for name, d := range destinations {
-		d.Contact.pointAt(provider.Fingerprint(m.gateway.Store.HashKey(), c.Destinations[name].URL.Address()), m.clock.Now())
+		d.Contact.pointAt(provider.Fingerprint(hashKey, c.Destinations[name].URL.Address()), m.clock.Now())
 	}
 	for name, s := range sources {
-		before := s.Secrets
-		s.Secrets, s.series, s.namesakes = nil, series[name], nil
+		s.series = m.metrics.ofSource(name) // which stay with a name, while all else follows a rename
+		matched := map[string]time.Time{}
+		for _, use := range s.Secrets {
+			matched[use.Fingerprint] = use.LastMatched
+		}
+		s.Secrets = nil
 		for _, secret := range c.Sources[name].Secrets {
-			use := secretUse{Fingerprint: provider.Fingerprint(m.gateway.Store.HashKey(), secret)}
-			if i := slices.IndexFunc(before, func(old secretUse) bool { return old.Fingerprint == use.Fingerprint }); i >= 0 {
-				use = before[i]
-			}
-			s.Secrets = append(s.Secrets, use)
+			fingerprint := provider.Fingerprint(hashKey, secret)
+			s.Secrets = append(s.Secrets, secretUse{fingerprint, matched[fingerprint]})
 		}
 	}
 	m.mu.Unlock()
-	m.show()
+	m.publishAlerts()
 	return m.save()
-}
-
-// Wake has Run look now. Its first look waits for this.
-func (m *Monitor) Wake() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lookWithin(0)
-}
-
-// lookWithin brings the next look forward. The caller holds mu.
-func (m *Monitor) lookWithin(d time.Duration) {
-	due := m.clock.Uptime() + d
-	if m.timer != nil {
-		if m.due <= due {
-			return
-		}
-		m.timer.Stop()
-	}
-	m.due, m.timer = due, m.clock.AfterFunc(d, func() {
-		select {
-		case m.wake <- struct{}{}:
-		default:
-		}
-	})
-}
-
-// cancelLook forgets the next look. The caller holds mu.
-func (m *Monitor) cancelLook() {
-	if m.timer != nil {
-		m.timer.Stop()
-	}
-	m.timer, m.stirred = nil, false
-}
-
-// Run looks whenever a look is due, until ctx ends.
-func (m *Monitor) Run(ctx context.Context) {
-	for {
-		select {
-		case <-m.wake:
-			m.Look(ctx)
-		case <-m.unsaved:
-			m.saveNow()
-		case <-ctx.Done():
-			_, _ = m.gateway.Status(ctx) // so that Describe notes an outage that began since the last look
-			return
-		}
-	}
-}
-
-// Look judges the gateway now, and returns once its alerts and statistics are stored.
-func (m *Monitor) Look(ctx context.Context) {
-	m.looking.Lock()
-	defer m.looking.Unlock()
-	m.mu.Lock()
-	m.cancelLook()
-	m.mu.Unlock()
-
-	began := m.clock.Uptime()
-	next, err := (&look{Monitor: m}).run(ctx)
-	m.report("judging the gateway", err)
-	m.report("storing statistics and alerts", m.save())
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lookWithin(began + next - m.clock.Uptime())
-}
-
-// saveSoon has Run store what is known ahead of the next look, so that a crash does not erase a new trouble.
-func (m *Monitor) saveSoon() {
-	select {
-	case m.unsaved <- struct{}{}:
-	default:
-	}
-}
-
-func (m *Monitor) saveNow() {
-	m.looking.Lock()
-	defer m.looking.Unlock()
-	if m.config != nil { // otherwise Configure will
-		m.report("storing a new trouble", m.save())
-	}
-}
-
-// Close stores what has happened since the last look. Run, ingest and the lanes have stopped.
-func (m *Monitor) Close() {
-	m.looking.Lock()
-	defer m.looking.Unlock()
-	// The last outcomes are reported once the writer has committed them.
-	if m.config != nil && m.gateway.Store.Barrier() == nil {
-		m.report("storing statistics and alerts", m.save())
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.cancelLook()
 }
 
 func (m *Monitor) report(doing string, err error) {
@@ -257,10 +146,28 @@ func (m *Monitor) report(doing string, err error) {
 	}
 }
 
-// Describe adds to a status the disk, each source's last request and secrets, and what the lanes have forgotten in a restart.
+// Describe completes a status with what the monitor knows, and then adds its troubles and alerts.
 func (m *Monitor) Describe(status *wire.Status) {
+	m.addMemory(status)
+	j := m.judge(status)
+	status.Holes = Holes(m.gateway.Store.Losses())
+	for _, t := range j.found {
+		status.Troubles = append(status.Troubles, t.Trouble)
+	}
+	for _, a := range j.raised {
+		if t := j.byKey[a.key]; t != nil {
+			alert := wire.Alert{Type: a.Type, Subject: a.Subject, Text: t.alertText(), Since: a.Since}
+			status.Alerts = append(status.Alerts, alert)
+		}
+	}
+}
+
+// addMemory adds the disk, each source's last request and secrets, and what the lanes have forgotten in a restart.
+func (m *Monitor) addMemory(status *wire.Status) {
 	disk := m.gateway.Disk()
-	status.Disk = wire.Disk{Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom}
+	status.Disk = wire.Disk{
+		Used: disk.Used, Free: disk.Free, MaxSize: disk.MaxSize, Reserve: disk.Reserve, Headroom: disk.Headroom,
+	}
 	consumers := map[string]time.Time{} // before mu, since this takes the scheduler's locks
 	for _, described := range status.Destinations {
 		consumers[described.Name] = m.gateway.LastContact(described.Name)
@@ -272,7 +179,7 @@ func (m *Monitor) Describe(status *wire.Status) {
 		if d := m.destinations[described.Name]; d != nil {
 			wasUp := d.Contact.DownSince.IsZero()
 			if d.Contact.describe(described); wasUp && !d.Contact.DownSince.IsZero() {
-				m.lookWithin(0) // so that a start of an outage that has been shown is stored
+				m.lookWithin(0) // so that the start of an outage is stored once it has been shown
 			}
 			d.lastContact = cmp.Or(consumers[described.Name], d.lastContact)
 		}
@@ -281,13 +188,10 @@ func (m *Monitor) Describe(status *wire.Status) {
 		described := &status.Sources[i]
 		if s := m.sources[described.Name]; s != nil {
 			described.LastRequest = s.LastRequest
-			for n, secret := range s.Secrets {
-				described.Secrets = append(described.Secrets, wire.SecretStatus{Number: n + 1, LastMatched: secret.LastMatched})
+			for n, use := range s.Secrets {
+				secret := wire.SecretStatus{Number: n + 1, LastMatched: use.LastMatched}
+				described.Secrets = append(described.Secrets, secret)
 			}
 		}
 	}
-}
-
-func (m *Monitor) sortedAlerts() []*alert {
-	return slices.SortedFunc(maps.Values(m.alerts), func(a, b *alert) int { return a.compare(b.key) })
 }

@@ -9,6 +9,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
+	"holdfast/wal"
 )
 
 func (r *rig) pointedAt(url string) string {
@@ -43,7 +44,7 @@ func TestDestinationThatMovesIsUntried(t *testing.T) {
 				r.PowerCut()
 				r.untried()
 			}
-			for note, err := range r.Store.Notes("monitor", "", "", false) {
+			for note, err := range wal.Records[[]byte]("monitor").Scan(r.Store, "", "", false) {
 				if check(t, err); strings.Contains(string(note.Value), "s3cr3t") {
 					t.Errorf("the store holds %s", note.Value)
 				}

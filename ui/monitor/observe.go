@@ -7,9 +7,9 @@ import (
 	"holdfast/internal/event"
 )
 
-// What follows runs for every event: it formats nothing, allocates only to set
-// the timer after a look, and looks up one name. Alerts are left out of the counts,
-// so that they neither show as traffic nor cause more alerts.
+// What follows runs for every event: it formats nothing, allocates only just after
+// a look, and looks up one name. Alerts are left out of the counts, so
+// that they neither show as traffic nor cause more alerts.
 
 // turnedAway is the requests answered 503 since the last calm.
 type turnedAway struct {
@@ -18,18 +18,10 @@ type turnedAway struct {
 	reason   ingest.Reason
 }
 
-// stir asks for a look soon. The caller holds mu.
-func (m *Monitor) stir() {
-	if !m.stirred {
-		m.stirred = true
-		m.lookWithin(busyLook)
-	}
-}
-
-// tally returns the traffic to add to. The caller holds mu.
-func (m *Monitor) tally() *step {
+// currentStep returns the traffic to add to. The caller holds mu.
+func (m *Monitor) currentStep() *step {
 	if m.traffic.Start.IsZero() {
-		m.traffic.Start = m.clock.Now()
+		m.traffic = newStep(m.clock.Now())
 	}
 	return &m.traffic
 }
@@ -59,7 +51,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 	if r.Recovered {
 		s.recovered(r)
 		m.unreject(r)
-		m.stir()
+		m.lookSoon()
 		return
 	}
 	s.series.count(r.Outcome, r.Reason)
@@ -73,7 +65,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 	}
 	switch r.Outcome {
 	case ingest.Accepted:
-		m.tally().Accepted++
+		m.currentStep().Accepted++
 		fallthrough
 	case ingest.Duplicate, ingest.Conflicting:
 		m.metrics.ingest.Update(r.Duration.Seconds())
@@ -88,7 +80,7 @@ func (m *Monitor) Answered(r ingest.Report) {
 			return
 		}
 		if !already && s.Rejections.alarming(r.At) {
-			m.saveSoon()
+			signal(m.unsaved)
 		}
 	case ingest.Unavailable:
 		if r.Reason != ingest.OverShare { // which is one source's trouble
@@ -96,10 +88,10 @@ func (m *Monitor) Answered(r ingest.Report) {
 		}
 		m.happened(requestTurnedAway, ingestSubject, 1, r.At, string(r.Reason))
 	}
-	m.stir()
+	m.lookSoon()
 }
 
-// recovered counts no traffic, since the arrival was counted, and turns no time back.
+// recovered takes in a rejected request that has now verified. Its arrival was counted, and may be long past.
 func (s *source) recovered(r ingest.Report) {
 	if r.Test {
 		return
@@ -112,7 +104,7 @@ func (s *source) recovered(r ingest.Report) {
 	if r.Outcome != ingest.Handshake && r.At.After(s.LastRequest) {
 		s.LastRequest = r.At
 	}
-	s.Rejections = rejections{} // a run too: what caused it has been mended
+	s.Rejections = rejections{} // whatever caused them has been mended
 }
 
 // Attempted implements scheduler.Observer.
@@ -126,7 +118,7 @@ func (m *Monitor) Attempted(delivery *event.Delivery, received time.Time) {
 	if d.attempted(delivery); isAlert(delivery) {
 		return
 	}
-	a, traffic := &delivery.Last, m.tally()
+	a, traffic := &delivery.Last, m.currentStep()
 	d.series.attemptDuration.Update(a.Duration.Seconds())
 	attempts := &d.series.later
 	if a.Number == 1 {
@@ -148,7 +140,7 @@ func (m *Monitor) Attempted(delivery *event.Delivery, received time.Time) {
 		if !delivery.Replay {
 			took := max(a.Start.Sub(received)+a.Duration, 0)
 			d.series.latency.Update(took.Seconds())
-			m.latency[latencyBin(took)]++
+			traffic.Latency[latencyBin(took)]++
 		}
 	case event.Pending:
 		attempts.retried.Inc()
@@ -177,7 +169,7 @@ func (m *Monitor) Ended(delivery *event.Delivery) {
 // destinationOf returns nil for a destination that has left. The caller holds mu.
 func (m *Monitor) destinationOf(delivery *event.Delivery) *destination {
 	if !isAlert(delivery) || delivery.State != event.Delivered { // a heartbeat that arrives needs no look
-		m.stir()
+		m.lookSoon()
 	}
 	return m.destinations[delivery.Destination]
 }
@@ -185,5 +177,5 @@ func (m *Monitor) destinationOf(delivery *event.Delivery) *destination {
 func (m *Monitor) died(d *destination) {
 	d.series.dead.Inc()
 	d.Died = true
-	m.tally().Dead++
+	m.currentStep().Dead++
 }

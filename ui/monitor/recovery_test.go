@@ -24,7 +24,7 @@ func TestRecoveryCountsAsVerification(t *testing.T) {
 		r.answered(raw, 401)
 	}
 	arrived := r.Clock.Now()
-	r.Await("the quarantine", func() bool { return r.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "src"}) == 12 })
+	r.Await("the quarantine", func() bool { return r.Store.SourceTotals("src").Rejected == 12 })
 	for request, err := range r.Store.Requests(wal.Span{}) {
 		check(t, err)
 		if request.State == event.Rejected {

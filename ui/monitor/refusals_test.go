@@ -14,7 +14,7 @@ import (
 )
 
 // halfClosed sends bytes, ends its side of the connection, and wants a status.
-func (r *rig) halfClosed(wire string, want int) {
+func (r *rig) halfClosed(raw string, want int) {
 	r.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(r.IngestURL(), "http://"))
 	check(r.t, err)
@@ -87,7 +87,7 @@ func TestANewTroubleIsStoredAtOnceAndItsRepeatsAreNot(t *testing.T) {
 	// The clock stands still, so no look comes.
 	stored := func(note, text string) func() bool {
 		return func() bool {
-			value, _ := r.Store.Note(wal.Notes("monitor"), note)
+			value, _ := wal.Records[[]byte]("monitor").Get(r.Store, note)
 			return strings.Contains(string(value), text)
 		}
 	}

@@ -31,7 +31,7 @@ type rejections struct {
 
 func (r *rejections) verified() { r.InARow, r.Minutes = 0, 0 }
 
-// isNoise reports whether a rejection is what a browser or a broken connection gets, with nothing of the provider's about it.
+// isNoise reports whether a rejection is of a browser or a broken connection, and not of the provider.
 func isNoise(r ingest.Report) bool {
 	return !r.Plausible && (r.Reason == ingest.MethodNotAllowed || r.Reason == ingest.BodyIncomplete)
 }
@@ -52,7 +52,8 @@ func (r *rejections) add(report ingest.Report) bool {
 		if !at.Before(r.RunEnd) {
 			r.Run = 0
 		}
-		r.InARow, r.Run, r.RunEnd = min(r.InARow+1, badSignaturesInARow), min(r.Run+1, badSignaturesInARun), at.Add(runGap)
+		r.InARow = min(r.InARow+1, badSignaturesInARow)
+		r.Run, r.RunEnd = min(r.Run+1, badSignaturesInARun), at.Add(runGap)
 	default:
 		if gap.Abs() < time.Minute {
 			return false

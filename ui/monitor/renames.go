@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/wire"
 	"holdfast/wal"
 )
@@ -17,8 +18,6 @@ var sourceKinds = []*kind{
 	sourceSilent, sourceRejecting, sourceUnreadable, sourceRefused,
 	requestRejected, requestUnrouted, requestConflicting, quarantineDropped,
 }
-
-func (k key) ofSource() bool { return slices.Contains(sourceKinds, kinds[k.Type]) }
 
 // knownAs returns the name under which a source of c has been known so far, or "" if that was another's.
 func (m *Monitor) knownAs(c *config.Config, name string) string {
@@ -39,13 +38,14 @@ func (m *Monitor) followRenames(past *config.Past) {
 		return
 	}
 	now := func(k key) key {
-		if k.ofSource() {
+		if slices.Contains(sourceKinds, kinds[k.Type]) {
 			k.Subject = past.NameNow(k.Subject, m.renamed)
 		}
 		return k
 	}
 	incidents, alerts, seen := map[key]*incident{}, map[key]*alert{}, map[key]time.Time{}
-	for _, i := range slices.SortedFunc(maps.Values(m.incidents), func(a, b *incident) int { return a.Last.Compare(b.Last) }) {
+	byLast := func(a, b *incident) int { return a.Last.Compare(b.Last) }
+	for _, i := range slices.SortedFunc(maps.Values(m.incidents), byLast) {
 		i.key = now(i.key)
 		if earlier := incidents[i.key]; earlier != nil { // two sources have become one
 			i.Count, i.Lost, i.Since = i.Count+earlier.Count, i.Lost+earlier.Lost, earliest(i.Since, earlier.Since)
@@ -66,58 +66,65 @@ func (m *Monitor) followRenames(past *config.Past) {
 	m.incidents, m.alerts, m.seen, m.renamed = incidents, alerts, seen, past.LastRename()
 }
 
-// surveyReusedNames counts by source the unrouted and conflicting requests
-// that wait under a name which their source has given up and another has taken.
-func (l *look) surveyReusedNames() error {
-	namesakes := map[string]map[wal.Class]map[string]int64{}
-	for _, r := range l.config.Past.Renames {
-		if l.sources[r.From] == nil || namesakes[r.From] != nil {
-			continue
-		}
-		namesakes[r.From] = map[wal.Class]map[string]int64{}
-		for _, class := range []wal.Class{wal.RequestsUnrouted, wal.RequestsConflicting} {
-			var err error
-			if namesakes[r.From][class], err = l.countNamesakes(wal.Bucket{Class: class, Name: r.From}); err != nil {
-				return err
+// leftoverKey stands for the unrouted, or else the conflicting, requests that are stored under a name.
+type leftoverKey struct {
+	name     string
+	unrouted bool
+}
+
+// surveyLeftovers counts by source the requests that wait under a name
+// which their source has given up and another has taken.
+func (m *Monitor) surveyLeftovers() error {
+	leftovers := map[leftoverKey]map[string]int64{}
+	for _, r := range m.config.Past.Renames {
+		for _, k := range []leftoverKey{{r.From, true}, {r.From, false}} {
+			if m.sources[k.name] != nil && leftovers[k] == nil {
+				leftovers[k] = map[string]int64{}
+				if err := m.countLeftovers(k, leftovers[k]); err != nil {
+					return err
+				}
 			}
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for name, s := range l.sources {
-		s.namesakes = namesakes[name]
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.leftovers = leftovers
 	return nil
 }
 
-func (l *look) countNamesakes(b wal.Bucket) (map[string]int64, error) {
-	counts := map[string]int64{}
-	for span := (wal.Span{}); ; {
-		ids, err := l.gateway.Store.Members([]wal.Bucket{b}, span, scanPage)
+func (m *Monitor) countLeftovers(k leftoverKey, counts map[string]int64) error {
+	q := wal.RequestQuery{Sources: []string{k.name}, State: event.Conflicting, Unrouted: k.unrouted}
+	end := event.FirstID(m.config.Past.LastRename().Add(time.Millisecond)) // IDs are in milliseconds
+	for span := (wal.Span{High: event.DeliveryID{Request: end}}); ; {
+		ids, err := m.gateway.Store.RequestIDs(q, span, surveyLimit)
 		if err != nil || len(ids) == 0 {
-			return counts, err
+			return err
 		}
 		for _, id := range ids {
-			if !id.Request.Time().Before(l.config.Past.LastRename()) {
-				return counts, nil
-			}
-			if owner := l.config.SourceOf(b.Name, id.Request.Time()); owner != nil && owner.Name != b.Name {
+			if owner := m.config.SourceOf(k.name, id.Time()); owner != nil && owner.Name != k.name {
 				counts[owner.Name]++
 			}
-			span.Low = id.Next()
+			span.Low.Request = id.Next()
 		}
 	}
 }
 
-// attribute adds n requests of a class, stored under s's name, to the counts of the sources that they belong to.
-func (j *judgement) attribute(counts map[string]int64, s *wire.SourceStatus, class wal.Class, n int64) {
-	others := j.sources[s.Name].namesakes[class]
-	for _, owner := range slices.Sorted(maps.Keys(others)) {
-		if share := min(others[owner], n); share > 0 { // some may have gone since the survey
-			counts[owner], n = counts[owner]+share, n-share
+// byOwner counts the unrouted, or else the conflicting, requests by the source that they now belong to.
+func (j *judgement) byOwner(unrouted bool) map[string]int64 {
+	counts := map[string]int64{}
+	for _, s := range j.status.Sources {
+		n, others := s.Requests[wire.Conflicting], j.leftovers[leftoverKey{s.Name, unrouted}]
+		if unrouted {
+			n = s.Unrouted
+		}
+		for _, owner := range slices.Sorted(maps.Keys(others)) {
+			if share := min(others[owner], n); share > 0 { // some may have gone since the survey
+				counts[owner], n = counts[owner]+share, n-share
+			}
+		}
+		if n > 0 {
+			counts[cmp.Or(s.RenamedTo, s.Name)] += n
 		}
 	}
-	if n > 0 {
-		counts[cmp.Or(s.RenamedTo, s.Name)] += n
-	}
+	return counts
 }

@@ -12,7 +12,6 @@ import (
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 func TestScriptedRun(t *testing.T) {
@@ -48,7 +47,7 @@ func TestScriptedRun(t *testing.T) {
 	}
 	r.submit(wire.Replay, dead[0])
 	r.Await("the replay", func() bool {
-		return r.Store.Count(wal.Bucket{Class: wal.DeliveriesDelivered, Name: "app"}) == 6
+		return r.Store.DestinationTotals("app").Delivered == 6
 	})
 	r.expect(time.Minute, "delivery.dead app", "source.rejecting.resolved src")
 	check(t, r.Scheduler.Pause("app"))

@@ -3,10 +3,13 @@ package monitor
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/VictoriaMetrics/metrics"
 
 	"holdfast/ingest"
+	"holdfast/internal/config"
 	"holdfast/internal/provider"
 )
 
@@ -43,53 +46,60 @@ func newRegistry() *registry {
 		r.families = append(r.families, f)
 		return f
 	}
-	var own owned
 	disk := []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5}
 	r.requests = add("holdfast_requests_total", "Requests to a source, by outcome and the reason for a refusal.")
-	r.strays = own.counter(add("holdfast_stray_requests_total", "Requests that named no source."), "")
-	r.dropped = add("holdfast_quarantine_dropped_total", "Rejected requests that the quarantine had no room to keep whole.")
-	r.ingest = own.histogram(add("holdfast_ingest_duration_seconds", "Time from an event's headers to its acknowledgement, fsync included.", disk...), "")
-	r.fsync = own.histogram(add("holdfast_fsync_duration_seconds", "Time that each fsynced commit took.", disk...), "")
+	r.strays = add("holdfast_stray_requests_total", "Requests that named no source.").counter()
+	r.dropped = add("holdfast_quarantine_dropped_total",
+		"Rejected requests that the quarantine had no room to keep whole.")
+	r.ingest = add("holdfast_ingest_duration_seconds",
+		"Time from an event's headers to its acknowledgement, fsync included.", disk...).histogram()
+	r.fsync = add("holdfast_fsync_duration_seconds", "Time that each fsynced commit took.", disk...).histogram()
 	r.deliveries = add("holdfast_deliveries_total", "Deliveries that became delivered or dead.")
-	r.attempts = add("holdfast_attempts_total", "Attempts, by whether they were a delivery's first and by what followed.")
-	r.replayed = add("holdfast_replayed_deliveries_total", "Deliveries made by a replay, counted at their first attempt.")
-	r.attemptsPerDelivery = add("holdfast_attempts_per_delivery", "Attempts that a delivery had when one left it delivered or dead.", 1, 2, 3, 5, 10, 25)
-	r.attemptDuration = add("holdfast_attempt_duration_seconds", "Time that the destination took over an attempt.", .005, .025, .1, .25, .5, 1, 2.5, 10, 30)
-	r.latency = add("holdfast_delivery_latency_seconds", "Time from receipt to delivery, without replays.", .01, .05, .25, 1, 5, 30, 300, 3600, 86400)
+	r.attempts = add("holdfast_attempts_total",
+		"Attempts, by whether they were a delivery's first and by what followed.")
+	r.replayed = add("holdfast_replayed_deliveries_total",
+		"Deliveries made by a replay, counted at their first attempt.")
+	r.attemptsPerDelivery = add("holdfast_attempts_per_delivery",
+		"Attempts that a delivery had when one left it delivered or dead.", 1, 2, 3, 5, 10, 25)
+	r.attemptDuration = add("holdfast_attempt_duration_seconds", "Time that the destination took over an attempt.",
+		.005, .025, .1, .25, .5, 1, 2.5, 10, 30)
+	r.latency = add("holdfast_delivery_latency_seconds", "Time from receipt to delivery, without replays.",
+		.01, .05, .25, 1, 5, 30, 300, 3600, 86400)
 	return r
 }
 
-// owned is the series of one name, which leave with it.
-type owned []func()
-
-func (o *owned) name(f *family, labels string) string {
-	name := f.name + labels
-	*o = append(*o, func() { f.set.UnregisterMetric(name) })
-	return name
+// counter and histogram return a series, which starts at zero if it is new.
+func (f *family) counter(pairs ...string) *metrics.Counter {
+	return f.set.GetOrCreateCounter(f.name + labels(pairs...))
 }
 
-func (o *owned) counter(f *family, labels string) *metrics.Counter {
-	return f.set.NewCounter(o.name(f, labels))
+func (f *family) histogram(pairs ...string) *metrics.PrometheusHistogram {
+	return f.set.GetOrCreatePrometheusHistogramExt(f.name+labels(pairs...), f.bounds)
 }
 
-func (o *owned) histogram(f *family, labels string) *metrics.PrometheusHistogram {
-	return f.set.NewPrometheusHistogramExt(o.name(f, labels), f.bounds)
-}
-
-func (o *owned) remove() {
-	for _, unregister := range *o {
-		unregister()
+// dropDeparted removes the series of the sources and destinations that c lacks. Such a name is the first label.
+func (r *registry) dropDeparted(c *config.Config) {
+	for _, f := range r.families {
+		for _, series := range f.set.ListMetricNames() {
+			label, rest, _ := strings.Cut(strings.TrimPrefix(series, f.name+"{"), `="`)
+			name, _, _ := strings.Cut(rest, `"`)
+			if label == "source" && c.Sources[name] == nil || label == "destination" && c.Destinations[name] == nil {
+				f.set.UnregisterMetric(series)
+			}
+		}
 	}
 }
 
 // labels takes names and values in turn. The configuration allows no name that would need escaping.
 func labels(pairs ...string) string {
-	text, separator := "", "{"
-	for i := 0; i < len(pairs); i += 2 {
-		text += separator + pairs[i] + `="` + pairs[i+1] + `"`
-		separator = ","
+	if len(pairs) == 0 {
+		return ""
 	}
-	return text + "}"
+	var parts []string
+	for pair := range slices.Chunk(pairs, 2) {
+		parts = append(parts, pair[0]+`="`+pair[1]+`"`)
+	}
+	return "{" + strings.Join(parts, ",") + "}"
 }
 
 // requestKinds is every outcome with each of its reasons. A reason that is not here counts under its outcome's last.
@@ -119,21 +129,20 @@ var requestKinds = [...]struct {
 }
 
 type sourceSeries struct {
-	owned
 	requests [len(requestKinds)]*metrics.Counter
 	dropped  *metrics.Counter
 }
 
-func (r *registry) addSource(name string) *sourceSeries {
+func (r *registry) ofSource(name string) *sourceSeries {
 	s := &sourceSeries{}
 	for i, kind := range requestKinds {
 		pairs := []string{"source", name, "outcome", string(kind.outcome)}
 		if kind.reason != "" {
 			pairs = append(pairs, "reason", string(kind.reason))
 		}
-		s.requests[i] = s.counter(r.requests, labels(pairs...))
+		s.requests[i] = r.requests.counter(pairs...)
 	}
-	s.dropped = s.counter(r.dropped, labels("source", name))
+	s.dropped = r.dropped.counter("source", name)
 	return s
 }
 
@@ -154,26 +163,25 @@ func (s *sourceSeries) count(outcome ingest.Outcome, reason ingest.Reason) {
 type attemptSeries struct{ delivered, retried, failed *metrics.Counter }
 
 type destinationSeries struct {
-	owned
 	first, later                                  attemptSeries
 	delivered, dead, replayed                     *metrics.Counter
 	attemptsPerDelivery, attemptDuration, latency *metrics.PrometheusHistogram
 }
 
-func (r *registry) addDestination(name string) *destinationSeries {
-	s, own := &destinationSeries{}, labels("destination", name)
+func (r *registry) ofDestination(name string) *destinationSeries {
+	s := &destinationSeries{}
 	attempts := func(which string) attemptSeries {
 		counter := func(outcome string) *metrics.Counter {
-			return s.counter(r.attempts, labels("destination", name, "attempt", which, "outcome", outcome))
+			return r.attempts.counter("destination", name, "attempt", which, "outcome", outcome)
 		}
 		return attemptSeries{counter("delivered"), counter("retried"), counter("failed")}
 	}
 	s.first, s.later = attempts("first"), attempts("retry")
-	s.delivered = s.counter(r.deliveries, labels("destination", name, "state", "delivered"))
-	s.dead = s.counter(r.deliveries, labels("destination", name, "state", "dead"))
-	s.replayed = s.counter(r.replayed, own)
-	s.attemptsPerDelivery = s.histogram(r.attemptsPerDelivery, own)
-	s.attemptDuration = s.histogram(r.attemptDuration, own)
-	s.latency = s.histogram(r.latency, own)
+	s.delivered = r.deliveries.counter("destination", name, "state", "delivered")
+	s.dead = r.deliveries.counter("destination", name, "state", "dead")
+	s.replayed = r.replayed.counter("destination", name)
+	s.attemptsPerDelivery = r.attemptsPerDelivery.histogram("destination", name)
+	s.attemptDuration = r.attemptDuration.histogram("destination", name)
+	s.latency = r.latency.histogram("destination", name)
 	return s
 }

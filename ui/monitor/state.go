@@ -3,26 +3,24 @@ package monitor
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"holdfast/internal/event"
-	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-// The notes are JSON, named source/NAME, destination/NAME, alerts, incidents and renamed.
-const stateNotes wal.Notes = "monitor"
+// The records are JSON. They are kept as bytes, to be compared with what would be stored now.
+const stateRecords wal.Records[[]byte] = "monitor"
 
 const (
-	sourceNote      = "source/"
-	destinationNote = "destination/"
-	alertsNote      = "alerts"
-	incidentsNote   = "incidents"
-	renamedNote     = "renamed"
+	sourceKey      = "source/"      // and a name
+	destinationKey = "destination/" // and a name
+	alertsKey      = "alerts"
+	incidentsKey   = "incidents"
+	renamedKey     = "renamed"
 )
 
 // source is what is known of one source. The exported fields are stored.
@@ -33,8 +31,6 @@ type source struct {
 	Rejections  rejections  `json:"rejections,omitzero"`
 
 	series *sourceSeries
-	// namesakes counts what waits under this name for the sources that had it before. It is replaced whole.
-	namesakes map[wal.Class]map[string]int64
 }
 
 type secretUse struct {
@@ -42,7 +38,7 @@ type secretUse struct {
 	LastMatched time.Time `json:"last_matched,omitzero"`
 }
 
-func (s *source) silentSince() time.Time {
+func (s source) silentSince() time.Time {
 	if s.LastRequest.IsZero() {
 		return s.Configured
 	}
@@ -83,19 +79,19 @@ func (d *destination) attempted(delivery *event.Delivery) {
 
 func (m *Monitor) restoreSource(name string) *source {
 	s := &source{Configured: m.clock.Now()}
-	restore(m, sourceNote+name, s)
+	restore(m, sourceKey+name, s)
 	return s
 }
 
-func (m *Monitor) newDestination(name string, dead int64) *destination {
-	d := &destination{watched: m.clock.Now(), series: m.metrics.addDestination(name)}
-	restore(m, destinationNote+name, d)
-	d.Died = d.Died || dead > d.Dead
+func (m *Monitor) restoreDestination(name string) *destination {
+	d := &destination{watched: m.clock.Now(), series: m.metrics.ofDestination(name)}
+	restore(m, destinationKey+name, d)
+	d.Died = d.Died || m.gateway.Store.DestinationTotals(name).Dead > d.Dead
 	d.Contact.inherited = !d.Contact.DownSince.IsZero()
 	return d
 }
 
-// restore reads a note, if there is one. A bad one is no reason to turn webhooks away.
+// restore reads a record, if there is one. A bad one is no reason to turn webhooks away.
 func restore[T any](m *Monitor, name string, into *T) {
 	if stored, ok := m.saved[name]; ok {
 		m.report("reading its note "+name, json.Unmarshal([]byte(stored), into))
@@ -103,101 +99,72 @@ func restore[T any](m *Monitor, name string, into *T) {
 }
 
 func (m *Monitor) load() error {
-	for note, err := range m.gateway.Store.Notes(stateNotes, "", "", false) {
+	for record, err := range stateRecords.Scan(m.gateway.Store, "", "", false) {
 		if err != nil {
 			return fmt.Errorf("reading the monitor's notes: %w", err)
 		}
-		m.saved[note.Name] = string(note.Value)
+		m.saved[record.Key] = string(record.Value)
 	}
-	restore(m, renamedNote, &m.renamed)
 	var alerts []alert
-	restore(m, alertsNote, &alerts)
+	var incidents []incident
+	restore(m, renamedKey, &m.renamed)
+	restore(m, alertsKey, &alerts)
+	restore(m, incidentsKey, &incidents)
 	for _, a := range alerts {
 		m.alerts[a.key] = &a
 	}
-	m.show()
-	var incidents []incident
-	restore(m, incidentsNote, &incidents)
 	for _, i := range incidents {
 		m.incidents[i.key] = &i
 	}
+	m.publishAlerts()
 	return nil
 }
 
-func deadCounts(counts map[wal.Bucket]int64) map[string]int64 {
-	dead := map[string]int64{}
-	for b, n := range counts {
-		if b.Class == wal.DeliveriesDead {
-			dead[b.Name] += n
-		}
-	}
-	return dead
-}
-
-// save stores what differs from the last time, and so nothing while the gateway is idle.
+// save stores what differs from the last time, and so nothing while the gateway is idle. The caller holds looking.
 func (m *Monitor) save() error {
-	notes, traffic, err := m.snapshot()
-	if err != nil {
-		return err
+	if m.config == nil { // Configure will
+		return nil
 	}
-	err = m.gateway.Store.Update(func(tx *wal.Tx) error {
-		for name, value := range notes {
-			if m.saved[name] != value {
-				tx.SetNote(stateNotes, name, []byte(value))
-			}
-		}
-		for name := range m.saved {
-			if _, kept := notes[name]; !kept {
-				tx.DeleteNote(stateNotes, name)
-			}
-		}
-		if traffic.Traffic == (wire.Traffic{}) {
-			return nil
-		}
-		return addStats(tx, traffic)
-	})
-	if err == nil {
-		m.saved = notes
-	}
-	return err
-}
-
-// snapshot returns the notes as they should be, and takes the traffic that is not yet stored.
-func (m *Monitor) snapshot() (notes map[string]string, traffic step, err error) {
-	dead := deadCounts(m.gateway.Store.Counts())
-	sources, destinations := make(map[string]source, len(m.sources)), make(map[string]destination, len(m.destinations))
-
-	m.mu.Lock()
-	for name, s := range m.sources {
-		copied := *s
-		copied.Secrets = append([]secretUse(nil), s.Secrets...)
-		sources[name] = copied
-	}
-	for name, d := range m.destinations {
-		d.Dead = dead[name]
-		destinations[name] = *d
-	}
-	incidents := slices.SortedFunc(maps.Values(copies(m.incidents)), func(a, b incident) int { return a.compare(b.key) })
-	traffic = m.unstored()
-	m.traffic, m.latency = step{}, [latencyBins]int64{}
-	m.mu.Unlock()
-
-	notes = map[string]string{}
-	return notes, traffic, errors.Join(
-		encode(notes, sourceNote, sources), encode(notes, destinationNote, destinations),
-		encode(notes, alertsNote, map[string][]*alert{"": m.sortedAlerts()}),
-		encode(notes, incidentsNote, map[string][]incident{"": incidents}),
-		encode(notes, renamedNote, map[string]time.Time{"": m.renamed}),
-	)
-}
-
-func encode[T any](notes map[string]string, prefix string, records map[string]T) error {
-	for name, record := range records {
-		value, err := json.Marshal(record)
+	values, traffic := m.snapshot()
+	writes, statsErr := m.addTraffic(traffic)
+	saved := make(map[string]string, len(values))
+	for name, value := range values {
+		encoded, err := json.Marshal(value)
 		if err != nil {
 			return err
 		}
-		notes[prefix+name] = string(value)
+		if saved[name] = string(encoded); saved[name] != m.saved[name] {
+			writes = append(writes, stateRecords.Put(name, encoded))
+		}
 	}
-	return nil
+	for name := range m.saved {
+		if values[name] == nil {
+			writes = append(writes, stateRecords.Delete(name))
+		}
+	}
+	if err := m.gateway.Store.Save(writes...); err != nil {
+		return err
+	}
+	m.saved = saved
+	return statsErr
+}
+
+// snapshot copies what the records should hold, and takes the traffic that is not yet stored.
+func (m *Monitor) snapshot() (values map[string]any, traffic step) {
+	totals := m.gateway.Store.Totals().Destinations
+	values = map[string]any{alertsKey: m.sortedAlerts(), renamedKey: m.renamed}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, s := range copies(m.sources) {
+		s.Secrets = slices.Clone(s.Secrets)
+		values[sourceKey+name] = s
+	}
+	for name, d := range copies(m.destinations) {
+		d.Dead = totals[name].Dead
+		values[destinationKey+name] = d
+	}
+	byKey := func(a, b incident) int { return a.compare(b.key) }
+	values[incidentsKey] = slices.SortedFunc(maps.Values(copies(m.incidents)), byKey)
+	traffic, m.traffic = m.traffic, step{}
+	return values, traffic
 }

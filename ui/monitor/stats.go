@@ -1,21 +1,20 @@
 package monitor
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
-// Each period is a ring of notes, one for each step, named period/slot. A step
+// Each period is a ring of records, one for each step, named period/slot. A step
 // takes the place of the one a period before it, so nothing is ever deleted.
-const statsNotes wal.Notes = "stats"
+const statsRecords wal.Records[step] = "stats"
 
 type ring struct {
 	period wire.Period
@@ -34,16 +33,19 @@ type step struct {
 	Latency        map[int]int64 `json:"latency"` // by latencyBin
 }
 
+func addTo(t *wire.Traffic, more wire.Traffic) {
+	t.Accepted += more.Accepted
+	t.Delivered += more.Delivered
+	t.Retried += more.Retried
+	t.Dead += more.Dead
+}
+
+func newStep(start time.Time) step { return step{Start: start, Latency: map[int]int64{}} }
+
 func (s *step) add(more step) {
-	s.Accepted += more.Accepted
-	s.Delivered += more.Delivered
-	s.Retried += more.Retried
-	s.Dead += more.Dead
+	addTo(&s.Traffic, more.Traffic)
 	s.First += more.First
 	s.FirstDelivered += more.FirstDelivered
-	if s.Latency == nil {
-		s.Latency = map[int]int64{}
-	}
 	for bin, n := range more.Latency {
 		s.Latency[bin] += n
 	}
@@ -82,41 +84,25 @@ func percentiles(bins map[int]int64) (l wire.Latency) {
 	return l
 }
 
-// addStats adds s to the step of each period that its start falls in.
-func addStats(tx *wal.Tx, s step) error {
+// addTraffic returns the writes that add s to the step of each period that its start falls in.
+func (m *Monitor) addTraffic(s step) (writes []wal.Write, err error) {
+	if s.Traffic == (wire.Traffic{}) {
+		return nil, nil
+	}
 	for _, r := range rings {
 		start := s.Start.Truncate(r.step)
-		name := string(r.period) + "/" + strconv.FormatInt(start.Unix()/int64(r.step/time.Second)%int64(r.steps), 10)
-		var sum step
-		stored, err := tx.Note(statsNotes, name)
-		if err == nil {
-			err = json.Unmarshal(stored, &sum)
-		}
+		name := fmt.Sprintf("%s/%d", r.period, start.Unix()/int64(r.step/time.Second)%int64(r.steps))
+		sum, err := statsRecords.Get(m.gateway.Store, name)
 		if err != nil && !errors.Is(err, wal.ErrNotFound) {
-			return err
+			return writes, err
 		}
-		if !sum.Start.Equal(start) {
-			sum = step{Start: start.UTC()}
+		if !sum.Start.Equal(start) || sum.Latency == nil {
+			sum = newStep(start.UTC())
 		}
 		sum.add(s)
-		if stored, err = json.Marshal(sum); err != nil {
-			return err
-		}
-		tx.SetNote(statsNotes, name, stored)
+		writes = append(writes, statsRecords.Put(name, sum))
 	}
-	return nil
-}
-
-// unstored returns the traffic since the last look. The caller holds mu.
-func (m *Monitor) unstored() step {
-	traffic := m.traffic
-	traffic.Latency = map[int]int64{}
-	for bin, n := range m.latency {
-		if n > 0 {
-			traffic.Latency[bin] = n
-		}
-	}
-	return traffic
+	return writes, nil
 }
 
 // Stats returns the statistics of the period that ends now.
@@ -128,32 +114,26 @@ func (m *Monitor) Stats(period wire.Period) (wire.Stats, error) {
 	}
 	r := rings[which]
 	first := now.UTC().Truncate(r.step).Add(-time.Duration(r.steps-1) * r.step)
-	stats := wire.Stats{Period: period, StepSeconds: wire.Seconds(r.step.Seconds()), Steps: make([]wire.StatsStep, r.steps)}
-	for i := range stats.Steps {
-		stats.Steps[i].Start = first.Add(time.Duration(i) * r.step)
+	stats := wire.Stats{Period: period, StepSeconds: wire.Seconds(r.step.Seconds())}
+	for i := range r.steps {
+		stats.Steps = append(stats.Steps, wire.StatsStep{Start: first.Add(time.Duration(i) * r.step)})
 	}
-	var total step
+	total := newStep(first)
 	count := func(s step) {
 		if !s.Start.Before(first) && !s.Start.After(now) {
-			sum := step{Traffic: stats.Steps[s.Start.Sub(first)/r.step].Traffic}
-			sum.add(s)
-			stats.Steps[s.Start.Sub(first)/r.step].Traffic = sum.Traffic
+			addTo(&stats.Steps[s.Start.Sub(first)/r.step].Traffic, s.Traffic)
 			total.add(s)
 		}
 	}
-	for note, err := range store.Notes(statsNotes, string(period)+"/", string(period)+"/~", false) {
-		var s step
-		if err == nil {
-			err = json.Unmarshal(note.Value, &s)
-		}
+	for record, err := range statsRecords.Scan(store, string(period)+"/", string(period)+"/~", false) {
 		if err != nil {
 			return wire.Stats{}, err
 		}
-		count(s)
+		count(record.Value)
 	}
 	// This comes last, so that what a look stores meanwhile is not counted twice.
 	m.mu.Lock()
-	count(m.unstored())
+	count(m.traffic)
 	m.mu.Unlock()
 	stats.Total, stats.FirstAttempts, stats.Latency = total.Traffic, total.First, percentiles(total.Latency)
 	if total.First > 0 {

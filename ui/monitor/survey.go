@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"errors"
+	"iter"
 	"time"
 
 	"holdfast/internal/config"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	scanPage  = 256
-	scanPages = 4
+	// surveyLimit is the most deliveries that are read for one question about one destination.
+	surveyLimit = 1024
 
 	// A delivery keeps failing once it has failed this often, or has failed and waited this long.
 	stubbornAttempts = 3
@@ -25,157 +26,133 @@ type finding struct {
 	onlyAlertsWait bool
 	// waitingSince is since when the longest-waiting event has, or zero if that was not read.
 	waitingSince time.Time
-	redone       sighting // the earliest pending retry or replay
-	retrying     retrying
+	redone       waiter // the earliest pending retry or replay
+	retrying     waiter // the earliest delivery that keeps failing; an event is preferred to an alert
 }
 
-// sighting is when a delivery was first seen pending.
-type sighting struct {
-	id event.DeliveryID
-	at time.Time
-}
-
-// retrying is the earliest delivery that keeps failing. An event is preferred to an alert.
-type retrying struct {
-	id       event.DeliveryID
-	since    time.Time
-	attempts int
-	cause    string
-	alert    bool
-}
-
-// survey renews the findings. One that cannot be read stays as it was.
-func (l *look) survey(status *wire.Status) error {
-	known := l.recall() // before the counts, so that every failure in it is of a delivery that they include
-	dead, pending := map[string][]wal.Bucket{}, map[string][]wal.Bucket{}
-	for b := range l.gateway.Store.Counts() {
-		switch b.Class.DeliveryState() {
-		case event.Dead:
-			dead[b.Name] = append(dead[b.Name], b)
-		case event.Pending:
-			pending[b.Name] = append(pending[b.Name], b)
-		}
-	}
-	var errs []error
-	findings := map[string]finding{}
-	for i := range status.Destinations {
-		d := &status.Destinations[i]
-		f := known.findings[d.Name]
-		err := errors.Join(
-			l.surveyDead(&f, d.Name, dead[d.Name]),
-			l.surveyPending(&f, d, pending[d.Name], known.destinations[d.Name].Failing),
-			l.surveyRetries(&f, d.Name),
-		)
-		if err != nil {
-			errs, f = append(errs, err), known.findings[d.Name]
-			l.StorageFailed("reading the deliveries of "+d.Name, err)
-		}
-		findings[d.Name] = f
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.findings = findings
-	return errors.Join(errs...)
+// waiter is a pending delivery, and since when it has waited.
+type waiter struct {
+	*event.Delivery
+	since time.Time
 }
 
 func isAlert(d *event.Delivery) bool { return d.Source == config.AlertSource }
 
-func (l *look) surveyDead(f *finding, name string, dead []wal.Bucket) error {
-	anyEvent := false
-	whole, err := l.scan(dead, func(d *event.Delivery) bool { anyEvent = !isAlert(d); return !anyEvent })
-	perhaps := !whole && (l.died[name] || l.active(deliveryDead, name))
-	f.onlyAlertsDead = len(dead) > 0 && !anyEvent && !perhaps
-	return err
+// isRedone reports whether an operator retried or replayed d.
+func isRedone(d *event.Delivery) bool { return d.Replay || d.Job != "" }
+
+// waiterOf dates d from its request's arrival or, if it is redone, from its last change before a look first saw it.
+func (m *Monitor) waiterOf(d *event.Delivery, before waiter) waiter {
+	switch {
+	case !isRedone(d):
+		return waiter{d, m.gateway.Store.Wall(d.ID.Request.Time())}
+	case before.Delivery != nil && before.ID == d.ID:
+		return waiter{d, before.since}
+	}
+	return waiter{d, d.ChangedAt}
 }
 
-func (l *look) surveyPending(f *finding, d *wire.DestinationStatus, pending []wal.Bucket, failed failing) error {
+// survey renews the findings. One that cannot be read stays as it was.
+func (m *Monitor) survey(status *wire.Status, died map[string]bool) error {
+	known := m.recall() // before the totals, so that every failure in it is of a delivery that they include
+	totals, findings := m.gateway.Store.Totals().Destinations, map[string]finding{}
+	var errs []error
+	for i := range status.Destinations {
+		d := &status.Destinations[i]
+		f, t, failed := known.findings[d.Name], totals[d.Name], known.destinations[d.Name].Failing
+		err := errors.Join(
+			m.surveyDead(&f, d.Name, t.Dead, died[d.Name] || known.alert(deliveryDead, d.Name) != nil),
+			m.surveyPending(&f, d, t.Pending(), failed),
+			m.surveyRetries(&f, d.Name),
+		)
+		if err != nil {
+			errs, f = append(errs, err), known.findings[d.Name]
+			m.StorageFailed("reading the deliveries of "+d.Name, err)
+		}
+		findings[d.Name] = f
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.findings = findings
+	return errors.Join(errs...)
+}
+
+// surveyDead is told whether an event is believed to be dead, which stands if there are too many to read.
+func (m *Monitor) surveyDead(f *finding, name string, dead int64, believed bool) error {
+	f.onlyAlertsDead = false
+	for d, err := range m.deliveries(wal.DeliveryQuery{Destination: name, State: event.Dead}) {
+		if err != nil || !isAlert(d) {
+			return err
+		}
+	}
+	f.onlyAlertsDead = dead > 0 && (dead < surveyLimit || !believed)
+	return nil
+}
+
+func (m *Monitor) surveyPending(f *finding, status *wire.DestinationStatus, pending int64, failed failing) error {
 	redone := f.redone
-	f.waitingSince, f.redone, f.onlyAlertsWait = time.Time{}, sighting{}, false
+	f.waitingSince, f.redone, f.onlyAlertsWait = time.Time{}, waiter{}, false
 	// A lane that is keeping up is not read.
-	if failed.Attempts == 0 && d.Failing == 0 && d.OldestPending.Duration() < l.config.Alerts.BacklogAge {
+	if failed.Attempts == 0 && status.Failing == 0 && status.OldestPending.Duration() < m.config.Alerts.BacklogAge {
 		return nil
 	}
-	whole, err := l.scan(pending, func(delivery *event.Delivery) bool {
+	q := wal.DeliveryQuery{Destination: status.Name, State: event.Pending}
+	for d, err := range m.deliveries(q) {
 		switch {
-		case isAlert(delivery):
-		case !isRedone(delivery):
-			f.waitingSince = earliest(f.waitingSince, l.arrival(delivery))
-			return false
+		case err != nil:
+			return err
+		case isAlert(d):
+		case !isRedone(d):
+			f.waitingSince = earliest(f.waitingSince, m.waiterOf(d, redone).since)
+			return nil
 		case f.waitingSince.IsZero():
-			if f.redone = redone; redone.id != delivery.ID {
-				f.redone = sighting{delivery.ID, delivery.ChangedAt}
-			}
-			f.waitingSince = f.redone.at
+			f.redone = m.waiterOf(d, redone)
+			f.waitingSince = f.redone.since
 		}
-		return true
-	})
-	if err != nil || !whole || !f.waitingSince.IsZero() {
-		return err
 	}
-	f.onlyAlertsWait = len(pending) > 0
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if known := l.destinations[d.Name]; known != nil && known.Failing == failed {
+	if pending >= surveyLimit || !f.waitingSince.IsZero() {
+		return nil
+	}
+	f.onlyAlertsWait = pending > 0
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if known := m.destinations[status.Name]; known != nil && known.Failing == failed {
 		known.Failing = failing{} // what failed has died or been discarded
 	}
 	return nil
 }
 
-// isRedone reports whether an operator retried or replayed d. It is then as old as its request, but has not waited that long.
-func isRedone(d *event.Delivery) bool { return d.Replay || d.Job != "" }
-
-// arrival is when d's request came, on the wall clock.
-func (l *look) arrival(d *event.Delivery) time.Time {
-	return l.gateway.Store.Wall(d.ID.Request.Time())
-}
-
-func (l *look) surveyRetries(f *finding, name string) error {
-	before, waiting := f.retrying, wal.Bucket{Class: wal.DeliveriesWaiting, Name: name}
-	if f.retrying = (retrying{}); l.gateway.Store.Count(waiting) == 0 {
-		return nil
-	}
-	now := l.clock.Now()
-	_, err := l.scan([]wal.Bucket{waiting}, func(d *event.Delivery) bool {
-		since := l.arrival(d)
-		if isRedone(d) {
-			if since = d.ChangedAt; d.ID == before.id {
-				since = before.since
-			}
-		}
-		stubborn := d.Budget.Attempts >= stubbornAttempts || d.Budget.Attempts > 0 && now.Sub(since) >= stubbornAfter
-		if stubborn && (f.retrying.id.IsZero() || !isAlert(d)) {
-			f.retrying = retrying{d.ID, since, d.Last.Number, d.Cause, isAlert(d)}
-		}
-		return !stubborn || isAlert(d)
-	})
-	return err
-}
-
-// scan visits the deliveries in the buckets, oldest first, while visit returns
-// true. It is bounded, and whole says that the bound did not end it.
-func (m *Monitor) scan(buckets []wal.Bucket, visit func(*event.Delivery) bool) (whole bool, err error) {
-	if len(buckets) == 0 {
-		return true, nil
-	}
-	var span wal.Span
-	for range scanPages {
-		ids, err := m.gateway.Store.Members(buckets, span, scanPage)
+func (m *Monitor) surveyRetries(f *finding, name string) error {
+	before, now := f.retrying, m.clock.Now()
+	f.retrying = waiter{}
+	for d, err := range m.deliveries(awaitingRetry(name)) {
 		if err != nil {
-			return false, err
+			return err
 		}
-		for _, id := range ids {
-			d, err := m.gateway.Store.Delivery(id)
-			if err != nil && !errors.Is(err, wal.ErrNotFound) {
-				return false, err
-			}
-			if err == nil && !visit(&d) {
-				return true, nil
-			}
-			span.Low = id.Next()
-		}
-		if len(ids) < scanPage {
-			return true, nil
+		w := m.waiterOf(d, before)
+		stubborn := d.Budget.Attempts >= stubbornAttempts || d.Budget.Attempts > 0 && now.Sub(w.since) >= stubbornAfter
+		if stubborn && !isAlert(d) {
+			f.retrying = w
+			break
+		} else if stubborn && f.retrying.Delivery == nil {
+			f.retrying = w
 		}
 	}
-	return false, nil
+	return nil
+}
+
+func awaitingRetry(destination string) wal.DeliveryQuery {
+	return wal.DeliveryQuery{Destination: destination, Stage: event.Scheduled}
+}
+
+// deliveries yields the earliest that q chooses, up to surveyLimit.
+func (m *Monitor) deliveries(q wal.DeliveryQuery) iter.Seq2[*event.Delivery, error] {
+	return func(yield func(*event.Delivery, error) bool) {
+		read := 0
+		for d, err := range m.gateway.Store.ListDeliveries(q, wal.Span{}) {
+			if read++; !yield(d, err) || read == surveyLimit {
+				return
+			}
+		}
+	}
 }

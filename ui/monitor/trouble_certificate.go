@@ -9,13 +9,18 @@ import (
 )
 
 var (
-	certificateExpiring = define(kind{"certificate.expiring", wire.Warning, "The certificate of NAME is no longer near its end.", 0})
-	certificateExpired  = define(kind{"certificate.expired", wire.Critical, "The certificate of NAME is valid again.", 0})
-	certificateFailed   = define(kind{"certificate.failed", wire.Warning, "The certificate of NAME is in order again.", operatorGrace})
-	certificateReplaced = define(kind{"certificate.replaced", wire.Warning, "The certificate of NAME is the one in its file again.", operatorGrace})
+	certificateExpiring = define(kind{"certificate.expiring", wire.Warning,
+		"The certificate of NAME is no longer near its end.", 0})
+	certificateExpired = define(kind{"certificate.expired", wire.Critical,
+		"The certificate of NAME is valid again.", 0})
+	certificateFailed = define(kind{"certificate.failed", wire.Warning,
+		"The certificate of NAME is in order again.", operatorGrace})
+	certificateReplaced = define(kind{"certificate.replaced", wire.Warning,
+		"The certificate of NAME is the one in its file again.", operatorGrace})
 )
 
-const acmeAdvice = " The authority must reach this Holdfast on the domain's port 443, and Holdfast must reach the authority."
+const acmeAdvice = " The authority must reach this Holdfast on the domain's port 443, " +
+	"and Holdfast must reach the authority."
 
 func (j *judgement) judgeCertificate(c *wire.Certificate) {
 	of := "The certificate under [" + c.Name + "] "
@@ -32,9 +37,11 @@ func (j *judgement) judgeCertificate(c *wire.Certificate) {
 	}
 	if c.ACME && c.NotAfter.IsZero() {
 		if c.Error == "" {
-			add(certificateFailed, time.Time{}, "has not been obtained yet", ", so no sender can connect. It is being ordered.")
+			add(certificateFailed, time.Time{}, "has not been obtained yet",
+				", so no sender can connect. It is being ordered.")
 		} else {
-			add(certificateFailed, time.Time{}, "could not be obtained", ", so no sender can connect: "+c.Error+"."+acmeAdvice).Severity = wire.Critical
+			add(certificateFailed, time.Time{}, "could not be obtained",
+				", so no sender can connect: "+c.Error+"."+acmeAdvice).Severity = wire.Critical
 		}
 		return
 	}
@@ -52,22 +59,27 @@ func (j *judgement) judgeCertificate(c *wire.Certificate) {
 	case j.lasted(c.NotAfter, 0):
 		add(certificateExpired, c.NotAfter, "has expired", ". It ended"+end)
 	case !j.lasted(c.NotBefore, 0):
-		add(certificateExpired, time.Time{}, "is not valid yet", ". It begins on "+phrase.Moment(c.NotBefore)+". Check this machine's clock.")
+		add(certificateExpired, time.Time{}, "is not valid yet",
+			". It begins on "+phrase.Moment(c.NotBefore)+". Check this machine's clock.")
 	case j.lasted(notice, 0):
 		add(certificateExpiring, notice, "expires soon", ","+end)
 	case c.Replaced:
-		add(certificateReplaced, time.Time{}, "was replaced, but not reloaded", ". The one in use expires on "+phrase.Moment(c.NotAfter)+".")
+		add(certificateReplaced, time.Time{}, "was replaced, but not reloaded",
+			". The one in use expires on "+phrase.Moment(c.NotAfter)+".")
 	}
 	switch {
 	case c.Error != "":
-		add(certificateFailed, time.Time{}, "no longer loads", ", so a reload or a restart would fail: "+c.Error+".")
+		add(certificateFailed, time.Time{}, "no longer loads",
+			", so a reload or a restart would fail: "+c.Error+".")
 	case c.ACME && j.lasted(renewal, 0):
-		add(certificateFailed, renewal, "failed to renew", ", and is valid until "+phrase.Moment(c.NotAfter)+"."+acmeAdvice)
+		add(certificateFailed, renewal, "failed to renew",
+			", and is valid until "+phrase.Moment(c.NotAfter)+"."+acmeAdvice)
 	}
 }
 
-// renewalOverdue is how long before its end an ACME certificate should have been replaced. autocert, which reports
-// no failure, begins with a third of the lifetime or 30 days left, up to an hour or a tenth of that late, and retries within an hour.
+// renewalOverdue is how long before its end an ACME certificate should have been replaced. autocert reports
+// no failure. It begins with a third of the lifetime or 30 days left, up to an hour or a tenth of that late,
+// and retries within an hour.
 func renewalOverdue(lifetime time.Duration) time.Duration {
 	begins := min(lifetime/3, 30*24*time.Hour)
 	return begins - min(begins/5, 3*time.Hour)

@@ -20,7 +20,9 @@ var storageDamaged = define(kind{wire.StorageDamaged, wire.Critical, "The damage
 // judgeDamage lists damage that cost something until it is dismissed, and any other for a day.
 func (j *judgement) judgeDamage() {
 	const check = "Check the disk: more may follow."
-	t := wire.Trouble{Title: "The store was damaged, and has been healed", Severity: wire.Warning, Look: doctor(), Dismissible: true}
+	t := wire.Trouble{
+		Title: "The store was damaged, and has been healed", Severity: wire.Warning, Look: doctor(), Dismissible: true,
+	}
 	var texts []string
 	for _, l := range j.gateway.Store.Losses() {
 		costly := l.Hole() || l.OpenEnd || l.Notes || l.Outcomes > 0
@@ -41,15 +43,18 @@ func (j *judgement) judgeDamage() {
 	switch {
 	case healing.Failure != nil:
 		t.Title, t.Severity, t.Dismissible = "The store is damaged", wire.Critical, false
-		texts = append(texts, fmt.Sprintf("A part of the store cannot be read, and cannot be healed yet: %v.", healing.Failure))
+		texts = append(texts, fmt.Sprintf("A part of the store cannot be read, and cannot be healed yet: %v.",
+			healing.Failure))
 	case healing.Busy:
 		t.Title, t.Dismissible = "The store is damaged, and is being healed", false
-		texts = append(texts, "A part of the store could not be read. Counts and lists may be wrong until the indexes are rebuilt.")
+		texts = append(texts, "A part of the store could not be read. "+
+			"Counts and lists may be wrong until the indexes are rebuilt.")
 	case len(texts) == 0:
 		return
 	}
 	t.Text = strings.Join(append(texts, check), " ")
-	j.add(storageDamaged, diskSubject, t).early = healing.Busy && healing.Failure == nil // the alert is to say what it cost
+	// The alert waits until it can say what the damage cost.
+	j.add(storageDamaged, diskSubject, t).early = healing.Busy && healing.Failure == nil
 }
 
 // Describe says what some damage cost.
@@ -70,10 +75,12 @@ func Describe(l *wal.Loss) string {
 			"they are gone, so ask the senders for them.", after(l.End))
 	}
 	if l.Keys {
-		text += " Dedupe keys may be gone too: if an event whose request had been removed is sent again, it may be delivered again."
+		text += " Dedupe keys may be gone too: if an event whose request had been removed is sent again, " +
+			"it may be delivered again."
 	}
 	if l.Restored > 0 {
-		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.", phrase.Count(l.Restored, "delivery", "deliveries"))
+		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.",
+			phrase.Count(l.Restored, "delivery", "deliveries"))
 	}
 	if l.Outcomes > 0 {
 		text += fmt.Sprintf(" Of %s, it is no longer known how they ended; they are listed as discarded.",
@@ -107,7 +114,8 @@ func holeText(l *wal.Loss) string {
 		text += " (" + strings.Join(sources, ", ") + ")"
 	}
 	if l.Others > 0 {
-		text += " and " + phrase.Count(l.Others, "duplicate, handshake or rejected request", "duplicates, handshakes or rejected requests")
+		text += " and " + phrase.Count(l.Others,
+			"duplicate, handshake or rejected request", "duplicates, handshakes or rejected requests")
 	}
 	if !l.From.IsZero() {
 		to := l.To.Add(time.Minute - 1) // a moment is shown without its seconds
@@ -129,14 +137,55 @@ func Holes(losses []wal.Loss) (holes []wire.Hole) {
 	return holes
 }
 
-func (m *Monitor) writeDamage(g gauges) {
-	store := m.gateway.Store
-	losses, events := store.Losses(), int64(0)
-	for i := range losses {
-		events += losses[i].Events
+var storageShrunk = define(kind{"storage.shrunk", wire.Critical, "What the store had lost has been dismissed.", 0})
+
+// judgeShrinkage lists what the store lost while Holdfast was stopped, until it is dismissed.
+func (j *judgement) judgeShrinkage() {
+	all := j.gateway.Store.Shrinkages()
+	if len(all) == 0 {
+		return
 	}
-	g.one("holdfast_storage_healing", "1 while damage to the store is being healed.", flag(store.Healing().Busy))
-	g.one("holdfast_storage_healings", "How often the store has been healed or repaired, of the latest 100 times.", float64(len(losses)))
-	g.one("holdfast_storage_lost_events", "Events that the damage of those times destroyed.", float64(events))
-	g.one("holdfast_storage_scrubbed_bytes", "How much of the store has been checked for rot since the start.", float64(store.Scrubbed()))
+	t := wire.Trouble{
+		Title: "The store may not be as it was left", Severity: wire.Warning, Since: all[0].Found, Dismissible: true,
+	}
+	var texts []string
+	for _, s := range all {
+		if texts = append(texts, DescribeShrinkage(s)); !s.Unchecked && !s.EmptyLog {
+			t.Title, t.Severity = "The store is not as it was left", wire.Critical
+		}
+	}
+	advice := "Put the files back, restore a backup, or ask the providers to send that period again."
+	if t.Severity == wire.Warning {
+		advice = "Check the disk, and compare the latest requests with what the providers sent."
+	}
+	t.Text = strings.Join(append(texts, advice), " ")
+	j.add(storageShrunk, diskSubject, t)
+}
+
+// DescribeShrinkage says what the store lost, or may have, while Holdfast was stopped.
+func DescribeShrinkage(s wal.Shrinkage) string {
+	switch found := phrase.Moment(s.Found); {
+	case s.Unchecked:
+		return fmt.Sprintf("On %s, the file `witness` could not be read, "+
+			"so it is not known whether the store has lost events.", found)
+	case s.EmptyLog:
+		return fmt.Sprintf("On %s, the store's newest .log file was empty or missing. "+
+			"Unless the last run was killed before it had stored anything, the events that arrived%s are lost.",
+			found, after(s.From))
+	}
+	text := "was older than it had been left: a .log file was cut short or deleted, or a copy was put in its place"
+	if s.Whole {
+		text = "had been deleted, or replaced by another"
+	}
+	text = fmt.Sprintf("On %s, the store %s. ", phrase.Moment(s.Found), text)
+	period := incident{Since: s.From, Last: s.To}.period()
+	switch {
+	case s.AtLeast && s.Events == 0:
+		return text + fmt.Sprintf("Any events that arrived %s are lost; their number is not known.", period)
+	case s.AtLeast:
+		return text + fmt.Sprintf("Lost: at least %s that arrived %s.", phrase.Count(s.Events, "event"), period)
+	case s.Events == 0:
+		return text + "No event is lost, but some may be delivered again."
+	}
+	return text + fmt.Sprintf("Lost: %s that arrived %s.", phrase.Count(s.Events, "event"), period)
 }

@@ -26,16 +26,22 @@ const (
 )
 
 var (
-	destinationDown      = define(kind{wire.DestinationDown, wire.Critical, "Destination NAME has no failing deliveries or absent consumer any more.", 0})
+	destinationDown = define(kind{wire.DestinationDown, wire.Critical,
+		"Destination NAME has no failing deliveries or absent consumer any more.", 0})
 	destinationFailing   = define(kind{name: "destination.failing", severity: wire.Warning})
 	destinationPaused    = define(kind{name: "destination.paused", severity: wire.Warning})
 	destinationThrottled = define(kind{name: "destination.throttled", severity: wire.Warning})
-	deliveryDead         = define(kind{wire.DeliveryDead, wire.Critical, "The dead letters of destination NAME have been dealt with.", 0})
-	deliveryHeld         = define(kind{"delivery.held", wire.Warning, "Destination NAME has no held deliveries any more.", operatorGrace})
-	deliveryStalled      = define(kind{"delivery.stalled", wire.Critical, "Expressions are being run for destination NAME again.", time.Minute})
-	deliveryRetrying     = define(kind{name: "delivery.retrying", severity: wire.Warning})
-	deliveryExpiring     = define(kind{"delivery.expiring", wire.Critical, "No delivery to destination NAME is near its max_age any more.", 0})
-	backlogOld           = define(kind{wire.BacklogOld, wire.Warning, "Destination NAME has no old backlog any more.", 0})
+	deliveryDead         = define(kind{wire.DeliveryDead, wire.Critical,
+		"The dead letters of destination NAME have been dealt with.", 0})
+	deliveryHeld = define(kind{"delivery.held", wire.Warning,
+		"Destination NAME has no held deliveries any more.", operatorGrace})
+	deliveryStalled = define(kind{"delivery.stalled", wire.Critical,
+		"Expressions are being run for destination NAME again.", time.Minute})
+	deliveryRetrying = define(kind{name: "delivery.retrying", severity: wire.Warning})
+	deliveryExpiring = define(kind{"delivery.expiring", wire.Critical,
+		"No delivery to destination NAME is near its max_age any more.", 0})
+	backlogOld = define(kind{wire.BacklogOld, wire.Warning,
+		"Destination NAME has no old backlog any more.", 0})
 	// It raises no alert, which would take the same way.
 	alertUndelivered = define(kind{name: "alert.undelivered", severity: wire.Critical})
 )
@@ -57,12 +63,14 @@ func (j *judgement) age(t time.Time) string {
 	return strings.TrimSpace(humanize.RelTime(t, t.Add(max(j.now.Sub(t), time.Second)), "", ""))
 }
 
+func listPending(d *wire.DestinationStatus) []string { return listDeliveries(wire.Pending, d.Name) }
+
 func waiting(d *wire.DestinationStatus) string {
 	return phrase.Count(d.Deliveries[wire.Pending], "delivery is", "deliveries are") + " waiting."
 }
 
 func (j *judgement) judgePace(d *wire.DestinationStatus) {
-	t := wire.Trouble{Look: listDeliveries(wire.Pending, d.Name), Fix: []string{"resume", d.Name}}
+	t := wire.Trouble{Look: listPending(d), Fix: []string{"resume", d.Name}}
 	switch d.State {
 	case wire.LanePaused:
 		t.Title, t.Since = fmt.Sprintf("%s was paused %s ago", d.Name, j.age(d.PausedAt)), d.PausedAt
@@ -70,7 +78,8 @@ func (j *judgement) judgePace(d *wire.DestinationStatus) {
 		j.add(destinationPaused, d.Name, t)
 	case wire.LaneThrottled:
 		t.Title, t.Since = d.Name+" asked Holdfast to slow down", d.LastFailure
-		t.Text = fmt.Sprintf("Destination %s asked to be left alone until %s. %s", d.Name, phrase.Moment(d.ThrottledUntil), waiting(d))
+		t.Text = fmt.Sprintf("Destination %s asked to be left alone until %s. %s",
+			d.Name, phrase.Moment(d.ThrottledUntil), waiting(d))
 		j.add(destinationThrottled, d.Name, t)
 	}
 }
@@ -85,8 +94,9 @@ func (j *judgement) judgeStalls(d *wire.DestinationStatus) {
 	}
 	if text != "" {
 		j.add(deliveryStalled, d.Name, wire.Trouble{
-			Title: "Expressions cannot be run for " + d.Name, Look: listDeliveries(wire.Pending, d.Name),
-			Text: text + "Holdfast keeps trying; see whether the machine is short of memory, processes or descriptors. " + waiting(d),
+			Title: "Expressions cannot be run for " + d.Name, Look: listPending(d),
+			Text: text + "Holdfast keeps trying; " +
+				"see whether the machine is short of memory, processes or descriptors. " + waiting(d),
 		})
 	}
 }
@@ -97,21 +107,22 @@ func (j *judgement) judgeDown(d *wire.DestinationStatus) bool {
 	if failed.Attempts == 0 || d.Deliveries[wire.Pending] == 0 {
 		return false
 	}
-	due := j.alert(destinationDown, d.Name) != nil ||
-		d.State != wire.LanePaused && (open && j.lasted(d.DownSince, breakerGrace) || failed.Attempts > 1 && j.lasted(failed.Since, downAfter))
+	due := j.alert(destinationDown, d.Name) != nil || d.State != wire.LanePaused &&
+		(open && j.lasted(d.DownSince, breakerGrace) || failed.Attempts > 1 && j.lasted(failed.Since, downAfter))
 	if !due && !open {
 		return false
 	}
 	j.add(destinationDown, d.Name, wire.Trouble{
-		Title: d.Name + " has been down for " + j.age(failed.Since), Since: failed.Since, Look: listDeliveries(wire.Pending, d.Name),
-		Text: fmt.Sprintf("Destination %s has failed every attempt since %s (%s). %s", d.Name, phrase.Moment(failed.Since), failed.Cause, waiting(d)),
+		Title: d.Name + " has been down for " + j.age(failed.Since), Since: failed.Since, Look: listPending(d),
+		Text: fmt.Sprintf("Destination %s has failed every attempt since %s (%s). %s",
+			d.Name, phrase.Moment(failed.Since), failed.Cause, waiting(d)),
 	}).early = !due
 	return true
 }
 
 func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
-	settings, known, pending := j.config.Destinations[d.Name], j.destinations[d.Name], d.Deliveries[wire.Pending] > 0
-	raised := j.alert(destinationDown, d.Name) != nil
+	settings, known := j.config.Destinations[d.Name], j.destinations[d.Name]
+	pending, raised := d.Deliveries[wire.Pending] > 0, j.alert(destinationDown, d.Name) != nil
 	if !settings.OnDemand || d.State == wire.LanePaused && !raised {
 		return false
 	}
@@ -126,8 +137,9 @@ func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
 	// A consumer that holds a lease has that long to come back.
 	overdue := j.lasted(since, max(downAfter, settings.Timeout))
 	missed := pending && (never || j.lasted(since, max(consumerGap, settings.Timeout)))
-	t := wire.Trouble{Title: title, Since: since, Look: listDeliveries(wire.Pending, d.Name), Text: fmt.Sprintf(
-		"No consumer has asked destination %s for deliveries since %s. They are kept until one does. %s", d.Name, phrase.Moment(since), waiting(d))}
+	t := wire.Trouble{Title: title, Since: since, Look: listPending(d), Text: fmt.Sprintf(
+		"No consumer has asked destination %s for deliveries since %s. They are kept until one does. %s",
+		d.Name, phrase.Moment(since), waiting(d))}
 	switch events := j.carriesEvents(d.Name); {
 	case events && (overdue || missed):
 		j.add(destinationDown, d.Name, t).early = !overdue
@@ -155,34 +167,37 @@ func (j *judgement) judgeFailing(d *wire.DestinationStatus) bool {
 		return false
 	}
 	k, t := destinationFailing, wire.Trouble{
-		Title: d.Name + " is failing", Since: d.FailingSince, Look: listDeliveries(wire.Pending, d.Name),
+		Title: d.Name + " is failing", Since: d.FailingSince, Look: listPending(d),
 		Text: fmt.Sprintf("Destination %s is failing (%s). %s", d.Name, d.LastCause, waiting(d)),
 	}
 	switch {
 	case !pending:
 		t.Look, t.Text = doctor(), fmt.Sprintf("Destination %s has not been reached since it went down on %s (%s). "+
-			"Nothing is waiting; the next delivery, or a test event, will show whether it is back.", d.Name, phrase.Moment(d.DownSince), d.LastCause)
+			"Nothing is waiting; the next delivery, or a test event, will show whether it is back.",
+			d.Name, phrase.Moment(d.DownSince), d.LastCause)
 	case !j.carriesEvents(d.Name) || j.findings[d.Name].onlyAlertsWait && j.destinations[d.Name].Failing.Attempts == 0:
 		k, t.Title = alertUndelivered, "Alerts are not reaching "+d.Name
-		t.Text = fmt.Sprintf("Alerts or heartbeats cannot be delivered to destination %s (%s). %s", d.Name, d.LastCause, waiting(d))
+		t.Text = fmt.Sprintf("Alerts or heartbeats cannot be delivered to destination %s (%s). %s",
+			d.Name, d.LastCause, waiting(d))
 	}
 	j.add(k, d.Name, t)
 	return true
 }
 
-// judgeRetries is of a delivery that keeps failing, whatever becomes of the others. told says that its destination's trouble covers it.
+// judgeRetries is of a delivery that keeps failing, whatever becomes of the others.
+// told says that its destination's trouble covers it.
 func (j *judgement) judgeRetries(d *wire.DestinationStatus, told bool) {
 	r, maxAge := j.findings[d.Name].retrying, j.config.Destinations[d.Name].Retry.MaxAge
-	if r.id.IsZero() || d.Deliveries[wire.Pending] == 0 || d.State == wire.LanePaused {
+	if r.Delivery == nil || d.Deliveries[wire.Pending] == 0 || d.State == wire.LanePaused {
 		return
 	}
 	t := wire.Trouble{
-		Title: "A delivery to " + d.Name + " keeps failing", Since: r.since, Look: listDeliveries(wire.Pending, d.Name),
+		Title: "A delivery to " + d.Name + " keeps failing", Since: r.since, Look: listPending(d),
 		Text: fmt.Sprintf("Delivery %s to destination %s has failed %s since %s (%s).",
-			r.id, d.Name, phrase.Count(r.attempts, "attempt"), phrase.Moment(r.since), r.cause),
+			r.ID, d.Name, phrase.Count(r.Last.Number, "attempt"), phrase.Moment(r.since), r.Cause),
 	}
 	switch {
-	case r.alert:
+	case isAlert(r.Delivery):
 		if !told {
 			t.Title = "An alert is not reaching " + d.Name
 			j.add(alertUndelivered, d.Name, t)
@@ -216,14 +231,16 @@ func (j *judgement) judgeDead(d *wire.DestinationStatus) {
 	if more := len(d.DeadCauses) - len(causes); more > 0 {
 		causes = append(causes, "and "+phrase.Count(more, "more cause"))
 	}
-	k, many := deliveryDead, phrase.Count(d.Deliveries[wire.Dead], "dead letter")
+	dead := d.Deliveries[wire.Dead]
+	k, many := deliveryDead, phrase.Count(dead, "dead letter")
 	if j.findings[d.Name].onlyAlertsDead && !j.destinations[d.Name].Died {
-		k, many = alertUndelivered, phrase.Count(d.Deliveries[wire.Dead], "dead alert or heartbeat", "dead alerts or heartbeats")
+		k, many = alertUndelivered, phrase.Count(dead, "dead alert or heartbeat", "dead alerts or heartbeats")
 	}
 	t := wire.Trouble{
 		Title: many + " for " + d.Name, Since: since,
 		Text: fmt.Sprintf("Destination %s has %s: %s.", d.Name, many, strings.Join(causes, "; ")),
-		Look: []string{"deliveries", "causes", "--destination", d.Name}, Fix: []string{"retry", "--state", wire.Dead, "--destination", d.Name},
+		Look: []string{"deliveries", "causes", "--destination", d.Name},
+		Fix:  []string{"retry", "--state", wire.Dead, "--destination", d.Name},
 	}
 	if !slices.ContainsFunc(d.DeadCauses, func(c wire.CauseCount) bool { return c.Hold == nil }) {
 		hold := d.DeadCauses[0].Hold
@@ -248,15 +265,17 @@ func (j *judgement) judgeHeld(d *wire.DestinationStatus) {
 		return
 	}
 	t := wire.Trouble{
-		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name, Look: listDeliveries(wire.Held, d.Name),
-		Text: fmt.Sprintf("Destination %s has %s.", d.Name, phrase.Count(d.Held, "held delivery")),
+		Title: phrase.Count(d.Held, "delivery is", "deliveries are") + " held for " + d.Name,
+		Look:  listDeliveries(wire.Held, d.Name),
+		Text:  fmt.Sprintf("Destination %s has %s.", d.Name, phrase.Count(d.Held, "held delivery")),
 	}
 	for _, g := range d.HeldGroups[:min(len(d.HeldGroups), causesTold)] {
 		them := "them"
 		if g.Count == 1 {
 			them = "it"
 		}
-		t.Text += fmt.Sprintf(" %s on connection %s because %s. %s", phrase.Count(g.Count, "waits", "wait"), g.Connection, g.Reason, g.Advice(them))
+		t.Text += fmt.Sprintf(" %s on connection %s because %s. %s",
+			phrase.Count(g.Count, "waits", "wait"), g.Connection, g.Reason, g.Advice(them))
 		if g.ReplayTo != "" {
 			t.Fix = []string{"replay", "--state", wire.Held, "--destination", d.Name}
 		}
@@ -274,10 +293,10 @@ func (j *judgement) judgeBacklog(d *wire.DestinationStatus) {
 	if !j.lasted(oldest, age) {
 		return
 	}
-	t := wire.Trouble{Title: d.Name + " is falling behind", Since: f.waitingSince, Look: listDeliveries(wire.Pending, d.Name)}
+	t := wire.Trouble{Title: d.Name + " is falling behind", Since: f.waitingSince, Look: listPending(d)}
 	k := backlogOld
 	switch {
-	case f.onlyAlertsWait && j.find(key{alertUndelivered.name, d.Name}) == nil:
+	case f.onlyAlertsWait && j.byKey[key{alertUndelivered.name, d.Name}] == nil:
 		k, t.Title, t.Since = alertUndelivered, "Alerts are waiting for "+d.Name, oldest
 	case t.Since.IsZero() || !j.lasted(t.Since, age):
 		return

@@ -26,26 +26,23 @@ const (
 var (
 	ingestUnavailable   = define(kind{wire.IngestUnavailable, wire.Critical, "Holdfast is no longer answering 503.", 0})
 	requestTurnedAway   = define(kind{name: "request.turned_away", severity: wire.Warning})
-	requestMisaddressed = define(kind{"request.misaddressed", wire.Warning, "No more signed requests have been answered 404.", 0})
-	diskLow             = define(kind{wire.DiskLow, wire.Warning, "The data folder has room again.", 0})
-	historyRemoved      = define(kind{"history.removed", wire.Warning, "No more history has been removed early.", 0})
-	storageFailing      = define(kind{"storage.failing", wire.Critical, "The store has reported no more errors.", 0})
-	reloadRefused       = define(kind{"reload.refused", wire.Warning, "The configuration file is in effect.", operatorGrace})
-	jobPaused           = define(kind{"job.paused", wire.Warning, "The job NAME is no longer paused.", operatorGrace})
+	requestMisaddressed = define(kind{"request.misaddressed", wire.Warning,
+		"No more signed requests have been answered 404.", 0})
+	diskLow        = define(kind{wire.DiskLow, wire.Warning, "The data folder has room again.", 0})
+	historyRemoved = define(kind{"history.removed", wire.Warning, "No more history has been removed early.", 0})
+	storageFailing = define(kind{"storage.failing", wire.Critical, "The store has reported no more errors.", 0})
+	reloadRefused  = define(kind{"reload.refused", wire.Warning,
+		"The configuration file is in effect.", operatorGrace})
+	jobPaused = define(kind{"job.paused", wire.Warning, "The job NAME is no longer paused.", operatorGrace})
 )
-
-func (j *judgement) judgeServer() {
-	j.judgeIntake()
-	j.judgeStrays()
-	j.judgeDisk()
-	j.judgeStorage()
-	j.judgeReload()
-}
 
 func (j *judgement) judgeIntake() {
 	const redeliver = " Some providers do not send again: redeliver from their side."
+	const title = "Requests were turned away"
 	away := j.turnedAway
-	answered := fmt.Sprintf("Holdfast answered 503 to %s (%s).", phrase.Count(away.requests, "request"), away.reason) + redeliver
+	past, wereTurnedAway := j.incident(requestTurnedAway, ingestSubject)
+	answered := fmt.Sprintf("Holdfast answered 503 to %s (%s).",
+		phrase.Count(away.requests, "request"), away.reason) + redeliver
 	switch {
 	case !j.status.Healthy:
 		t := j.add(ingestUnavailable, ingestSubject, wire.Trouble{
@@ -57,57 +54,51 @@ func (j *judgement) judgeIntake() {
 		}
 	case away.requests > 0:
 		j.aged(away.last, calmAfter) // for the look that ends it
-		j.add(ingestUnavailable, ingestSubject, wire.Trouble{Title: "Requests were turned away", Text: answered, Look: doctor()})
-	default:
-		j.addIncident(requestTurnedAway, ingestSubject, func(i incident) wire.Trouble {
-			return wire.Trouble{Title: "Requests were turned away", Text: fmt.Sprintf("Holdfast answered 503 to %s (%s), %s.",
-				phrase.Count(i.Count, "request"), i.Detail, i.period()) + redeliver}
-		})
+		j.add(ingestUnavailable, ingestSubject, wire.Trouble{Title: title, Text: answered, Look: doctor()})
+	case wereTurnedAway:
+		j.addIncident(past, wire.Trouble{Title: title, Text: fmt.Sprintf("Holdfast answered 503 to %s (%s), %s.",
+			phrase.Count(past.Count, "request"), past.Detail, past.period()) + redeliver})
 	}
-}
-
-func (j *judgement) judgeStrays() {
-	j.addIncident(requestMisaddressed, ingestSubject, func(i incident) wire.Trouble {
-		return wire.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
+	if i, ok := j.incident(requestMisaddressed, ingestSubject); ok {
+		j.addIncident(i, wire.Trouble{Title: "Signed requests are reaching no source", Text: fmt.Sprintf(
 			"Holdfast answered 404 to %s with a provider's signature or token, %s. The last was for %s. "+
-				"Correct the URL at the provider, then redeliver from its side.", phrase.Count(i.Count, "request"), i.period(), i.Detail)}
-	})
-	if t := j.find(key{requestMisaddressed.name, ingestSubject}); t != nil {
-		t.early = j.incidents[t.key()].Count < badSignaturesInARow
+				"Correct the URL at the provider, then redeliver from its side.",
+			phrase.Count(i.Count, "request"), i.period(), i.Detail),
+		}).early = i.Count < badSignaturesInARow
 	}
 }
 
 func (j *judgement) judgeDisk() {
 	const title = "The disk is running out of room"
-	disk := j.gateway.Disk()
-	if !disk.Low {
+	if !j.disk.Low {
 		if j.alert(diskLow, diskSubject) != nil && !j.seenLow && !j.lasted(j.started, sweepGrace) {
 			j.keep(diskLow, diskSubject, title)
 		}
 		return
 	}
 	text := fmt.Sprintf("The data folder has room for only %s more.", phrase.Size(j.status.Disk.Headroom))
-	if disk.Full {
+	if j.disk.Full {
 		text = "The data folder is full, and requests are being refused."
 	}
 	j.add(diskLow, diskSubject, wire.Trouble{
 		Title: title, Text: text + " Deliver or discard what is waiting, free the disk, or raise storage.max_size.",
 		Look: []string{"deliveries", "list", "--state", wire.Pending},
-	}).acute = disk.Full
+	}).acute = j.disk.Full
 }
 
 func (j *judgement) judgeStorage() {
 	j.judgeDamage()
 	j.judgeShrinkage()
-	j.addIncident(storageFailing, diskSubject, func(i incident) wire.Trouble {
-		return wire.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
-			"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)}
-	})
-	j.addIncident(historyRemoved, diskSubject, func(i incident) wire.Trouble {
-		return wire.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
-			"To make room, history was removed before its retention ended: %s, %s. What was removed cannot be replayed. "+
-				"Free the disk, raise storage.max_size, or lower storage.retention.", phrase.Count(i.Count, "finished request"), i.period())}
-	})
+	if i, ok := j.incident(storageFailing, diskSubject); ok {
+		j.addIncident(i, wire.Trouble{Title: "The store reports errors", Look: doctor(), Text: fmt.Sprintf(
+			"The store reported %s %s. The last: %s.", phrase.Count(i.Count, "error"), i.period(), i.Detail)})
+	}
+	if i, ok := j.incident(historyRemoved, diskSubject); ok {
+		j.addIncident(i, wire.Trouble{Title: "History was removed early", Text: fmt.Sprintf(
+			"To make room, history was removed before its retention ended: %s, %s. What was removed cannot be "+
+				"replayed. Free the disk, raise storage.max_size, or lower storage.retention.",
+			phrase.Count(i.Count, "finished request"), i.period())})
+	}
 }
 
 // RemovedEarly is for upkeep.Options.OnEarlyRemoval.
@@ -130,12 +121,12 @@ type refusal struct {
 func (m *Monitor) Reloaded(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.stir()
+	m.lookSoon()
 	if err == nil {
 		m.refusal = refusal{}
 		return
 	}
-	if m.refusal.reason = err.Error(); m.refusal.since.IsZero() {
+	if m.refusal.reason = strings.Join(strings.Fields(err.Error()), " "); m.refusal.since.IsZero() {
 		m.refusal.since = m.clock.Now()
 	}
 }
@@ -144,7 +135,7 @@ func (j *judgement) judgeReload() {
 	if r := j.refusal; !r.since.IsZero() {
 		j.add(reloadRefused, configSubject, wire.Trouble{
 			Title: "A reload was refused", Since: r.since, Fix: []string{"reload"},
-			Text: "A reload was refused, so the old configuration is still in effect: " + strings.Join(strings.Fields(r.reason), " "),
+			Text: "A reload was refused, so the old configuration is still in effect: " + r.reason,
 		})
 	}
 }
@@ -154,13 +145,15 @@ func (j *judgement) judgeJobs() {
 		if job.State != wire.JobPaused {
 			continue
 		}
-		text := fmt.Sprintf("A %s is paused at %s of %s", job.Kind, phrase.Number(job.Ended()), phrase.Number(job.Selected))
+		text := fmt.Sprintf("A %s is paused at %s of %s",
+			job.Kind, phrase.Number(job.Ended()), phrase.Number(job.Selected))
 		if job.Reason != "" {
 			text += ": " + job.Reason
 		}
 		j.add(jobPaused, job.ID, wire.Trouble{
-			Title: fmt.Sprintf("A %s job is paused with %s to go", job.Kind, phrase.Count(job.Remaining, "delivery")), Text: text + ".",
-			Look: []string{"jobs", "show", job.ID}, Fix: []string{"jobs", "resume", job.ID},
+			Title: fmt.Sprintf("A %s job is paused with %s to go", job.Kind, phrase.Count(job.Remaining, "delivery")),
+			Text:  text + ".",
+			Look:  []string{"jobs", "show", job.ID}, Fix: []string{"jobs", "resume", job.ID},
 		})
 	}
 }

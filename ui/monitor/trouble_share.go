@@ -14,7 +14,7 @@ var sourceRefused = define(kind{"source.refused", wire.Critical, "Source NAME is
 
 // judgeShare reports whether the source is refused to keep room for the others.
 func (j *judgement) judgeShare(s *wire.SourceStatus) bool {
-	title, disk := s.Name+" is being refused: its backlog fills the store", j.gateway.Disk()
+	title, disk := s.Name+" is being refused: its backlog fills the store", &j.disk
 	backlog, refused := disk.Refused[s.Name]
 	if !refused || disk.Full && backlog.Bytes < disk.Used/4 { // then something else has taken the room
 		if j.alert(sourceRefused, s.Name) != nil && !j.lasted(j.started, sweepGrace) {
@@ -28,14 +28,15 @@ func (j *judgement) judgeShare(s *wire.SourceStatus) bool {
 	}
 	t := wire.Trouble{Subject: s.Name, Title: title}
 	holder, remedy := j.describeHolder(s.Name, backlog.Connection, &t)
-	t.Text = fmt.Sprintf("Source %s has %s of unfinished requests, mostly %s. To keep the last room for other sources, %s. "+
-		"%s, or discard them; or free the disk, or raise storage.max_size.", s.Name, phrase.Size(backlog.Bytes), holder, effect, remedy)
+	t.Text = fmt.Sprintf("Source %s has %s of unfinished requests, mostly %s. To keep the last room for other "+
+		"sources, %s. %s, or discard them; or free the disk, or raise storage.max_size.",
+		s.Name, phrase.Size(backlog.Bytes), holder, effect, remedy)
 	j.blameDeparted(disk.Refused, backlog.Bytes, &t)
 	j.add(sourceRefused, s.Name, t)
 	return true
 }
 
-// blameDeparted points t at the largest backlog above own whose source has left, since that has no refusal of its own to show.
+// blameDeparted points t at the largest backlog above own whose source has left, since no other trouble shows it.
 func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t *wire.Trouble) {
 	largest, most := "", own
 	for _, name := range slices.Sorted(maps.Keys(backlogs)) {
@@ -48,8 +49,8 @@ func (j *judgement) blameDeparted(backlogs map[string]wal.Backlog, own int64, t 
 	}
 	j.describeHolder(largest, backlogs[largest].Connection, t)
 	t.Title, t.Fix = t.Subject+" is being refused: the backlog of "+largest+" fills the store", nil
-	t.Text = fmt.Sprintf("Source %s, which has left the configuration, has %s of unfinished requests: put it back, or discard them. %s",
-		largest, phrase.Size(most), t.Text)
+	t.Text = fmt.Sprintf("Source %s, which has left the configuration, has %s of unfinished requests: "+
+		"put it back, or discard them. %s", largest, phrase.Size(most), t.Text)
 }
 
 // describeHolder says what waits on a connection, or on none for "", and how to move it. It sets t's commands.
@@ -75,7 +76,8 @@ func (j *judgement) describeHolder(source, connection string, t *wire.Trouble) (
 		return "for connection " + connection + ", which has left the configuration", "Bring it back, or replay them"
 	}
 	for i := range j.status.Destinations {
-		if d := &j.status.Destinations[i]; d.Name == c.Destination && d.Deliveries[wire.Dead] > d.Deliveries[wire.Pending] {
+		d := &j.status.Destinations[i]
+		if d.Name == c.Destination && d.Deliveries[wire.Dead] > d.Deliveries[wire.Pending] {
 			t.Look[3], t.Fix = wire.Dead, []string{"retry", "--state", wire.Dead, "--connection", connection}
 			return "dead letters for " + d.Name, "Mend their cause and retry them"
 		}

@@ -10,20 +10,23 @@ import (
 	"holdfast/ingest"
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // pullGrace lets an upstream restart without paging anyone.
 const pullGrace = 2 * time.Minute
 
 var (
-	sourceSilent       = define(kind{wire.SourceSilent, wire.Warning, "Source NAME is no longer overdue.", 0})
-	sourceRejecting    = define(kind{wire.SourceRejecting, wire.Critical, "Source NAME is no longer rejecting requests.", 0})
-	sourceUnreadable   = define(kind{"source.unreadable", wire.Warning, "Source NAME has refused no more messages.", 0})
-	requestRejected    = define(kind{name: "request.rejected", severity: wire.Warning})
-	quarantineDropped  = define(kind{"quarantine.dropped", wire.Critical, "The quarantine of source NAME has dropped no more requests.", 0})
-	requestUnrouted    = define(kind{"request.unrouted", wire.Warning, "Source NAME has no unrouted requests any more.", operatorGrace})
-	requestConflicting = define(kind{"request.conflicting", wire.Warning, "Source NAME has no conflicting requests any more.", 0})
+	sourceSilent    = define(kind{wire.SourceSilent, wire.Warning, "Source NAME is no longer overdue.", 0})
+	sourceRejecting = define(kind{wire.SourceRejecting, wire.Critical,
+		"Source NAME is no longer rejecting requests.", 0})
+	sourceUnreadable  = define(kind{"source.unreadable", wire.Warning, "Source NAME has refused no more messages.", 0})
+	requestRejected   = define(kind{name: "request.rejected", severity: wire.Warning})
+	quarantineDropped = define(kind{"quarantine.dropped", wire.Critical,
+		"The quarantine of source NAME has dropped no more requests.", 0})
+	requestUnrouted = define(kind{"request.unrouted", wire.Warning,
+		"Source NAME has no unrouted requests any more.", operatorGrace})
+	requestConflicting = define(kind{"request.conflicting", wire.Warning,
+		"Source NAME has no conflicting requests any more.", 0})
 )
 
 func (j *judgement) judgeSource(s *wire.SourceStatus) {
@@ -35,22 +38,27 @@ func (j *judgement) judgeSource(s *wire.SourceStatus) {
 	}
 }
 
-// judgeRequests finds the troubles of requests, which outlast their source's name and its place in the configuration.
+// judgeRequests finds the troubles of requests. They stay when their source is renamed or removed.
 func (j *judgement) judgeRequests() {
-	conflicting, unrouted := map[string]int64{}, map[string]int64{}
-	for i := range j.status.Sources {
-		s := &j.status.Sources[i]
-		j.attribute(conflicting, s, wal.RequestsConflicting, s.Requests[wire.Conflicting])
-		j.attribute(unrouted, s, wal.RequestsUnrouted, s.Unrouted)
-	}
+	conflicting, unrouted := j.byOwner(false), j.byOwner(true)
 	for _, k := range slices.SortedFunc(maps.Keys(j.incidents), key.compare) {
-		switch _, watched := j.sources[k.Subject]; {
+		_, watched := j.sources[k.Subject]
+		switch i := j.incidents[k]; {
+		case j.aged(i.Last, incidentLife):
 		case k.Type == requestRejected.name && !watched:
 			j.judgeRejections(k.Subject, rejections{})
 		case k.Type == quarantineDropped.name:
-			j.judgeDropped(k.Subject)
+			j.addIncident(i, wire.Trouble{
+				Title: "The quarantine of " + k.Subject + " dropped requests",
+				Look:  listRequests(wire.Rejected, k.Subject),
+				Text: fmt.Sprintf("The quarantine of source %s had no room to keep at least %s, %s. "+
+					"Redeliver from the provider's side, and consider raising storage.quarantine.",
+					k.Subject, phrase.Count(i.Count, "rejected request"), i.period()),
+			})
 		case k.Type == sourceUnreadable.name:
-			j.judgeUnreadable(k.Subject)
+			j.addIncident(i, wire.Trouble{Title: k.Subject + " refused what it pulled", Text: fmt.Sprintf(
+				"Source %s refused %s that no Holdfast wrote, %s. Check what else publishes to its upstream.",
+				k.Subject, phrase.Count(i.Count, "message"), i.period())})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(conflicting)) {
@@ -63,8 +71,10 @@ func (j *judgement) judgeRequests() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(unrouted)) {
 		j.add(requestUnrouted, name, j.withReplay(wire.Unrouted, name, wire.Trouble{
-			Title: phrase.Count(unrouted[name], "request") + " to " + name + " went nowhere", Look: listRequests(wire.Unrouted, name),
-			Text: fmt.Sprintf("Source %s has %s: add a connection, reload, then replay.", name, phrase.Count(unrouted[name], "unrouted request")),
+			Title: phrase.Count(unrouted[name], "request") + " to " + name + " went nowhere",
+			Look:  listRequests(wire.Unrouted, name),
+			Text: fmt.Sprintf("Source %s has %s: add a connection, reload, then replay.",
+				name, phrase.Count(unrouted[name], "unrouted request")),
 		}))
 	}
 }
@@ -86,9 +96,11 @@ func (j *judgement) judgePull(s *wire.SourceStatus) bool {
 	raised := a != nil && a.Acute
 	switch {
 	case s.CannotPull():
-		t := j.add(sourceSilent, s.Name, wire.Trouble{Severity: wire.Critical, Title: title, Since: link.FailingSince, Text: fmt.Sprintf(
-			"Source %s cannot pull from %s (%s). Its events wait upstream. Check that it is up, and the source's pull.url and pull.token.",
-			s.Name, link.Upstream, link.Error)})
+		t := j.add(sourceSilent, s.Name, wire.Trouble{
+			Severity: wire.Critical, Title: title, Since: link.FailingSince,
+			Text: fmt.Sprintf("Source %s cannot pull from %s (%s). Its events wait upstream. "+
+				"Check that it is up, and the source's pull.url and pull.token.", s.Name, link.Upstream, link.Error),
+		})
 		t.acute = raised || j.aged(link.FailingSince, pullGrace)
 		t.early = !t.acute
 	case link != nil && raised && link.LastContact.IsZero(): // a restart is no sign of the upstream
@@ -104,13 +116,6 @@ func (m *Monitor) Unreadable(source string, messages int) {
 	m.record(sourceUnreadable, source, messages, "")
 }
 
-func (j *judgement) judgeUnreadable(name string) {
-	j.addIncident(sourceUnreadable, name, func(i incident) wire.Trouble {
-		return wire.Trouble{Title: name + " refused what it pulled", Text: fmt.Sprintf(
-			"Source %s refused %s that no Holdfast wrote, %s. Check what else publishes to its upstream.", name, phrase.Count(i.Count, "message"), i.period())}
-	})
-}
-
 func (j *judgement) judgeSilence(name string, s *source) {
 	every, since := j.config.Sources[name].ExpectEvery, s.silentSince()
 	if every == 0 || !j.lasted(since, every) {
@@ -121,26 +126,30 @@ func (j *judgement) judgeSilence(name string, s *source) {
 		text = fmt.Sprintf("Source %s has never received an event, and was set up on %s.", name, phrase.Moment(since))
 	}
 	j.add(sourceSilent, name, wire.Trouble{
-		Title: name + " has gone silent", Since: since, Text: text + " Check the provider's delivery log, and run `holdfast doctor`.",
+		Title: name + " has gone silent", Since: since,
+		Text: text + " Check the provider's delivery log, and run `holdfast doctor`.",
 	})
 }
 
 func (j *judgement) judgeRejections(name string, r rejections) {
-	i := j.incidents[key{requestRejected.name, name}]
+	i, listed := j.incident(requestRejected, name)
 	if r.alarming(j.now) {
 		j.add(sourceRejecting, name, j.withRecovery(i, r.Kept, name, wire.Trouble{
-			Title: name + " is rejecting requests", Since: i.Since, Text: fmt.Sprintf("Source %s is rejecting requests (%s).", name, r.Reason),
+			Title: name + " is rejecting requests", Since: i.Since,
+			Text: fmt.Sprintf("Source %s is rejecting requests (%s).", name, r.Reason),
 		}))
-		return
-	}
-	j.addIncident(requestRejected, name, func(i incident) wire.Trouble {
+	} else if listed {
 		many := phrase.Count(i.Count, "request")
-		return j.withRecovery(i, false, name, wire.Trouble{Title: name + " rejected " + many, Text: fmt.Sprintf(
-			"Source %s rejected %s that may have been its provider's, %s (%s).", name, many, i.period(), strings.ReplaceAll(i.Detail, "_", " "))})
-	})
+		j.addIncident(i, j.withRecovery(i, false, name, wire.Trouble{
+			Title: name + " rejected " + many,
+			Text: fmt.Sprintf("Source %s rejected %s that may have been its provider's, %s (%s).",
+				name, many, i.period(), strings.ReplaceAll(i.Detail, "_", " ")),
+		}))
+	}
 }
 
-// withRecovery adds to t how to get rejected events back. othersKept says that a replay has more to verify than i counts.
+// withRecovery adds to t how to get rejected events back.
+// othersKept says that a replay has more to verify than i counts.
 func (j *judgement) withRecovery(i incident, othersKept bool, name string, t wire.Trouble) wire.Trouble {
 	recoverable := othersKept || i.Count > i.Lost
 	if i.LastID != "" {
@@ -149,18 +158,11 @@ func (j *judgement) withRecovery(i incident, othersKept bool, name string, t wir
 		t.Look = listRequests(wire.Rejected, name)
 	}
 	if i.Lost > 0 {
-		t.Text += fmt.Sprintf(" No body was kept of %s: redeliver from the provider's side.", phrase.Count(i.Lost, "request"))
+		t.Text += fmt.Sprintf(" No body was kept of %s: redeliver from the provider's side.",
+			phrase.Count(i.Lost, "request"))
 	}
 	if !recoverable {
 		return t
 	}
 	return j.withReplay(wire.Rejected, name, t)
-}
-
-func (j *judgement) judgeDropped(name string) {
-	j.addIncident(quarantineDropped, name, func(i incident) wire.Trouble {
-		return wire.Trouble{Title: "The quarantine of " + name + " dropped requests", Look: listRequests(wire.Rejected, name), Text: fmt.Sprintf(
-			"The quarantine of source %s had no room to keep at least %s, %s. Redeliver from the provider's side, and consider raising storage.quarantine.",
-			name, phrase.Count(i.Count, "rejected request"), i.period())}
-	})
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/config"
 	"holdfast/internal/wire"
+	"holdfast/wal/upkeep"
 )
 
 // kind is a type of trouble. To add one, define it beside the judge that finds
@@ -52,6 +52,7 @@ type judgement struct {
 	memory
 	status  *wire.Status
 	gateway *Gateway
+	disk    upkeep.Disk
 	now     time.Time
 	next    time.Duration // until time alone could change the outcome
 	found   []*trouble
@@ -59,24 +60,24 @@ type judgement struct {
 	fed     map[string]bool  // see carriesEvents
 }
 
-// memory is what a judgement needs of the monitor.
+// memory is a copy of what the monitor's mu guards.
 type memory struct {
-	config       *config.Config
-	started      time.Time
+	facts
 	sources      map[string]source
 	destinations map[string]destination
-	findings     map[string]finding
 	incidents    map[key]incident
-	raised       []alert // by key
-	turnedAway   turnedAway
-	refusal      refusal
-	seenLow      bool
 }
 
 func (m *Monitor) judge(status *wire.Status) *judgement {
-	j := &judgement{memory: m.recall(), status: status, gateway: &m.gateway, now: status.Time, next: idleLook, byKey: map[key]*trouble{}}
+	j := &judgement{
+		memory: m.recall(), status: status, gateway: &m.gateway, disk: m.gateway.Disk(),
+		now: status.Time, next: idleLook, byKey: map[key]*trouble{},
+	}
 	j.restate()
-	j.judgeServer()
+	j.judgeIntake()
+	j.judgeDisk()
+	j.judgeStorage()
+	j.judgeReload()
 	for i := range status.Destinations {
 		j.judgeDestination(&status.Destinations[i])
 	}
@@ -88,18 +89,15 @@ func (m *Monitor) judge(status *wire.Status) *judgement {
 		j.judgeCertificate(&status.Certificates[i])
 	}
 	j.judgeJobs()
-	slices.SortStableFunc(j.found, func(a, b *trouble) int { return cmp.Compare(a.Severity, b.Severity) }) // critical, then warning
+	// "critical" sorts before "warning".
+	slices.SortStableFunc(j.found, func(a, b *trouble) int { return cmp.Compare(a.Severity, b.Severity) })
 	return j
 }
 
 func (m *Monitor) recall() memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return memory{
-		config: m.config, started: m.started, sources: copies(m.sources), destinations: copies(m.destinations),
-		findings: m.findings, incidents: copies(m.incidents), raised: m.raised,
-		turnedAway: m.turnedAway, refusal: m.refusal, seenLow: m.seenLow,
-	}
+	return memory{m.facts, copies(m.sources), copies(m.destinations), copies(m.incidents)}
 }
 
 func copies[K comparable, V any](pointers map[K]*V) map[K]V {
@@ -108,20 +106,6 @@ func copies[K comparable, V any](pointers map[K]*V) map[K]V {
 		values[k] = *v
 	}
 	return values
-}
-
-// Judge adds the troubles and alerts to a status, from its own figures.
-func (m *Monitor) Judge(status *wire.Status) {
-	j := m.judge(status)
-	status.Holes = Holes(m.gateway.Store.Losses())
-	for _, t := range j.found {
-		status.Troubles = append(status.Troubles, t.Trouble)
-	}
-	for _, a := range j.raised {
-		if t := j.find(a.key); t != nil {
-			status.Alerts = append(status.Alerts, wire.Alert{Type: a.Type, Subject: a.Subject, Text: alertText(t), Since: a.Since})
-		}
-	}
 }
 
 // add lists a trouble, and returns it for the judge to mark as early or acute.
@@ -134,14 +118,13 @@ func (j *judgement) add(k *kind, subject string, t wire.Trouble) *trouble {
 	return added
 }
 
-func (j *judgement) find(k key) *trouble { return j.byKey[k] }
-
-// lasted reports whether d has passed since a time on the wall clock as it is now set. If not, there will be a look when it has.
+// lasted reports whether d has passed since a time on the wall clock as it is now set.
+// If not, there will be a look when it has.
 func (j *judgement) lasted(since time.Time, d time.Duration) bool {
 	return j.over(d - j.now.Sub(since))
 }
 
-// aged is lasted for what lapses. It takes an earlier reading of the wall clock, and no step hurries it.
+// aged is lasted for things that expire, which a step of the wall clock must not hurry.
 func (j *judgement) aged(reading time.Time, d time.Duration) bool {
 	return j.over(d - j.gateway.Store.Since(reading))
 }
@@ -174,9 +157,9 @@ func (j *judgement) restate() {
 }
 
 // alert returns the alert that is raised for a trouble, or nil.
-func (m *memory) alert(k *kind, subject string) *alert {
-	if i, found := slices.BinarySearchFunc(m.raised, key{k.name, subject}, alert.compare); found {
-		return &m.raised[i]
+func (f *facts) alert(k *kind, subject string) *alert {
+	if i, found := slices.BinarySearchFunc(f.raised, key{k.name, subject}, alert.compare); found {
+		return &f.raised[i]
 	}
 	return nil
 }
