@@ -12,18 +12,18 @@ import (
 // Admission is how a source takes requests in.
 type Admission struct {
 	// DedupeKeys, such as one-time tokens, make an accepted request a duplicate
-	// whatever it holds, if one was claimed within DedupeWindow. They are tried in order,
-	// and those before the first match are claimed: a token seen before can claim no event ID.
+	// whatever it holds, if one was seen within DedupeWindow. They are tried in order, and only
+	// those before the first match are recorded, so that a used token cannot block an event ID.
 	DedupeKeys []string
-	// Event is then compared with the claims to its ID within DedupeWindow.
+	// Event is then compared with the requests that had its ID within DedupeWindow.
 	Event identity.Event
 	// Again skips that comparison, for an event that a person has sent again.
 	Again        bool
 	DedupeWindow time.Duration
-	// FormerSources are earlier names of the source, whose claims count too.
+	// FormerSources are earlier names of the source, whose records count too.
 	FormerSources []string
-	// Owns, if set, says whether a claim made under a name at a time is this source's: a name can pass to another.
-	Owns func(source string, claimed time.Time) bool
+	// Owns, if set, says whether a record made under a name at a time is this source's: a name can pass to another.
+	Owns func(source string, at time.Time) bool
 	// Quarantine is how many bytes the source's rejected requests may take; the oldest make room.
 	Quarantine int64
 	// UseReserve takes the request even while intake is stopped for lack of space.
@@ -98,7 +98,7 @@ func (s *Store) appendPending(entries []pendingEntry) error {
 
 // worthAgain reports whether the writer changed nothing, and will take the request once something has been seen to.
 func worthAgain(err error) bool {
-	return errors.Is(err, errCompare) || errors.Is(err, errClaimsHealing)
+	return errors.Is(err, errCompare) || errors.Is(err, errDedupeHealing)
 }
 
 func (tx *Tx) appendAll(entries []pendingEntry) error {
@@ -121,7 +121,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 	if r.State == event.Accepted {
 		err := tx.checkBacklog(r)
 		if err == nil {
-			err = tx.claimEvent(e)
+			err = tx.dedupe(e)
 		}
 		if err != nil {
 			if !worthAgain(err) {
@@ -132,7 +132,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 	}
 	tx.putRequest(r, tx.finishBody(r, *e.lastChunk))
 	tx.store.time.NoteArrival(r.ReceivedAt, r.ID.Time())
-	if r.State == event.Accepted || r.State == event.Conflicting {
+	if isEvent(r) {
 		tx.store.head.events++
 	}
 
@@ -144,13 +144,10 @@ func (tx *Tx) append(e *pendingEntry) error {
 	if r.NeedsRoute || r.State == event.Conflicting {
 		tx.Add(backlogBucket(r.Source, ""), r.Size)
 	}
-	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
-		if !from.IsZero() {
-			tx.set(linkKey(from, r.ID), nil)
-		}
+	for _, k := range lookupKeys(r) {
+		tx.set(k, nil)
 	}
 	if r.State == event.Rejected {
-		tx.indexRejected(r)
 		return tx.quarantine(r, e.Admission.Quarantine)
 	}
 	tx.Sync()
@@ -162,4 +159,19 @@ func (tx *Tx) putRequest(r *event.Request, inlineBody []byte) {
 	envelope := tx.encoder()
 	encodeEnvelope(envelope, r)
 	tx.setJoined(requestKey(r.ID), *envelope, inlineBody)
+}
+
+func isEvent(r *event.Request) bool { return r.State == event.Accepted || r.State == event.Conflicting }
+
+// lookupKeys are the entries by which r is found from another request, or by an event ID that nothing vouches for.
+func lookupKeys(r *event.Request) (keys []key) {
+	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
+		if !from.IsZero() {
+			keys = append(keys, linkKey(from, r.ID))
+		}
+	}
+	if r.State == event.Rejected && r.EventID != "" {
+		keys = append(keys, rejectedPrefix(r.EventID).request(r.ID))
+	}
+	return keys
 }

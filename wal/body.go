@@ -108,31 +108,35 @@ func (r reader) Load(id event.ID, reserve func(*event.Request) error) (request *
 	return request, nil
 }
 
-func (r reader) body(request *event.Request, inline []byte) ([]byte, error) {
+func (r reader) body(request *event.Request, inline []byte) (_ []byte, err error) {
 	if request.BodyDropped {
 		return nil, nil
 	}
 	body := make([]byte, 0, request.BodySize)
-	intact := true
-	expand := func(chunk []byte) {
-		size, err := s2.DecodedLen(chunk)
-		if intact = intact && err == nil && size <= cap(body)-len(body); intact {
-			_, err = s2.Decode(body[len(body):len(body)+size], chunk)
-			body, intact = body[:len(body)+size], err == nil
-		}
-	}
 	if request.BodyKey.IsZero() {
-		expand(inline)
+		body, err = expand(body, inline)
 	} else {
-		for row, err := range r.under(chunksKey(request.BodyKey)) {
-			if err != nil {
-				return nil, err
+		for row, scanErr := range r.under(chunksKey(request.BodyKey)) {
+			if scanErr != nil {
+				return nil, scanErr
 			}
-			expand(row.value)
+			if body, err = expand(body, row.value); err != nil {
+				break
+			}
 		}
 	}
-	if !intact || len(body) != request.BodySize {
+	if err != nil || len(body) != request.BodySize {
 		return nil, fmt.Errorf("body of %s: %w", request.ID, ErrDamaged)
 	}
 	return body, nil
+}
+
+// expand appends a compressed chunk to body, within its capacity.
+func expand(body, chunk []byte) ([]byte, error) {
+	size, err := s2.DecodedLen(chunk)
+	if err != nil || size > cap(body)-len(body) {
+		return body, ErrDamaged
+	}
+	_, err = s2.Decode(body[len(body):len(body)+size], chunk)
+	return body[:len(body)+size], err
 }

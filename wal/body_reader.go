@@ -8,8 +8,6 @@ import (
 	"sync"
 
 	"holdfast/internal/event"
-
-	"github.com/klauspost/compress/s2"
 )
 
 // OpenBody returns a reader of a request's body that holds one chunk of it at a time, and nothing
@@ -22,7 +20,7 @@ func (s *Store) OpenBody(r *event.Request) (io.ReadCloser, error) {
 		}
 		return io.NopCloser(bytes.NewReader(whole.Body)), nil
 	}
-	body := &bodyReader{store: s, request: r}
+	body := &bodyReader{store: s, request: r, chunk: make([]byte, 0, chunkSize)}
 	if err := body.readChunk(); err != nil {
 		return nil, errors.Join(err, body.Close())
 	}
@@ -59,14 +57,11 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 func (b *bodyReader) readChunk() error {
 	want := min(chunkSize, b.request.BodySize-b.next*chunkSize)
 	decode := func(value []byte) error {
-		if size, err := s2.DecodedLen(value); err != nil || size != want {
+		chunk, err := expand(b.chunk, value)
+		if err != nil || len(chunk) != want {
 			return ErrDamaged
 		}
-		chunk, err := s2.Decode(b.chunk, value)
-		if err != nil {
-			return ErrDamaged
-		}
-		b.chunk, b.unread, b.next = chunk, chunk, b.next+1
+		b.unread, b.next = chunk, b.next+1
 		return nil
 	}
 	err := b.store.get(chunksKey(b.request.BodyKey).number(uint32(b.next)), decode)

@@ -20,28 +20,28 @@ type pendingEntry struct {
 	Entry
 	lastChunk *[]byte
 	stored    bool
-	toCompare []claim
+	toCompare []dedupeRecord
 	compared  map[event.ID]identity.Comparison
 }
 
-// claimEvent makes an accepted request a duplicate or conflicting where it is one, and
-// stores its claims. After an error, errCompare included, it has changed nothing.
-func (tx *Tx) claimEvent(e *pendingEntry) error {
+// dedupe makes an accepted request a duplicate or conflicting where it is one, and
+// stores its records. After an error, errCompare included, it has changed nothing.
+func (tx *Tx) dedupe(e *pendingEntry) error {
 	r, a := e.Request, &e.Admission
-	lists := make([]claimList, 0, 4)
+	lists := make([]dedupeList, 0, 4)
 	for _, text := range a.DedupeKeys {
-		list, earlier, err := tx.earlierClaims(text, e)
+		list, earlier, err := tx.earlierRecords(text, e)
 		if err != nil {
 			return err
 		}
 		if i := slices.IndexFunc(earlier, tx.inWindow(a)); i >= 0 {
-			markRepeat(r, event.Duplicate, earlier[i].id)
+			*r, _ = event.MarkDuplicate(*r, earlier[i].id)
 			break
 		}
 		lists = append(lists, list)
 	}
 	if r.State == event.Accepted && a.Event.Key != "" {
-		list, earlier, err := tx.earlierClaims(a.Event.Key, e)
+		list, earlier, err := tx.earlierRecords(a.Event.Key, e)
 		if err == nil && len(earlier) > 0 && !a.Again {
 			err = e.judge(earlier, tx.inWindow(a))
 		}
@@ -52,76 +52,77 @@ func (tx *Tx) claimEvent(e *pendingEntry) error {
 			lists = append(lists, list)
 		}
 	}
-	if r.State != event.Duplicate && r.EventID != "" && r.EventID != a.Event.Key && !slices.Contains(a.DedupeKeys, r.EventID) {
-		list, err := tx.claimList(r.EventID, r.Source) // for look-up
+	covered := r.EventID == "" || r.EventID == a.Event.Key || slices.Contains(a.DedupeKeys, r.EventID)
+	if r.State != event.Duplicate && !covered {
+		list, err := tx.dedupeList(r.EventID, r.Source) // for look-up
 		if err != nil {
 			return err
 		}
 		lists = append(lists, list)
 	}
 	for _, list := range lists {
-		tx.addClaim(list, claim{r.ID, a.Event.Marks, r.State == event.Conflicting})
+		tx.addDedupeRecord(list, dedupeRecord{r.ID, a.Event.Marks, r.State == event.Conflicting})
 	}
 	return nil
 }
 
-func (tx *Tx) inWindow(a *Admission) func(claim) bool {
-	return func(c claim) bool { return tx.store.time.Age(c.id.Time(), tx.now) < a.DedupeWindow }
+func (tx *Tx) inWindow(a *Admission) func(dedupeRecord) bool {
+	return func(c dedupeRecord) bool { return tx.store.time.Age(c.id.Time(), tx.now) < a.DedupeWindow }
 }
 
-// earlierClaims returns the list that e's claim to text would join, and the claims that e may match, newest first.
-func (tx *Tx) earlierClaims(text string, e *pendingEntry) (own claimList, earlier []claim, err error) {
-	if own, err = tx.claimList(text, e.Request.Source); err != nil {
+// earlierRecords returns the list that e's record of text would join, and the records that e may match, newest first.
+func (tx *Tx) earlierRecords(text string, e *pendingEntry) (own dedupeList, earlier []dedupeRecord, err error) {
+	if own, err = tx.dedupeList(text, e.Request.Source); err != nil {
 		return own, nil, err
 	}
-	if earlier, err = tx.ownClaims(own, e.Request.Source, e); err != nil {
+	if earlier, err = tx.ownRecords(own, e.Request.Source, e); err != nil {
 		return own, nil, err
 	}
 	for _, source := range e.Admission.FormerSources {
-		former := claimList{key: claimKey(own.key, source)}
-		if former.claims, err = tx.claims(former.key); err != nil {
+		former := dedupeList{key: keyForSource(own.key, source)}
+		if former.records, err = tx.dedupeRecords(former.key); err != nil {
 			return own, nil, err
 		}
-		claims, err := tx.ownClaims(former, source, e)
+		records, err := tx.ownRecords(former, source, e)
 		if err != nil {
 			return own, nil, err
 		}
-		earlier = append(earlier, claims...)
+		earlier = append(earlier, records...)
 	}
-	slices.SortFunc(earlier, func(a, b claim) int { return b.id.Compare(a.id) })
+	slices.SortFunc(earlier, func(a, b dedupeRecord) int { return b.id.Compare(a.id) })
 	return own, slices.Compact(earlier), nil
 }
 
-// ownClaims is withOverflow without what another source claimed while it had the list's name.
-func (tx *Tx) ownClaims(list claimList, name string, e *pendingEntry) ([]claim, error) {
-	claims, err := tx.withOverflow(list, e)
+// ownRecords is withOverflow without what another source recorded while it had the list's name.
+func (tx *Tx) ownRecords(list dedupeList, name string, e *pendingEntry) ([]dedupeRecord, error) {
+	records, err := tx.withOverflow(list, e)
 	if owns := e.Admission.Owns; owns != nil {
-		claims = slices.DeleteFunc(claims, func(c claim) bool { return !owns(name, c.id.Time()) })
+		records = slices.DeleteFunc(records, func(c dedupeRecord) bool { return !owns(name, c.id.Time()) })
 	}
-	return claims, err
+	return records, err
 }
 
-// withOverflow returns a copy of list's claims, with those that have left it and may match e.
-func (tx *Tx) withOverflow(list claimList, e *pendingEntry) ([]claim, error) {
-	claims := slices.Clone(list.claims)
-	if len(claims) < maxClaims {
-		return claims, nil
+// withOverflow returns a copy of list's records, with those that have left it and may match e.
+func (tx *Tx) withOverflow(list dedupeList, e *pendingEntry) ([]dedupeRecord, error) {
+	records := slices.Clone(list.records)
+	if len(records) < maxDedupeList {
+		return records, nil
 	}
-	for _, k := range overflowKeys(list.key, claim{Marks: e.Admission.Event.Marks}) {
-		more, err := tx.claims(k)
+	for _, k := range overflowKeys(list.key, dedupeRecord{Marks: e.Admission.Event.Marks}) {
+		more, err := tx.dedupeRecords(k)
 		if err != nil {
 			return nil, err
 		}
-		claims = append(claims, more...)
+		records = append(records, more...)
 	}
-	return claims, nil
+	return records, nil
 }
 
-// judge decides what e is to the earlier claims to its event ID, or returns errCompare.
-func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
+// judge decides what e is to the earlier records of its event ID, or returns errCompare.
+func (e *pendingEntry) judge(earlier []dedupeRecord, inWindow func(dedupeRecord) bool) error {
 	r, arrived := e.Request, &e.Admission.Event
 	var rival event.ID
-	// The newest claim is read only at first, or concurrent conflicts would keep sending each other back.
+	// The newest record is read only at first, or concurrent conflicts would keep sending each other back.
 	undecided, newest := false, e.compared == nil
 	e.toCompare = e.toCompare[:0]
 	for _, c := range earlier {
@@ -139,7 +140,7 @@ func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
 		isRival := comparison.Relation == identity.Conflict && (!c.conflicting || c.SameBody(arrived.Marks))
 		switch {
 		case comparison.Relation == identity.Same:
-			markRepeat(r, event.Duplicate, c.id)
+			*r, _ = event.MarkDuplicate(*r, c.id)
 			return nil
 		// Marks were made under the rules of their time, so those that would hold a request back are checked.
 		case !compared && (c.Content == 0 || isRival || newest && comparison.Relation == identity.Conflict):
@@ -153,14 +154,9 @@ func (e *pendingEntry) judge(earlier []claim, inWindow func(claim) bool) error {
 		return errCompare
 	}
 	if !rival.IsZero() {
-		markRepeat(r, event.Conflicting, rival)
-		r.Conflicted, r.Differences = true, e.compared[rival].Differences
+		*r, _ = event.MarkConflicting(*r, rival, e.compared[rival].Differences)
 	}
 	return nil
-}
-
-func markRepeat(r *event.Request, state event.RequestState, original event.ID) {
-	r.State, r.Original, r.Routes, r.NeedsRoute = state, original, nil, false
 }
 
 // compare answers errCompare, away from the writer.
@@ -199,8 +195,9 @@ func (s *Store) compareWith(id event.ID, e *pendingEntry) (identity.Comparison, 
 	return e.Admission.Event.Judge.Compare(&earlier.Request, &e.Request.Request), nil
 }
 
-// endConflict stores a conflicting request again in another state. It is the only change that a request ever sees.
-func (tx *Tx) endConflict(r *event.Request, state event.RequestState) error {
+// endConflict stores a conflicting request again as an event of its own, or as a duplicate.
+// It is the only change that a request ever sees.
+func (tx *Tx) endConflict(r *event.Request, ownEvent bool) error {
 	var inline []byte
 	err := tx.get(requestKey(r.ID), func(value []byte) error {
 		_, body := splitRequest(value)
@@ -212,7 +209,7 @@ func (tx *Tx) endConflict(r *event.Request, state event.RequestState) error {
 	}
 	member := event.DeliveryID{Request: r.ID}
 	tx.leave(requestBucket(r), member)
-	r.State = state
+	*r, _ = event.ResolveConflict(*r, ownEvent)
 	tx.enter(requestBucket(r), member)
 	tx.putRequest(r, inline)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -21,38 +22,52 @@ func rigOn(t *testing.T, disk *disktest.Disk) *rig {
 	return newRig(t, Options{Dir: "/data", FS: disk.FS()})
 }
 
-// spoilText flips a bit of the first table that holds text.
 func (g *rig) spoilText(disk *disktest.Disk, text []byte) {
 	g.t.Helper()
-	names, err := disk.FS().List("/data/store")
+	path, at := g.findText(disk.FS(), text)
+	g.ok(disk.Flip(path, at, 1))
+}
+
+// findText returns where the oldest table that holds text does.
+func (g *rig) findText(files FS, text []byte) (path string, at int64) {
+	g.t.Helper()
+	names, err := files.List("/data/store")
 	g.ok(err)
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if !strings.HasSuffix(name, tableSuffix) {
 			continue
 		}
 		path := "/data/store/" + name
-		file, err := disk.FS().Open(path)
+		file, err := files.Open(path)
+		if errors.Is(err, fs.ErrNotExist) { // it was obsolete
+			continue
+		}
 		g.ok(err)
 		data, err := io.ReadAll(file)
 		g.ok(errors.Join(err, file.Close()))
 		if i := bytes.Index(data, text); i >= 0 {
-			g.ok(disk.Flip(path, int64(i), 1))
-			return
+			return path, int64(i)
 		}
 	}
 	g.t.Fatalf("no table holds %q", text)
+	return "", 0
 }
 
-// rottenLog has 100 pending events a second apart, and a bad bit in the 50th.
-func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*event.Request) {
-	disk := disktest.New()
-	g := rigOn(t, disk)
-	var requests []*event.Request
+// pendingLog has 100 pending events a second apart, in a table.
+func pendingLog(t *testing.T, files FS) (g *rig, requests []*event.Request) {
+	g = newRig(t, Options{Dir: "/data", FS: files})
 	for i := range 100 {
 		g.clock.Advance(time.Second)
 		requests = append(requests, g.add(fmt.Sprintf("evt-%d.", i), engine.RandomBytes(2000)))
 	}
 	g.ok(g.engine.Flush())
+	return g, requests
+}
+
+// rottenLog is pendingLog with a bad bit in the 50th event.
+func rottenLog(t *testing.T) (*rig, *disktest.Disk, []*event.Request) {
+	disk := disktest.New()
+	g, requests := pendingLog(t, disk.FS())
 	g.spoilText(disk, []byte("evt-50."))
 	return g, disk, requests
 }

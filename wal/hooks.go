@@ -51,7 +51,7 @@ func (h hooks) Begin() { h.tx.now, h.tx.wall = h.time.Now(), h.engine.Clock.Now(
 // Finish adds the bookkeeping that every batch carries.
 func (h hooks) Finish() {
 	tx := &h.tx
-	tx.writeClaims()
+	tx.writeDedupeLists()
 	h.tallies.write(tx)
 	tx.writeTimeline()
 	if !tx.batch.Empty() {

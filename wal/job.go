@@ -180,11 +180,7 @@ func (tx *Tx) endWait(r *event.Request) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		state := event.Duplicate
-		if len(deliveries) > 0 {
-			state = event.Accepted
-		}
-		if err = tx.endConflict(r, state); err == nil {
+		if err = tx.endConflict(r, len(deliveries) > 0); err == nil {
 			tx.Add(backlogBucket(r.Source, ""), -r.Size)
 		}
 		return true, err

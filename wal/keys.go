@@ -8,8 +8,8 @@
 //	a delivery number       an attempt other than the latest
 //	b body chunk            1 MiB of a large body, S2-compressed
 //	d delivery              a delivery and its latest attempt
-//	e hash(key) source      the requests that claimed an event ID or token, newest first
-//	e hash(key) source 0 mark           a claim for which that list had no more room
+//	e hash(key) source      the requests that came with an event ID or token, newest first
+//	e hash(key) source 0 mark           a dedupe record for which that list had no more room
 //	h hash(order key)       the earliest pending delivery of an order key
 //	j hash(event ID) request            a rejected request that names the event ID
 //	k class name 0 cause    a bucket's count, and a floor under its index

@@ -65,18 +65,6 @@ func rejectedPrefix(eventID string) key {
 	return k
 }
 
-func (tx *Tx) indexRejected(r *event.Request) {
-	if r.EventID != "" {
-		tx.set(rejectedPrefix(r.EventID).request(r.ID), nil)
-	}
-}
-
-func (tx *Tx) unindexRejected(r *event.Request) {
-	if r.EventID != "" {
-		tx.delete(rejectedPrefix(r.EventID).request(r.ID))
-	}
-}
-
 // RejectedByEventID returns the rejected requests that name a provider's event ID, on any source, oldest first.
 func (r reader) RejectedByEventID(eventID string) ([]event.ID, error) {
 	var ids []event.ID

@@ -148,7 +148,7 @@ func (b *rebuilding) walkAll() error {
 		{spaceLink, true, dropOrphan(1 + event.IDSize)},
 		{spaceRejected, true, dropOrphan(1 + eventHashSize)},
 		{spaceBody, b.touchesLog(), dropOrphanBody},
-		{spaceEvent, b.touchesLog(), b.dropLostClaims},
+		{spaceEvent, b.touchesLog(), b.dropLostRecords},
 	} {
 		for from := newKey(walk.space); walk.needed && from != nil; {
 			if b.store.engine.Closing() {

@@ -12,14 +12,6 @@ import (
 // table. So where the record is in doubt, the index still says whether the delivery is pending,
 // dead or finished. That is what keeps a discarded event from being sent.
 
-// The causes that a rebuild gives to deliveries whose records were lost.
-const (
-	// CauseRecordLost is of a dead letter: a person must decide whether to send it.
-	CauseRecordLost = "its record was lost to disk damage"
-	// CauseOutcomeLost is of one that had been delivered, filtered or discarded. It counts as discarded.
-	CauseOutcomeLost = "finished; how was lost to disk damage"
-)
-
 func parseMember(k key) (Bucket, event.DeliveryID) {
 	name, cause, _ := strings.Cut(string(k[2:len(k)-event.IDSize-5]), "\x00")
 	return Bucket{Class(k[1]), name, cause}, lastDelivery(k)
@@ -27,9 +19,6 @@ func parseMember(k key) (Bucket, event.DeliveryID) {
 
 // putRecord stores d without regard to indexes and counts.
 func (tx *Tx) putRecord(d *event.Delivery) {
-	if d.State != event.Pending {
-		d.Stage = 0
-	}
 	tx.store.copies.note(d.ID)
 	e := tx.encoder()
 	encodeDelivery(e, d)
@@ -49,7 +38,7 @@ func (tx *Tx) restore(d *event.Delivery) error {
 		}
 		break
 	}
-	d.Safety, d.ChangedAt = event.MaybeProcessed, tx.wall
+	d.ChangedAt = tx.wall
 	tx.putRecord(d)
 	return nil
 }
@@ -78,22 +67,23 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 		tx.delete(k)
 		return nil
 	case err != nil: // a replay, of which nothing else is left
-		d = event.Delivery{ID: id, Source: r.Source, Destination: bucket.Name, Replay: true, State: event.Dead, Cause: CauseRecordLost}
+		d = event.Delivery{ID: id, Source: r.Source, Destination: bucket.Name, Replay: true}
+		d, _ = event.RestoreDead(d, event.CauseRecordLost)
 		for _, route := range r.Routes {
 			if route.Destination == bucket.Name {
 				d.Connection = route.Connection
 			}
 		}
 	case bucket.Class == DeliveriesDead:
-		d.State, d.Cause = event.Dead, bucket.Cause
+		d, _ = event.RestoreDead(d, bucket.Cause)
 	case d.State == event.Discarded, b.Unbounded, b.Covers(k): // the entry may be the stale one
-		d.State, d.Cause = event.Dead, CauseRecordLost
+		d, _ = event.RestoreDead(d, event.CauseRecordLost)
 	case bucket.Class == DeliveriesHeld:
-		d.State, d.Stage = event.Pending, event.Held
+		d, _ = event.RestorePending(d, event.Held, tx.now)
 	case d.Routed:
-		d, _ = event.Retry(d, "", tx.now)
+		d, _ = event.RestorePending(d, event.Scheduled, tx.now)
 	default: // it passes the router again, in the order of arrival
-		d.State, d.Stage = event.Pending, event.Queued
+		d, _ = event.RestorePending(d, event.Queued, tx.now)
 	}
 	if err := tx.restore(&d); err != nil {
 		return err
@@ -131,7 +121,7 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 			}
 		}
 	}
-	if d.State != event.Pending && d.State != event.Dead || tx.ticket(d.ID) != nil {
+	if !d.Unfinished() || tx.ticket(d.ID) != nil {
 		return nil
 	}
 	listed, err := tx.has(BucketOf(d).member(d.ID))
@@ -140,8 +130,11 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 	}
 	if !listed && b.doubts(d.ID) {
 		count := &b.loss.Outcomes
-		if d.State, d.Cause, d.Detail = event.Discarded, CauseOutcomeLost, ""; b.Touches(spaceMember) {
-			d.State, d.Cause, count = event.Dead, CauseRecordLost, &b.loss.Restored
+		if b.Touches(spaceMember) {
+			*d, _ = event.RestoreDead(*d, event.CauseRecordLost)
+			count = &b.loss.Restored
+		} else {
+			*d, _ = event.RestoreFinished(*d)
 		}
 		if err := tx.restore(d); err != nil {
 			return err

@@ -40,7 +40,8 @@ func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
 		return err
 	}
 	// Unless it surely had an output, its expressions run again.
-	d.Routed, d.Stage, d.Due = d.Transformed || !b.Touches(spaceOutput), event.Blocked, tx.now
+	d.Routed = d.Transformed || !b.Touches(spaceOutput)
+	d, _ = event.RestorePending(d, event.Blocked, tx.now)
 	b.loss.Restored++
 	return tx.restore(&d)
 }
@@ -77,12 +78,13 @@ func (b *rebuilding) checkLine(tx *Tx, k key, _ []byte) error {
 		tx.set(line.head, key(nil).delivery(head))
 	}
 	b.headed = line.members
-	switch {
-	case head == d.ID && d.Stage == event.Blocked:
-		d.Stage, d.Due = event.Scheduled, tx.now
-		tx.putRecord(&d)
-	case head != d.ID && d.Stage == event.Scheduled:
-		d.Stage = event.Blocked
+	var moved bool
+	if head == d.ID {
+		d, moved = event.Unblock(d, tx.now)
+	} else {
+		d, moved = event.Block(d)
+	}
+	if moved {
 		tx.putRecord(&d)
 	}
 	return tx.ensureDue(&d)

@@ -6,7 +6,8 @@ import (
 	"holdfast/internal/event"
 )
 
-// dropIncomplete removes a request that has lost a part of its body. The later steps treat it like any other that is lost.
+// dropIncomplete removes a request that has lost a part of its body.
+// The later steps treat it like any other that is lost.
 func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 	r, err := decodeRequest(lastRequest(k), value)
 	if err != nil {
@@ -24,7 +25,8 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 		} else if there {
 			continue
 		}
-		if b.loss.span(r.ID); r.EventID != "" && r.State == event.Accepted && len(b.loss.EventIDs) < namedEvents && !b.Covers(k) {
+		b.loss.span(r.ID)
+		if r.EventID != "" && r.State == event.Accepted && len(b.loss.EventIDs) < namedEvents && !b.Covers(k) {
 			b.loss.EventIDs = append(b.loss.EventIDs, r.EventID)
 		}
 		tx.delete(k)
@@ -44,21 +46,14 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 		return err
 	}
 	member := event.DeliveryID{Request: r.ID}
-	var keys []key
+	keys := lookupKeys(r)
 	if requestBucket(r).Class.Indexed() {
 		keys = append(keys, requestBucket(r).member(member))
 	}
 	// Only the index knew whether a person had let it go. Showing it again sends nothing.
-	if unrouted := unroutedBucket(r).member(member); r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.Covers(unrouted)) {
+	unrouted := unroutedBucket(r).member(member)
+	if r.NeedsRoute && len(deliveries) == 0 && (b.Unbounded || b.Covers(unrouted)) {
 		keys = append(keys, unrouted)
-	}
-	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
-		if !from.IsZero() {
-			keys = append(keys, linkKey(from, r.ID))
-		}
-	}
-	if r.State == event.Rejected && r.EventID != "" {
-		keys = append(keys, rejectedPrefix(r.EventID).request(r.ID))
 	}
 	for _, k := range keys {
 		if err := tx.ensure(k); err != nil {
@@ -70,14 +65,14 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 			return err
 		}
 	}
-	if b.Touches(spaceEvent) && (r.State == event.Accepted || r.State == event.Conflicting) {
-		return b.reclaimEvent(tx, r)
+	if b.Touches(spaceEvent) && isEvent(r) {
+		return b.restoreRecords(tx, r)
 	}
 	return nil
 }
 
-// reclaimEvent makes a request's claims again, where they were lost.
-func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
+// restoreRecords makes a request's records again, where they were lost.
+func (b *rebuilding) restoreRecords(tx *Tx, r *event.Request) error {
 	var a Admission
 	if identify := b.store.options.Identify; identify != nil {
 		whole, err := tx.Load(r.ID, nil)
@@ -93,26 +88,26 @@ func (b *rebuilding) reclaimEvent(tx *Tx, r *event.Request) error {
 		if text == "" || !b.Unbounded && !b.Covers(eventPrefix(text).text(r.Source)) {
 			continue
 		}
-		list, err := tx.claimList(text, r.Source)
+		list, err := tx.dedupeList(text, r.Source)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(list.claims, func(c claim) bool { return c.id == r.ID }) {
-			tx.addClaim(list, claim{r.ID, a.Event.Marks, r.Conflicted})
-			slices.SortFunc(tx.claimed[string(list.key)], func(a, b claim) int { return b.id.Compare(a.id) })
+		if !slices.ContainsFunc(list.records, func(c dedupeRecord) bool { return c.id == r.ID }) {
+			tx.addDedupeRecord(list, dedupeRecord{r.ID, a.Event.Marks, r.Conflicted})
+			slices.SortFunc(tx.dedupeLists[string(list.key)], func(a, b dedupeRecord) int { return b.id.Compare(a.id) })
 		}
 	}
 	return nil
 }
 
-// dropLostClaims lets a provider send a lost event again: it must not pass for a duplicate.
-func (b *rebuilding) dropLostClaims(tx *Tx, k key, value []byte) error {
-	claims, _ := decodeClaims(value) // a list that cannot be read goes too
-	if newer, ok := tx.claimed[string(k)]; ok {
-		claims = newer
+// dropLostRecords lets a provider send a lost event again: it must not pass for a duplicate.
+func (b *rebuilding) dropLostRecords(tx *Tx, k key, value []byte) error {
+	records, _ := decodeDedupeList(value) // a list that cannot be read goes too
+	if newer, ok := tx.dedupeLists[string(k)]; ok {
+		records = newer
 	}
-	var kept []claim
-	for _, c := range claims {
+	var kept []dedupeRecord
+	for _, c := range records {
 		if b.loss.holds(c.id) {
 			if there, err := tx.has(requestKey(c.id)); err != nil {
 				return err
@@ -124,11 +119,11 @@ func (b *rebuilding) dropLostClaims(tx *Tx, k key, value []byte) error {
 	}
 	switch len(kept) {
 	case 0:
-		delete(tx.claimed, string(k))
+		delete(tx.dedupeLists, string(k))
 		tx.delete(k)
-	case len(claims):
+	case len(records):
 	default:
-		tx.claimed[string(k)] = kept
+		tx.dedupeLists[string(k)] = kept
 	}
 	return nil
 }

@@ -23,12 +23,9 @@ func (tx *Tx) removeDependents(r *event.Request, deliveries []event.Delivery) {
 	tx.leave(requestBucket(r), event.DeliveryID{Request: r.ID})
 	if r.State == event.Rejected {
 		tx.Add(Bucket{Class: QuarantineBytes, Name: r.Source}, -QuarantineCost(r))
-		tx.unindexRejected(r)
 	}
-	for _, from := range [...]event.ID{r.Original, r.RecoveredFrom} {
-		if !from.IsZero() {
-			tx.delete(linkKey(from, r.ID))
-		}
+	for _, k := range lookupKeys(r) {
+		tx.delete(k)
 	}
 	for i := range deliveries {
 		d := &deliveries[i]

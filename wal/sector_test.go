@@ -3,11 +3,7 @@ package wal
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -18,7 +14,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
-	"holdfast/wal/internal/engine"
 )
 
 // badSector is a disk on which one sector of one file cannot be read, until that file is replaced.
@@ -144,40 +139,4 @@ func TestStartGoesRoundAnUnreadableSector(t *testing.T) {
 			}
 		})
 	}
-}
-
-// findText returns where the oldest table that holds text does.
-func (g *rig) findText(files FS, text []byte) (path string, at int64) {
-	g.t.Helper()
-	names, err := files.List("/data/store")
-	g.ok(err)
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		if !strings.HasSuffix(name, tableSuffix) {
-			continue
-		}
-		path := "/data/store/" + name
-		file, err := files.Open(path)
-		if errors.Is(err, fs.ErrNotExist) { // it was obsolete
-			continue
-		}
-		g.ok(err)
-		data, err := io.ReadAll(file)
-		g.ok(errors.Join(err, file.Close()))
-		if i := bytes.Index(data, text); i >= 0 {
-			return path, int64(i)
-		}
-	}
-	g.t.Fatalf("no table holds %q", text)
-	return "", 0
-}
-
-// pendingLog has 100 pending events a second apart, in a table.
-func pendingLog(t *testing.T, files FS) (g *rig, requests []*event.Request) {
-	g = newRig(t, Options{Dir: "/data", FS: files})
-	for i := range 100 {
-		g.clock.Advance(time.Second)
-		requests = append(requests, g.add(fmt.Sprintf("evt-%d.", i), engine.RandomBytes(2000)))
-	}
-	g.ok(g.engine.Flush())
-	return g, requests
 }

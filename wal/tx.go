@@ -19,10 +19,10 @@ type Tx struct {
 	now   time.Time // on the store's clock
 	wall  time.Time
 
-	fresh   []freshDelivery
-	claimed map[string][]claim // in this group, and so not yet in its batch
-	filters eventFilters
-	scratch encoder
+	fresh       []freshDelivery
+	dedupeLists map[string][]dedupeRecord // in this group, and so not yet in its batch
+	filters     dedupeFilters
+	scratch     encoder
 }
 
 // Update runs change on the writer and returns once what it wrote is fsynced.

@@ -13,9 +13,9 @@ const (
 )
 
 // SweepEventKeys takes one bounded step through the event index, and reports
-// whether that ended a round. A key goes once the window of each of its claims has ended,
-// and neither a request that claimed it nor a duplicate of one is left.
-func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) time.Duration) (roundDone bool, err error) {
+// whether that ended a round. A key goes once the window of each of its records has ended,
+// and neither a request that came with it nor a duplicate of one is left.
+func (s *Store) SweepEventKeys(window func(source string, at time.Time) time.Duration) (roundDone bool, err error) {
 	w := &s.sweep
 	s.engine.Upkeep.Lock()
 	defer s.engine.Upkeep.Unlock()
@@ -31,14 +31,14 @@ func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) tim
 	for keys := range slices.Chunk(expired, eventKeysPerTx) {
 		err := s.Apply(func(tx *Tx) error {
 			for _, k := range keys {
-				claims, err := tx.claims(k.key)
+				records, err := tx.dedupeRecords(k.key)
 				if err != nil {
 					return err
 				}
-				if slices.Equal(claims, k.claims) { // otherwise claimed again just now
+				if slices.Equal(records, k.records) { // otherwise seen again just now
 					tx.delete(k.key)
 					e := tx.encoder()
-					e.claims(claims)
+					e.dedupeRecords(records)
 					size += int64(len(k.key) + len(*e))
 				}
 			}
@@ -59,7 +59,7 @@ func (s *Store) SweepEventKeys(window func(source string, claimed time.Time) tim
 	return next == nil, nil
 }
 
-func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []claimList, next key, err error) {
+func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []dedupeList, next key, err error) {
 	now := s.Now()
 	// Requests that the sweep has yet to reach need no look-up.
 	unswept, err := s.firstRequest(s.sweep.frontier, false)
@@ -74,28 +74,30 @@ func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) t
 		if read++; read > eventKeysPerStep {
 			return expired, slices.Clone(row.key), nil
 		}
-		claims, err := decodeClaims(row.value)
+		records, err := decodeDedupeList(row.value)
 		if err != nil || len(row.key) < 1+eventHashSize {
 			return nil, nil, ErrDamaged
 		}
-		inWindow := func(c claim) bool { return s.time.Age(c.id.Time(), now) < window(claimSource(row.key), c.id.Time()) }
-		if !unswept.IsZero() && claims[0].id.Compare(unswept) >= 0 || slices.ContainsFunc(claims, inWindow) {
+		inWindow := func(c dedupeRecord) bool {
+			return s.time.Age(c.id.Time(), now) < window(sourceOfKey(row.key), c.id.Time())
+		}
+		if !unswept.IsZero() && records[0].id.Compare(unswept) >= 0 || slices.ContainsFunc(records, inWindow) {
 			continue
 		}
-		needed, err := s.anyFindable(claims)
+		needed, err := s.anyFindable(records)
 		if err != nil {
 			return nil, nil, err
 		}
 		if !needed {
-			expired = append(expired, claimList{slices.Clone(row.key), claims})
+			expired = append(expired, dedupeList{slices.Clone(row.key), records})
 		}
 	}
 	return expired, nil, nil
 }
 
-// anyFindable reports whether one of the claims still leads to a request.
-func (s *Store) anyFindable(claims []claim) (bool, error) {
-	for _, c := range claims {
+// anyFindable reports whether one of the records still leads to a request.
+func (s *Store) anyFindable(records []dedupeRecord) (bool, error) {
+	for _, c := range records {
 		if there, err := s.has(requestKey(c.id)); there || err != nil {
 			return there, err
 		}
