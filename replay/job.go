@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"encoding/json"
 	"errors"
 	"iter"
 	"time"
@@ -78,7 +79,7 @@ type Count struct {
 	Kind           Kind             `json:"kind"`
 	Selected       int64            `json:"selected"` // tasks
 	Requests       int64            `json:"requests"`
-	Destinations   map[string]int64 `json:"destinations,omitempty"`
+	Destinations   Destinations     `json:"destinations,omitzero"`
 	MaybeProcessed int64            `json:"maybe_processed,omitempty"`
 	LeftOut        map[string]int64 `json:"left_out,omitempty"` // matched but not selected, by reason
 	Rate           float64          `json:"rate"`
@@ -86,6 +87,24 @@ type Count struct {
 	ToVerify       int64            `json:"to_verify,omitempty"`
 	InFlight       int64            `json:"in_flight,omitempty"` // of a discard's selected, those that may be
 }
+
+// Destinations counts a selection's tasks by destination. A job stores its record at every step and may
+// have thousands, which never change, so they are encoded once; see BenchmarkWideDiscard.
+type Destinations struct {
+	Tasks   map[string]int64
+	encoded []byte
+}
+
+// MarshalJSON implements json.Marshaler.
+func (d *Destinations) MarshalJSON() (_ []byte, err error) {
+	if d.encoded == nil {
+		d.encoded, err = json.Marshal(d.Tasks)
+	}
+	return d.encoded, err
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Destinations) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, &d.Tasks) }
 
 // Target is what an operator chose.
 type Target struct {
@@ -110,7 +129,7 @@ type Filter struct {
 	Contains    string `json:"contains,omitempty"`
 }
 
-func (j *Job) write() wal.Write { return jobs.Put(j.ID, *j) }
+func (j *Job) write() wal.Write { return wal.Records[*Job](jobs).Put(j.ID, j) }
 
 func add(sums map[string]int64, name string, n int64) map[string]int64 {
 	if sums == nil {

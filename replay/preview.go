@@ -78,8 +78,8 @@ func (p *Preview) name(r *event.Request, destination string) {
 }
 
 func (c *Count) sharesDestination(other *Count) bool {
-	for destination := range c.Destinations {
-		if other.Destinations[destination] > 0 {
+	for destination := range c.Destinations.Tasks {
+		if other.Destinations.Tasks[destination] > 0 {
 			return true
 		}
 	}

@@ -176,7 +176,7 @@ func (s *selection) take(request *event.Request, c choice) error {
 		s.count.ToVerify++
 	}
 	if c.Destination != "" {
-		s.count.Destinations = add(s.count.Destinations, c.Destination, 1)
+		s.count.Destinations.Tasks = add(s.count.Destinations.Tasks, c.Destination, 1)
 	}
 	if c.risky {
 		s.count.MaybeProcessed++

@@ -52,7 +52,7 @@ func (r *Runner) step(ctx context.Context, j *activeJob) (pace, error) {
 		return pace{moved: moved}, err
 	}
 	if j.flow == nil {
-		j.flow = newFlow(now, progress.JobTotals, j.Destinations, r.o.Health())
+		j.flow = newFlow(now, progress.JobTotals, j.Destinations.Tasks, r.o.Health())
 	}
 	if j.State == Cancelling {
 		if wait := j.flow.began + cancelGrace - now; wait > 0 {

@@ -86,48 +86,63 @@ func SkipFor(skip event.Skip, err error) (event.Skip, error) {
 	return skip, err
 }
 
-func (s *stepRun) one(t *event.Task) (event.Skip, error) {
-	switch t.Op {
-	case event.OpRetry:
-		h, err := s.histories.ByID(t.ID.Request)
-		if err != nil {
+func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
+	var h *event.History
+	if t.Op == event.OpRetry || t.Op == event.OpReplay {
+		if h, err = s.histories.ByID(t.ID.Request); err != nil {
 			return "", err
 		}
-		return s.change(t.ID, h, func(d event.Delivery) (event.Delivery, event.Skip) {
-			return t.Retry(d, h, s.Job, s.Routing, s.tx.now)
-		})
+	}
+	switch t.Op {
 	case event.OpReplay:
-		return s.replay(t)
-	case event.OpDiscard:
-		s.tx.Sync()
-		return s.change(t.ID, nil, func(d event.Delivery) (event.Delivery, event.Skip) { return t.Discard(d, s.Job) })
+		return s.replay(t, h)
 	case event.OpDiscardRequest:
 		return s.discardRequest(t)
-	case event.OpLeave:
-		skip, err := s.change(t.ID, nil, func(d event.Delivery) (event.Delivery, event.Skip) { return t.Leave(d, s.Job) })
-		if skip == "" && err == nil { // the job counts it itself, with the reason
-			s.tx.Add(Bucket{Class: JobSkipped, Name: s.Job}, -1)
-		}
-		return skip, err
 	}
-	return "", fmt.Errorf("the store cannot carry out operation %d", t.Op)
-}
-
-// change applies a task's rule to a delivery as it stands, and notes the result in h, unless that is nil.
-func (s *stepRun) change(
-	id event.DeliveryID, h *event.History, rule func(event.Delivery) (event.Delivery, event.Skip),
-) (skip event.Skip, err error) {
-	after, err := s.tx.move(id, func(d event.Delivery) (event.Delivery, bool) {
-		d, skip = rule(d)
+	err = s.move(h, t.ID, func(d event.Delivery) (event.Delivery, bool) {
+		switch t.Op {
+		case event.OpRetry:
+			d, skip = t.Retry(d, h, s.Job, s.Routing, s.tx.now)
+		case event.OpDiscard:
+			d, skip = t.Discard(d, s.Job)
+		case event.OpLeave:
+			d, skip = t.Leave(d, s.Job)
+		default:
+			skip = event.SkipDamaged
+		}
 		return d, skip == ""
 	})
-	if skip != "" {
+	switch {
+	case skip != "":
 		return skip, nil
-	}
-	if h != nil && err == nil {
-		h.Put(after)
+	case err == nil && t.Op == event.OpDiscard:
+		s.tx.Sync()
+	case err == nil && t.Op == event.OpLeave: // the job counts it itself, with the reason
+		s.tx.Add(Bucket{Class: JobSkipped, Name: s.Job}, -1)
 	}
 	return "", err
+}
+
+// move is Tx.move for a delivery whose history, unless h is nil, has been read and must be kept in line.
+func (s *stepRun) move(h *event.History, id event.DeliveryID, t transition) (err error) {
+	if h == nil {
+		_, err = s.tx.move(id, t)
+		return err
+	}
+	var after event.Delivery
+	// Only a pending delivery can have changed behind h, as its order key passed on. The rest need no second read.
+	if old := h.Find(id); old == nil || old.State == event.Pending {
+		after, err = s.tx.move(id, t)
+	} else if changed, applies := t(*old); applies {
+		err = s.tx.put(old, &changed, nil)
+		after = changed
+	} else {
+		err = ErrUnchanged
+	}
+	if err == nil {
+		h.Put(after)
+	}
+	return err
 }
 
 func (s *stepRun) discardRequest(t *event.Task) (event.Skip, error) {
@@ -142,11 +157,7 @@ func (s *stepRun) discardRequest(t *event.Task) (event.Skip, error) {
 	return "", nil
 }
 
-func (s *stepRun) replay(t *event.Task) (event.Skip, error) {
-	h, err := s.histories.ByID(t.ID.Request)
-	if err != nil {
-		return "", err
-	}
+func (s *stepRun) replay(t *event.Task, h *event.History) (event.Skip, error) {
 	plan, skip := t.PlanReplay(h, s.Job, s.Routing, s.tx.now)
 	if skip != "" {
 		return skip, nil
@@ -157,17 +168,13 @@ func (s *stepRun) replay(t *event.Task) (event.Skip, error) {
 	}
 	h.Put(plan.New)
 	_, s.late = s.tx.endWait(h.Request)
-	end := func(id event.DeliveryID, how transition) {
-		d, err := s.tx.move(id, how)
-		if s.late = errors.Join(s.late, err); err == nil {
-			h.Put(d)
-		}
-	}
 	for _, id := range plan.Replaces {
-		end(id, func(d event.Delivery) (event.Delivery, bool) { return event.Replace(d, plan.New.ID) })
+		replace := func(d event.Delivery) (event.Delivery, bool) { return event.Replace(d, plan.New.ID) }
+		s.late = errors.Join(s.late, s.move(h, id, replace))
 	}
 	if plan.Filtered {
-		end(plan.New.ID, func(d event.Delivery) (event.Delivery, bool) { return event.Filter(d, event.CauseEventType) })
+		filter := func(d event.Delivery) (event.Delivery, bool) { return event.Filter(d, event.CauseEventType) }
+		s.late = errors.Join(s.late, s.move(h, plan.New.ID, filter))
 	}
 	return "", nil
 }

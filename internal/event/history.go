@@ -43,12 +43,20 @@ func (h *History) AddCopy(deliveries []Delivery) {
 
 // Put notes a change to one of the request's deliveries, or a new last one.
 func (h *History) Put(d Delivery) {
-	if i, found := h.place(d.ID); found {
-		h.Deliveries[i] = d
+	if old := h.Find(d.ID); old != nil {
+		*old = d
 		return
 	}
 	h.Deliveries = append(h.Deliveries, d)
 	h.index(len(h.Deliveries) - 1)
+}
+
+// Find returns one of the request's deliveries, or nil.
+func (h *History) Find(id DeliveryID) *Delivery {
+	if i, found := h.place(id); found {
+		return &h.Deliveries[i]
+	}
+	return nil
 }
 
 func (h *History) place(id DeliveryID) (int, bool) {
@@ -59,7 +67,7 @@ func (h *History) place(id DeliveryID) (int, bool) {
 // the ones on its connection or to its destination, and the one that it names.
 func (h *History) Near(t *Task) []int {
 	places := slices.Concat(h.onConnection[t.Connection], h.toDestination[t.Destination])
-	if i, found := h.place(t.ID); found && !slices.Contains(places, i) {
+	if i, found := h.place(t.ID); found {
 		places = append(places, i)
 	}
 	slices.Sort(places)

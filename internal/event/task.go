@@ -178,10 +178,9 @@ func (t *Task) PlanReplay(h *History, job string, routing Routing, now time.Time
 
 // Overtaken reports whether what t selected has certainly been delivered or discarded since.
 func (t *Task) Overtaken(h *History) bool {
-	if i, found := h.place(t.ID); found && t.State != 0 {
-		if now := h.Deliveries[i].State; now != t.State && (now == Delivered || now == Discarded) {
-			return true
-		}
+	d := h.Find(t.ID)
+	if d != nil && t.State != 0 && d.State != t.State && (d.State == Delivered || d.State == Discarded) {
+		return true
 	}
 	return t.Op == OpReplay && h.Sent(t.Connection) > t.Sent
 }

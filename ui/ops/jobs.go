@@ -118,7 +118,7 @@ func jobView(j replay.Job) wire.Job {
 
 func countView(c replay.Count) wire.Preview {
 	return wire.Preview{
-		Kind: wire.Kind(c.Kind), Selected: c.Selected, Requests: c.Requests, Destinations: c.Destinations,
+		Kind: wire.Kind(c.Kind), Selected: c.Selected, Requests: c.Requests, Destinations: c.Destinations.Tasks,
 		MaybeProcessed: c.MaybeProcessed, LeftOut: c.LeftOut, Rate: c.Rate, AsOf: c.AsOf,
 		ToVerify: c.ToVerify, InFlight: c.InFlight,
 	}
