@@ -20,7 +20,7 @@ func rejection(reason Reason) provider.Verdict { return provider.Verdict{Reason:
 // accepted, a duplicate, conflicting or a stored handshake is durable.
 func (s *Server) admit(src *source, r *event.Request, verdict *provider.Verdict) (Result, error) {
 	switch verdict.Outcome {
-	case provider.Probe:
+	case provider.Ping:
 		return Result{Outcome: Handshake}, nil
 	case provider.Rejected:
 		*r, _ = event.Reject(*r, string(verdict.Reason), src.plausible(r, verdict.Reason))
@@ -41,10 +41,12 @@ func (s *Server) admit(src *source, r *event.Request, verdict *provider.Verdict)
 	}
 }
 
-// plausible reports whether a rejected request looks like the provider's. A scanner sends no signature, and no large body.
+// plausible reports whether a rejected request looks like the provider's.
+// A scanner sends no signature, and no large body.
 func (src *source) plausible(r *event.Request, reason Reason) bool {
 	switch reason {
-	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale, BodyTooLarge, LengthRequired, Malformed:
+	case provider.SignatureMismatch, provider.SignatureMalformed, provider.TimestampStale,
+		BodyTooLarge, LengthRequired, Malformed:
 		return true
 	case MethodNotAllowed, HeadersTooLarge:
 		return src.recognises(&r.Request, r.ReceivedAt)
@@ -76,7 +78,8 @@ func (src *source) accept(r *event.Request, verdict *provider.Verdict) wal.Admis
 		r.EventDigest = verdict.Identity.Digest()
 	}
 	return wal.Admission{
-		DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity, DedupeWindow: src.DedupeWindow, FormerSources: src.formerNames, Owns: src.owns,
+		DedupeKeys: verdict.DedupeKeys, Event: verdict.Identity, DedupeWindow: src.DedupeWindow,
+		FormerSources: src.formerNames, Owns: src.owns, UseReserve: src.Name == config.AlertSource,
 	}
 }
 
@@ -97,3 +100,17 @@ func (s *Server) appended(src *source, r *event.Request, err error) Result {
 
 // An outcome that is stored has the name of its state.
 func outcomeOf(state event.RequestState) Outcome { return Outcome(state.String()) }
+
+// Emit stores one of Holdfast's own events, with a JSON body that belongs to the store afterwards.
+func (s *Server) Emit(eventType string, body []byte) error {
+	src, err := s.source(config.AlertSource)
+	if err != nil {
+		return err
+	}
+	a := s.arrive("")
+	r := src.newRequest(a, webhook.Request{Method: "POST", Path: "/", Body: body})
+	r.Headers.Set("Content-Type", "application/json")
+	result, err := s.admit(src, r, &provider.Verdict{Outcome: provider.Event, Secret: -1, EventType: eventType})
+	s.report(src, a, result, err)
+	return err
+}

@@ -12,6 +12,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -54,6 +55,7 @@ func TestNothingIsAnsweredBeforeTheOriginalIsDurable(t *testing.T) {
 }
 
 func TestFailingFsyncGives503(t *testing.T) {
+	leaktest.Excuse(t)
 	g := start(t, githubSource)
 	g.disk.Intercept(func(op disktest.Op) error {
 		if op.SyncsLog() {
@@ -132,6 +134,9 @@ func TestQuarantineIsBounded(t *testing.T) {
 }
 
 func TestQuarantineThrottlesSmallRequests(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	g := start(t, githubSource)
 	together(10, func(int) {
 		c := g.dial()

@@ -51,13 +51,16 @@ func refuse(ctx *fasthttp.RequestCtx, reason Reason) {
 	case SenderNotAllowed:
 		say(ctx, fasthttp.StatusForbidden, "Forbidden.\n")
 	case MethodNotAllowed:
-		say(ctx, fasthttp.StatusMethodNotAllowed, "This address takes webhooks. Give it to your provider, which will POST to it.\n")
+		say(ctx, fasthttp.StatusMethodNotAllowed,
+			"This address takes webhooks. Give it to your provider, which will POST to it.\n")
 	case HeadersTooLarge:
 		say(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, "The headers are over the limit of 64 KiB.\n")
 	case BodyTooLarge:
-		say(ctx, fasthttp.StatusRequestEntityTooLarge, "The body is over the limit for this address (a source's max_body).\n")
+		say(ctx, fasthttp.StatusRequestEntityTooLarge,
+			"The body is over the limit for this address (a source's max_body).\n")
 	case LengthRequired:
-		say(ctx, fasthttp.StatusLengthRequired, "A body needs Content-Length or Transfer-Encoding: chunked. This one was not stored.\n")
+		say(ctx, fasthttp.StatusLengthRequired,
+			"A body needs Content-Length or Transfer-Encoding: chunked. This one was not stored.\n")
 	case BodyIncomplete:
 		say(ctx, fasthttp.StatusRequestTimeout, "The request did not arrive in full, and was not stored.\n")
 	case StorageUnavailable, OverShare, Busy:

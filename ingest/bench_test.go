@@ -10,59 +10,34 @@ import (
 	"time"
 
 	"holdfast/internal/clock"
-	"holdfast/wal"
 )
 
-const (
-	benchSenders = 32
-	benchSlice   = 256 // events timed at a stretch
-)
+const benchSenders = 32
 
-// BenchmarkProviders compares each provider's ingest of 2 KiB events with
-// GitHub's, through real sockets into a store on disk. The two take short turns,
-// so that a machine's drift hits both. "x-github" is the median ratio of a pair
-// of turns; GitHub's own shows the noise.
-//
-//	go test ./ingest -run '^$' -bench Providers -benchtime 50x
+// BenchmarkProviders times each provider's ingest of 2 KiB events, through real sockets into a store on disk.
 func BenchmarkProviders(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
-		b.Run(name, func(b *testing.B) {
-			load := newLoad(b, name)
-			var ratios []float64
-			var total time.Duration
-			for b.Loop() {
-				turns := [2][][]byte{load.events("base", 2<<10, benchSlice), load.events("in", 2<<10, benchSlice)}
-				var took [2]time.Duration
-				first := len(ratios) % 2
-				took[first] = load.post(turns[first])
-				took[1-first] = load.post(turns[1-first])
-				ratios, total = append(ratios, float64(took[1])/float64(took[0])), total+took[1]
-			}
-			events := len(ratios) * benchSlice
-			equal(b, "accepted", load.count(wal.RequestsAccepted, "in"), int64(events))
-			slices.Sort(ratios)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(total)/float64(events), "ns/event")
-			b.ReportMetric(ratios[len(ratios)/2], "x-github")
-		})
+		b.Run(name, func(b *testing.B) { benchmarkIngest(b, name, 2<<10) })
 	}
 }
 
 func BenchmarkSizes(b *testing.B) {
 	for _, size := range []int{8 << 10, 256 << 10} {
-		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) {
-			load := newLoad(b, "github")
-			requests := load.events("in", size, b.N)
-			b.ReportAllocs()
-			b.ResetTimer()
-			load.post(requests)
-			b.StopTimer()
-			equal(b, "accepted", load.count(wal.RequestsAccepted, "in"), int64(b.N))
-		})
+		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) { benchmarkIngest(b, "github", size) })
 	}
 }
 
-// load is a server with the sources "in", of some provider, and "base", of GitHub, and its senders.
+func benchmarkIngest(b *testing.B, provider string, size int) {
+	load := newLoad(b, provider)
+	requests := load.events(size, b.N)
+	b.ReportAllocs()
+	b.ResetTimer()
+	load.post(requests)
+	b.StopTimer()
+	equal(b, "accepted", load.store.SourceTotals("in").Accepted, int64(b.N))
+}
+
+// load is a server with the source "in", and its senders.
 type load struct {
 	*gateway
 	senders [benchSenders]client
@@ -77,8 +52,8 @@ func newLoad(b *testing.B, name string) *load {
 	case "hmac":
 		settings = "header = 'X-Signature'\nevent_id = 'body:id'\nevent_type = 'body:type'\n"
 	}
-	toml := fmt.Sprintf("public_url = 'https://hooks.test'\n[sources.base]\nprovider = 'github'\nsecret = '%[2]s'\n"+
-		"[sources.in]\nprovider = '%[1]s'\nsecret = '%[2]s'\n%[3]s", name, key, settings)
+	toml := fmt.Sprintf("public_url = 'https://hooks.test'\n[sources.in]\nprovider = '%s'\nsecret = '%s'\n%s",
+		name, key, settings)
 	l := &load{gateway: start(b, toml, onRealDisk(b), func(o *Options) { o.Clock, o.Observer = clock.System{}, nil })}
 	for i := range l.senders {
 		l.senders[i] = l.dial()
@@ -87,21 +62,20 @@ func newLoad(b *testing.B, name string) *load {
 }
 
 // events returns signed requests, each with an ID of its own.
-func (l *load) events(source string, size, n int) [][]byte {
-	v := must(l.source(source)).Verifier
+func (l *load) events(size, n int) [][]byte {
+	v := must(l.source("in")).Verifier
 	body := bodyOfSize(v.Provider(), size)
 	requests := make([][]byte, n)
 	for i := range requests {
 		l.made++
 		unique := bytes.Replace(body, []byte(idMark), fmt.Appendf(nil, "%0*d", len(idMark), l.made), 1)
-		requests[i] = []byte(wire(must(v.Sample("/in/"+source, unique, "", time.Now()))))
+		requests[i] = []byte(wire(must(v.Sample("/in/in", unique, "", time.Now()))))
 	}
 	return requests
 }
 
-func (l *load) post(requests [][]byte) time.Duration {
+func (l *load) post(requests [][]byte) {
 	var next atomic.Int64
-	began := time.Now()
 	together(benchSenders, func(sender int) {
 		c, answer := l.senders[sender], make([]byte, 1024)
 		for i := next.Add(1); i <= int64(len(requests)); i = next.Add(1) {
@@ -112,5 +86,4 @@ func (l *load) post(requests [][]byte) time.Duration {
 			}
 		}
 	})
-	return time.Since(began)
 }

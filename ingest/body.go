@@ -63,9 +63,11 @@ func (b *budget) free(whole body) {
 	}
 }
 
-// spool is a body that is arriving. Its pieces are mapped outside the Go heap,
-// where a page costs nothing until it is written and is given back at once.
-// On the heap the collector would let each cost double.
+// spool is a body that is arriving, in pieces that are charged as they fill. Were the declared size
+// reserved instead, the hostile benchmark's stalled senders would keep all twenty of its uploads out.
+//
+// The pieces are mapped outside the Go heap, where a page costs nothing until it is written and is given back
+// at once. That holds the bound of 300 MB: on the heap, the case all-stalled takes 338 MB in place of 282.
 type spool struct {
 	account
 	conn    *conn
@@ -112,7 +114,7 @@ func (s *spool) dropPiece() {
 }
 
 // collect has the garbage of earlier large bodies removed before another is
-// made. Left alone, the runtime keeps several resident: small objects settle in
+// made. Left alone, the runtime keeps several resident: small objects land in
 // the holes that they leave, and the next one no longer fits.
 func (b *budget) collect(size int64) {
 	if total := b.joinedEver.Add(size); total/collectEvery != (total-size)/collectEvery {
@@ -125,7 +127,8 @@ func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason 
 		if !b.charge(s, charge) {
 			return Busy
 		}
-		piece, err := unix.Mmap(-1, 0, max(charge, firstPiece), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+		const readWrite, private = unix.PROT_READ | unix.PROT_WRITE, unix.MAP_ANON | unix.MAP_PRIVATE
+		piece, err := unix.Mmap(-1, 0, max(charge, firstPiece), readWrite, private)
 		if err != nil {
 			return Busy
 		}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -42,8 +43,9 @@ const (
 
 // budget bounds the memory of the bodies being received.
 //
-// Partial uploads could fill it and then all wait for each other. So one of
-// them at a time holds the overdraft, and is never made to wait.
+// Partial uploads could fill it and then all wait for each other. So one of them at a time holds
+// the overdraft: it may go past the bound, and never waits. Without that, none of the twenty uploads
+// in the hostile benchmark's case uploads-random is accepted, even with three times the spoolBytes.
 type budget struct {
 	clock      clock.Clock
 	direct     atomic.Int64
@@ -101,7 +103,9 @@ func (b *budget) charge(s *spool, n int) bool {
 		return true
 	}
 	s.granted = make(chan struct{})
-	at, _ := slices.BinarySearchFunc(b.waiting, s.ticket, func(w *spool, ticket int64) int { return int(w.ticket - ticket) })
+	at, _ := slices.BinarySearchFunc(b.waiting, s.ticket, func(w *spool, ticket int64) int {
+		return cmp.Compare(w.ticket, ticket)
+	})
 	b.waiting = slices.Insert(b.waiting, at, s)
 	if !b.sweeping {
 		b.sweeping = true

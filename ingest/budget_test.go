@@ -61,6 +61,9 @@ func (g *gateway) smallRequestsPass() {
 
 // The clock stands still in these tests, so nobody is evicted unless a test moves it.
 func TestUploadsBeyondTheBudgetAllFinish(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	g := start(t, githubSource, onRealDisk(t))
 	upload := g.uploader(5_000_000)
 	together(20, func(int) { upload() })
@@ -84,6 +87,9 @@ func TestDeclaringIsNotCharged(t *testing.T) {
 }
 
 func TestStalledUploadsAreEvictedForThoseWhoWait(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	g := start(t, githubSource)
 	hangUp := g.stall(8, head("POST", "/in/github", length(32<<20))+noise(8<<20))
 	defer hangUp()

@@ -75,7 +75,7 @@ func (g *group) victim() *group {
 	return heaviest.victim()
 }
 
-// crowding is how much is held already of the kind that the traits below g describe: the mean over its groups.
+// crowding is how much is kept already of the kind that the traits below g describe: the mean over its groups.
 func (g *group) crowding(traits []byte) (bytes, requests int64) {
 	for _, trait := range traits {
 		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })

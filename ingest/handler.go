@@ -25,7 +25,7 @@ type exchange struct {
 	sent    webhook.Request
 	size    int // of the body, as declared
 	address netip.Addr
-	door
+	endpoint
 	arrival
 }
 
@@ -59,7 +59,7 @@ func bodySize(h *fasthttp.RequestHeader, sent webhook.Headers) (size int, hidden
 // begin finds whom the request in x is for, and whom from.
 func (s *Server) begin(x *exchange) {
 	t := s.sources.Load()
-	x.door = t.match(x.sent.Method, x.sent.Path, x.size)
+	x.endpoint = t.match(x.sent.Method, x.sent.Path, x.size)
 	x.address = senderBehind(x.conn.peer, x.sent.Headers, t.proxies)
 	if x.arrival = s.arrive(x.conn.peerText); x.address != x.conn.peer {
 		x.sender = addressText(x.address)
@@ -122,7 +122,8 @@ func (s *Server) finish(x *exchange) {
 		x.ctx.Response.Reset()
 		x.ctx.SetConnectionClose()
 		refuse(x.ctx, InternalError)
-		s.report(x.source, x.arrival, Result{Outcome: Unavailable, Reason: InternalError}, fmt.Errorf("panic: %s", panics.Describe(cause)))
+		err := fmt.Errorf("panic: %s", panics.Describe(cause))
+		s.report(x.source, x.arrival, Result{Outcome: Unavailable, Reason: InternalError}, err)
 	}
 	if x.conn.unread.Load() || s.draining.Load() {
 		x.ctx.SetConnectionClose()
@@ -146,7 +147,8 @@ func (s *Server) take(x *exchange) {
 		refuse(x.ctx, result.Reason)
 		challenge(x.ctx, src.Verifier)
 	case verdict.Outcome != provider.Event:
-		x.ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff") // a handshake echoes what its sender chose
+		// A handshake echoes what its sender chose.
+		x.ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
 		answer(x.ctx, &verdict.Answer)
 	case src.Response != nil:
 		answer(x.ctx, src.Response)
@@ -167,7 +169,8 @@ func (s *Server) turnAway(x *exchange, reason Reason) {
 	case reason == Busy:
 		result.Outcome = Unavailable
 	case x.source == nil:
-		result.Outcome, result.Plausible = UnknownSource, reason == UnknownPath && s.sources.Load().recognises(&x.sent, x.at)
+		result.Outcome = UnknownSource
+		result.Plausible = reason == UnknownPath && s.sources.Load().recognises(&x.sent, x.at)
 	case reason == BodyIncomplete:
 		result.Plausible = x.source.recognises(&x.sent, x.at)
 	default:

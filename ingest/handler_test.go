@@ -279,10 +279,10 @@ func TestHealthAndProbe(t *testing.T) {
 	g, other := start(t, githubSource), start(t, githubSource)
 	equal(t, "healthy", g.do(head("GET", "/healthz")).status, 200)
 	answer := g.do(post("/healthz", "probe \n")).body
-	equal(t, "probe", answer, g.ProbeAnswer([]byte("probe \n")))
-	equal(t, "changed probe matches", answer == g.ProbeAnswer([]byte("probe")), false)
-	equal(t, "another instance matches", answer == other.ProbeAnswer([]byte("probe \n")), false)
-	equal(t, "large probe", g.do(post("/healthz", noise(maxProbeBody+1))).status, 413)
+	equal(t, "probe", answer, g.proveIdentity([]byte("probe \n")))
+	equal(t, "changed probe matches", answer == g.proveIdentity([]byte("probe")), false)
+	equal(t, "another instance matches", answer == other.proveIdentity([]byte("probe \n")), false)
+	equal(t, "large probe", g.do(post("/healthz", noise(maxHealthBody+1))).status, 413)
 
 	g.store.StopIntake(fmt.Errorf("the disk is full"))
 	equal(t, "unhealthy", g.do(head("GET", "/healthz")).status, 503)

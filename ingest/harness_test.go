@@ -21,13 +21,17 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport/kinds"
 	"holdfast/wal"
 )
 
-// patience bounds every wait; no passing test takes it.
+func TestMain(m *testing.M) { leaktest.Main(m) }
+
+// patience bounds every wait on a socket; no passing test takes it.
 const patience = 2 * time.Minute
 
 const (
@@ -238,11 +242,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	await.Until(t, what, holds)
 }
 
 func (g *gateway) budgetIsFree() {

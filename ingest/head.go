@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -29,7 +30,8 @@ func readPartialHead(text string) webhook.Request {
 	if r.Path, r.Query = splitTarget(words[1]); !whole {
 		r.Query = ""
 	}
-	r.Headers = slices.DeleteFunc(parseHeaders(rest[:strings.LastIndexByte(rest, '\n')+1]), func(h webhook.Header) bool {
+	wholeLines := rest[:strings.LastIndexByte(rest, '\n')+1]
+	r.Headers = slices.DeleteFunc(parseHeaders(wholeLines), func(h webhook.Header) bool {
 		return !httpguts.ValidHeaderFieldName(h.Name) || !httpguts.ValidHeaderFieldValue(h.Value)
 	})
 	return r
@@ -59,7 +61,7 @@ func parseHeaders(block string) webhook.Headers {
 			break
 		}
 		folded := false
-		for end < len(block) && isBlank(block[end]) {
+		for end < len(block) && (block[end] == ' ' || block[end] == '\t') {
 			end, folded = lineEnd(block, end), true
 		}
 		name, value, ok := strings.Cut(block[:end], ":")
@@ -68,7 +70,7 @@ func parseHeaders(block string) webhook.Headers {
 			value = unfold(value)
 		}
 		if ok {
-			headers = append(headers, webhook.Header{Name: name, Value: trimBlank(value)})
+			headers = append(headers, webhook.Header{Name: name, Value: textproto.TrimString(value)})
 		}
 	}
 	return headers
@@ -85,20 +87,7 @@ func lineEnd(s string, from int) int {
 func unfold(value string) string {
 	lines := strings.Split(value, "\n")
 	for i, line := range lines {
-		lines[i] = trimBlank(line)
+		lines[i] = textproto.TrimString(line)
 	}
 	return strings.Join(lines, " ")
-}
-
-func isBlank(c byte) bool { return c == ' ' || c == '\t' }
-
-// trimBlank is strings.Trim for blanks and line ends, without building a set on every call.
-func trimBlank(s string) string {
-	for s != "" && s[0] <= ' ' {
-		s = s[1:]
-	}
-	for s != "" && s[len(s)-1] <= ' ' {
-		s = s[:len(s)-1]
-	}
-	return s
 }

@@ -15,7 +15,7 @@ func (src *source) recognises(head *webhook.Request, at time.Time) bool {
 	}
 	switch verdict := src.Verifier.Verify(head, at); verdict.Reason {
 	case "":
-		return verdict.Outcome != provider.Probe
+		return verdict.Outcome != provider.Ping
 	case provider.SignatureMismatch, provider.TimestampStale:
 		return !src.Verifier.TakesToken()
 	}

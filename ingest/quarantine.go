@@ -44,7 +44,7 @@ func (src *source) label(r *event.Request) {
 // keepRejected keeps what it can of a rejected request, and sets the result's ID, Kept, Dropped and PushedOut.
 func (s *Server) keepRejected(src *source, r *event.Request, result *Result) error {
 	result.Dropped = true
-	if err := s.store.Admits(r); err != nil {
+	if err := s.store.Healthy(); err != nil {
 		return err
 	}
 	q, now, whole := src.quarantine, s.steady(), !r.BodyDropped

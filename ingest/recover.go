@@ -73,19 +73,17 @@ func (s *Server) recoverLocked(id event.ID) (Result, error) {
 	switch verdict.Outcome {
 	case provider.Rejected:
 		return Result{Outcome: Rejected, Reason: verdict.Reason}, nil
-	case provider.Probe:
+	case provider.Ping:
 		return stands, nil
 	}
 
 	r := src.newRequest(s.arrive(sender), old.Request)
-	r.RecoveredFrom, r.FirstArrival, r.PublicURL, r.CredentialRemoved = id, old.ArrivedAt(), old.PublicURL, old.CredentialRemoved
+	r.RecoveredFrom, r.FirstArrival, r.PublicURL = id, old.ArrivedAt(), old.PublicURL
 	// A removed credential counts as proof on delivery, and this source has checked none.
-	r.CredentialRemoved = r.CredentialRemoved && src.Verifier.Signed()
+	r.CredentialRemoved = old.CredentialRemoved && src.Verifier.Signed()
 	result, err := s.admit(src, r, &verdict)
 	if err == nil && s.observer != nil {
-		s.observer.Answered(Report{
-			Source: src.Name, Outcome: result.Outcome, Test: result.Test, Secret: result.Secret, At: old.ReceivedAt, Recovered: true,
-		})
+		s.observer.Answered(Report{Result: result, Source: src.Name, At: old.ReceivedAt, Recovered: true})
 	}
 	return result, err
 }

@@ -40,16 +40,19 @@ func (s *Server) Relay(source string, batch []Relayed) ([]Result, error) {
 		return nil, err
 	}
 	a := s.arrive("")
-	results, events, places := make([]Result, len(batch)), make([]wal.Entry, 0, len(batch)), make([]int, 0, len(batch))
+	results := make([]Result, len(batch))
+	events, places := make([]wal.Entry, 0, len(batch)), make([]int, 0, len(batch))
 	for i := range batch {
 		r, verdict := src.judgeRelayed(a, &batch[i])
 		if verdict.Outcome == provider.Event {
-			events, places = append(events, wal.Entry{Request: r, Admission: batch[i].admission(r, src.accept(r, &verdict))}), append(places, i)
+			terms := batch[i].admission(r, src.accept(r, &verdict))
+			events, places = append(events, wal.Entry{Request: r, Admission: terms}), append(places, i)
 		} else if results[i], err = s.admit(src, r, &verdict); err != nil {
 			break
 		}
 	}
-	if err == nil && len(events) < len(batch) { // a rejection is not synced by itself, and the upstream is about to let go of it
+	// A rejection is not synced by itself, and the upstream is about to let go of it.
+	if err == nil && len(events) < len(batch) {
 		err = s.store.Sync()
 	}
 	if err == nil {

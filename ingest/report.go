@@ -70,19 +70,11 @@ type Result struct {
 
 // Report tells of one arrival.
 type Report struct {
-	Source    string // "" if unknown
-	Outcome   Outcome
-	Reason    Reason
-	ID        event.ID
-	Dropped   bool
-	Kept      bool
-	PushedOut int
-	Plausible bool
-	Path      string // of a plausible request for no source, with what may be secret masked
-	Test      bool
-	Secret    string
-	At        time.Time
-	Duration  time.Duration // from the head's arrival until the answer was ready
+	Result
+	Source   string // "" if unknown
+	Path     string // of a plausible request for no source, with what may be secret masked
+	At       time.Time
+	Duration time.Duration // from the head's arrival until the answer was ready
 	// Recovered says that this is no arrival: a request rejected At has now verified.
 	Recovered bool
 }
@@ -114,15 +106,11 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 		name, limit = src.Name, src.logLimit
 	}
 	if s.observer != nil {
-		path := ""
+		report := Report{Result: result, Source: name, At: a.at, Duration: s.clock.Uptime() - a.uptime}
 		if src == nil && result.Plausible {
-			path = mask.UnknownPath(s.sources.Load().config, a.path)
+			report.Path = mask.UnknownPath(s.sources.Load().config, a.path)
 		}
-		s.observer.Answered(Report{
-			Source: name, Outcome: result.Outcome, Reason: result.Reason, ID: result.ID, Dropped: result.Dropped, PushedOut: result.PushedOut,
-			Kept: result.Kept, Plausible: result.Plausible, Path: path, Test: result.Test, Secret: result.Secret,
-			At: a.at, Duration: s.clock.Uptime() - a.uptime,
-		})
+		s.observer.Answered(report)
 	}
 
 	level, message, gate := slog.LevelDebug, "request taken", (*logGate)(nil)
@@ -141,7 +129,9 @@ func (s *Server) report(src *source, a arrival, result Result, err error) {
 	if !open {
 		return
 	}
-	line := []slog.Attr{slog.String("source", name), slog.String("outcome", string(result.Outcome)), slog.String("sender", a.sender)}
+	line := []slog.Attr{
+		slog.String("source", name), slog.String("outcome", string(result.Outcome)), slog.String("sender", a.sender),
+	}
 	if result.Reason != "" {
 		line = append(line, slog.String("reason", string(result.Reason)))
 	}

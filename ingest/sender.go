@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"net/netip"
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ func senderBehind(peer netip.Addr, headers webhook.Headers, proxies []netip.Pref
 		}
 		for list := h.Value; list != ""; {
 			comma := strings.LastIndexByte(list, ',')
-			entry := trimBlank(list[comma+1:])
+			entry := textproto.TrimString(list[comma+1:])
 			list = list[:max(comma, 0)]
 			if entry == "" {
 				continue
@@ -64,8 +65,8 @@ func within(address netip.Addr, prefixes []netip.Prefix) bool {
 // privateNetworks are where a tunnel or a proxy connects from.
 var privateNetworks = []netip.Prefix{
 	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("fc00::/7"),
-	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
-	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("100.64.0.0/10"),
 }
 
 // apparentSender also believes a proxy on a private network that trusted_proxies does not list,

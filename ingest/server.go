@@ -1,4 +1,4 @@
-// Package ingest is the public door: it limits, verifies and stores requests,
+// Package ingest is where requests come in: it limits, verifies and stores requests,
 // and answers them once they are durable.
 //
 // Requests from the listener (handler.go), from an upstream (Relay) and from
@@ -35,8 +35,9 @@ const (
 	drainGrace = 250 * time.Millisecond
 )
 
-// Every connection holds a read buffer that its head must fit. So that idle
-// ones stay cheap, the rare long head is handed to a second server.
+// Every connection holds a read buffer that its head must fit. So that idle ones stay cheap, the rare
+// long head is handed to a second server. That holds the bound of 300 MB under hostile senders:
+// with one server and large buffers, the benchmark's case all-tls takes 406 MB in place of 266.
 const (
 	usualHead    = 4 << 10
 	maxHead      = 64 << 10
@@ -70,7 +71,7 @@ type Server struct {
 	recovering  requestLocks
 	budget      *budget
 	known       knownSenders
-	probeKey    []byte
+	identityKey []byte
 	strayLog    *logLimit // for what belongs to no source
 
 	http          *fasthttp.Server
@@ -94,7 +95,7 @@ func New(o Options) *Server {
 	s.sources.Store(&sources{})
 	s.known.digests = map[scope]map[uint64]bool{}
 	s.recovering.seed = maphash.MakeSeed()
-	s.budget, s.strayLog, s.probeKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
+	s.budget, s.strayLog, s.identityKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
 	s.conns.SetLimit(min(maxConnections, descriptors.Share().Ingest))
 
 	s.http, s.longHeads = s.newHTTP(usualHead), s.newHTTP(maxHead)

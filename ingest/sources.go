@@ -27,12 +27,12 @@ type sources struct {
 
 type source struct {
 	*config.Source
-	formerNames  []string                                  // under which its event IDs may have been claimed
-	owns         func(name string, claimed time.Time) bool // nil while no source has been renamed
-	fingerprints []string                                  // of Secrets
-	routes       []event.Route                             // shared by the requests that no connection filters
-	allow        string                                    // the methods, for a 405
-	sampledAt    atomic.Int64                              // the second of the last request that knownSenders learned from
+	formerNames  []string                                 // under which its dedupe keys may be stored
+	owns         func(name string, stored time.Time) bool // nil while no source has been renamed
+	fingerprints []string                                 // of Secrets
+	routes       []event.Route                            // shared by the requests that no connection filters
+	allow        string                                   // the methods, for a 405
+	sampledAt    atomic.Int64                             // see knownSenders.sample
 
 	// These outlive a reload.
 	quarantine *quarantine
@@ -48,7 +48,7 @@ func (s *Server) Configure(c *config.Config) {
 	for name, settings := range c.Sources {
 		src := newSource(settings, s.store.HashKey(), c.Storage.Quarantine)
 		if src.formerNames = c.EarlierNames(name); len(c.Past.Renames) > 0 {
-			src.owns = func(name string, claimed time.Time) bool { return c.SourceOf(name, claimed) == settings }
+			src.owns = func(name string, stored time.Time) bool { return c.SourceOf(name, stored) == settings }
 		}
 		if old := previous.byName[name]; old != nil {
 			src.logLimit = old.logLimit
@@ -73,7 +73,8 @@ func newSource(settings *config.Source, hashKey []byte, quarantineSize int64) *s
 		src.routes = append(src.routes, event.Route{Connection: c.Name, Destination: c.Destination})
 	}
 	methods := []string{"POST", "GET", "HEAD", "PUT", "PATCH", "DELETE"}
-	src.allow = strings.Join(slices.DeleteFunc(methods, func(m string) bool { return !src.Verifier.AllowsMethod(m) }), ", ")
+	methods = slices.DeleteFunc(methods, func(m string) bool { return !src.Verifier.AllowsMethod(m) })
+	src.allow = strings.Join(methods, ", ")
 	return src
 }
 
@@ -104,31 +105,31 @@ func (src *source) allows(sender netip.Addr) bool {
 	return len(src.AllowFrom) == 0 || within(sender, src.AllowFrom)
 }
 
-// door is what a request's head alone decides.
-type door struct {
+// endpoint is where a request's head leads, and whether the head alone gets it refused.
+type endpoint struct {
 	source  *source // nil for /healthz, /pull/ and unknown paths
 	maxBody int64
 	refusal Reason
 }
 
 // match compares the path as it was sent: one that needs decoding or cleaning reaches nothing.
-func (t *sources) match(method, path string, size int) door {
+func (t *sources) match(method, path string, size int) endpoint {
 	path = strings.TrimSuffix(path, "/")
-	d, allowed := door{source: t.byPath[path]}, true
+	e, allowed := endpoint{source: t.byPath[path]}, true
 	switch {
-	case d.source != nil:
-		d.maxBody, allowed = d.source.MaxBody, d.source.Verifier.AllowsMethod(method)
+	case e.source != nil:
+		e.maxBody, allowed = e.source.MaxBody, e.source.Verifier.AllowsMethod(method)
 	case path == healthPath:
-		d.maxBody, allowed = maxProbeBody, method == "GET" || method == "HEAD" || method == "POST"
+		e.maxBody, allowed = maxHealthBody, method == "GET" || method == "HEAD" || method == "POST"
 	case strings.HasPrefix(path, pullPrefix):
-		d.maxBody = maxPullBody
+		e.maxBody = maxPullBody
 	default:
-		return door{refusal: UnknownPath}
+		return endpoint{refusal: UnknownPath}
 	}
 	if !allowed {
-		d.refusal = MethodNotAllowed
-	} else if int64(size) > d.maxBody {
-		d.refusal = BodyTooLarge
+		e.refusal = MethodNotAllowed
+	} else if int64(size) > e.maxBody {
+		e.refusal = BodyTooLarge
 	}
-	return d
+	return e
 }

@@ -19,8 +19,8 @@ import (
 const (
 	firstBackoff   = 250 * time.Millisecond
 	longestBackoff = 30 * time.Second
-	// farewell bounds the last answers, in real time. If they are lost, their deliveries come again as duplicates.
-	farewell = 2 * time.Second
+	// lastAnswersTimeout is in real time. If those answers are lost, their deliveries come again as duplicates.
+	lastAnswersTimeout = 2 * time.Second
 )
 
 // puller drains one source's upstream. It takes one batch at a time, which keeps the upstream's order.
@@ -50,7 +50,7 @@ func (p *puller) run(ctx context.Context) {
 		}
 	}
 	if len(p.owed) > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastAnswersTimeout)
 		defer cancel()
 		_ = p.upstream.Settle(ctx, p.owed)
 	}
@@ -110,7 +110,8 @@ func (p *puller) take(batch []envelope.Delivery) ([]envelope.Answer, error) {
 		}
 	}
 	if len(unreadable) > 0 {
-		p.Log.Warn("refused messages that no Holdfast wrote", "source", p.source.Name, "count", len(unreadable), "error", unreadable[0])
+		p.Log.Warn("refused messages that no Holdfast wrote", "source", p.source.Name, "count", len(unreadable),
+			"error", unreadable[0])
 		p.Unreadable(p.source.Name, len(unreadable))
 	}
 	return answers, err
@@ -120,7 +121,8 @@ func (p *puller) take(batch []envelope.Delivery) ([]envelope.Answer, error) {
 func asItArrived(e *envelope.Envelope) ingest.Relayed {
 	const own = "Holdfast-"
 	e.Headers = slices.DeleteFunc(e.Headers, func(h webhook.Header) bool {
-		return strings.EqualFold(h.Name[:min(len(h.Name), len(own))], own) || h.Is("Idempotency-Key") && h.Value == e.DeliveryID
+		return strings.EqualFold(h.Name[:min(len(h.Name), len(own))], own) ||
+			h.Is("Idempotency-Key") && h.Value == e.DeliveryID
 	})
 	return ingest.Relayed{
 		Replay:  e.Replay,

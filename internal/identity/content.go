@@ -14,7 +14,8 @@ import (
 	"holdfast/internal/webhook"
 )
 
-// maxDepth is how deep serialisation is seen through. Each level reads its value again, so deeper ones count as written.
+// maxDepth is how deep serialisation is seen through.
+// Each level reads its value again, so deeper ones count as written.
 const maxDepth = 32
 
 // Content is what a request says, however it was serialised.

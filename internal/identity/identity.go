@@ -13,8 +13,8 @@ type Event struct {
 	Tentative bool
 }
 
-// Marks are digests of a request. They are stored with its claim to an event
-// ID, and so outlast it. A digest of 0 is not known.
+// Marks are digests of a request. They are stored with its dedupe
+// key, and so outlast it. A digest of 0 is not known.
 type Marks struct {
 	Type uint32
 	Copy uint32 // of what the provider tells an event's copies apart by
@@ -35,7 +35,7 @@ type Relation uint8
 // The relations.
 const (
 	Distinct Relation = iota // another event
-	Conflict                 // it claims to be the same event, and says something else
+	Conflict                 // it has the same event's ID, and says something else
 	Same
 )
 

@@ -17,7 +17,8 @@ func Contains(r *webhook.Request, wanted string) (found bool, size int) {
 	}
 	fields, _ := d.fields(Limit) // a broken form has only its text
 	for _, f := range fields {
-		if textContains(f.Value, wanted) || strings.Contains(f.Name+"="+f.Value, wanted) || strings.Contains(f.Filename, wanted) {
+		if textContains(f.Value, wanted) || strings.Contains(f.Name+"="+f.Value, wanted) ||
+			strings.Contains(f.Filename, wanted) {
 			return true, len(d.text)
 		}
 	}

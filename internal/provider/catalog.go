@@ -42,8 +42,8 @@ type profile struct {
 
 	// refine turns the verdict on an authentic event into a handshake, or adjusts it.
 	refine func(v *Verifier, req *webhook.Request, verdict Verdict) Verdict
-	// isProbe recognises an unsigned request that needs a 200.
-	isProbe func(req *webhook.Request) bool
+	// isPing recognises an unsigned request that needs a 200.
+	isPing func(req *webhook.Request) bool
 
 	// sample is the JSON that a sample's ID and type are added to, and sampleHeaders
 	// are the further lines that the provider's SDKs need. Both go through fillSample.
@@ -89,11 +89,13 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("id"), eventType: inBody("type"),
-		sample: `{"object":"event","api_version":"` + stripeSampleVersion + `","created":{seconds},"livemode":false,"data":{"object":{}}}`,
+		sample: `{"object":"event","api_version":"` + stripeSampleVersion +
+			`","created":{seconds},"livemode":false,"data":{"object":{}}}`,
 	}, {
 		name: "github", parseKey: textKey,
 		scheme: &scheme{
-			template: body, signature: names{"X-Hub-Signature-256"}, prefix: "sha256=", legacy: names{"X-Hub-Signature"},
+			template: body, signature: names{"X-Hub-Signature-256"}, prefix: "sha256=",
+			legacy:  names{"X-Hub-Signature"},
 			mirrors: []mirror{{"X-Gitea-Signature", ""}, {"X-Forgejo-Signature", ""}, {"X-Gogs-Signature", ""}},
 		},
 		eventID: inHeader("X-GitHub-Delivery"), eventType: inHeader("X-GitHub-Event"),
@@ -106,9 +108,11 @@ var catalog = sync.OnceValue(func() []profile {
 		name: "gitea", parseKey: textKey, methods: get,
 		scheme: &scheme{
 			template: body, signature: names{"X-Gitea-Signature", "X-Forgejo-Signature"}, cover: coverGitea,
-			mirrors: []mirror{{"X-Hub-Signature-256", "sha256="}, {"X-Gogs-Signature", ""}}, legacy: names{"X-Hub-Signature"},
+			mirrors: []mirror{{"X-Hub-Signature-256", "sha256="}, {"X-Gogs-Signature", ""}},
+			legacy:  names{"X-Hub-Signature"},
 		},
-		eventID: inHeader("X-Gitea-Delivery", "X-Forgejo-Delivery"), eventType: inHeader("X-Gitea-Event", "X-Forgejo-Event"),
+		eventID:   inHeader("X-Gitea-Delivery", "X-Forgejo-Delivery"),
+		eventType: inHeader("X-Gitea-Event", "X-Forgejo-Event"),
 	}, {
 		name: "bitbucket", parseKey: textKey,
 		scheme: &scheme{
@@ -118,8 +122,10 @@ var catalog = sync.OnceValue(func() []profile {
 		eventID: inHeader("X-Request-UUID", "X-Request-Id"), eventType: inHeader("X-Event-Key"),
 	}, {
 		name: "shopify", parseKey: textKeyExcept("the app's client secret", "shpat_"),
-		scheme:  &scheme{template: body, signature: names{"X-Shopify-Hmac-Sha256", "Shopify-Hmac-Sha256"}, encoding: inBase64},
-		eventID: inHeader("X-Shopify-Webhook-Id", "Shopify-Webhook-Id"), eventType: inHeader("X-Shopify-Topic", "Shopify-Topic"),
+		scheme: &scheme{template: body, signature: names{"X-Shopify-Hmac-Sha256", "Shopify-Hmac-Sha256"},
+			encoding: inBase64},
+		eventID:   inHeader("X-Shopify-Webhook-Id", "Shopify-Webhook-Id"),
+		eventType: inHeader("X-Shopify-Topic", "Shopify-Topic"),
 		sampleHeaders: []string{
 			"X-Shopify-Shop-Domain: holdfast-test.myshopify.com", "X-Shopify-Api-Version: 2026-10",
 			"X-Shopify-Event-Id: {id}", "X-Shopify-Triggered-At: {time}", "X-Shopify-Test: true",
@@ -132,7 +138,7 @@ var catalog = sync.OnceValue(func() []profile {
 		},
 		tolerance: usualTolerance, allowsFuture: true,
 		eventID: inBody("event_id"), eventType: append(inBody("event.type", "type"), place{find: slackFormType}),
-		refine: refineSlack, isProbe: isSlackSSLCheck,
+		refine: refineSlack, isPing: isSlackSSLCheck,
 		sample: `{"type":"event_callback","team_id":"T00000000","api_app_id":"A00000000","event_time":{seconds}}`,
 	}, {
 		name: providerStandard, parseKey: standardKey,
@@ -141,7 +147,8 @@ var catalog = sync.OnceValue(func() []profile {
 		sample: `{"timestamp":"{time}","data":{}}`,
 		// Some senders' SDKs read only one of the spellings.
 		sampleHeaders: []string{
-			"webhook-timestamp: {seconds}", "webhook-signature: ", "svix-id: {id}", "svix-timestamp: {seconds}", "svix-signature: ",
+			"webhook-timestamp: {seconds}", "webhook-signature: ", "svix-id: {id}", "svix-timestamp: {seconds}",
+			"svix-signature: ",
 		},
 	}, {
 		name: providerTwilio, parseKey: textKey, methods: get,
@@ -152,8 +159,9 @@ var catalog = sync.OnceValue(func() []profile {
 		eventID: inHeader("I-Twilio-Idempotency-Token"),
 		answer:  Answer{Status: http.StatusOK, ContentType: "text/xml", Body: []byte("<Response/>")},
 	}, {
-		name:     "paddle",
-		parseKey: textKeyExcept("the notification destination's secret key, which starts with pdl_ntfset_", "pdl_live_", "pdl_sdbx_", "ntfset_"),
+		name: "paddle",
+		parseKey: textKeyExcept("the notification destination's secret key, which starts with pdl_ntfset_", "pdl_live_",
+			"pdl_sdbx_", "ntfset_"),
 		scheme: &scheme{
 			template: parseTemplate("{timestamp}:{body}"), signature: names{"Paddle-Signature"},
 			separator: ";", timestampEntry: "ts=", prefix: "h1=",
@@ -182,49 +190,57 @@ var catalog = sync.OnceValue(func() []profile {
 		name: "sendgrid", parseKey: sendgridKey, publicOnly: true,
 		scheme: &scheme{
 			template: parseTemplate("{timestamp}{body}"), encoding: inBase64,
-			signature: names{"X-Twilio-Email-Event-Webhook-Signature"}, timestamp: names{"X-Twilio-Email-Event-Webhook-Timestamp"},
+			signature: names{"X-Twilio-Email-Event-Webhook-Signature"},
+			timestamp: names{"X-Twilio-Email-Event-Webhook-Timestamp"},
 		},
 	}, {
 		name: "mailgun", parseKey: textKey, oneTimeTokens: true,
 		scheme:  &scheme{template: parseTemplate("{timestamp}{id}"), separator: " ", readBody: readMailgun},
-		eventID: inBody(mailgunIDPath), eventType: inBody("event-data.event"), eventTime: inBody("event-data.timestamp"),
+		eventID: inBody(mailgunIDPath), eventType: inBody("event-data.event"),
+		eventTime: inBody("event-data.timestamp"),
 	}, {
 		name: "square", parseKey: textKey,
 		scheme: &scheme{
-			template: parseTemplate("{url}{body}"), signature: names{"X-Square-Hmacsha256-Signature"}, encoding: inBase64,
-			legacy: names{"X-Square-Signature"},
+			template: parseTemplate("{url}{body}"), signature: names{"X-Square-Hmacsha256-Signature"},
+			encoding: inBase64,
+			legacy:   names{"X-Square-Signature"},
 		},
 		eventID: inBody("event_id"), eventType: inBody("type"),
 	}, {
 		name: "hubspot", parseKey: textKey, methods: get,
 		scheme: &scheme{
-			template: parseTemplate("{method}{url}{body}{timestamp}"), signature: names{"X-HubSpot-Signature-v3"}, encoding: inBase64,
+			template: parseTemplate("{method}{url}{body}{timestamp}"), signature: names{"X-HubSpot-Signature-v3"},
+			encoding:  inBase64,
 			timestamp: names{"X-HubSpot-Request-Timestamp"}, timeFormat: unixMillis, cover: coverHubSpot,
 			legacy: names{hubSpotOldSignature, hubSpotOldVersion}, renewLegacy: renewHubSpot,
 		},
 		tolerance: usualTolerance, allowsFuture: true,
-		sample: `[{"subscriptionType":"` + sampleType + `","occurredAt":{millis}}]`, sampleHeaders: []string{hubSpotOldVersion + ": v1"},
+		sample:        `[{"subscriptionType":"` + sampleType + `","occurredAt":{millis}}]`,
+		sampleHeaders: []string{hubSpotOldVersion + ": v1"},
 	}, {
 		name: "zoom", parseKey: textKey,
 		scheme: &scheme{
-			template: parseTemplate(zoomSignedPrefix + "{timestamp}:{body}"), signature: names{"x-zm-signature"}, prefix: "v0=",
+			template: parseTemplate(zoomSignedPrefix + "{timestamp}:{body}"), signature: names{"x-zm-signature"},
+			prefix:    "v0=",
 			timestamp: names{"x-zm-request-timestamp"}, timeFormat: anyTime,
 		},
 		eventType: inBody("event"), refine: refineZoom,
 		sample: `{"event_ts":{millis},"payload":{}}`,
 	}, {
 		name: providerMeta, parseKey: textKey, methods: get,
-		scheme:     &scheme{template: body, signature: names{"X-Hub-Signature-256"}, prefix: "sha256=", legacy: names{"X-Hub-Signature"}},
+		scheme: &scheme{template: body, signature: names{"X-Hub-Signature-256"}, prefix: "sha256=",
+			legacy: names{"X-Hub-Signature"}},
 		credential: &credential{query: "hub.verify_token"},
 		eventType:  inBody("object"),
 		sample:     `{"entry":[]}`,
 	}, {
-		name: providerTelegram, parseKey: telegramKey, credential: &credential{header: "X-Telegram-Bot-Api-Secret-Token"},
-		eventID: inBody("update_id"), eventType: field{{find: telegramType}},
+		name: providerTelegram, parseKey: telegramKey,
+		credential: &credential{header: "X-Telegram-Bot-Api-Secret-Token"},
+		eventID:    inBody("update_id"), eventType: field{{find: telegramType}},
 	}, {
 		name: "woocommerce", parseKey: textKey,
 		scheme:    &scheme{template: body, signature: names{"X-WC-Webhook-Signature"}, encoding: inBase64},
-		eventType: inHeader("X-WC-Webhook-Topic"), isProbe: isWooCommercePing,
+		eventType: inHeader("X-WC-Webhook-Topic"), isPing: isWooCommercePing,
 	}, {
 		name: "typeform", parseKey: textKey,
 		scheme:  &scheme{template: body, signature: names{"Typeform-Signature"}, prefix: "sha256=", encoding: inBase64},
@@ -241,8 +257,10 @@ var catalog = sync.OnceValue(func() []profile {
 	}, {
 		name: providerTwitch, parseKey: twitchKey,
 		scheme: &scheme{
-			template: parseTemplate("{id}{timestamp}{body}"), signature: names{"Twitch-Eventsub-Message-Signature"}, prefix: "sha256=",
-			id: names{"Twitch-Eventsub-Message-Id"}, timestamp: names{"Twitch-Eventsub-Message-Timestamp"}, timeFormat: rfc3339,
+			template: parseTemplate("{id}{timestamp}{body}"), signature: names{"Twitch-Eventsub-Message-Signature"},
+			prefix: "sha256=",
+			id:     names{"Twitch-Eventsub-Message-Id"}, timestamp: names{"Twitch-Eventsub-Message-Timestamp"},
+			timeFormat: rfc3339,
 		},
 		tolerance: 10 * time.Minute, allowsFuture: true,
 		eventID: inHeader("Twitch-Eventsub-Message-Id"), eventType: inHeader("Twitch-Eventsub-Subscription-Type"),
@@ -255,12 +273,13 @@ var catalog = sync.OnceValue(func() []profile {
 		eventType: inBody(adyenItems+".0."+adyenItem+".eventCode", "type"),
 		answer:    Answer{Status: http.StatusOK, ContentType: plainText, Body: []byte("[accepted]")},
 		sample: `{"live":"false","notificationItems":[{"NotificationRequestItem":` +
-			`{"amount":{"currency":"EUR","value":0},"eventDate":"{time}","pspReference":"{id}","merchantAccountCode":"HoldfastTest",` +
-			`"merchantReference":"` + sampleType + `","success":"false"}}]}`,
+			`{"amount":{"currency":"EUR","value":0},"eventDate":"{time}","pspReference":"{id}",` +
+			`"merchantAccountCode":"HoldfastTest","merchantReference":"` + sampleType + `","success":"false"}}]}`,
 	}, {
 		name: providerHMAC, parseKey: textKey, methods: generic, tolerance: usualTolerance,
 	}, {
-		name: "basic", parseKey: basicKey, methods: generic, credential: &credential{header: authorization, kind: basic},
+		name: "basic", parseKey: basicKey, methods: generic,
+		credential: &credential{header: authorization, kind: basic},
 	}, {
 		name: providerToken, parseKey: tokenKey, methods: generic,
 		credential: &credential{header: authorization, kind: bearer, query: "token"},

@@ -80,7 +80,8 @@ func throughEscapes(text string, test func(string) bool) bool {
 func (v *Verifier) removeRepeats(req *webhook.Request, others spellings) {
 	c := v.credential
 	holdsSecret := func(text string) bool {
-		return others.foundIn(text) || slices.ContainsFunc(v.keys, func(k *key) bool { return k.spellings.foundIn(text) })
+		return others.foundIn(text) ||
+			slices.ContainsFunc(v.keys, func(k *key) bool { return k.spellings.foundIn(text) })
 	}
 	for i, h := range req.Headers {
 		before, query, _ := strings.Cut(h.Value, "?")

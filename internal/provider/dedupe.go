@@ -14,7 +14,8 @@ import (
 
 // repeats says how a provider comes to send one event ID twice.
 type repeats struct {
-	// copies tell apart the copies that it makes of one event, for several hooks, apps or API versions. Every place counts.
+	// copies tell apart the copies that it makes of one event, for several hooks, apps or API versions.
+	// Every place counts.
 	copies field
 	// lateCopies are the same, in a body that only a repeat is worth reading for.
 	lateCopies field
@@ -78,13 +79,15 @@ const maxCuts = 6
 func (v *Verifier) setRepeats(o Options) error {
 	if len(v.eventID) == 0 {
 		if len(o.DedupeIgnore) > 0 {
-			return optionErrorf("dedupe_ignore", "has no effect: without an event_id, no request of this source is a duplicate")
+			return optionErrorf("dedupe_ignore",
+				"has no effect: without an event_id, no request of this source is a duplicate")
 		}
 		return nil
 	}
 	for _, path := range o.DedupeIgnore {
 		if !isBodyPath(path) || strings.HasPrefix(path, "body:") || strings.HasPrefix(path, "header:") {
-			return optionErrorf("dedupe_ignore", `takes paths in the body, such as "sent_at" or "items.*.attempt", not %q`, path)
+			return optionErrorf("dedupe_ignore",
+				`takes paths in the body, such as "sent_at" or "items.*.attempt", not %q`, path)
 		}
 	}
 	v.repeats, v.customID = repeatsOf(v.name), o.EventID != ""

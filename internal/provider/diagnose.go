@@ -59,8 +59,9 @@ func (v *Verifier) Diagnose(req *webhook.Request, at time.Time, o DiagnoseOption
 	switch verdict.Outcome {
 	case Event, Handshake:
 		return Diagnosis{CauseValid, "The request verifies under the current configuration."}
-	case Probe:
-		return diagnosisf(CauseMissing, "This is the unsigned connection check of %s. It is answered with 200 and is not stored.", v.name)
+	case Ping:
+		return diagnosisf(CauseMissing,
+			"This is the unsigned connection check of %s. It is answered with 200 and is not stored.", v.name)
 	case Rejected:
 	}
 	q := &inquiry{DiagnoseOptions: o, source: v, req: req, at: at, reason: verdict.Reason, budget: diagnosisBudget}
@@ -103,7 +104,8 @@ func (q *inquiry) clock() Diagnosis {
 	if stamp := v.scheme.bodyTimestamp; stamp != nil {
 		var ok bool
 		if signedAt, ok = v.scheme.timeFormat.parse(stamp.find(q.req)); !ok {
-			return diagnosisf(CauseMalformed, "The signature is right, but the body has no readable %s, which %s always sends.", stamp[0].path, v.name)
+			return diagnosisf(CauseMalformed, "The signature is right, but the body has no readable %s, "+
+				"which %s always sends.", stamp[0].path, v.name)
 		}
 	}
 	age := q.at.Sub(signedAt)
@@ -114,8 +116,10 @@ func (q *inquiry) clock() Diagnosis {
 	if v.oneTimeTokens {
 		remedy = "dedupe_window (and tolerance, if it is set)"
 	}
-	return diagnosisf(CauseClock, "The signature is right, but its timestamp is %s (%d s) %s the request arrived, and at most %s is allowed. "+
-		"Check this machine's clock. If the clock is right, the request was held up or replayed; a longer %s would accept it.",
+	return diagnosisf(CauseClock,
+		"The signature is right, but its timestamp is %s (%d s) %s the request arrived, and at most %s is allowed. "+
+			"Check this machine's clock. If the clock is right, the request was held up or replayed; "+
+			"a longer %s would accept it.",
 		age.Abs().Round(time.Second), age.Abs().Round(time.Second)/time.Second, direction, v.window(age), remedy)
 }
 
@@ -139,11 +143,13 @@ func (q *inquiry) whitespace() Diagnosis {
 		}
 		clean := strings.TrimFunc(k.secret, isInvisible)
 		if clean != k.secret && q.passes(q.source.withSecrets(clean), q.req) {
-			return diagnosisf(CauseWhitespace, "%s has stray whitespace at its start or end, and matches without it. Remove that whitespace.", which)
+			return diagnosisf(CauseWhitespace,
+				"%s has stray whitespace at its start or end, and matches without it. Remove that whitespace.", which)
 		}
 		if q.passes(q.source.withSecrets(clean+"\n", clean+"\r\n", clean+" ", " "+clean), q.req) {
-			return diagnosisf(CauseWhitespace, "%s matches, but the sender's copy of it has stray whitespace at its start or end. "+
-				"Enter it at the provider again, without that whitespace.", which)
+			return diagnosisf(CauseWhitespace,
+				"%s matches, but the sender's copy of it has stray whitespace at its start or end. "+
+					"Enter it at the provider again, without that whitespace.", which)
 		}
 	}
 	return Diagnosis{}
@@ -164,8 +170,9 @@ func (q *inquiry) otherSource() Diagnosis {
 				"Either the provider was given the wrong source's URL, or the two secrets were swapped.", name)
 		}
 		if q.passes(other, q.req) {
-			return diagnosisf(CauseOtherSource, "The request looks like one from provider %q and matches the secret of source %q. "+
-				"Give the provider that source's URL.", other.name, name)
+			return diagnosisf(CauseOtherSource,
+				"The request looks like one from provider %q and matches the secret of source %q. "+
+					"Give the provider that source's URL.", other.name, name)
 		}
 	}
 	return Diagnosis{}
@@ -176,11 +183,14 @@ func (q *inquiry) subscription() Diagnosis {
 	case !v.isSubscription(q.req):
 		return Diagnosis{}
 	case v.verifyToken == nil:
-		return Diagnosis{CauseMissing, "Meta checks a new URL with a GET, and this source has no verify_token. Set it to the verify token entered at Meta."}
+		return Diagnosis{CauseMissing, "Meta checks a new URL with a GET, and this source has no verify_token. " +
+			"Set it to the verify token entered at Meta."}
 	case q.reason == SignatureMismatch:
-		return Diagnosis{CauseMismatch, "The hub.verify_token of this handshake is not the source's verify_token. Enter the same text in both places."}
+		return Diagnosis{CauseMismatch, "The hub.verify_token of this handshake is not the source's verify_token. " +
+			"Enter the same text in both places."}
 	}
-	return Diagnosis{string(q.reason), "A GET must be Meta's handshake, with hub.mode=subscribe and hub.verify_token in the query, and this one is not."}
+	return Diagnosis{string(q.reason), "A GET must be Meta's handshake, " +
+		"with hub.mode=subscribe and hub.verify_token in the query, and this one is not."}
 }
 
 func (q *inquiry) otherProvider() Diagnosis {
@@ -201,8 +211,10 @@ func (q *inquiry) otherProvider() Diagnosis {
 	if len(best) == 0 {
 		return Diagnosis{}
 	}
-	return diagnosisf(CauseOtherProvider, "The request looks like one from provider %s, but this source's provider is %q, whose %s is missing "+
-		"or malformed. Change the provider, or give the sender another source's URL.", strings.Join(best, " or "), q.source.name, q.source.proofPlace())
+	return diagnosisf(CauseOtherProvider,
+		"The request looks like one from provider %s, but this source's provider is %q, whose %s is missing "+
+			"or malformed. Change the provider, or give the sender another source's URL.", strings.Join(best, " or "),
+		q.source.name, q.source.proofPlace())
 }
 
 // resemblance is 0 unless req has the provider's signature or credential. The
@@ -211,7 +223,8 @@ func (p *profile) resemblance(req *webhook.Request) int {
 	marked := p.credential != nil && p.credential.kind == plain && req.Headers.Get(p.credential.header) != ""
 	if s := p.scheme; s != nil && !marked {
 		signatures := s.read(req, "").signatures
-		marked = signatures != "" && (strings.Contains(signatures, s.prefix) || s.publicPrefix != "" && strings.Contains(signatures, s.publicPrefix)) ||
+		public := s.publicPrefix != "" && strings.Contains(signatures, s.publicPrefix)
+		marked = public || signatures != "" && strings.Contains(signatures, s.prefix) ||
 			s.itemized && jsonValue(req.Body, adyenItems).IsArray()
 	}
 	switch {

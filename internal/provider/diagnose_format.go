@@ -12,22 +12,28 @@ func (q *inquiry) unexplained() Diagnosis {
 	v := q.source
 	switch {
 	case v.bare && q.reason == SignatureMissing:
-		return diagnosisf(CauseMissing, "The %s is missing. Give the sender the secret, and check that no proxy removes it.", v.credential)
+		return diagnosisf(CauseMissing,
+			"The %s is missing. Give the sender the secret, and check that no proxy removes it.", v.credential)
 	case v.bare:
-		return diagnosisf(CauseMismatch, "The %s does not hold any of this source's secrets. Enter the same secret in both places.", v.credential)
+		return diagnosisf(CauseMismatch,
+			"The %s does not hold any of this source's secrets. Enter the same secret in both places.", v.credential)
 	case q.reason == SignatureMissing && v.credential != nil && v.credential.header != "" &&
 		(q.CredentialHash != "" || q.req.Headers.Get(v.credential.header) != ""):
-		return diagnosisf(CauseMissing, "The request has a secret token but its signature is missing, and a source with a signing token accepts only signatures. "+
+		return diagnosisf(CauseMissing, "The request has a secret token but its signature is missing, "+
+			"and a source with a signing token accepts only signatures. "+
 			"Add the signing token to the webhook, or list the secret token alone.")
 	case q.reason == SignatureMissing:
-		return diagnosisf(CauseMissing, "The %s is missing. Check that a secret is set at the provider and that no proxy removes the signature.", v.proofPlace())
+		return diagnosisf(CauseMissing, "The %s is missing. Check that a secret is set at the provider and that no "+
+			"proxy removes the signature.", v.proofPlace())
 	case q.reason == SignatureMalformed:
 		return Diagnosis{CauseMalformed, v.scheme.malformation(q.req, v.signedURL(q.req), v.keys[0])}
 	}
-	text := "The signature is well formed but does not match any of this source's secrets. Most often the secret is wrong or belongs to " +
+	text := "The signature is well formed but does not match any of this source's secrets. " +
+		"Most often the secret is wrong or belongs to " +
 		"another endpoint or mode: copy it from the provider again. Otherwise something changed the body on the way."
 	if v.scheme.signsURL() {
-		text += fmt.Sprintf(" The URL is signed too, so the provider must be calling exactly %q.", v.publicURL+label(q.req.Path))
+		text += fmt.Sprintf(" The URL is signed too, so the provider must be calling exactly %q.",
+			v.publicURL+label(q.req.Path))
 	}
 	if q.budget < 0 {
 		text += " The body is too large to try every other explanation."
@@ -74,7 +80,8 @@ func (s *scheme) malformation(req *webhook.Request, url string, k *key) string {
 	case s.itemized && m.signatures == "":
 		return "An item in the body repeats a signed field, or its hmacSignature is not base64."
 	case s.timestamp != nil && !timeOK:
-		return fmt.Sprintf("The %s header is missing or is not a timestamp. Check that no proxy removes it.", s.timestamp[0])
+		return fmt.Sprintf("The %s header is missing or is not a timestamp. Check that no proxy removes it.",
+			s.timestamp[0])
 	case s.id != nil && m.id == "":
 		return fmt.Sprintf("The %s header, which is signed, is missing. Check that no proxy removes it.", s.id[0])
 	}
@@ -92,5 +99,6 @@ func (s *scheme) malformation(req *webhook.Request, url string, k *key) string {
 	if s.timestampEntry != "" {
 		format = s.timestampEntry + "<seconds>" + s.separator + format
 	}
-	return fmt.Sprintf("The %s header is malformed: it should read %s. Check the source's provider and its settings.", s.signature[0], format)
+	return fmt.Sprintf("The %s header is malformed: it should read %s. Check the source's provider and its settings.",
+		s.signature[0], format)
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
-
-	"holdfast/internal/webhook"
 )
 
 // maxRewrittenBody bounds the bodies that a diagnosis copies to undo a change.
@@ -85,7 +83,8 @@ func wrongURL(signed, checked string, queryAdded bool) Diagnosis {
 // changedBody undoes what proxies, relays and editors commonly do to a body.
 func (q *inquiry) changedBody() Diagnosis {
 	body := q.req.Body
-	if q.source.bare || q.reason == SignatureMissing && q.source.scheme.signature != nil || len(body) > maxRewrittenBody {
+	if q.source.bare || q.reason == SignatureMissing && q.source.scheme.signature != nil ||
+		len(body) > maxRewrittenBody {
 		return Diagnosis{}
 	}
 	for _, change := range []struct {
@@ -97,8 +96,8 @@ func (q *inquiry) changedBody() Diagnosis {
 		{"the newline at its end was removed", func(b []byte) []byte { return slices.Concat(b, []byte("\n")) }},
 		{"the newline at its end was removed", func(b []byte) []byte { return slices.Concat(b, []byte("\r\n")) }},
 		{"whitespace was added around it", func(b []byte) []byte { return bytes.TrimFunc(b, isInvisible) }},
-		{"its newlines became CRLF", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\r\n"), []byte("\n")) }},
-		{"its CRLFs became newlines", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\n"), []byte("\r\n")) }},
+		{"its newlines became CRLF", replacing("\r\n", "\n")},
+		{"its CRLFs became newlines", replacing("\n", "\r\n")},
 		{"it was wrapped in base64", unwrapBase64},
 		{"it was compressed with gzip", gunzip},
 		{"it was wrapped in a JSON string", unquoteJSON},
@@ -113,11 +112,17 @@ func (q *inquiry) changedBody() Diagnosis {
 	return Diagnosis{}
 }
 
+func replacing(from, to string) func([]byte) []byte {
+	return func(b []byte) []byte { return bytes.ReplaceAll(b, []byte(from), []byte(to)) }
+}
+
 func (q *inquiry) passesWith(body []byte) bool {
 	if body == nil || bytes.Equal(body, q.req.Body) {
 		return false
 	}
-	return q.passes(q.source, &webhook.Request{Method: q.req.Method, Path: q.req.Path, Query: q.req.Query, Headers: q.req.Headers, Body: body})
+	changed := *q.req
+	changed.Body = body
+	return q.passes(q.source, &changed)
 }
 
 func bodyChanged(what string) Diagnosis {

@@ -13,8 +13,8 @@ import (
 const (
 	plainText         = "text/plain"
 	twitchMessageType = "Twitch-Eventsub-Message-Type"
-	// maxProbeBody keeps a stranger's large body from being searched for a probe.
-	maxProbeBody = 1024
+	// maxPingBody keeps a stranger's large body from being searched for a ping.
+	maxPingBody = 1024
 	// zoomSignedPrefix starts every string that Zoom signs.
 	zoomSignedPrefix = "v0:"
 )
@@ -53,13 +53,13 @@ func refineSlack(v *Verifier, req *webhook.Request, verdict Verdict) Verdict {
 }
 
 func isSlackSSLCheck(req *webhook.Request) bool {
-	return len(req.Body) <= maxProbeBody && isForm(req) && !looksLikeJSON(req.Body) &&
+	return len(req.Body) <= maxPingBody && isForm(req) && !looksLikeJSON(req.Body) &&
 		param(asString(req.Body), "ssl_check") == "1"
 }
 
 func isWooCommercePing(req *webhook.Request) bool {
 	number, found := strings.CutPrefix(asString(req.Body), "webhook_id=")
-	return found && number != "" && len(number) <= maxProbeBody && strings.Trim(number, "0123456789") == ""
+	return found && number != "" && len(number) <= maxPingBody && strings.Trim(number, "0123456789") == ""
 }
 
 func refineTwitch(_ *Verifier, req *webhook.Request, verdict Verdict) Verdict {

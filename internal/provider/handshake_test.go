@@ -33,7 +33,7 @@ func TestAnswers(t *testing.T) {
 	}{
 		{"slack", "challenge", sendSlack(keyA, slackChallenge, jsonType), Handshake, 200, plainText, "c<", "url_verification"},
 		{"slack", "forged challenge", sendSlack(keyB, slackChallenge, jsonType), Rejected, 0, "", "", ""},
-		{"slack", "unsigned ssl_check", post("token=t&ssl_check=1", contentType, formType), Probe, 200, "", "", ""},
+		{"slack", "unsigned ssl_check", post("token=t&ssl_check=1", contentType, formType), Ping, 200, "", "", ""},
 		{"slack", "signed ssl_check", sendSlack(keyA, "ssl_check=1", formType), Handshake, 200, "", "", ""},
 		{"slack", "command", sendSlack(keyA, "text=ssl_check%3D1&command=%2Fgo", formType), Event, 200, "", "", "/go"},
 		{"slack", "interaction", sendSlack(keyA, "payload="+url.QueryEscape(`{"type":"shortcut"}`), formType), Event, 200, "", "", "shortcut"},
@@ -51,7 +51,7 @@ func TestAnswers(t *testing.T) {
 		{"meta", "subscription", metaSubscription("verify"), Handshake, 200, plainText, "12&3", ""},
 		{"meta", "wrong verify token", metaSubscription("other"), Rejected, 0, "", "", ""},
 		{"meta", "app secret as verify token", metaSubscription(keyA), Rejected, 0, "", "", ""},
-		{"woocommerce", "ping", post("webhook_id=12", contentType, formType), Probe, 200, "", "", ""},
+		{"woocommerce", "ping", post("webhook_id=12", contentType, formType), Ping, 200, "", "", ""},
 		{"woocommerce", "more than a ping", post("webhook_id=12&a=1", contentType, formType), Rejected, 0, "", "", ""},
 		{"twilio", "message", senderOf("twilio").send(s), Event, 200, "text/xml", "<Response/>", ""},
 		{"adyen", "payment", senderOf("adyen").send(s), Event, 200, plainText, "[accepted]", "T"},

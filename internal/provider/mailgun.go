@@ -31,8 +31,8 @@ func readMailgun(req *webhook.Request) message {
 	case looksLikeJSON(req.Body):
 		return readMailgunJSON(jsonValue(req.Body, "signature"))
 	case isForm(req):
-		form := asString(req.Body)
-		return message{timestamp: param(form, "timestamp"), id: param(form, "token"), signatures: param(form, "signature")}
+		text := func(name string) string { return param(asString(req.Body), name) }
+		return message{timestamp: text("timestamp"), id: text("token"), signatures: text("signature")}
 	}
 	return readMailgunParts(req)
 }

@@ -47,7 +47,8 @@ func optionErrorf(key, format string, args ...any) error {
 func New(o Options) (*Verifier, error) {
 	found := slices.IndexFunc(catalog(), func(p profile) bool { return p.name == o.Provider })
 	if found < 0 {
-		return nil, optionErrorf("provider", "unknown provider %q; choose one of %s", o.Provider, strings.Join(Names(), ", "))
+		return nil, optionErrorf("provider", "unknown provider %q; choose one of %s",
+			o.Provider, strings.Join(Names(), ", "))
 	}
 	v := &Verifier{profile: catalog()[found], publicURL: baseURL(o.PublicURL)}
 	for _, step := range []func(Options) error{
@@ -128,7 +129,8 @@ func genericScheme(o Options, eventID field) (*scheme, error) {
 	s := &scheme{signature: names{o.Header}, prefix: o.Prefix, timeFormat: anyTime}
 	var known bool
 	if s.algorithm, known = map[string]crypto.Hash{
-		"": crypto.SHA256, "sha1": crypto.SHA1, "sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512,
+		"": crypto.SHA256, "sha1": crypto.SHA1, "sha256": crypto.SHA256, "sha384": crypto.SHA384,
+		"sha512": crypto.SHA512,
 	}[strings.ReplaceAll(strings.ToLower(o.Algorithm), "-", "")]; !known {
 		return nil, optionErrorf("algorithm", "must be sha1, sha256, sha384 or sha512, not %q", o.Algorithm)
 	}
@@ -147,14 +149,17 @@ func genericScheme(o Options, eventID field) (*scheme, error) {
 	}
 	switch unknown := s.template.unknownPlaceholder(); {
 	case unknown != "":
-		return nil, optionErrorf("template", "has the unknown placeholder %q; use {body}, {timestamp}, {id}, {method} or {url}", unknown)
+		return nil, optionErrorf("template", "has the unknown placeholder %q; use {body}, {timestamp}, {id}, "+
+			"{method} or {url}", unknown)
 	case !s.template.has(partBody):
 		return nil, optionErrorf("template", "must hold {body}, or the signature would not protect it")
 	case s.template.has(partTimestamp) && o.TimestampHeader == "":
 		return nil, optionErrorf("timestamp_header", "is needed, since the template holds {timestamp}")
 	case !s.template.has(partTimestamp) && o.TimestampHeader != "":
-		return nil, optionErrorf("template", `must hold {timestamp} when timestamp_header is set, as in "{timestamp}.{body}"`)
-	case o.TimestampHeader != "" && (!httpguts.ValidHeaderFieldName(o.TimestampHeader) || strings.EqualFold(o.TimestampHeader, o.Header)):
+		return nil, optionErrorf("template",
+			`must hold {timestamp} when timestamp_header is set, as in "{timestamp}.{body}"`)
+	case o.TimestampHeader != "" &&
+		(!httpguts.ValidHeaderFieldName(o.TimestampHeader) || strings.EqualFold(o.TimestampHeader, o.Header)):
 		return nil, optionErrorf("timestamp_header", "must be the name of a header of its own, such as X-Timestamp")
 	case s.template.has(partID) && eventID.header() == "":
 		return nil, optionErrorf("event_id", `must name a header, as in "header:X-Id", since the template holds {id}`)
@@ -222,11 +227,14 @@ func (v *Verifier) checkPublicURL(o Options) error {
 		return nil
 	}
 	if o.PublicURL == "" {
-		return optionErrorf("public_url", "is needed: provider %s signs the URL that it calls, such as https://hooks.example.com", v.name)
+		return optionErrorf("public_url",
+			"is needed: provider %s signs the URL that it calls, such as https://hooks.example.com", v.name)
 	}
 	u, err := url.Parse(o.PublicURL)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.ContainsAny(o.PublicURL, "?#") {
-		return optionErrorf("public_url", "must be an http or https URL without a query, such as https://hooks.example.com")
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") ||
+		strings.ContainsAny(o.PublicURL, "?#") {
+		return optionErrorf("public_url",
+			"must be an http or https URL without a query, such as https://hooks.example.com")
 	}
 	return nil
 }

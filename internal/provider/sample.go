@@ -20,7 +20,8 @@ import (
 
 const (
 	sampleType = "holdfast.test"
-	// stripeSampleVersion is for the SDKs that refuse an event of another release than their own. It is stripe-go v85's.
+	// stripeSampleVersion is for the SDKs that refuse an event of another release than their own.
+	// It is stripe-go v85's.
 	stripeSampleVersion = "2026-03-25.dahlia"
 )
 
@@ -84,7 +85,8 @@ func (v *Verifier) sampleKey() (*key, error) {
 // fillSample fills in a profile's sample. Only a header may hold {type}, which is not quoted.
 func fillSample(id, eventType string, now time.Time) *strings.Replacer {
 	return strings.NewReplacer("{id}", id, "{type}", eventType,
-		"{time}", now.UTC().Format(time.RFC3339), "{seconds}", unixSeconds.format(now), "{millis}", unixMillis.format(now))
+		"{time}", now.UTC().Format(time.RFC3339),
+		"{seconds}", unixSeconds.format(now), "{millis}", unixMillis.format(now))
 }
 
 // sampleProfiles says where a sample's ID and type go: where the provider's SDKs

@@ -56,7 +56,7 @@ type scheme struct {
 
 type mirror struct{ header, prefix string }
 
-// message holds the values that a template refers to, and the signatures claimed for them.
+// message holds the values that a template refers to, and the signatures presented for them.
 type message struct {
 	algorithm                        crypto.Hash
 	method, url, id, timestamp, body string
@@ -110,13 +110,14 @@ func (s *scheme) nextEntry(list string) (entry, rest string) {
 	return strings.TrimSpace(list), rest
 }
 
-// read collects what req claims, without judging it.
+// read collects what req presents, without judging it.
 func (s *scheme) read(req *webhook.Request, url string) message {
 	var m message
 	if s.readBody != nil {
 		m = s.readBody(req)
 	} else {
-		m.signatures, m.id, m.timestamp = s.signature.get(req.Headers), s.id.get(req.Headers), s.timestamp.get(req.Headers)
+		m.signatures = s.signature.get(req.Headers)
+		m.id, m.timestamp = s.id.get(req.Headers), s.timestamp.get(req.Headers)
 	}
 	m.algorithm, m.method, m.url, m.body = cmp.Or(s.algorithm, crypto.SHA256), req.Method, url, asString(req.Body)
 	for list := m.signatures; s.timestampEntry != "" && list != "" && m.timestamp == ""; {
@@ -165,7 +166,7 @@ func (s *scheme) verify(req *webhook.Request, keys []*key, url string) proof {
 	return found
 }
 
-// match tries every claimed signature against every key, skipping entries that it cannot read.
+// match tries every presented signature against every key, skipping entries that it cannot read.
 func (s *scheme) match(keys []*key, m *message) proof {
 	reason := SignatureMalformed
 	var decoded [maxSignatureText]byte
@@ -186,15 +187,15 @@ func (s *scheme) match(keys []*key, m *message) proof {
 			if !found {
 				continue
 			}
-			claimed := s.encoding.decode(&decoded, text)
-			if !k.fits(claimed, m.algorithm) {
+			presented := s.encoding.decode(&decoded, text)
+			if !k.fits(presented, m.algorithm) {
 				continue
 			}
 			reason = SignatureMismatch
 			if k.kind == publicKey {
 				tried++
 				// The clone keeps decoded on the stack for everyone else.
-				if k.verifyPublic(s.template, m, bytes.Clone(claimed)) {
+				if k.verifyPublic(s.template, m, bytes.Clone(presented)) {
 					return proof{secret: index}
 				}
 				continue
@@ -202,7 +203,7 @@ func (s *scheme) match(keys []*key, m *message) proof {
 			if expected == nil {
 				expected = k.digest(&sum, s.template, m)
 			}
-			if hmac.Equal(expected, claimed) {
+			if hmac.Equal(expected, presented) {
 				return proof{secret: index}
 			}
 		}

@@ -109,7 +109,8 @@ func sendgridKey(secret string) (*key, error) {
 
 func newToken(secret string) *key {
 	sum := sha256.Sum256([]byte(secret))
-	return &key{kind: bareToken, secret: secret, material: sum[:], spellings: spell(secret, bearerOrPlain.decode(secret))}
+	spelled := spell(secret, bearerOrPlain.decode(secret))
+	return &key{kind: bareToken, secret: secret, material: sum[:], spellings: spelled}
 }
 
 func tokenKey(secret string) (*key, error) {
@@ -121,7 +122,8 @@ func tokenKey(secret string) (*key, error) {
 
 func telegramKey(secret string) (*key, error) {
 	if !regexp.MustCompile(`^[\w-]{1,256}$`).MatchString(secret) {
-		return nil, errors.New("must be the secret_token given to setWebhook, not the bot's token: up to 256 letters, digits, _ and -")
+		return nil, errors.New("must be the secret_token given to setWebhook, not the bot's token: " +
+			"up to 256 letters, digits, _ and -")
 	}
 	return tokenKey(secret)
 }

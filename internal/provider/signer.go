@@ -60,11 +60,13 @@ func NewSigner(source *Verifier, o SignOptions) (*Signer, error) {
 	}
 
 	if !source.Signed() && !source.trusted && (o.Secret != "" || o.Mode == modeStandard) {
-		return nil, optionErrorf("sign", `would sign requests that nobody verified, since the source's provider is none; `+
-			`give the source a provider, or use a destination with sign = "none"`)
+		return nil, optionErrorf("sign",
+			`would sign requests that nobody verified, since the source's provider is none; `+
+				`give the source a provider, or use a destination with sign = "none"`)
 	}
 	if o.Secret == "" && o.Mode == modeStandard {
-		return nil, optionErrorf("secret", `is needed for sign = "standard-webhooks": whsec_ followed by the base64 of 32 random bytes`)
+		return nil, optionErrorf("secret", `is needed for sign = "standard-webhooks": `+
+			`whsec_ followed by the base64 of 32 random bytes`)
 	}
 	// A destination may serve several sources, so its secret being of no use to this one is no mistake.
 	if o.Secret == "" || format.parseKey == nil || format.publicOnly {
@@ -127,7 +129,8 @@ func (s *Signer) Sign(out *webhook.Request, attempt Signing) {
 // signsAsProvider reports whether the source's format can be written for this destination at all.
 func (s *Signer) signsAsProvider() bool {
 	format := s.source.scheme
-	return s.mode == modeProvider && format != nil && (s.hasURL || !format.signsURL()) && (s.own == nil || s.own.signs())
+	return s.mode == modeProvider && format != nil &&
+		(s.hasURL || !format.signsURL()) && (s.own == nil || s.own.signs())
 }
 
 // signAsProvider reports whether it wrote a new signature.

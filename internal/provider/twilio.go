@@ -30,11 +30,11 @@ func coverTwilio(req *webhook.Request, m message) (message, Reason) {
 		}
 	}
 	_, query, _ := strings.Cut(m.url, "?")
-	claimedHash, hashed := rawParam(query, twilioBodyHash)
+	statedHash, hashed := rawParam(query, twilioBodyHash)
 	switch {
 	case hashed:
 		m.body = ""
-		if !strings.EqualFold(claimedHash, hashBody(req.Body)) {
+		if !strings.EqualFold(statedHash, hashBody(req.Body)) {
 			return m, SignatureMismatch
 		}
 	case m.body == "":
@@ -93,12 +93,12 @@ var nodeEscapes = sync.OnceValue(func() *strings.Replacer {
 // out and of the URL that out goes to, and returns that URL.
 func (s *scheme) bindBody(out *webhook.Request, full string) string {
 	base, query, _ := strings.Cut(full, "?")
-	claimed, hashed := rawParam(query, s.bodyHashParam)
+	stated, hashed := rawParam(query, s.bodyHashParam)
 	if !hashed && (len(out.Body) == 0 || isForm(out)) {
 		return full
 	}
 	hash := hashBody(out.Body)
-	if claimed == hash {
+	if stated == hash {
 		return full
 	}
 	out.Query = withParam(out.Query, s.bodyHashParam, hash)

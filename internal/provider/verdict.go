@@ -13,7 +13,7 @@ const (
 	Rejected  Outcome = iota // answered 401 and quarantined
 	Event                    // authentic: stored and delivered
 	Handshake                // authentic: answered and stored, never delivered
-	Probe                    // unsigned, yet the provider needs an answer: never stored
+	Ping                     // unsigned, yet the provider needs an answer: never stored
 )
 
 // Reason says why a request was rejected. The set is fixed, so it can label a metric.

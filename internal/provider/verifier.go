@@ -65,8 +65,8 @@ func (v *Verifier) Verify(req *webhook.Request, at time.Time) Verdict {
 	}
 	found := v.authenticate(req)
 	if found.reason != "" {
-		if v.isProbe != nil && v.isProbe(req) {
-			return Verdict{Outcome: Probe, Secret: -1, Answer: Answer{Status: http.StatusOK}}
+		if v.isPing != nil && v.isPing(req) {
+			return Verdict{Outcome: Ping, Secret: -1, Answer: Answer{Status: http.StatusOK}}
 		}
 		return reject(found.reason)
 	}

@@ -1,8 +1,11 @@
 package route
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -42,7 +45,32 @@ func (b *body) value(s *selection) (_ any, err error) {
 	}
 	if b.builtAs == nil || b.builtAs != s && !b.builtAs.whole {
 		b.builtAs = s
-		b.built, err = selectJSON(gjson.Parse(b.json), s, 0)
+		b.built, err = selectJSON(gjson.Parse(b.json), s)
 	}
 	return b.built, err
+}
+
+// selectJSON builds the selected part of valid JSON, as encoding/json would have it.
+func selectJSON(r gjson.Result, s *selection) (value any, err error) {
+	switch {
+	case r.Type == gjson.Number:
+		return json.Number(r.Raw), nil
+	case r.Type == gjson.String && utf8.ValidString(r.Str) && !strings.Contains(r.Raw, `\u`):
+		return r.Str, nil // gjson and encoding/json differ only on broken UTF-8 and half a surrogate pair
+	case s.whole || !r.IsObject():
+		return payload.DecodeJSON(r.Raw)
+	}
+	object := map[string]any{}
+	for key, member := range r.ForEach {
+		name := key.Str
+		if !utf8.ValidString(name) {
+			name = string([]rune(name)) // U+FFFD for each broken byte
+		}
+		if field := s.field(name); field != nil {
+			if object[name], err = selectJSON(member, field); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return object, nil
 }

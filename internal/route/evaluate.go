@@ -83,7 +83,8 @@ func (e *evaluation) run(x *expression, take func(result any) (more bool, err er
 			err = &Error{x.setting, err.Error()}
 		}
 	}()
-	e.watch.enter(x.setting, false) // reading a body takes time in proportion to its size, and is not the expression's doing
+	// Reading a body takes time in proportion to its size, and is not the expression's doing.
+	e.watch.enter(x.setting, false)
 	input, err := e.input(x.reads)
 	if err != nil {
 		return err

@@ -17,7 +17,8 @@ func checkNames(reads *selection) error {
 	known := []string{"body", "headers", "query", "source", "event_id", "event_type", "received_at"}
 	for _, name := range slices.Sorted(maps.Keys(reads.fields)) {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("the input has no field %q, only .%s; the payload's fields are under .body", name, strings.Join(known, ", ."))
+			return fmt.Errorf("the input has no field %q, only .%s; the payload's fields are under .body", name,
+				strings.Join(known, ", ."))
 		}
 	}
 	if headers := reads.fields["headers"]; headers != nil {

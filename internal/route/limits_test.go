@@ -9,11 +9,19 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"holdfast/internal/testkit/await"
+	"holdfast/internal/testkit/leaktest"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 const forever = `0 | until(false; .)`
 
 func TestOneLongStepIsStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const limit = 500 * time.Millisecond
 	var numbers strings.Builder
 	for i := range 30_000 {
@@ -33,6 +41,9 @@ func TestOneLongStepIsStopped(t *testing.T) {
 }
 
 func TestWallTimeStopsARunButIsNoVerdict(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	rule := mustCompile(t, Spec{Filter: forever, Timeout: time.Hour})
 	j := rule.newJob([]Input{request("")})
 	if j.WallTime <= time.Hour || j.WallTime >= 2*time.Hour {
@@ -67,6 +78,9 @@ func raceDetector() bool {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	in := request(fmt.Sprintf(`{"n":100000000,"title":%q,"items":[%s0]}`, strings.Repeat("t", 1<<20), strings.Repeat("0,", 1000)))
 	const over = "dead: transform: took over 128 MiB of memory"
 	for transform, want := range map[string]string{
@@ -127,9 +141,7 @@ func startEndless(t *testing.T, filter string, n int) {
 // runForever returns once n processes are busy.
 func runForever(t *testing.T, n int) {
 	startEndless(t, forever, n)
-	for len(processes.all) < n {
-		time.Sleep(time.Millisecond)
-	}
+	await.Until(t, "the processes", func() bool { return len(processes.all) >= n })
 }
 
 func TestSlowExpressionsHoldUpNoOther(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"holdfast/internal/testkit/await"
 )
 
 // idleProcess returns the process that will do the next job, which is a new one.
@@ -32,15 +34,6 @@ func userTicks(pid int) (ticks int) {
 		ticks, _ = strconv.Atoi(stat[13])
 	}
 	return ticks
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("still waiting for", what)
-		}
-	}
 }
 
 func TestAProcessInheritsNothing(t *testing.T) {
@@ -65,6 +58,9 @@ func TestAProcessInheritsNothing(t *testing.T) {
 }
 
 func TestSignalsFromOutsideFailNoExpression(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const limit = 500 * time.Millisecond
 	rule := mustCompile(t, Spec{Transform: `[range(20000)] | length`, Timeout: limit})
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSEGV, syscall.SIGSTOP} {
@@ -87,7 +83,7 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 		pid := idleProcess(t).Pid
 		idle := userTicks(pid)
 		runForever(t, 1)
-		await(t, "the job", func() bool { return userTicks(pid) > idle+3 })
+		await.Until(t, "the job", func() bool { return userTicks(pid) > idle+3 })
 		fmt.Println(pid)
 		time.Sleep(time.Minute)
 		return
@@ -113,7 +109,7 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	await(t, "its end", func() bool {
+	await.Until(t, "its end", func() bool {
 		stat := procFile(pid, "stat")
 		return stat == "" || strings.Contains(stat, ") Z ")
 	})
@@ -121,11 +117,14 @@ func TestAProcessSurvivesAnUpgradeAndDiesWithTheGateway(t *testing.T) {
 
 // Each hog stays under usualMemory, but together they would take twice allMemory.
 func TestMemoryIsBoundedAcrossProcesses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const hogs, hog = 8, `("x" * 30000000) as $kept | `
 	EndIdleProcesses()
 	t.Run("that never end", func(t *testing.T) {
 		startEndless(t, hog+forever+` | $kept`, hogs)
-		await(t, "some to make way", func() bool { return len(aloneTurn) == 1 && childrenMemory() <= allMemory })
+		await.Until(t, "some to make way", func() bool { return len(aloneTurn) == 1 && childrenMemory() <= allMemory })
 		if got := outcome(t, mustCompile(t, Spec{Transform: `.body`}), request(`1`)); got != "sends 1" {
 			t.Errorf("an ordinary expression %s", got)
 		}

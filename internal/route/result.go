@@ -13,12 +13,15 @@ import (
 
 	"github.com/itchyny/gojq"
 
+	"holdfast/internal/payload"
 	"holdfast/internal/phrase"
 )
 
 const (
 	maxOrderKey = 128
 	maxMessage  = 512
+	// maxDepth bounds the values that jq makes, and leaves room to wrap the deepest body.
+	maxDepth = 2 * payload.MaxDepth
 )
 
 func output(result any, limit int64) (*Output, error) {

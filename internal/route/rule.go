@@ -52,23 +52,18 @@ func Compile(spec Spec) (*Rule, error) {
 	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
 		return nil, err
 	}
-	expressions := slices.DeleteFunc([]*expression{r.filter, r.orderBy, r.transform}, func(x *expression) bool { return x == nil })
-	for _, x := range expressions {
+	shared := &selection{} // by the expressions that pick fields from the body, so that one pass over it will do
+	for _, x := range []*expression{r.filter, r.orderBy, r.transform} {
+		if x == nil {
+			continue
+		}
 		r.reads.add(x.reads)
-	}
-	shareBody(expressions)
-	return r, nil
-}
-
-// shareBody lets the expressions that pick fields from the body do with one pass over it.
-func shareBody(expressions []*expression) {
-	shared := &selection{}
-	for _, x := range expressions {
 		if body := x.reads.field("body"); body != nil && !body.whole {
 			shared.add(body)
 			x.reads.fields["body"] = shared
 		}
 	}
+	return r, nil
 }
 
 // Spec returns what the rule was compiled from, with the default limits filled in.

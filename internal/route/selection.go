@@ -192,7 +192,8 @@ func (a *analysis) index(x *gojq.Index, subject, in places) places {
 		return subject.field(x.Name)
 	}
 	key := x.Str
-	if q := x.Start; q != nil && !x.IsSlice && q.Term != nil && q.Term.Type == gojq.TermTypeString && len(q.Term.SuffixList) == 0 {
+	if q := x.Start; q != nil && !x.IsSlice && q.Term != nil &&
+		q.Term.Type == gojq.TermTypeString && len(q.Term.SuffixList) == 0 {
 		key = q.Term.Str
 	}
 	if key != nil && key.Queries == nil {

@@ -116,14 +116,14 @@ func FuzzJSON(f *testing.F) {
 	for range 50 {
 		f.Add(expand(r, "J", 3))
 	}
-	f.Add(strings.Repeat(`{"a\/":[`, gjsonDepth) + `1e999, "\n"` + strings.Repeat("]}", gjsonDepth))
+	f.Add(strings.Repeat(`{"a\/":[`, 6) + `1e999, "\n"` + strings.Repeat("]}", 6))
 	f.Fuzz(func(t *testing.T, text string) {
 		valid := json.Valid([]byte(text))
 		if !valid {
 			return
 		}
 		want, _ := payload.DecodeJSON(text)
-		if got, err := selectJSON(gjson.Parse(text), everyField(want), 0); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := selectJSON(gjson.Parse(text), everyField(want)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q: got %#v, %v; want %#v", text, got, err, want)
 		}
 	})

@@ -36,7 +36,7 @@ func (s *Socket) AwaitPeer() { s.waitingSince.Store(int64(clock.System{}.Uptime(
 // Work notes that the peer waits for Holdfast. Until AwaitPeer, s makes way for no other.
 func (s *Socket) Work() { s.waitingSince.Store(math.MaxInt64) }
 
-// Abort closes the socket without waiting for anything, as the farewell of TLS would.
+// Abort closes the socket without waiting for anything, as TLS's closing message would.
 func (s *Socket) Abort() {
 	conn := s.Conn
 	if secure, ok := conn.(*tls.Conn); ok {

@@ -90,7 +90,7 @@ func (s *session) verify(name, atText, file string) (result verified, err error)
 		return verified{
 			Valid: true, EventID: verdict.EventID, EventType: verdict.EventType, Handshake: verdict.Outcome == provider.Handshake, Secret: verdict.Secret + 1,
 		}, nil
-	case provider.Probe:
+	case provider.Ping:
 		return verified{Reason: string(provider.SignatureMissing), Explanation: "It is the provider's unsigned probe, which is answered and not stored."}, nil
 	default:
 		found := source.Verifier.Diagnose(&saved.Request, at, provider.DiagnoseOptions{Others: otherVerifiers(path, name)})

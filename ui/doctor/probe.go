@@ -32,7 +32,7 @@ func awkwardBody() []byte {
 // plainBody survives all of that.
 func plainBody() []byte { return []byte(`{"probe":"` + rand.Text() + `"}`) }
 
-// fromHoldfast reports whether an answer has the form of ingest's ProbeAnswer.
+// fromHoldfast reports whether an answer has the form of ingest's answer to a POST to /healthz.
 func (a answer) fromHoldfast() bool {
 	sum, err := hex.DecodeString(a.body)
 	return a.status == fasthttp.StatusOK && err == nil && len(sum) == sha256.Size

@@ -34,7 +34,10 @@ func hotPath(t testing.TB) func() {
 	check(t, m.Watch(monitor.Gateway{Store: g.Store}))
 	check(t, m.Configure(g.Config()))
 	now := time.Now()
-	report := ingest.Report{Source: "s77", Outcome: ingest.Accepted, Secret: provider.Fingerprint(g.Store.HashKey(), "s"), At: now, Duration: 3 * time.Millisecond}
+	report := ingest.Report{
+		Result: ingest.Result{Outcome: ingest.Accepted, Secret: provider.Fingerprint(g.Store.HashKey(), "s")},
+		Source: "s77", At: now, Duration: 3 * time.Millisecond,
+	}
 	delivery := &event.Delivery{
 		Source: "s77", Destination: "d77", State: event.Delivered,
 		Last: event.Attempt{Number: 1, Start: now.Add(time.Millisecond), Duration: 20 * time.Millisecond, Decision: event.Delivered},
