@@ -8,12 +8,14 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/mask"
 	"holdfast/internal/provider"
 )
 
 // signer signs one source's requests for one destination. It knows secrets by their fingerprints.
 type signer struct {
 	*provider.Signer
+	echoes  *mask.Echoes   // finds the secrets of both in the destination's answers
 	secrets map[string]int // their indexes
 	// choices are the secrets among which the destination's must be found by trying, as during a rotation.
 	choices []string
@@ -32,6 +34,7 @@ func (p *plan) signer(source *config.Source) (*signer, error) {
 		return nil, err
 	}
 	s := &signer{Signer: made, secrets: map[string]int{}, accepted: map[string]string{}}
+	s.echoes = mask.EchoesOf(p.Destination, source)
 	choices := made.Choices()
 	for i, secret := range source.Secrets {
 		fingerprint := provider.Fingerprint(p.hashKey, secret)

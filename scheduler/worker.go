@@ -113,6 +113,7 @@ func (w *worker) send(t *turn, d *loaded) (_ fate, attempted bool) {
 		return fate{next: backNow}, false
 	}
 	a, took := &w.attempt, l.clock.Uptime()-began
+	result.MaskEchoes(signer.echoes)
 	a.plan, a.ended = p, l.store.Now()
 	a.record = event.Attempt{
 		Start: start, Duration: took, Delay: max(start.Sub(d.waitingSince()), 0),

@@ -29,7 +29,8 @@ func TestIndexEqualsTryingEachSecret(t *testing.T) {
 			t.Fatalf("%v in %s: got %v, want %v", x, text, got, want)
 		}
 		start := word(shortest)
-		if x.anyStartsWith(start) != slices.ContainsFunc(x, func(s string) bool { return strings.HasPrefix(s, start) }) {
+		if x.anyStartsWith(start) != slices.ContainsFunc(x,
+			func(s string) bool { return strings.HasPrefix(s, start) }) {
 			t.Fatalf("%v and %s", x, start)
 		}
 	}

@@ -12,7 +12,8 @@ const Masked = "[masked]"
 
 var (
 	// credentialParts make a name a credential's wherever they stand in it.
-	credentialParts = []string{"authorization", "authentication", "cookie", "token", "secret", "password", "passwd", "passphrase", "credential", "apikey", "accesskey", "authkey", "privatekey", "session", "assertion", "bearer"}
+	credentialParts = []string{"authorization", "authentication", "cookie", "token", "secret", "password", "passwd",
+		"passphrase", "credential", "apikey", "accesskey", "authkey", "privatekey", "session", "assertion", "bearer"}
 	// credentialWords do so only as whole words.
 	credentialWords = []string{"auth", "key", "jwt", "pass", "pwd", "sid", "oidc"}
 	// identifiers look like credentials, and are not.

@@ -11,8 +11,10 @@ import (
 
 func TestCredential(t *testing.T) {
 	for want, names := range map[bool][]string{
-		true:  {"Authorization", "Proxy-Authorization", "set-cookie", "X-Gitlab-Token", "X-API-Key", "apiKey", "X-Auth", "client_secret", "Cf-Access-Jwt-Assertion"},
-		false: {"Content-Type", "Idempotency-Key", "I-Twilio-Idempotency-Token", "X-Event-Key", "Stripe-Signature", "X-GitHub-Delivery", "author", "keyword"},
+		true: {"Authorization", "Proxy-Authorization", "set-cookie", "X-Gitlab-Token", "X-API-Key", "apiKey", "X-Auth",
+			"client_secret", "Cf-Access-Jwt-Assertion"},
+		false: {"Content-Type", "Idempotency-Key", "I-Twilio-Idempotency-Token", "X-Event-Key", "Stripe-Signature",
+			"X-GitHub-Delivery", "author", "keyword"},
 	} {
 		for _, name := range names {
 			if mask.Credential(name) != want {

@@ -21,7 +21,8 @@ func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789")
 // looksLikeKey takes a segment in lower case.
 func looksLikeKey(segment string) bool {
 	return uuid.MatchString(segment) ||
-		slices.ContainsFunc(longWord.FindAllString(segment, -1), func(word string) bool { return len(word) >= 20 || hasDigit(word) })
+		slices.ContainsFunc(longWord.FindAllString(segment, -1),
+			func(word string) bool { return len(word) >= 20 || hasDigit(word) })
 }
 
 // UnknownPath returns what may be logged of a path that no source has. It may be a

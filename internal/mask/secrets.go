@@ -20,6 +20,7 @@ const shortest = 6
 
 // Secrets masks known texts wherever they stand, such as in a response that echoes its request.
 type Secrets struct {
+	known []string // as configured, however short; for Echoes
 	texts index
 	own   index // of one request; see With
 
@@ -48,27 +49,24 @@ func Of(c *config.Config) *Secrets {
 	return s.sorted()
 }
 
-// OfDestination returns the secrets that a destination is told, or nil if there are none.
-func OfDestination(d *config.Destination) *Secrets {
-	s := &Secrets{}
-	s.addDestination(d)
-	if s.add(s.paths...); len(s.texts)+len(s.segments)+len(s.words) == 0 {
-		return nil
-	}
-	return s.sorted()
-}
-
 func (s *Secrets) addDestination(d *config.Destination) {
 	s.add(d.Secret)
 	s.add(d.Settings.Secrets()...)
 	s.addEndpoint(d.URL)
 	for _, h := range d.Headers {
 		// Whatever its name, a configured header may be a credential.
-		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") && !s.addIfPlain(h.Name, h.Value) {
+		if !h.Is("Content-Type") && !h.Is("Accept") && !h.Is("User-Agent") && !h.Is("Host") &&
+			!s.addIfPlain(h.Name, h.Value) {
 			s.addHeader(h.Value)
+			// A server names one cookie, or one parameter of Authorization, without the rest.
+			for _, match := range namedValue.FindAllStringSubmatch(h.Value, -1) {
+				s.known = append(s.known, match[1])
+			}
 		}
 	}
 }
+
+var namedValue = regexp.MustCompile(`\w="?([^\s;,"=]{6,})`)
 
 // With is for the views of a request's deliveries. It also masks the paths that
 // they went to, and the request's credentials, which they may have passed on.
@@ -93,10 +91,14 @@ func (s *Secrets) sorted() *Secrets {
 // add takes each secret as it is, and as a URL, a page or JSON would quote it.
 func (s *Secrets) add(secrets ...string) {
 	for _, secret := range secrets {
+		if secret != "" {
+			s.known = append(s.known, secret)
+		}
 		if len(secret) >= shortest {
 			quoted, _ := json.Marshal(secret) // a string always encodes
 			inJSON := string(quoted[1 : len(quoted)-1])
-			s.texts = append(s.texts, secret, url.QueryEscape(secret), html.EscapeString(secret), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+			s.texts = append(s.texts, secret, url.QueryEscape(secret), html.EscapeString(secret), inJSON,
+				strings.ReplaceAll(inJSON, "/", `\/`),
 				base64.StdEncoding.EncodeToString([]byte(secret)))
 		}
 	}
@@ -112,7 +114,8 @@ var plainValue = sync.OnceValue(func() *regexp.Regexp {
 // events use such words too, so it is masked only where the destination quotes it.
 func (s *Secrets) addIfPlain(name, value string) bool {
 	const longest = 20
-	plain := len(value) <= longest && plainValue().MatchString(value) && !credentialParameter(name) && !Credential(value)
+	plain := len(value) <= longest && plainValue().MatchString(value) && !credentialParameter(name) &&
+		!Credential(value)
 	if plain && len(value) >= shortest {
 		s.segments = append(s.segments, value)
 	}
@@ -120,8 +123,12 @@ func (s *Secrets) addIfPlain(name, value string) bool {
 }
 
 func (s *Secrets) addHeader(value string) {
-	_, afterScheme, _ := strings.Cut(value, " ")
-	s.add(value, afterScheme)
+	scheme, credential, _ := strings.Cut(value, " ")
+	s.add(value, credential)
+	if pair, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
+		user, password, _ := strings.Cut(string(pair), ":")
+		s.add(string(pair), cmp.Or(password, user))
+	}
 }
 
 func (s *Secrets) addQuery(query string, secret func(name, value string) bool) {
@@ -159,7 +166,7 @@ func (s *Secrets) addPath(u *url.URL) {
 			}
 		default:
 			if opaque = true; len(segment) >= shortest {
-				s.segments = append(s.segments, segment)
+				s.segments, s.known = append(s.segments, segment), append(s.known, segment)
 			}
 		}
 	}

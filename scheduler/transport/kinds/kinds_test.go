@@ -126,7 +126,7 @@ destinations.files = { folder = '` + path + `', token = "canary-token"` + more +
 
 	g.Reconfigure(pipeline(dir+"/missing", ""))
 	finds(finding.Fail.Saying("the folder is missing").Advise("Make it."))
-	if dead := g.AwaitState(g.Send("in", "third"), event.Dead); !strings.HasPrefix(dead.Detail, "no folder for ") {
+	if dead := g.AwaitState(g.Send("in", "third"), event.Dead); dead.Detail != "no folder for [masked]" {
 		t.Errorf("the store says %q", dead.Detail)
 	}
 }

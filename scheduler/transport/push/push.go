@@ -15,7 +15,6 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
-	"holdfast/internal/mask"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/dial"
 )
@@ -29,10 +28,9 @@ type client struct {
 	timeout       time.Duration
 	host          string
 	target        target
-	origin        string        // the URL's scheme and host
-	signURL       string        // the URL that the application believes it has, or ""
-	authorization string        // from the URL's user and password, or ""
-	secrets       *mask.Secrets // nil if there are none
+	origin        string // the URL's scheme and host
+	signURL       string // the URL that the application believes it has, or ""
+	authorization string // from the URL's user and password, or ""
 	idle          pool
 }
 
@@ -46,7 +44,6 @@ func (s Settings) Open(destination *config.Destination, _ clock.Clock) transport
 		target:  newTarget(u),
 		origin:  u.Scheme + "://" + hostHeader(u),
 		signURL: s.SignURL,
-		secrets: mask.OfDestination(destination),
 	}
 	if u.User != nil {
 		c.authorization = dial.BasicAuth(u.User)
@@ -93,24 +90,7 @@ func (c *client) roundTrip(x *exchange, conn *connection) transport.Result {
 	} else {
 		conn.abandon()
 	}
-	if c.secrets != nil {
-		c.dropEchoes(&result)
-	}
 	return result
-}
-
-// dropEchoes keeps the secrets that a response repeats out of the store, from
-// where they would reach backups, and views too once they had been rotated.
-func (c *client) dropEchoes(result *transport.Result) {
-	for i, h := range result.Headers {
-		if !h.Is("Retry-After") {
-			result.Headers[i].Value = c.secrets.Excerpt(h.Value)
-		}
-	}
-	if len(result.Body) > 0 {
-		masked := c.secrets.Excerpt(string(result.Body))
-		result.Body = []byte(masked[:min(len(masked), transport.MaxResponseBody)])
-	}
 }
 
 func (c *client) Close() { c.idle.close() }

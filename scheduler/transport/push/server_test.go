@@ -115,7 +115,7 @@ func destination(t testing.TB, rawURL string, timeout time.Duration) *target {
 }
 
 func open(t testing.TB, d *target) transport.Transport {
-	client := push.Settings{Server: d.Server}.Open(&config.Destination{Timeout: d.timeout, Settings: d.Server}, nil)
+	client := push.Settings{Server: d.Server}.Open(&config.Destination{Timeout: d.timeout}, nil)
 	t.Cleanup(client.Close)
 	return client
 }
