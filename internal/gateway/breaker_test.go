@@ -61,6 +61,7 @@ var routings = map[string]string{
 }
 
 func TestGoodEventPassesPoison(t *testing.T) {
+	slow(t)
 	for name, routing := range routings {
 		t.Run(name, func(t *testing.T) {
 			g, app := start(t, "", routing)
@@ -94,6 +95,7 @@ func TestManyGoodEventsPassPoisonLargerThanMemory(t *testing.T) {
 }
 
 func TestGoodEventsBetweenPoison(t *testing.T) {
+	slow(t)
 	for name, routing := range routings {
 		t.Run(name, func(t *testing.T) {
 			g, app := start(t, "", routing)
@@ -181,6 +183,7 @@ func TestRetryJobEndsThoughEachEventFailsOnce(t *testing.T) {
 }
 
 func TestDestinationThatIsDownGetsATrickle(t *testing.T) {
+	slow(t)
 	for _, status := range []int{500, 503, 404} {
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
 			g, app := start(t, "", "")
@@ -217,6 +220,7 @@ func TestResumeProbesAtOnce(t *testing.T) {
 }
 
 func TestBadDeployKillsNothing(t *testing.T) {
+	slow(t)
 	for status, routing := range map[int]string{401: "", 403: "transform = '.body'", 404: "", 405: "order_by = '.body.n % 7'"} {
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
 			g, app := start(t, "", routing)
@@ -283,6 +287,7 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 }
 
 func TestNothingOverlapsAnAttemptThatTimedOut(t *testing.T) {
+	slow(t)
 	g, app := start(t, "timeout = '1s'", "")
 	app.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-app.Ended })
 	check(t, g.Scheduler.Pause("app")) // so that all start before the first timeouts open the breaker

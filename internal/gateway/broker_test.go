@@ -51,6 +51,7 @@ func streamBodies(t *testing.T, g *gatewaytest.Gateway, stream jetstream.Stream)
 }
 
 func TestTwoEdgesLeaveEachEventOnceInACluster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := natstest.StartCluster(t)
 	settings := jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks"}, Replicas: 3, Duplicates: time.Hour}

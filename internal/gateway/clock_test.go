@@ -66,6 +66,7 @@ func receivedAround(t *testing.T, g *gatewaytest.Gateway, at time.Time) (ids []s
 }
 
 func TestStepsRemoveNothingAndLeaveNoTrace(t *testing.T) {
+	slow(t)
 	for name, step := range steps {
 		for _, by := range []time.Duration{oneYear, -oneYear, 40 * oneDay, -57 * oneYear} {
 			t.Run(name+" "+by.String(), func(t *testing.T) {
@@ -180,6 +181,7 @@ func TestRetryThatFellDueInAStopDoesNotWait(t *testing.T) {
 }
 
 func TestMachineThatIsSwitchedOffEveryDayExpiresItsHistory(t *testing.T) {
+	slow(t)
 	for name, behind := range map[string]time.Duration{"with a clock": 0, "without": 57 * oneYear} {
 		t.Run(name, func(t *testing.T) {
 			g, _ := start(t, "", "")

@@ -152,6 +152,7 @@ func TestIgnoredFieldsApplyToEarlierRequests(t *testing.T) {
 }
 
 func TestHundredsOfRequestsUnderOneID(t *testing.T) {
+	slow(t)
 	g, _ := startOrders(t, "")
 	const each = 100
 	typed := func(i int) string { return fmt.Sprintf(`{"id":"o1","type":"t%d"}`, i) }
@@ -170,6 +171,7 @@ func TestHundredsOfRequestsUnderOneID(t *testing.T) {
 }
 
 func TestLargeConflictIsDeliveredWhole(t *testing.T) {
+	slow(t)
 	g, app := startOrders(t, "")
 	large := func(last string) string { return `{"id":1,"text":"` + strings.Repeat("x", 3<<20) + last + `"}` }
 	r := expectArrivals(t, g, accepted(large("a")), duplicate(" "+large("a")), conflicting(large("b")))

@@ -28,6 +28,7 @@ var (
 )
 
 func TestEachBlockSpoiled(t *testing.T) {
+	slow(t)
 	seed := *spoilSeed
 	if seed == 0 {
 		seed = rand.Uint64()

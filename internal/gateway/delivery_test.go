@@ -21,6 +21,7 @@ import (
 )
 
 func TestBodiesArriveByteForByte(t *testing.T) {
+	slow(t)
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
 	_, _ = zipper.Write([]byte(`{"zipped":true}`))
@@ -94,6 +95,7 @@ func TestQueryAndHeadersReachTheDestination(t *testing.T) {
 }
 
 func TestEveryAcknowledgedRequestOutlivesPowerCuts(t *testing.T) {
+	slow(t)
 	g, app := start(t, "", "")
 	random := rand.New(rand.NewPCG(7, 7))
 	var mu sync.Mutex
@@ -165,6 +167,7 @@ func TestNothingIsDeliveredBeforeItIsDurable(t *testing.T) {
 }
 
 func TestHangingDestinationDoesNotSlowAnother(t *testing.T) {
+	slow(t)
 	app, stuck := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 	stuck.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-stuck.Ended })
 	g := gatewaytest.Start(t, pipeline(app, "", "")+fmt.Sprintf(`
@@ -243,6 +246,7 @@ func TestStopFinishesAttemptsInFlight(t *testing.T) {
 }
 
 func TestLargeBodiesInFlightAreBoundedWithoutStoppingAnotherLane(t *testing.T) {
+	slow(t)
 	app, stuck := gatewaytest.NewApp(t), gatewaytest.NewApp(t)
 	proceed := make(chan struct{})
 	stuck.Handle(func(http.ResponseWriter, gatewaytest.Received) { <-proceed })

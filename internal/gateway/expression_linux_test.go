@@ -27,6 +27,7 @@ func killJQ() {
 }
 
 func TestKilledJQIsATroubleAndKillsNoDelivery(t *testing.T) {
+	slow(t)
 	g, _ := start(t, "", "filter = 'last(range(3000000))'\njq_timeout = '1m'")
 	stalled := func() bool {
 		status, err := g.Ops.Status(t.Context())

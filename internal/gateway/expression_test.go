@@ -21,15 +21,16 @@ func on(connection string) event.Route {
 }
 
 func TestSlowExpressionDiesAtItsLimit(t *testing.T) {
+	slow(t)
 	g, _ := start(t, "", "filter = '.body.amount > 100'\njq_timeout = '200ms'")
 	body := []byte(`{"amount":` + strings.Repeat("7", 3_000_000) + `}`)
-	slow := g.Post(g.Event("src", body))
+	costly := g.Post(g.Event("src", body))
 	g.AwaitState(g.Send("src", `{"amount":101}`), event.Delivered)
 	const why = "ran for longer than the time limit of 200ms"
-	if d := g.AwaitState(slow, event.Dead); d.Cause != "filter failed" || d.Detail != why {
+	if d := g.AwaitState(costly, event.Dead); d.Cause != "filter failed" || d.Detail != why {
 		t.Errorf("it died of %q: %q", d.Cause, d.Detail)
 	}
-	tried, err := g.Ops.Try(t.Context(), wire.Try{Connection: "conn", RequestID: slow.Request.String()})
+	tried, err := g.Ops.Try(t.Context(), wire.Try{Connection: "conn", RequestID: costly.Request.String()})
 	if err != nil || tried.Message != why {
 		t.Errorf("try says %q, %v", tried.Message, err)
 	}
@@ -52,6 +53,7 @@ func TestStuckConnectionHoldsUpNoOtherOfItsDestination(t *testing.T) {
 
 // The first event keeps the router busy while the lane reads past the rest, queued and then retried.
 func TestConnectionCatchesUpInOrderWithWhatTheLaneReadPast(t *testing.T) {
+	slow(t)
 	const n, slowFirst = 3000, `if .body.slow then last(range(3000000)) else 0 end`
 	app := gatewaytest.NewApp(t)
 	rules := "filter = '" + slowFirst + " | true'\njq_timeout = '1m'\n" + oneKey +

@@ -125,6 +125,7 @@ func TestPauseOutlivesARestartAndAgesNothing(t *testing.T) {
 }
 
 func TestBacklogsLargerThanMemoryDrainOnce(t *testing.T) {
+	slow(t)
 	const n = 6000
 	g, app := start(t, "breaker = false\nretry.schedule = ['10s']", "")
 	app.Handle(func(w http.ResponseWriter, r gatewaytest.Received) {

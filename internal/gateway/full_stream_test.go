@@ -48,6 +48,7 @@ func startOldCluster(t *testing.T) string {
 }
 
 func TestFullStreamInAClusterLosesNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for version, start := range map[string]func(*testing.T) string{
 		"2.10":    startOldCluster,

@@ -17,6 +17,7 @@ import (
 )
 
 func TestHostilePayloadDiesAloneAndOnlyOnce(t *testing.T) {
+	slow(t)
 	var member bytes.Buffer
 	zipper := gzip.NewWriter(&member)
 	_, _ = zipper.Write(make([]byte, 1<<20))
@@ -77,6 +78,7 @@ func forEver(start, more string, pause time.Duration) func(net.Conn) {
 }
 
 func TestHostileDestinationCostsOneBoundedAttempt(t *testing.T) {
+	slow(t)
 	const ok, drip = "HTTP/1.1 200 OK\r\n", 20 * time.Millisecond
 	filler := strings.Repeat("a", 0x1000)
 	for _, c := range []struct {

@@ -99,6 +99,7 @@ func TestLargeBodyIsHeldOnlyInItsTurn(t *testing.T) {
 }
 
 func TestDownloadsAndExportsHoldPartOfABody(t *testing.T) {
+	slow(t)
 	const size, each = 12 << 20, 4
 	g, ids, _ := startWithDelivered(t, size)
 	g.Restart() // or the flush of the body, to a disk in memory, would count

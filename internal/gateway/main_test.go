@@ -7,3 +7,11 @@ import (
 )
 
 func TestMain(m *testing.M) { leaktest.Main(m) }
+
+// slow leaves a test out of -short.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow")
+	}
+}

@@ -16,6 +16,7 @@ import (
 )
 
 func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
+	slow(t)
 	const hooks = "192.0.2.10"
 	from := func(address string) func(int) string { return func(int) string { return address } }
 	for name, flood := range map[string]struct {

@@ -57,6 +57,7 @@ func TestRelayDeliversWhatWentStaleWhileItWasOff(t *testing.T) {
 }
 
 func TestRelayLosesAndRepeatsNothingThroughFailures(t *testing.T) {
+	slow(t)
 	for name, fail := range map[string]func(edge *publicEdge, inner *gatewaytest.Gateway){
 		"the inner node loses power": func(edge *publicEdge, inner *gatewaytest.Gateway) {
 			edge.link.Down.Store(true) // or it would say its last words

@@ -24,6 +24,7 @@ func wantArrivalOrder(t *testing.T, g *gatewaytest.Gateway, app *gatewaytest.App
 }
 
 func TestOrderHoldsForTheBacklogOfAConnectionPointedElsewhere(t *testing.T) {
+	slow(t)
 	app := gatewaytest.NewApp(t)
 	const slowAtFirst = `order_by = '[range(if .body.n < 50 then 30000 else 0 end)] | "one"'` + "\njq_timeout = '1m'"
 	text := strings.Replace(pipeline(app, "concurrency = 256", slowAtFirst), `destination = "app"`, `destination = "other"`, 1)

@@ -55,6 +55,7 @@ func checkGitHubSignature(app *gatewaytest.App, secret string, refusal int) {
 }
 
 func TestRotationFindsTheSecretWhereOneSignatureFits(t *testing.T) {
+	slow(t)
 	for _, refusal := range []int{400, 401, 403, 404, 422, 500} {
 		for name, secret := range map[string]string{"old": oldSecret, "new": newSecret} {
 			t.Run(fmt.Sprint(refusal, "/", name), func(t *testing.T) {

@@ -107,6 +107,7 @@ func throughAnOutage(t *testing.T, provider, secret string, pair keyPair) (reque
 }
 
 func TestProvidersSDKsAcceptSamplesAndLateDeliveries(t *testing.T) {
+	slow(t)
 	modules := os.Getenv("HOLDFAST_TEST_SDKS")
 	if modules == "" && os.Getenv("CI") != "true" {
 		t.Skip("set HOLDFAST_TEST_SDKS to the output of .ci/sdks, which needs Node.js and npm")

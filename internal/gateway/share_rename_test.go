@@ -21,6 +21,7 @@ connections.%[2]s = {source = '%[1]s', destination = '%[2]s'}
 }
 
 func TestBacklogIsBlamedOnItsOwnerAfterARename(t *testing.T) {
+	slow(t)
 	room := fmt.Sprintf("storage.max_size = %d\nsources.small = {provider = 'none'}\n", sharedRoom)
 	for name, c := range map[string]struct{ after, says string }{
 		"renamed":     {unpulled("new", "one"), "Source new has "},

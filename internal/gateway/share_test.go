@@ -47,6 +47,7 @@ func healthOf(t *testing.T, url string) int {
 }
 
 func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
+	slow(t)
 	for name, c := range map[string]struct{ connection, state, says string }{
 		"nobody pulls": {"destination = 'queue'", wire.Pending, "waiting to be pulled from queue"},
 		"dead letters": {"destination = 'app', filter = '.body.n'", wire.Dead, "dead letters for app"},
@@ -110,6 +111,7 @@ func TestOneBacklogLeavesRoomForOtherSources(t *testing.T) {
 }
 
 func TestBacklogCostsNoOtherSourceItsQuarantine(t *testing.T) {
+	slow(t)
 	g := gatewaytest.Start(t, fmt.Sprintf("storage.max_size = %d\n[sources.big]\nprovider = 'none'\n", sharedRoom)+
 		providerPipeline(gatewaytest.NewApp(t), "github", "secret"))
 	delivered := g.AwaitState(g.Send("src", ""), event.Delivered).ID.Request
@@ -127,6 +129,7 @@ func TestBacklogCostsNoOtherSourceItsQuarantine(t *testing.T) {
 }
 
 func TestRefusedPullSourceLeavesItsEventsUpstream(t *testing.T) {
+	slow(t)
 	edge := startEdge(t, node("provider = 'none'", pullHome, ""))
 	g := gatewaytest.Start(t, fmt.Sprintf("storage.max_size = %d\n[sources.other]\nprovider = 'none'\n", sharedRoom)+
 		node("provider = 'none'\n"+edge.pullKey(), pullHome, ""))

@@ -19,6 +19,7 @@ import (
 )
 
 func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	g, app := start(t, "", "")
 	app.Answer(http.StatusUnprocessableEntity)

@@ -65,6 +65,8 @@ type Wait struct {
 
 	began, looked time.Time
 	idle          time.Duration
+	looks         int
+	crowding      float64
 }
 
 // Pause lets others run for a moment. It returns false when it is time to give up.
@@ -74,8 +76,11 @@ func (w *Wait) Pause() bool {
 	}
 	time.Sleep(time.Millisecond)
 	now := time.Now()
-	if !working() {
-		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / crowding())
+	if w.looks%256 == 0 {
+		w.crowding = crowding()
+	}
+	if w.looks++; !working() {
+		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / w.crowding)
 	}
 	w.looked = now
 	return w.idle < Patience+w.Extra && now.Sub(w.began) < longest+w.Extra
