@@ -39,7 +39,7 @@ const (
 type breaker struct {
 	run      []event.DeliveryID // that have failed since the destination last answered
 	refusing bool               // the run's latest failure was healthRefusing
-	crashing bool               // it was a 500, which an application gives for an event, and a proxy seldom for an outage
+	crashing bool               // it was a 500, which is more often an event's fault than an outage
 	// killed are the refusals that were taken for final, as the run was still short.
 	killed []death
 

@@ -56,9 +56,8 @@ func (s *Scheduler) Configure(cfg *config.Config) error {
 // holdStranded holds, in the background and once for each plan, every delivery that p has no way to send. Those behind
 // an order key or a pause would otherwise pass for waiting. After a failure, the rest are held in their turn.
 func (l *lane) holdStranded(p *plan) {
-	p.holding.Do(func() {
-		l.running.Go(func() { _ = l.hold(p.ctx, p.config, func(destination string) bool { return destination == l.name }) })
-	})
+	own := func(destination string) bool { return destination == l.name }
+	p.holding.Do(func() { l.running.Go(func() { _ = l.hold(p.ctx, p.config, own) }) })
 }
 
 func (s *services) hold(ctx context.Context, cfg *config.Config, chosen func(destination string) bool) error {

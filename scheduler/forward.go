@@ -51,7 +51,9 @@ func foldsAlike(a, b string) bool {
 
 // setConfigured sets one of the destination's own headers, in place of any that the destination could take for it.
 func setConfigured(headers *webhook.Headers, own webhook.Header) {
-	*headers = slices.DeleteFunc(*headers, func(h webhook.Header) bool { return foldsAlike(h.Name, own.Name) && !h.Is(own.Name) })
+	*headers = slices.DeleteFunc(*headers, func(h webhook.Header) bool {
+		return foldsAlike(h.Name, own.Name) && !h.Is(own.Name)
+	})
 	headers.Set(own.Name, own.Value)
 }
 
@@ -62,12 +64,13 @@ func forwardingOf(name string) forwarding {
 		folded[i] = fold(c)
 	}
 	switch string(folded) {
-	case "host", "content-length", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect",
-		"http2-settings", "proxy", "proxy-connection", "proxy-authorization", "proxy-authenticate":
+	case "host", "content-length", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
+		"expect", "http2-settings", "proxy", "proxy-connection", "proxy-authorization", "proxy-authenticate":
 		return forwardNever
-	case "authorization", "cookie", "forwarded", "x-real-ip", "x-client-ip", "client-ip", "true-client-ip", "x-cluster-client-ip",
-		"cf-connecting-ip", "fastly-client-ip", "fly-client-ip", "x-user", "x-email", "x-auth-user", "x-auth-token", "x-api-key",
-		"x-rewrite-url", "x-http-method-override", "x-http-method", "x-method-override":
+	case "authorization", "cookie", "forwarded", "x-real-ip", "x-client-ip", "client-ip", "true-client-ip",
+		"x-cluster-client-ip", "cf-connecting-ip", "fastly-client-ip", "fly-client-ip", "x-user", "x-email",
+		"x-auth-user", "x-auth-token", "x-api-key", "x-rewrite-url", "x-http-method-override", "x-http-method",
+		"x-method-override":
 		return forwardIfListed
 	}
 	starts := func(prefix string) bool { return len(folded) >= len(prefix) && string(folded[:len(prefix)]) == prefix }
@@ -118,7 +121,9 @@ func appendForwarded(out, inbound webhook.Headers, listed []string, signer *prov
 
 // reshape makes m, which holds the sender's request, the operator's own: a POST of a transform's output.
 // signs says that signer is going to sign it.
-func reshape(m *webhook.Request, contentType string, body []byte, listed []string, signer *provider.Signer, signs bool) {
+func reshape(
+	m *webhook.Request, contentType string, body []byte, listed []string, signer *provider.Signer, signs bool,
+) {
 	m.Method, m.Query, m.Body = http.MethodPost, "", body
 	m.Headers = slices.DeleteFunc(m.Headers, func(h webhook.Header) bool {
 		// The sender's key stands for its own body. With another, an API would refuse it, or drop it as a repeat.

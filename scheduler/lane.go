@@ -42,7 +42,9 @@ type lane struct {
 }
 
 func newLane(s *services, name string, p pause) *lane {
-	return &lane{services: s, name: name, pause: p, claims: newClaims(), deathLog: rate.Sometimes{Interval: 10 * time.Second}}
+	l := &lane{services: s, name: name, pause: p, claims: newClaims()}
+	l.deathLog.Interval = 10 * time.Second
+	return l
 }
 
 // adopt switches to another plan, or none, and halts the lane until start.

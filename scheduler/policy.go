@@ -35,7 +35,9 @@ func backoff(policy *config.Retry, budget event.Budget, random *rand.Rand) time.
 }
 
 // decide fills in what follows a failed attempt. age is the time since the budget's first attempt.
-func decide(a *event.Attempt, v *verdict, policy *config.Retry, budget event.Budget, age time.Duration, random *rand.Rand) {
+func decide(
+	a *event.Attempt, v *verdict, policy *config.Retry, budget event.Budget, age time.Duration, random *rand.Rand,
+) {
 	a.Decision = event.Dead
 	switch {
 	case v.otherSecret:

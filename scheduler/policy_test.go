@@ -27,21 +27,39 @@ func TestClassify(t *testing.T) {
 		{transport.Result{}, verdict{delivered: true, health: healthUp}},
 		{transport.Result{Status: 302}, verdict{cause: "HTTP 302", health: healthUp, safety: refused}},
 		{hinted(400, "5"), verdict{cause: "HTTP 400", health: healthUp, safety: refused}},
-		{transport.Result{Status: 404}, verdict{cause: "HTTP 404", retriable: true, health: healthRefusing, safety: refused}},
+		{
+			transport.Result{Status: 404},
+			verdict{cause: "HTTP 404", retriable: true, health: healthRefusing, safety: refused},
+		},
 		{transport.Result{Status: 401}, verdict{cause: "HTTP 401", health: healthRefusing, safety: refused}},
 		{transport.Result{Status: 408}, verdict{cause: "HTTP 408", retriable: true, health: healthUp, safety: refused}},
 		{transport.Result{Status: 409}, verdict{cause: "HTTP 409", retriable: true, health: healthUp, safety: refused}},
 		{transport.Result{Status: 425}, verdict{cause: "HTTP 425", retriable: true, health: healthUp, safety: refused}},
-		{hinted(429, "0"), verdict{cause: "HTTP 429", retriable: true, health: healthUp, safety: refused, retryAfter: time.Second, stopsLane: true}},
+		{
+			hinted(429, "0"),
+			verdict{cause: "HTTP 429", retriable: true, health: healthUp, safety: refused, retryAfter: time.Second, stopsLane: true},
+		},
 		{hinted(429, "soon"), verdict{cause: "HTTP 429", retriable: true, health: healthUp, safety: refused}},
-		{hinted(500, "99999999999999999999"), verdict{cause: "HTTP 500", retriable: true, health: healthFailing, safety: maybe, retryAfter: 72 * time.Hour}},
+		{
+			hinted(500, "99999999999999999999"),
+			verdict{cause: "HTTP 500", retriable: true, health: healthFailing, safety: maybe, retryAfter: 72 * time.Hour},
+		},
 		{
 			hinted(503, now.Add(time.Hour).Format(http.TimeFormat)),
 			verdict{cause: "HTTP 503", retriable: true, health: healthFailing, safety: refused, retryAfter: time.Hour, stopsLane: true},
 		},
-		{transport.Result{Failure: transport.DNS}, verdict{cause: "DNS failure", retriable: true, health: healthUnreachable, safety: event.NeverReached}},
-		{transport.Result{Failure: transport.Timeout, Reached: true}, verdict{cause: "timeout", retriable: true, health: healthFailing, safety: maybe}},
-		{transport.Result{Failure: transport.LeaseExpired}, verdict{cause: "lease expired", retriable: true, safety: maybe}},
+		{
+			transport.Result{Failure: transport.DNS},
+			verdict{cause: "DNS failure", retriable: true, health: healthUnreachable, safety: event.NeverReached},
+		},
+		{
+			transport.Result{Failure: transport.Timeout, Reached: true},
+			verdict{cause: "timeout", retriable: true, health: healthFailing, safety: maybe},
+		},
+		{
+			transport.Result{Failure: transport.LeaseExpired},
+			verdict{cause: "lease expired", retriable: true, safety: maybe},
+		},
 		{transport.Result{Failure: transport.TooLarge}, verdict{cause: "message too large", safety: refused}},
 	} {
 		if got := classify(&c.result, policy, now); got != c.want {
@@ -53,9 +71,11 @@ func TestClassify(t *testing.T) {
 func TestRetryAfterAsServersWriteIt(t *testing.T) {
 	now := time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC)
 	for value, want := range map[string]time.Duration{
-		"2": 2 * time.Second, "2.0": 2 * time.Second, " 1.5 ": 1500 * time.Millisecond, ".5": 500 * time.Millisecond, "30s": 30 * time.Second,
-		"7, 7": 7 * time.Second, "Sat, 02 Jan 2027 03:01:00 GMT": time.Minute, "Sat, 02 Jan 2027 03:01:00 UTC": time.Minute,
-		"Sat, 02 Jan 2027 04:01:00 +0100": time.Minute, "Saturday, 02-Jan-27 03:01:00 GMT": time.Minute, "2027-01-02T03:01:00.000Z": time.Minute,
+		"2": 2 * time.Second, "2.0": 2 * time.Second, " 1.5 ": 1500 * time.Millisecond,
+		".5": 500 * time.Millisecond, "30s": 30 * time.Second, "7, 7": 7 * time.Second,
+		"Sat, 02 Jan 2027 03:01:00 GMT": time.Minute, "Sat, 02 Jan 2027 03:01:00 UTC": time.Minute,
+		"Sat, 02 Jan 2027 04:01:00 +0100": time.Minute, "Saturday, 02-Jan-27 03:01:00 GMT": time.Minute,
+		"2027-01-02T03:01:00.000Z": time.Minute,
 	} {
 		if got, ok := parseRetryAfter(value, now); !ok || got != want {
 			t.Errorf("%q means %v, %t; want %v", value, got, ok, want)
@@ -93,7 +113,8 @@ func TestBackoffFillsItsRange(t *testing.T) {
 			low, high = min(low, delay), max(high, delay)
 		}
 		if low < c.low || low > c.low+s || high > c.high || high < c.high-s {
-			t.Errorf("%s after %+v spans %v to %v, want %v to %v", c.policy.Strategy, c.budget, low, high, c.low, c.high)
+			t.Errorf("%s after %+v spans %v to %v, want %v to %v",
+				c.policy.Strategy, c.budget, low, high, c.low, c.high)
 		}
 	}
 }

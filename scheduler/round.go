@@ -4,86 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"holdfast/internal/route"
 	"holdfast/wal"
 )
 
-// CauseFilter is the Cause of a delivery that its connection's filter left out.
-const CauseFilter = "filter was false"
-
-// advanceRouters starts each router's next round, if it may have one. The caller holds mu.
-func (l *lane) advanceRouters(p *plan, now time.Duration) {
-	w := l.window
-	if !l.sorting && w.unsorted.len() > 0 {
-		l.sorting = true
-		l.running.Go(l.sort)
-	}
-	for _, r := range w.routers {
-		switch {
-		case r.running:
-		case r.resumeAt > now:
-			l.wakeAt(r.resumeAt, now)
-		case r.caughtUp():
-			delete(w.routers, r.connection)
-		case r.items.len() > 0 && !l.claims.stopRouter(r.items.all()[0]):
-			next, items := &round{lane: l, plan: p, window: w, router: r}, r.beginRound()
-			l.running.Go(func() { next.run(items) })
-		}
-	}
-}
-
-// sort finds the connections of items that were read from an index, which does not
-// name them, and passes the items on in order. It never waits for a router.
-func (l *lane) sort() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for w := l.window; w != nil && w.unsorted.len() > 0; w = l.window {
-		// The item stays in the list meanwhile, so that later ones queue behind it.
-		first := w.unsorted.all()[0]
-		var err error
-		if first.connection == "" {
-			l.mu.Unlock()
-			err = l.findConnection(&first)
-			if l.mu.Lock(); l.window != w {
-				continue
-			}
-		}
-		it := w.unsorted.pop()
-		if it.connection = first.connection; err == nil {
-			w.assign(it)
-		} else {
-			l.setAside(w, it, err)
-		}
-		// An item that cannot be read for now keeps its place with each connection whose order key it may share.
-		for connection, x := range w.expressions {
-			if x.ordered && mayPass(err) {
-				w.router(connection).offer(it)
-			}
-		}
-		l.advance()
-	}
-	l.sorting = false
-}
-
-func (s *services) findConnection(it *item) error {
-	d, err := s.store.Delivery(it.ID)
-	it.connection = d.Connection
-	return err
-}
-
-// setAside deals with an item whose connection could not be read. The caller holds mu.
-func (l *lane) setAside(w *window, it item, err error) {
-	switch {
-	case l.window != w, moot(err):
-	case mayPass(err):
-		l.log.Error("cannot read a delivery, which stays pending", "delivery", it.ID, "error", err)
-		w.admitAt(l.now().Add(storeRetryDelay), it)
-	default: // it is damaged, and a worker makes it dead
-		w.ready(it)
-	}
-}
+// causeFilter is the Cause of a delivery that its connection's filter left out.
+const causeFilter = "filter was false"
 
 // round is the deliveries that a router hands to jq together.
 type round struct {
@@ -237,7 +164,7 @@ func fateOf(it item, o route.Outcome) (_ fate, final bool) {
 	case o.Failure != nil:
 		return dies(it.ID, o.Failure.Cause(), o.Failure.Message), true
 	case o.Decision.Filtered:
-		return fate{change: wal.Filter{ID: it.ID, Cause: CauseFilter}}, true
+		return fate{change: wal.Filter{ID: it.ID, Cause: causeFilter}}, true
 	case o.Decision.OrderKey != "":
 		return fate{}, it.drawn // a probe is out of turn, and must not join a key
 	}

@@ -16,8 +16,8 @@ type Command interface {
 	urgent() bool
 }
 
-// Submit hands c to the writer and does not wait. done, unless nil, is called on the writer once the group is committed,
-// and before the Watcher hears of the change. It must not block. Nothing happens if the store has stopped.
+// Submit hands c to the writer and does not wait. done, unless nil, is called on the writer once the group is
+// committed, before the Watcher hears of the change. It must not block. Nothing happens if the store has stopped.
 func (s *Store) Submit(c Command, done func(after *event.Delivery, err error)) {
 	s.engine.Post(c.urgent(), (&submission{tx: &s.tx, command: c, done: done}).run)
 }

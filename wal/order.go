@@ -16,7 +16,8 @@ type orderKeys struct{ head, members key }
 
 func orderKeysOf(d *event.Delivery) orderKeys {
 	sum := sha256.Sum256(key(nil).name(d.Connection).text(d.OrderKey))
-	return orderKeys{append(newKey(spaceOrderHead), sum[:orderHashSize]...), append(newKey(spaceOrder), sum[:orderHashSize]...)}
+	hash := sum[:orderHashSize]
+	return orderKeys{append(newKey(spaceOrderHead), hash...), append(newKey(spaceOrder), hash...)}
 }
 
 func (k orderKeys) member(id event.DeliveryID) key {
