@@ -116,9 +116,13 @@ func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limi
 	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
+	return tx.readDue(destination, low, high, backwards, limit)
+}
+
+func (r reader) readDue(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {
 	var entries []IndexEntry
 	prefix := newKey(spaceDue).name(destination)
-	for row, err := range tx.scan(low, high, backwards) {
+	for row, err := range r.scan(low, high, backwards) {
 		if err != nil {
 			return nil, err
 		}

@@ -70,9 +70,7 @@ func (h hooks) Committed(synced, firstOfLog bool) {
 
 func (h hooks) Announce() {
 	h.tx.offerFresh()
-	h.listed.Lock()
-	defer h.listed.Unlock()
-	h.listed.tickets = h.tickets
+	h.publishTickets()
 }
 
 func (h hooks) Replacing() {

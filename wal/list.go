@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"errors"
 	"iter"
 
 	"holdfast/internal/event"
@@ -28,6 +29,16 @@ func (s Span) After(id event.DeliveryID) Span {
 	return s
 }
 
+// before returns the part of the span that comes before id, and perhaps id itself.
+func (s Span) before(id event.DeliveryID) Span {
+	if s.NewestFirst {
+		s.Low = id
+	} else {
+		s.High = id
+	}
+	return s
+}
+
 // Requests yields, without their bodies, the requests that have a place in
 // span. An open iteration pins files, so callers keep it short.
 func (r reader) Requests(span Span) iter.Seq2[*event.Request, error] {
@@ -50,43 +61,96 @@ func (r reader) Requests(span Span) iter.Seq2[*event.Request, error] {
 	}
 }
 
-// members returns up to limit of an indexed bucket's members in span.
-func (r reader) members(b Bucket, t tally, span Span, limit int) ([]event.DeliveryID, error) {
-	if t.n == 0 {
-		return nil, nil
-	}
-	if span.Low.Compare(t.floor) < 0 {
-		span.Low = t.floor
-	}
-	high := b.members().end()
-	if !span.High.IsZero() {
-		high = b.member(span.High)
-	}
-	var ids []event.DeliveryID
-	for row, err := range r.scan(b.member(span.Low), high, span.NewestFirst) {
-		if err != nil {
-			return nil, err
-		}
-		if ids = append(ids, lastDelivery(row.key)); len(ids) == limit || int64(len(ids)) == t.n {
-			break
-		}
-	}
-	return ids, nil
+// DeliveryQuery chooses among the pending and the dead deliveries; finished ones have no index.
+// A zero field stands for any value.
+type DeliveryQuery struct {
+	Destination string
+	State       event.DeliveryState
+	Stage       event.Stage // Scheduled and Blocked share an index, so each finds both
+	Cause       string      // of dead ones
+	Connection  string      // of held ones
 }
 
-// Members returns the first limit members of an indexed bucket in span.
-func (tx *Tx) Members(b Bucket, span Span, limit int) ([]event.DeliveryID, error) {
-	tx.indexFresh(b)
-	return tx.members(b, tx.tally(b), span, limit)
+func (q *DeliveryQuery) matches(b Bucket) bool {
+	switch {
+	case q.State != 0 && q.State != b.Class.DeliveryState():
+		return false
+	case q.Cause != "":
+		return b.Class == DeliveriesDead && b.Cause == q.Cause
+	case q.Connection != "":
+		return b.Class == DeliveriesHeld && b.Cause == q.Connection
+	case q.Stage != 0:
+		return b.Class == stageClasses[q.Stage]
+	}
+	return b.Class.DeliveryState() != 0 && b.Class.Indexed()
 }
 
-// Oldest returns an indexed bucket's earliest member, or the zero ID.
-func (tx *Tx) Oldest(b Bucket) (event.DeliveryID, error) {
-	ids, err := tx.Members(b, Span{}, 1)
-	if len(ids) == 0 {
-		return event.DeliveryID{}, err
+var stageClasses = [...]Class{
+	event.Queued: DeliveriesQueued, event.Held: DeliveriesHeld,
+	event.Scheduled: DeliveriesWaiting, event.Blocked: DeliveriesWaiting,
+}
+
+// DeliveryIDs returns the first limit deliveries in span that q chooses.
+func (s *Store) DeliveryIDs(q DeliveryQuery, span Span, limit int) ([]event.DeliveryID, error) {
+	counts := s.tallies.counts()
+	if q.Destination != "" {
+		counts = s.tallies.counts(q.Destination)
 	}
-	// Stored with the count's next change, so that looking writes nothing.
-	tx.store.tallies.raiseFloor(b, ids[0])
-	return ids[0], nil
+	var buckets []Bucket
+	for b := range counts {
+		if q.matches(b) {
+			buckets = append(buckets, b)
+		}
+	}
+	return s.Members(buckets, span, limit)
+}
+
+// ListDeliveries yields the earliest deliveries that q chooses, up to limit. It reads
+// the index a page at a time, so one may have changed by the time it is yielded.
+func (s *Store) ListDeliveries(q DeliveryQuery, limit int) iter.Seq2[*event.Delivery, error] {
+	return func(yield func(*event.Delivery, error) bool) {
+		for rest, left, page := (Span{}), limit, 8; left > 0; left, page = left-page, 4*page {
+			ids, err := s.DeliveryIDs(q, rest, min(page, left))
+			if err != nil {
+				yield(nil, err)
+			}
+			for _, id := range ids {
+				if d, err := s.Delivery(id); !errors.Is(err, ErrNotFound) && !yield(&d, err) {
+					return
+				}
+				rest = rest.After(id)
+			}
+			if len(ids) < page {
+				return
+			}
+		}
+	}
+}
+
+// RequestQuery chooses the requests in the state Rejected or Conflicting, or else the unrouted ones.
+// No others have an index.
+type RequestQuery struct {
+	Sources  []string // the names that they are stored under; none stands for any
+	State    event.RequestState
+	Unrouted bool
+}
+
+// RequestIDs returns the first limit requests in span that q chooses.
+func (s *Store) RequestIDs(q RequestQuery, span Span, limit int) ([]event.ID, error) {
+	class := requestClasses[q.State]
+	if q.Unrouted {
+		class = RequestsUnrouted
+	}
+	var buckets []Bucket
+	for b := range s.tallies.counts(q.Sources...) {
+		if b.Class == class {
+			buckets = append(buckets, b)
+		}
+	}
+	members, err := s.Members(buckets, span, limit)
+	ids := make([]event.ID, len(members))
+	for i, member := range members {
+		ids[i] = member.Request
+	}
+	return ids, err
 }

@@ -1,112 +1,16 @@
 package wal
 
 import (
-	"errors"
-	"iter"
 	"slices"
+	"sort"
 
 	"holdfast/internal/event"
 )
 
-// DeliveryQuery chooses among the pending and the dead deliveries; finished ones have no index.
-// A zero field stands for any value.
-type DeliveryQuery struct {
-	Destination string
-	State       event.DeliveryState
-	Stage       event.Stage // Scheduled and Blocked share an index, so each finds both
-	Cause       string      // of dead ones
-	Connection  string      // of held ones
-}
-
-func (q *DeliveryQuery) matches(b Bucket) bool {
-	switch {
-	case q.State != 0 && q.State != b.Class.DeliveryState():
-		return false
-	case q.Cause != "":
-		return b.Class == DeliveriesDead && b.Cause == q.Cause
-	case q.Connection != "":
-		return b.Class == DeliveriesHeld && b.Cause == q.Connection
-	case q.Stage != 0:
-		return b.Class == stageClasses[q.Stage]
-	}
-	return b.Class.DeliveryState() != 0 && b.Class.Indexed()
-}
-
-var stageClasses = [...]Class{
-	event.Queued: DeliveriesQueued, event.Held: DeliveriesHeld,
-	event.Scheduled: DeliveriesWaiting, event.Blocked: DeliveriesWaiting,
-}
-
-// DeliveryIDs returns the first limit deliveries in span that q chooses.
-func (s *Store) DeliveryIDs(q DeliveryQuery, span Span, limit int) ([]event.DeliveryID, error) {
-	counts := s.tallies.counts()
-	if q.Destination != "" {
-		counts = s.tallies.counts(q.Destination)
-	}
-	var buckets []Bucket
-	for b := range counts {
-		if q.matches(b) {
-			buckets = append(buckets, b)
-		}
-	}
-	return s.Members(buckets, span, limit)
-}
-
-// ListDeliveries yields the deliveries in span that q chooses. It reads the
-// index a page at a time, so one may have changed by the time it is yielded.
-func (s *Store) ListDeliveries(q DeliveryQuery, span Span) iter.Seq2[*event.Delivery, error] {
-	return func(yield func(*event.Delivery, error) bool) {
-		for rest, page := span, 8; ; page = min(4*page, 1024) {
-			ids, err := s.DeliveryIDs(q, rest, page)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, id := range ids {
-				if d, err := s.Delivery(id); !errors.Is(err, ErrNotFound) && !yield(&d, err) {
-					return
-				}
-				rest = rest.After(id)
-			}
-			if len(ids) < page {
-				return
-			}
-		}
-	}
-}
-
-// RequestQuery chooses the requests in the state Rejected or Conflicting, or else the unrouted ones.
-// No others have an index.
-type RequestQuery struct {
-	Sources  []string // the names that they are stored under; none stands for any
-	State    event.RequestState
-	Unrouted bool
-}
-
-// RequestIDs returns the first limit requests in span that q chooses.
-func (s *Store) RequestIDs(q RequestQuery, span Span, limit int) ([]event.ID, error) {
-	class := requestClasses[q.State]
-	if q.Unrouted {
-		class = RequestsUnrouted
-	}
-	var buckets []Bucket
-	for b := range s.tallies.counts(q.Sources...) {
-		if b.Class == class {
-			buckets = append(buckets, b)
-		}
-	}
-	members, err := s.Members(buckets, span, limit)
-	ids := make([]event.ID, len(members))
-	for i, member := range members {
-		ids[i] = member.Request
-	}
-	return ids, err
-}
-
 // Members returns the first limit members in span of several indexed buckets
 // together. It does not wait for the writer, so it works while the disk is stalled.
 func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.DeliveryID, error) {
-	if len(buckets) == 0 {
+	if len(buckets) == 0 || limit <= 0 {
 		return nil, nil
 	}
 	// One snapshot, so that a delivery on its way between two of the buckets is listed exactly once.
@@ -142,18 +46,21 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.Deliver
 		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.Stalled() {
 			s.Post(false, func(tx *Tx) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
 		}
-		fresh, err := view.freshMembers(b, tickets, span, limit)
-		if err != nil {
-			return nil, err
+		// What has yet to be read matters only where it comes before the last of a full list.
+		if merged = append(merged, indexed...); len(indexed) == limit {
+			span = span.before(indexed[limit-1])
 		}
-		if merged = append(append(merged, indexed...), fresh...); len(merged)/2 < limit {
-			continue
+		if b.Class == DeliveriesQueued && int64(len(indexed)) < t.n {
+			fresh, err := view.freshMembers(b, ticketsIn(tickets, span, t.floor), span.NewestFirst, limit)
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, fresh...)
 		}
-		// The other buckets matter only where they come before the last of these.
-		if merged = firstIn(span, merged, limit); len(merged) == limit && span.NewestFirst {
-			span.Low = merged[limit-1]
-		} else if len(merged) == limit {
-			span.High = merged[limit-1]
+		if len(merged)/2 >= limit {
+			if merged = firstIn(span, merged, limit); len(merged) == limit {
+				span = span.before(merged[limit-1])
+			}
 		}
 	}
 	return firstIn(span, merged, limit), nil
@@ -177,6 +84,13 @@ func (r reader) storedTally(b Bucket) (t tally, err error) {
 	return t, unlessNotFound(err)
 }
 
+// publishTickets shows readers the tickets as of the group that has just been committed.
+func (s *Store) publishTickets() {
+	s.listed.Lock()
+	defer s.listed.Unlock()
+	s.listed.tickets = s.tickets
+}
+
 // committedTickets returns the tickets as of the last committed group. The writer only appends to them.
 func (s *Store) committedTickets() []*ticket {
 	s.listed.Lock()
@@ -184,17 +98,26 @@ func (s *Store) committedTickets() []*ticket {
 	return s.listed.tickets
 }
 
-// freshMembers returns the first limit members of b in span whose index entries may be held back.
-func (r reader) freshMembers(b Bucket, tickets []*ticket, span Span, limit int) (ids []event.DeliveryID, err error) {
-	if b.Class != DeliveriesQueued {
-		return nil, nil
+// ticketsIn returns the tickets that are in span and not below floor.
+func ticketsIn(tickets []*ticket, span Span, floor event.DeliveryID) []*ticket {
+	position := func(id event.DeliveryID) int {
+		return sort.Search(len(tickets), func(i int) bool { return tickets[i].id.Compare(id) >= 0 })
 	}
+	if !span.High.IsZero() {
+		tickets = tickets[:position(span.High)]
+	}
+	return tickets[max(position(span.Low), position(floor)):]
+}
+
+// freshMembers returns the first limit members of b among tickets, whose index entries may not be written yet.
+func (r reader) freshMembers(b Bucket, tickets []*ticket, backwards bool, limit int) ([]event.DeliveryID, error) {
+	var ids []event.DeliveryID
 	inOrder := slices.All(tickets)
-	if span.NewestFirst {
+	if backwards {
 		inOrder = slices.Backward(tickets)
 	}
 	for _, t := range inOrder {
-		if t.route.Destination != b.Name || !span.Holds(t.id) {
+		if t.route.Destination != b.Name {
 			continue
 		}
 		if !t.valid() { // perhaps only since the snapshot
@@ -209,4 +132,45 @@ func (r reader) freshMembers(b Bucket, tickets []*ticket, span Span, limit int) 
 		}
 	}
 	return ids, nil
+}
+
+// members returns up to limit of an indexed bucket's members in span.
+func (r reader) members(b Bucket, t tally, span Span, limit int) ([]event.DeliveryID, error) {
+	if t.n == 0 {
+		return nil, nil
+	}
+	if span.Low.Compare(t.floor) < 0 {
+		span.Low = t.floor
+	}
+	high := b.members().end()
+	if !span.High.IsZero() {
+		high = b.member(span.High)
+	}
+	var ids []event.DeliveryID
+	for row, err := range r.scan(b.member(span.Low), high, span.NewestFirst) {
+		if err != nil {
+			return nil, err
+		}
+		if ids = append(ids, lastDelivery(row.key)); len(ids) == limit || int64(len(ids)) == t.n {
+			break
+		}
+	}
+	return ids, nil
+}
+
+// Members returns the first limit members of an indexed bucket in span.
+func (tx *Tx) Members(b Bucket, span Span, limit int) ([]event.DeliveryID, error) {
+	tx.indexFresh(b)
+	return tx.members(b, tx.tally(b), span, limit)
+}
+
+// Oldest returns an indexed bucket's earliest member, or the zero ID.
+func (tx *Tx) Oldest(b Bucket) (event.DeliveryID, error) {
+	ids, err := tx.Members(b, Span{}, 1)
+	if len(ids) == 0 {
+		return event.DeliveryID{}, err
+	}
+	// Stored with the count's next change, so that looking writes nothing.
+	tx.store.tallies.raiseFloor(b, ids[0])
+	return ids[0], nil
 }

@@ -7,6 +7,7 @@ import "holdfast/internal/event"
 type Totals struct {
 	Sources      map[string]SourceTotals // by the name that a request arrived under
 	Destinations map[string]DestinationTotals
+	Jobs         map[string]JobTotals // the unfinished ones
 }
 
 // SourceTotals count a source's requests.
@@ -51,7 +52,7 @@ type JobTotals struct {
 	Skipped                 int64 // filtered, discarded, or taken over by another retry
 }
 
-// Totals returns the counts of every source and destination.
+// Totals returns the counts of every source, destination and job.
 func (s *Store) Totals() Totals { return s.totals() }
 
 // SourceTotals returns the counts of one source.
@@ -62,13 +63,18 @@ func (s *Store) DestinationTotals(name string) DestinationTotals {
 	return s.totals(name).Destinations[name]
 }
 
+// JobTotals returns the counts of one job.
+func (s *Store) JobTotals(id string) JobTotals { return s.totals(id).Jobs[id] }
+
 func (s *Store) totals(names ...string) Totals {
-	totals := Totals{map[string]SourceTotals{}, map[string]DestinationTotals{}}
+	totals := Totals{map[string]SourceTotals{}, map[string]DestinationTotals{}, map[string]JobTotals{}}
 	for b, n := range s.tallies.counts(names...) {
 		if source := totals.Sources[b.Name]; source.add(b, n) {
 			totals.Sources[b.Name] = source
 		} else if destination := totals.Destinations[b.Name]; destination.add(b, n) {
 			totals.Destinations[b.Name] = destination
+		} else if job := totals.Jobs[b.Name]; job.add(b, n) {
+			totals.Jobs[b.Name] = job
 		}
 	}
 	return totals
@@ -128,13 +134,21 @@ func with(counts map[string]int64, name string, n int64) map[string]int64 {
 	return counts
 }
 
-// JobTotals returns the counts of one job.
-func (s *Store) JobTotals(id string) JobTotals {
-	counts := map[Class]int64{}
-	for b, n := range s.tallies.counts(id) {
-		counts[b.Class] = n
+// add takes in a bucket's count, if the bucket is a job's.
+func (t *JobTotals) add(b Bucket, n int64) bool {
+	switch b.Class {
+	case JobOpen:
+		t.Open = n
+	case JobDelivered:
+		t.Delivered = n
+	case JobFailed:
+		t.Failed = n
+	case JobSkipped:
+		t.Skipped = n
+	default:
+		return false
 	}
-	return JobTotals{counts[JobOpen], counts[JobDelivered], counts[JobFailed], counts[JobSkipped]}
+	return true
 }
 
 func (tx *Tx) jobTotals(id string) JobTotals {

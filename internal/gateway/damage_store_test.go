@@ -191,7 +191,7 @@ func buildMixedStore(t *testing.T, random *rand.Rand) *mixedStore {
 		e.logged = true
 	}
 	for range 4 { // damage to the last writes cannot be told from a power cut
-		check(t, g.Store.Update(func(tx *wal.Tx) error { tx.SetNote("test", "last", nil); return nil }))
+		check(t, g.Store.Save(wal.Records[[]byte]("test").Put("last", nil)))
 	}
 	m.disk, m.dir, m.now = g.Disk.PowerCut(nil), g.Config().DataDir, g.Clock.Now()
 	g.Kill()

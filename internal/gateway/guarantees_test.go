@@ -107,7 +107,7 @@ func TestGuaranteeSameEventTwice(t *testing.T) {
 	}
 	senders.Wait()
 	g.Await("the delivery", func() bool { return g.Count(event.Pending) == 0 })
-	duplicates := g.Store.Count(wal.Bucket{Class: wal.RequestsDuplicate, Name: "src"})
+	duplicates := g.Store.SourceTotals("src").Duplicate
 	if n := len(app.Received()); n != 1 || duplicates != 49 {
 		t.Fatalf("%d attempts, and %d duplicates", n, duplicates)
 	}
@@ -217,7 +217,7 @@ func TestGuaranteeRetriesSpreadOut(t *testing.T) {
 		g, app := start(t, "breaker = false\nretry.schedule = ['100s']", "")
 		app.Answer(http.StatusBadGateway)
 		flood(t, g, n, toApp)
-		g.Await("every failure", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == n })
+		g.Await("every failure", func() bool { return g.Store.DestinationTotals("app").Waiting == n })
 		// They all failed at one instant. Each second from the 80th to the 120th should take a 40th of them.
 		perSecond := map[time.Duration]int{}
 		for r, err := range g.Store.Requests(wal.Span{}) {

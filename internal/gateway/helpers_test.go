@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,12 +68,27 @@ func flood(t *testing.T, g *gatewaytest.Gateway, n int, routes ...event.Route) {
 
 var toApp = event.Route{Connection: "conn", Destination: "app"}
 
-func revive(t *testing.T, g *gatewaytest.Gateway, id event.DeliveryID) {
+// revive retries deliveries in one step, without a job to pace them.
+func revive(t *testing.T, g *gatewaytest.Gateway, ids ...event.DeliveryID) {
 	t.Helper()
-	check(t, g.Store.Update(func(tx *wal.Tx) error {
-		return tx.Change(id, func(d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil })
+	var tasks []event.Task
+	for _, id := range ids {
+		tasks = append(tasks, event.TaskFor(event.OpRetry, new(g.Delivery(id))))
+	}
+	check(t, g.Store.StepJob(wal.JobStep{
+		Tasks: tasks, Routing: noObstacles{},
+		Record: func(skips []event.Skip) []wal.Write {
+			if slices.Max(skips) != "" {
+				t.Errorf("the retries were skipped: %q", skips)
+			}
+			return nil
+		},
 	}))
 }
+
+type noObstacles struct{ event.Routing }
+
+func (noObstacles) Obstacle(*event.Delivery) event.Skip { return "" }
 
 // attemptsBegun is no less than the attempts that the first lane has started, whether or not app has heard of them.
 func attemptsBegun(g *gatewaytest.Gateway, app *gatewaytest.App) int {

@@ -55,8 +55,8 @@ connections.conn = { source = %[1]q, destination = "app" }`, source, token, app.
 
 // asStored reads a request as the store's writer does, which hides nothing.
 func asStored(t *testing.T, g *gatewaytest.Gateway, id event.ID) (r *event.Request) {
-	check(t, g.Store.Update(func(tx *wal.Tx) (err error) {
-		r, err = tx.Request(id)
+	check(t, g.Store.Inspect(func(raw wal.Snapshot) (err error) {
+		r, err = raw.Request(id)
 		return err
 	}))
 	r.Headers.Delete("Host")

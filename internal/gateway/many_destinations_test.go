@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ func timeOperations(b *testing.B, destinations int, fanOut bool) {
 		routes = append(routes, event.Route{Connection: fmt.Sprint("d", i), Destination: fmt.Sprint("d", i), Failure: &event.Failure{Cause: "HTTP 400"}})
 	}
 	g := gatewaytest.Start(b, text.String())
-	for range 6 {
+	appendEach := func() {
 		var entries []wal.Entry
 		for rest := routes; len(rest) > 0; {
 			r := &event.Request{State: event.Accepted, Source: "src", ReceivedAt: g.Clock.Now(), Routes: rest}
@@ -42,6 +43,9 @@ func timeOperations(b *testing.B, destinations int, fanOut bool) {
 		}
 		gatewaytest.Check(b, g.Store.AppendAll(entries))
 	}
+	for range 6 {
+		appendEach()
+	}
 	timed := func(name string, operation func() error) {
 		began := time.Now()
 		gatewaytest.Check(b, operation())
@@ -50,6 +54,7 @@ func timeOperations(b *testing.B, destinations int, fanOut bool) {
 	ctx, dead := b.Context(), wire.Filter{State: wire.Dead}
 	timed("look", func() error { g.Monitor.Look(ctx); return nil })
 	timed("status", func() error { _, err := g.Ops.Status(ctx); return err })
+	timed("metrics", func() error { g.Monitor.WriteMetrics(io.Discard); return nil })
 	timed("groups", func() error { _, err := g.Ops.DeadLetters(ctx, ""); return err })
 	timed("list", func() error { _, err := g.Ops.Requests(ctx, wire.List{Filter: dead}); return err })
 	for _, kind := range []wire.Kind{wire.Retry, wire.Replay} {
@@ -57,9 +62,19 @@ func timeOperations(b *testing.B, destinations int, fanOut bool) {
 	}
 	timed("discard", func() error {
 		_, err := g.Ops.Submit(ctx, wire.Submission{Kind: wire.Discard, Filter: dead})
-		for err == nil && g.Store.Count(wal.Bucket{Class: wal.DeliveriesDiscarded, Name: routes[destinations-1].Destination}) < 6 {
+		for err == nil && g.Store.DestinationTotals(routes[destinations-1].Destination).Discarded < 6 {
 			time.Sleep(time.Millisecond)
 		}
 		return err
 	})
+
+	// And once each destination has a delivery that no consumer has pulled for long.
+	for i := range routes {
+		routes[i].Failure = nil
+	}
+	appendEach()
+	g.Clock.Advance(24 * time.Hour)
+	g.Monitor.Look(ctx) // which stores an alert for each
+	timed("look-pending", func() error { g.Monitor.Look(ctx); return nil })
+	timed("status-pending", func() error { _, err := g.Ops.Status(ctx); return err })
 }

@@ -10,7 +10,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // changes are the ways in which a new configuration takes effect.
@@ -68,7 +67,7 @@ func TestBacklogKeepsItsRulesWhenItsConnectionGetsAnotherSource(t *testing.T) {
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("the backlog", func() bool { return g.Count(event.Pending) == 0 })
 	if g.Count(event.Delivered) != len(bodies) {
-		t.Fatalf("the counts are %v", g.Store.Counts())
+		t.Fatalf("the counts are %v", g.Store.Totals())
 	}
 }
 
@@ -197,7 +196,7 @@ func TestHeldDeliveriesGiveTheirReasonAndAWayOut(t *testing.T) {
 				}
 				job := replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: wire.Held, Destination: "app"}})
 				if job.Delivered != 4 || g.Count(event.Pending) != 0 {
-					t.Fatalf("the job is %+v, and the counts are %v", job, g.Store.Counts())
+					t.Fatalf("the job is %+v, and the counts are %v", job, g.Store.Totals())
 				}
 			})
 		}
@@ -209,7 +208,7 @@ func TestReplayOfHeldDeliveriesKeepsTheirOrder(t *testing.T) {
 		g, app := start(t, "", oneKey)
 		check(t, g.Scheduler.Pause("app"))
 		bodies := sendNumbered(g, "src", 0, 20)
-		g.Await("their keys", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == 20 })
+		g.Await("their keys", func() bool { return g.Store.DestinationTotals("app").Waiting == 20 })
 		g.Reconfigure(strings.NewReplacer("destinations.app", "destinations.other", `destination = "app"`, `destination = "other"`).Replace(pipeline(app, "", oneKey)))
 		bodies = append(bodies, sendNumbered(g, "src", 20, 30)...)
 		replayAndWait(t, g, wire.Submission{Filter: wire.Filter{State: wire.Held}})

@@ -13,7 +13,6 @@ import (
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 func postRejected(t *testing.T, g *gatewaytest.Gateway, r *webhook.Request) event.ID {
@@ -67,7 +66,7 @@ func TestRejectedRequestsPassOnceTheSecretIsFixed(t *testing.T) {
 			if got := app.Bodies(); !slices.Equal(got, []string{string(resent.Body), string(lost.Body)}) {
 				t.Errorf("the destination got %q", got)
 			}
-			if n := g.Store.Count(wal.Bucket{Class: wal.RequestsDuplicate, Name: "src"}); n != 2 {
+			if n := g.Store.SourceTotals("src").Duplicate; n != 2 {
 				t.Errorf("%d requests are duplicates, want 2", n)
 			}
 		})

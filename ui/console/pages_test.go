@@ -9,7 +9,6 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func TestEmptyInstallSaysWhatToDo(t *testing.T) {
@@ -209,7 +208,7 @@ func TestRecoveredRequestAsksForNothing(t *testing.T) {
 	s.Reconfigure(strings.Replace(configuration(s.app), "the-source-secret", "mistyped", 1))
 	_, _, err := gatewaytest.Exchange(s.IngestURL(), wire)
 	check(t, err)
-	s.Await("the quarantine", func() bool { return s.Store.Count(wal.Bucket{Class: wal.RequestsRejected, Name: "github"}) == 1 })
+	s.Await("the quarantine", func() bool { return s.Store.SourceTotals("github").Rejected == 1 })
 	path := s.get("/").find(`href="([^"]+)">Diagnose`)
 	s.get(path).says("Verify again")
 

@@ -122,7 +122,7 @@ func (m *Monitor) catchUp(destinations map[string]*destination) error {
 		}
 	}
 	for name := range destinations {
-		for d, err := range m.deliveries(awaitingRetry(name)) {
+		for d, err := range m.gateway.Store.ListDeliveries(awaitingRetry(name), surveyLimit) {
 			if err != nil {
 				errs = append(errs, err)
 				break

@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"errors"
-	"iter"
 	"time"
 
 	"holdfast/internal/config"
@@ -80,7 +79,8 @@ func (m *Monitor) survey(status *wire.Status, died map[string]bool) error {
 // surveyDead is told whether an event is believed to be dead, which stands if there are too many to read.
 func (m *Monitor) surveyDead(f *finding, name string, dead int64, believed bool) error {
 	f.onlyAlertsDead = false
-	for d, err := range m.deliveries(wal.DeliveryQuery{Destination: name, State: event.Dead}) {
+	q := wal.DeliveryQuery{Destination: name, State: event.Dead}
+	for d, err := range m.gateway.Store.ListDeliveries(q, surveyLimit) {
 		if err != nil || !isAlert(d) {
 			return err
 		}
@@ -97,7 +97,7 @@ func (m *Monitor) surveyPending(f *finding, status *wire.DestinationStatus, pend
 		return nil
 	}
 	q := wal.DeliveryQuery{Destination: status.Name, State: event.Pending}
-	for d, err := range m.deliveries(q) {
+	for d, err := range m.gateway.Store.ListDeliveries(q, surveyLimit) {
 		switch {
 		case err != nil:
 			return err
@@ -125,7 +125,7 @@ func (m *Monitor) surveyPending(f *finding, status *wire.DestinationStatus, pend
 func (m *Monitor) surveyRetries(f *finding, name string) error {
 	before, now := f.retrying, m.clock.Now()
 	f.retrying = waiter{}
-	for d, err := range m.deliveries(awaitingRetry(name)) {
+	for d, err := range m.gateway.Store.ListDeliveries(awaitingRetry(name), surveyLimit) {
 		if err != nil {
 			return err
 		}
@@ -143,16 +143,4 @@ func (m *Monitor) surveyRetries(f *finding, name string) error {
 
 func awaitingRetry(destination string) wal.DeliveryQuery {
 	return wal.DeliveryQuery{Destination: destination, Stage: event.Scheduled}
-}
-
-// deliveries yields the earliest that q chooses, up to surveyLimit.
-func (m *Monitor) deliveries(q wal.DeliveryQuery) iter.Seq2[*event.Delivery, error] {
-	return func(yield func(*event.Delivery, error) bool) {
-		read := 0
-		for d, err := range m.gateway.Store.ListDeliveries(q, wal.Span{}) {
-			if read++; !yield(d, err) || read == surveyLimit {
-				return
-			}
-		}
-	}
 }

@@ -75,12 +75,19 @@ func TestPagesEqualAPlainScan(t *testing.T) {
 		for n := range r.Routes {
 			e := entry{r, r.NewDelivery(n)}
 			if kind := random.IntN(5); kind > 0 {
-				e.d.State = []event.DeliveryState{1: event.Pending, event.Delivered, event.Dead, event.Dead}[kind]
-				e.d.Stage, e.d.Last.Status = event.Held, []int{1: 0, 200, 404, 503}[kind]
-				e.d.Cause = fmt.Sprint(e.d.Last.Status)
-				check(t, s.Apply(func(tx *wal.Tx) error {
-					return tx.Change(e.d.ID, func(d *event.Delivery) error { *d = e.d; return nil })
-				}))
+				var command wal.Command = wal.Hold{ID: e.d.ID}
+				if kind > 1 {
+					attempt := event.Attempt{Decision: event.Dead, Status: []int{2: 200, 404, 503}[kind]}
+					if attempt.Status == 200 {
+						attempt.Decision = event.Delivered
+					}
+					outcome := event.Outcome{Attempt: attempt, Cause: fmt.Sprint(attempt.Status)}
+					command = &wal.RecordAttempt{ID: e.d.ID, Outcome: outcome, Ordered: true}
+				}
+				err := s.Do(command)
+				check(t, err)
+				e.d, err = s.Delivery(e.d.ID)
+				check(t, err)
 			}
 			all = append(all, e)
 		}

@@ -86,9 +86,15 @@ func (n *node) send(size int) (*event.Request, error) {
 }
 
 func (n *node) end(id event.ID, state event.DeliveryState) error {
-	return n.Store.Apply(func(tx *wal.Tx) error {
-		return tx.Change(event.DeliveryID{Request: id}, func(d *event.Delivery) error { d.State = state; return nil })
-	})
+	first := event.DeliveryID{Request: id}
+	if state != event.Discarded {
+		return n.Store.Do(&wal.RecordAttempt{ID: first, Outcome: event.Outcome{Attempt: event.Attempt{Decision: state}}})
+	}
+	d, err := n.Store.Delivery(first)
+	return errors.Join(err, n.Store.StepJob(wal.JobStep{
+		Tasks:  []event.Task{event.TaskFor(event.OpDiscard, &d)},
+		Record: func([]event.Skip) []wal.Write { return nil },
+	}))
 }
 
 func (n *node) has(id event.ID) bool {
@@ -292,7 +298,7 @@ func TestDiskFilledBySomethingElse(t *testing.T) {
 			t.Fatalf("after a start on a full disk a request gets %v", err)
 		}
 	}
-	if dead := n.Store.Count(wal.Bucket{Class: wal.DeliveriesDead, Name: "app"}); dead != 600 {
+	if dead := n.Store.DestinationTotals("app").Dead; dead != 600 {
 		t.Fatalf("%d outcomes were stored", dead)
 	}
 	for _, id := range ids[:300] {

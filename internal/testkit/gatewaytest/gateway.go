@@ -192,10 +192,8 @@ func (g *Gateway) Delivery(id event.DeliveryID) event.Delivery {
 
 // Count returns how many deliveries are in a state.
 func (g *Gateway) Count(state event.DeliveryState) (n int) {
-	for b, count := range g.Store.Counts() {
-		if b.Class.DeliveryState() == state {
-			n += int(count)
-		}
+	for _, totals := range g.Store.Totals().Destinations {
+		n += int(totals.ByState()[state.String()])
 	}
 	return n
 }
@@ -211,7 +209,7 @@ func (g *Gateway) Await(what string, done func() bool) {
 func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 	g.t.Helper()
 	var wait await.Wait
-	for counts := g.Store.Counts(); !done(); {
+	for counts := g.Store.Totals(); !done(); {
 		g.Clock.Advance(step)
 		if !wait.Pause() {
 			g.t.Fatalf("still waiting for %s; counts %v; lanes %+v", what, counts, g.Scheduler.Lanes())
@@ -219,7 +217,7 @@ func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 		if step > 0 {
 			await.Lull()
 		}
-		if now := g.Store.Counts(); !reflect.DeepEqual(now, counts) {
+		if now := g.Store.Totals(); !reflect.DeepEqual(now, counts) {
 			counts = now
 			wait.Progressed()
 		}

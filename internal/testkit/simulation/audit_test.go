@@ -9,7 +9,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // audit compares the store with the model. It returns nil if the power failed meanwhile.
@@ -24,7 +23,7 @@ func (w *world) audit() (seen *snapshot) {
 	})
 	s := &snapshot{requests: map[event.ID]stored{}}
 	finished := w.auditJobs(s)
-	gatewaytest.Check(w.t, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) }))
+	gatewaytest.Check(w.t, s.scan(w.g.Store))
 	w.witness(func() {
 		seen = s
 		for _, id := range due {

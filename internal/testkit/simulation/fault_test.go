@@ -14,7 +14,6 @@ import (
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // Neither of these faults may cost an event, or repeat an attempt.
@@ -43,7 +42,7 @@ func (w *world) failReads() {
 	w.g.Await("the failing reads to end", func() bool {
 		s := &snapshot{requests: map[event.ID]stored{}}
 		_, err := w.g.Ops.Jobs(context.Background(), wire.Paging{})
-		return !errors.Is(errors.Join(err, w.g.Store.Update(func(tx *wal.Tx) error { return s.scan(w.g.Store, tx) })), errno)
+		return !errors.Is(errors.Join(err, s.scan(w.g.Store)), errno)
 	})
 }
 
