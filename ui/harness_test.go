@@ -18,6 +18,8 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 	"holdfast/replay"
@@ -30,6 +32,8 @@ import (
 	"holdfast/ui/ops"
 	"holdfast/wal"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 const settings = `
 [sources.github]
@@ -48,15 +52,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 // world is the admin listener over the real store, ingest and scheduler.
@@ -84,12 +79,12 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	}))
 	w.store = must(wal.Open(wal.Options{Dir: t.TempDir()}))
 	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: transport.Opener(c)}))
-	door := ingest.New(ingest.Options{Store: w.store})
+	ingress := ingest.New(ingest.Options{Store: w.store})
 	reload := func() error {
 		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)), "/holdfast.toml", kinds.All)
 		if err == nil {
 			w.config.Store(cfg)
-			door.Configure(cfg)
+			ingress.Configure(cfg)
 			err = lanes.Configure(cfg)
 		}
 		return err
@@ -104,24 +99,24 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 		t.Fatal(err)
 	}
 	w.ops = must(ops.New(ops.Options{
-		Stats:      statistics.Stats,
+		Monitor: statistics, Describe: func(*wire.Status) {},
 		AdminToken: func() string { return "" },
 		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
 		Recover: func(id event.ID) (replay.Recovery, error) {
-			result, err := door.Recover(id)
+			result, err := ingress.Recover(id)
 			return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
 		},
 	}))
 	hooks.Ops, hooks.Log, hooks.Token = w.ops, log, func() string { return *w.token.Load() }
 	server := ui.New(hooks)
 	var running sync.WaitGroup
-	running.Go(func() { _ = door.Serve(public) })
+	running.Go(func() { _ = ingress.Serve(public) })
 	running.Go(func() { _ = server.Serve(admin) })
 	running.Go(func() { w.ops.Run(t.Context()) })
 	t.Cleanup(func() {
 		ctx := context.Background()
 		http.DefaultClient.CloseIdleConnections()
-		err := errors.Join(server.Shutdown(ctx), door.Shutdown(ctx), lanes.Stop(ctx))
+		err := errors.Join(server.Shutdown(ctx), ingress.Shutdown(ctx), lanes.Stop(ctx))
 		running.Wait()
 		app.Close()
 		if err := errors.Join(err, w.store.Close()); err != nil {
@@ -163,13 +158,13 @@ func (w *world) call(method, path, body string) (int, http.Header, string) {
 
 func (w *world) awaitCount(state string, n int64) {
 	w.t.Helper()
-	eventually(w.t, "deliveries are "+state, func() bool { return must(w.Status(w.t.Context())).Deliveries[state] == n })
+	await.Until(w.t, "deliveries are "+state, func() bool { return must(w.Status(w.t.Context())).Deliveries[state] == n })
 }
 
 func (w *world) do(s wire.Submission) (j wire.Job) {
 	w.t.Helper()
 	j = must(w.Submit(w.t.Context(), s))
-	eventually(w.t, "the job finishes", func() bool {
+	await.Until(w.t, "the job finishes", func() bool {
 		j = must(w.Job(w.t.Context(), j.ID))
 		return j.State.Finished()
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 	"holdfast/ui"
@@ -49,7 +50,7 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 		t.Errorf("%+v", status)
 	}
 	must(w.ResumeAll(ctx))
-	eventually(t, "the job is done", func() bool { return must(w.Job(ctx, id)).Delivered == 2 })
+	await.Until(t, "the job is done", func() bool { return must(w.Job(ctx, id)).Delivered == 2 })
 	if attempts := must(w.Delivery(ctx, group.Sample.ID)).Attempts; len(attempts) != 2 || attempts[1].Decision != wire.Delivered {
 		t.Errorf("%+v", attempts)
 	}
@@ -69,7 +70,7 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 	var rejected []wire.Request
 	w.post(genuine)
 	w.post(forged)
-	eventually(t, "both are quarantined", func() bool {
+	await.Until(t, "both are quarantined", func() bool {
 		rejected = must(w.Requests(ctx, wire.List{Filter: wire.Filter{State: wire.Rejected}, OldestFirst: true})).Items
 		return len(rejected) == 2
 	})

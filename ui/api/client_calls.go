@@ -150,7 +150,7 @@ func (c *Client) Pause(ctx context.Context, destination string) (wire.Lanes, err
 	return post[wire.Lanes](ctx, c, "/destinations/"+url.PathEscape(destination)+"/pause", nil)
 }
 
-// Resume ends a destination's pause, and any hold by a Retry-After.
+// Resume ends a destination's pause, and any wait that it asked for with Retry-After.
 func (c *Client) Resume(ctx context.Context, destination string) (wire.Lanes, error) {
 	return post[wire.Lanes](ctx, c, "/destinations/"+url.PathEscape(destination)+"/resume", nil)
 }

@@ -14,9 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/wire"
 	"holdfast/ui/router"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 var update = flag.Bool("update", false, "rewrite openapi.json")
 

@@ -23,11 +23,12 @@ import (
 
 	"holdfast/internal/datadir"
 	"holdfast/internal/gateway"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/ui/api"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"holdfast": func() { os.Exit(Main(gateway.Run)) }})
+	testscript.Main(leaktest.Checked{Tests: m}, map[string]func(){"holdfast": func() { os.Exit(Main(gateway.Run)) }})
 }
 
 // TestScripts runs testdata/*.txtar against the real serve command, with a destination at $APP.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"holdfast/internal/wire"
 	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui/api"
+	"holdfast/ui/ops"
 )
 
 const sendTimeout = time.Minute
@@ -111,7 +111,8 @@ func (s *session) sendThroughServer(name, file, eventType string) (sent wire.Sen
 	return s.client.SendTest(s.ctx, name, event)
 }
 
-// runningSource also says where this machine reaches the source. Its own URL is under public_url, which may lead elsewhere.
+// runningSource asks the server for a source, and for where this machine reaches the ingest listener.
+// The source's own URL is under public_url, which may lead elsewhere.
 func (s *session) runningSource(name string) (_ wire.Source, base string, _ error) {
 	if err := s.connect(); err != nil {
 		return wire.Source{}, "", err
@@ -120,11 +121,11 @@ func (s *session) runningSource(name string) (_ wire.Source, base string, _ erro
 	if err != nil {
 		return wire.Source{}, "", err
 	}
-	i := slices.IndexFunc(flow.Sources, func(source wire.Source) bool { return source.Name == name && source.URL != "" })
-	if i < 0 {
+	source := flow.Source(name)
+	if source.URL == "" {
 		return wire.Source{}, "", fmt.Errorf("the server has no source %q that takes requests", name)
 	}
-	return flow.Sources[i], flow.IngestURL, nil
+	return source, flow.IngestURL, nil
 }
 
 // inboxConfig rebuilds the configuration of a server that has no file.
@@ -155,7 +156,7 @@ func (s *session) signAndPost(cfg *config.Config, name, base, file, eventType st
 		return sent, err
 	}
 	signed.MarkAsTest(source.TestKey(0, s.adminToken))
-	if sent, err = wire.Send(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
+	if sent, err = ops.Post(base, cfg.TLS.ClientTLS(), signed, sendTimeout); err != nil {
 		return sent, fmt.Errorf("%w at %s: %w", api.ErrUnreachable, base, err)
 	}
 	return sent, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -165,11 +164,11 @@ func (s *session) newestFor(connection string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(flow.Connections, func(c wire.Connection) bool { return c.Name == connection })
-	if i < 0 {
+	source := flow.Connection(connection).Source
+	if source == "" {
 		return "", fmt.Errorf("the server has no connection %q%s", connection, prefixed("; it has ", strings.Join(connectionNames(s), ", ")))
 	}
-	list := wire.List{Filter: wire.Filter{State: wire.Accepted, Source: flow.Connections[i].Source}, Paging: wire.Paging{Limit: 1}}
+	list := wire.List{Filter: wire.Filter{State: wire.Accepted, Source: source}, Paging: wire.Paging{Limit: 1}}
 	for {
 		page, err := s.client.Requests(s.ctx, list)
 		switch {

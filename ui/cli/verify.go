@@ -13,6 +13,7 @@ import (
 	"holdfast/internal/phrase"
 	"holdfast/internal/provider"
 	"holdfast/scheduler/transport/kinds"
+	"holdfast/ui/ops"
 )
 
 type verified struct {
@@ -93,7 +94,11 @@ func (s *session) verify(name, atText, file string) (result verified, err error)
 	case provider.Ping:
 		return verified{Reason: string(provider.SignatureMissing), Explanation: "It is the provider's unsigned probe, which is answered and not stored."}, nil
 	default:
-		found := source.Verifier.Diagnose(&saved.Request, at, provider.DiagnoseOptions{Others: otherVerifiers(path, name)})
+		var options provider.DiagnoseOptions
+		if whole, err := config.Load(path, kinds.All); err == nil { // this shell may lack the other sources' secrets
+			options.Others = ops.OtherVerifiers(whole, name)
+		}
+		found := source.Verifier.Diagnose(&saved.Request, at, options)
 		return verified{Reason: string(verdict.Reason), Cause: found.Cause, Explanation: joined(" ", found.Text, fileHint(found.Cause, saved, atText != ""))}, nil
 	}
 }
@@ -107,19 +112,6 @@ func fileHint(cause string, saved savedRequest, timeGiven bool) string {
 		return "With no Content-Length, the file's final newline counts as part of the body; an editor may have added it."
 	}
 	return ""
-}
-
-// otherVerifiers is empty when this shell cannot read every secret.
-func otherVerifiers(path, name string) map[string]*provider.Verifier {
-	others := map[string]*provider.Verifier{}
-	if cfg, err := config.Load(path, kinds.All); err == nil {
-		for other, source := range cfg.Sources {
-			if other != name && source.Verifier.Signed() {
-				others[other] = source.Verifier
-			}
-		}
-	}
-	return others
 }
 
 func (s *session) printVerified(result verified) {

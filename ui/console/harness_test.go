@@ -13,8 +13,11 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/ui/api"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 var check = gatewaytest.Check
 

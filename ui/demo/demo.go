@@ -23,9 +23,9 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
-	"holdfast/internal/wire"
 	"holdfast/scheduler/transport/kinds"
 	"holdfast/ui"
+	"holdfast/ui/ops"
 )
 
 const (
@@ -150,7 +150,7 @@ func (d *Demo) sendAltered(g ui.Gateway) error {
 }
 
 func send(g ui.Gateway, r *webhook.Request, expected int) error {
-	sent, err := wire.Send(g.IngestURL(), nil, r, sendTimeout)
+	sent, err := ops.Post(g.IngestURL(), nil, r, sendTimeout)
 	if err == nil && sent.Status != expected {
 		return fmt.Errorf("%s answered a sample event with %d", r.Path, sent.Status)
 	}

@@ -10,11 +10,18 @@ import (
 	"time"
 
 	"holdfast/internal/gateway"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/wire"
 )
 
+func TestMain(m *testing.M) { leaktest.Main(m) }
+
 func TestDemoTellsItsStory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	check, ctx := gatewaytest.Check, t.Context()
 	t.Setenv("TMPDIR", t.TempDir())
 	d, err := New()
@@ -31,20 +38,15 @@ func TestDemoTellsItsStory(t *testing.T) {
 		}
 	}()
 	check(t, d.CatchUp(ctx, g))
-	await := func(what string, done func(wire.Status) bool) {
+	until := func(what string, done func(wire.Status) bool) {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		await.Until(t, what, func() bool {
 			status, err := g.Ops.Status(ctx)
 			check(t, err)
-			if done(status) {
-				return
-			}
-			if time.Now().After(deadline) {
-				t.Fatalf("still waiting for %s: %+v", what, status)
-			}
-		}
+			return done(status)
+		})
 	}
-	await("something of every kind", func(s wire.Status) bool {
+	until("something of every kind", func(s wire.Status) bool {
 		return s.Requests[wire.Duplicate] > 0 && s.Requests[wire.Rejected] == 1 && s.Deliveries[wire.Filtered] > 0 &&
 			s.Deliveries[wire.Dead] > 0 && s.Destinations[3].State == wire.LaneDown
 	})
@@ -58,5 +60,5 @@ func TestDemoTellsItsStory(t *testing.T) {
 	_, err = g.Ops.Submit(ctx, wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(0.0)})
 	check(t, err)
 	d.clock.skip(outageEnds + time.Minute)
-	await("everything to be delivered", func(s wire.Status) bool { return s.Deliveries[wire.Dead]+s.Deliveries[wire.Pending] == 0 })
+	until("everything to be delivered", func(s wire.Status) bool { return s.Deliveries[wire.Dead]+s.Deliveries[wire.Pending] == 0 })
 }

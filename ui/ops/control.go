@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"holdfast/internal/wire"
@@ -13,7 +14,7 @@ func (s *Service) Pause(_ context.Context, destination string) (wire.Lanes, erro
 	return s.setLanes("pause", s.o.Lanes.Pause, destination)
 }
 
-// Resume ends a destination's pause, and any hold by a Retry-After.
+// Resume ends a destination's pause, and any wait that it asked for with Retry-After.
 func (s *Service) Resume(_ context.Context, destination string) (wire.Lanes, error) {
 	return s.setLanes("resume", s.o.Lanes.Resume, destination)
 }
@@ -61,4 +62,32 @@ func (s *Service) Reload(context.Context) (wire.Reloaded, error) {
 		err = wire.Errorf(wire.CodeBadConfig, "%v", err)
 	}
 	return wire.Reloaded{}, errors.Join(err, s.record(action))
+}
+
+// Dismiss takes troubles that have passed off the list. name is a type, or a type, a colon and a subject.
+func (s *Service) Dismiss(ctx context.Context, name string) (done wire.Dismissed, err error) {
+	status, err := s.Status(ctx)
+	if err != nil {
+		return done, err
+	}
+	troubleType, subject, one := strings.Cut(name, ":")
+	chosen := slices.DeleteFunc(status.Troubles, func(t wire.Trouble) bool { return t.Type != troubleType || one && t.Subject != subject })
+	if len(chosen) == 0 {
+		return done, wire.Errorf(wire.CodeNotFound, "there is no trouble %.200q now", name)
+	}
+	for _, t := range chosen {
+		if !t.Dismissible {
+			return done, wire.Errorf(wire.CodeConflict, "%s has not passed, so it cannot be dismissed; it ends when its cause does", t.Name())
+		}
+	}
+	for _, t := range chosen {
+		if err := s.o.Monitor.Dismiss(t.Type, t.Subject); err != nil {
+			return done, err
+		}
+		done.Troubles = append(done.Troubles, t)
+		if err := s.record(wire.Action{Action: "dismiss", Subject: t.Name()}); err != nil {
+			return done, err
+		}
+	}
+	return done, nil
 }

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"holdfast/ingest"
 	"holdfast/internal/event"
-	"holdfast/internal/lineage"
-	"holdfast/internal/provider"
 	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
@@ -50,45 +47,12 @@ func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody 
 	err = query.WithBody(ctx, s.o.Store, r, func(whole *event.Request) error {
 		detail.Body, detail.BodyTruncated = shown(whole.Body)
 		detail.Decoded = decodedView(&whole.Request, secrets)
-		if view.RecoveredAs == "" {
-			detail.Diagnosis = s.diagnose(whole)
+		if r.State == event.Rejected && view.RecoveredAs == "" {
+			detail.Diagnosis = []wire.Finding{s.diagnose(whole)}
 		}
 		return nil
 	})
 	return detail, deliveries, err
-}
-
-func (s *Service) diagnose(r *event.Request) []wire.Finding {
-	cfg := s.o.Config()
-	source := lineage.Source(cfg, r)
-	switch {
-	case r.State != event.Rejected:
-		return nil
-	case r.Reason == string(ingest.SenderNotAllowed):
-		return []wire.Finding{{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}}
-	case r.Reason == string(ingest.LengthRequired):
-		return []wire.Finding{{Code: r.Reason, Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
-			"so the body had no known end and was not kept. The sender has to give one of them."}}
-	case r.Reason == string(ingest.Malformed):
-		return []wire.Finding{{Code: r.Reason, Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
-			"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}}
-	case r.BodyDropped:
-		return []wire.Finding{{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}}
-	case source == nil:
-		return []wire.Finding{{Code: r.Reason, Text: "Its source is no longer in the configuration."}}
-	}
-	options := provider.DiagnoseOptions{Others: map[string]*provider.Verifier{}, Key: s.o.Store.HashKey(), CredentialHash: r.Credential}
-	for name, other := range cfg.Sources {
-		if other != source && other.Verifier.Signed() {
-			options.Others[name] = other.Verifier
-		}
-	}
-	verifier := source.Verifier
-	if r.PublicURL != "" {
-		verifier = verifier.At(r.PublicURL)
-	}
-	d := verifier.Diagnose(&r.Request, r.ArrivedAt(), options)
-	return []wire.Finding{{Code: d.Cause, Text: d.Text}}
 }
 
 func (s *Service) loadDelivery(text string) (*event.Request, *event.Delivery, error) {

@@ -14,14 +14,12 @@ import (
 type Download struct {
 	io.Reader
 	Size int
-	done func() // ends its turn, or closes its body
+	done func() // gives back its share of memory, or closes its body
 }
 
 // Close implements io.Closer.
 func (d Download) Close() error {
-	if d.done != nil {
-		d.done()
-	}
+	d.done()
 	return nil
 }
 

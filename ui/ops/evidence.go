@@ -30,7 +30,7 @@ func (e *evidence) safety(d *event.Delivery) (event.Safety, error) {
 	return history.Safety(d.Destination, d), nil
 }
 
-// recentEvidence keeps that of as many requests as a group of dead letters reads.
+// recentEvidence caches the evidence of as many requests as a group of dead letters reads.
 type recentEvidence map[event.ID]*evidence
 
 func (recent recentEvidence) of(s *Service, id event.ID) (*evidence, error) {

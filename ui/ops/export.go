@@ -76,7 +76,7 @@ func (s *Service) openForExport(r *event.Request) (body io.ReadCloser, isText bo
 	if body, err = s.o.Store.OpenBody(r); err != nil {
 		return nil, false, err
 	}
-	isText, err = wire.IsText(body)
+	isText, err = holdsText(body)
 	if err := errors.Join(err, body.Close()); err != nil {
 		return nil, false, err
 	}
@@ -97,7 +97,7 @@ func writeExported(w io.Writer, line wire.Exported, body io.Reader, isText bool)
 	if _, err := w.Write(text.Bytes()[:len(before)+len(key)]); err != nil {
 		return err
 	}
-	if err := wire.WriteBytes(w, body, isText); err != nil {
+	if err := writeBytes(w, body, isText); err != nil {
 		return err
 	}
 	_, err := w.Write(after)

@@ -4,9 +4,15 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
+	"strings"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"holdfast/internal/phrase"
+	"holdfast/internal/version"
+	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 )
 
@@ -37,7 +43,7 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 	if acme := c.TLS.ACME; acme != nil {
 		clientTLS.ServerName = acme.Domains[0]
 	}
-	sent, err := wire.Send(s.o.IngestURL, clientTLS, sample, sendTimeout)
+	sent, err := Post(s.o.IngestURL, clientTLS, sample, sendTimeout)
 	if err != nil {
 		return sent, wire.Errorf(wire.CodeUnavailable, "the ingest listener at %s did not answer: %v", s.o.IngestURL, err)
 	}
@@ -46,4 +52,31 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 		action.Error = fmt.Sprintf("it was answered with %d", sent.Status)
 	}
 	return sent, s.record(action)
+}
+
+// Post makes one try at handing a signed request to the ingest listener at base, as its provider would.
+func Post(base string, clientTLS *tls.Config, signed *webhook.Request, timeout time.Duration) (wire.Sent, error) {
+	var request fasthttp.Request
+	var response fasthttp.Response
+	request.Header.DisableNormalizing()
+	request.Header.SetMethod(signed.Method)
+	request.SetRequestURI(base + signed.Target())
+	request.SetConnectionClose()
+	for _, h := range signed.Headers {
+		request.Header.Add(h.Name, h.Value)
+	}
+	request.SetBodyRaw(signed.Body)
+	dialer := net.Dialer{Timeout: timeout}
+	client := fasthttp.HostClient{
+		Name: version.UserAgent(), Addr: string(request.URI().Host()), IsTLS: strings.HasPrefix(base, "https:"), TLSConfig: clientTLS,
+		DisablePathNormalizing: true, MaxIdemponentCallAttempts: 1, WriteTimeout: timeout,
+		Dial: func(address string) (net.Conn, error) { return dialer.Dial("tcp", address) },
+	}
+	if err := client.DoTimeout(&request, &response, timeout); err != nil {
+		return wire.Sent{}, err
+	}
+	return wire.Sent{
+		Status: response.StatusCode(), RequestID: string(response.Header.Peek(webhook.RequestIDHeader)),
+		Repeat: string(response.Header.Peek(webhook.RepeatHeader)),
+	}, nil
 }

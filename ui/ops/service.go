@@ -1,5 +1,7 @@
 // Package ops holds every operation that an operator has, once, for the API
-// and the console to call. A refusal is an *wire.Error; Explain makes one of any other error.
+// and the console to call. A refusal is a *wire.Error; Explain makes one of any other error.
+//
+// Every operation takes its caller's context first, whether or not it waits for anything.
 package ops
 
 import (
@@ -19,6 +21,7 @@ import (
 	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
+	"holdfast/ui/monitor"
 	"holdfast/wal"
 )
 
@@ -30,13 +33,14 @@ type Lanes interface {
 	Resume(destination string) error
 }
 
-// Options are a Service's parts. All but Monitor and Dismiss are required.
+// Options are a Service's parts. All are required.
 type Options struct {
-	Store  *wal.Store
-	Clock  clock.Clock
-	Log    *slog.Logger
-	Config func() *config.Config // the one in force
-	Lanes  Lanes
+	Store   *wal.Store
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Config  func() *config.Config // the one in force
+	Lanes   Lanes
+	Monitor *monitor.Monitor
 	// Recover is as in replay.Options.
 	Recover func(event.ID) (replay.Recovery, error)
 	// Reload applies the configuration file. Its error is shown to the operator.
@@ -45,12 +49,8 @@ type Options struct {
 	IngestURL string
 	// AdminToken marks test events for sources that have no secret.
 	AdminToken func() string
-	// Stats returns the traffic of a period.
-	Stats func(wire.Period) (wire.Stats, error)
-	// Monitor fills in a status's troubles, alerts and disk, and its sources' last requests and secrets.
-	Monitor func(*wire.Status)
-	// Dismiss ends a trouble that Monitor called dismissible.
-	Dismiss func(troubleType, subject string) error
+	// Describe adds to a status what the store and the lanes do not know, and then its troubles.
+	Describe func(*wire.Status)
 }
 
 // Service is safe for concurrent use.
@@ -98,6 +98,13 @@ func (s *Service) secrets() *mask.Secrets {
 		s.masking.Store(m)
 	}
 	return m.secrets
+}
+
+// WatchHealing is called before an operation. If that fails, the function that it returns
+// waits for any damage that was met meanwhile to be healed, and reports whether to try again.
+func (s *Service) WatchHealing() func(context.Context) bool {
+	before := s.o.Store.DamageMet()
+	return func(ctx context.Context) bool { return s.o.Store.DamageMet() != before && s.o.Store.AwaitHealing(ctx) }
 }
 
 // Explain gives any error of a Service its code.

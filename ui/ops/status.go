@@ -14,9 +14,6 @@ import (
 	"holdfast/wal"
 )
 
-// Healthy returns nil when a request could be made durable now.
-func (s *Service) Healthy() error { return s.o.Store.Healthy() }
-
 // Status returns health, counts and lanes. Its cost does not grow with what is stored.
 func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	status = wire.Status{
@@ -24,18 +21,24 @@ func (s *Service) Status(context.Context) (status wire.Status, err error) {
 		Requests: wal.SourceTotals{}.ByState(), Deliveries: wal.DestinationTotals{}.ByState(),
 		Destinations: []wire.DestinationStatus{}, Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
 	}
-	if err := s.Healthy(); err != nil {
+	if err := s.o.Store.Healthy(); err != nil {
 		status.Healthy, status.Problem = false, err.Error()
 	}
 	totals := s.o.Store.Totals()
 	s.addSources(&status, totals.Sources)
 	s.addDestinations(&status, totals.Destinations)
 	status.Jobs, err = s.unfinishedJobs()
-	if s.o.Monitor != nil {
-		s.o.Monitor(&status)
-	}
+	s.o.Describe(&status)
 	return status, err
 }
+
+// Stats returns the traffic of the last hour, day or week. No period is an hour.
+func (s *Service) Stats(_ context.Context, period wire.Period) (wire.Stats, error) {
+	return s.o.Monitor.Stats(cmp.Or(period, wire.Hour))
+}
+
+// Takes returns nil when an event of that source could be made durable now. "" stands for any source.
+func (s *Service) Takes(source string) error { return s.o.Store.Takes(source) }
 
 // allNames returns the names that are in the configuration or in the store, sorted.
 func allNames[C, T any](configured map[string]C, stored map[string]T) []string {

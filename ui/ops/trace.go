@@ -54,12 +54,12 @@ func (s *Service) Trace(ctx context.Context, text string) (trace wire.Trace, err
 
 // byEventID puts the rejected last, so that a flood of them cannot push the event itself out of a trace.
 func (s *Service) byEventID(eventID string) ([]event.ID, error) {
-	claimed, err := s.o.Store.ByEventID(eventID)
+	verified, err := s.o.Store.ByEventID(eventID)
 	if err != nil {
 		return nil, err
 	}
 	rejected, err := s.o.Store.RejectedByEventID(eventID)
-	return append(claimed, rejected...), err
+	return append(verified, rejected...), err
 }
 
 // related follows links in both directions, until it has more than a trace holds.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"holdfast/internal/clock"
+	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/lineage"
 	"holdfast/internal/mask"
@@ -69,8 +71,15 @@ func (s *Service) Try(ctx context.Context, t wire.Try) (tried wire.Tried, err er
 	return tried, nil
 }
 
-// replaceExpression takes a saved expression as it is shown, with its secrets masked, for the saved one itself.
-// An edited one cannot have them back: it could spell them out.
+// TryOffline is Service.Try without a store, so for a supplied request alone.
+func TryOffline(ctx context.Context, c *config.Config, t wire.Try) (wire.Tried, error) {
+	t.RequestID = ""
+	s := Service{o: Options{Clock: clock.System{}, Config: func() *config.Config { return c }}}
+	return s.Try(ctx, t)
+}
+
+// replaceExpression puts unsaved in the place of saved. A saved expression is shown with its secrets masked, so
+// one that comes back unchanged runs as it was saved. An edited one does not get the secrets: it could print them.
 func (s *Service) replaceExpression(saved, unsaved *string) error {
 	switch shown := s.secrets().Text(*saved); {
 	case unsaved == nil || strings.TrimSpace(*unsaved) == strings.TrimSpace(shown):

@@ -10,10 +10,10 @@ import (
 	"holdfast/wal/query"
 )
 
-// Window is the newest requests of a stretch of the log. Its Next is the before of the stretch that is left.
+// Window is the newest requests of a stretch of the log. Pass its Next as before to get the older ones.
 type Window struct {
 	wire.Page[wire.Request]
-	// Resume is the from that brings later arrivals.
+	// Resume is what to pass as from to get later arrivals.
 	Resume string
 	// Arrived counts the requests since from, Items included. Unless Exact, there are more.
 	Arrived int
@@ -21,7 +21,7 @@ type Window struct {
 }
 
 // Window returns a page of requests, newest first, between two request IDs of which either may be "".
-// Unlike a Tail, one who follows the log this way does a bounded amount of work however fast it grows.
+// Unlike a Tail, following the log this way takes bounded work however fast it grows.
 func (s *Service) Window(ctx context.Context, f wire.Filter, from, before string) (w Window, err error) {
 	search, err := s.search(ctx, wire.List{Filter: f})
 	if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,22 @@ func checkCommand() *cobra.Command {
 			s.out.linef("%s is valid: %s, %s, %s.", path, phrase.Count(len(cfg.Sources)-builtInSources, "source"),
 				phrase.Count(len(cfg.Destinations), "destination"), phrase.Count(len(cfg.Connections), "connection"))
 		})
+		return nil
+	})
+}
+
+func reloadCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:     "reload",
+		Short:   "Apply the configuration file to the running server",
+		Long:    "Have the server read its configuration file, secret files and certificates again.\nIt applies all of it, or none and says why. No request is dropped.",
+		Example: "  holdfast reload",
+	}, func(s *session, _ []string) error {
+		reloaded, err := s.client.Reload(s.ctx)
+		if err != nil {
+			return fmt.Errorf("not reloaded: %w", err)
+		}
+		show(s, reloaded, func() { s.out.linef("Reloaded.") })
 		return nil
 	})
 }

@@ -1,4 +1,4 @@
-package wire
+package ops
 
 import (
 	"bufio"
@@ -7,10 +7,12 @@ import (
 	"errors"
 	"io"
 	"unicode/utf8"
+
+	"holdfast/internal/wire"
 )
 
-// IsText reports whether r holds UTF-8 alone, and so which form WriteBytes must give it.
-func IsText(r io.Reader) (bool, error) {
+// holdsText reports whether r holds UTF-8 alone, and so which form writeBytes must give it.
+func holdsText(r io.Reader) (bool, error) {
 	text := true
 	err := eachPiece(r, func(piece []byte) error {
 		text = text && utf8.Valid(piece)
@@ -19,8 +21,8 @@ func IsText(r io.Reader) (bool, error) {
 	return text, err
 }
 
-// WriteBytes writes what r holds as the JSON of Bytes, without holding all of it.
-func WriteBytes(w io.Writer, r io.Reader, isText bool) error {
+// writeBytes writes what r holds as the JSON of wire.Bytes, without holding all of it.
+func writeBytes(w io.Writer, r io.Reader, isText bool) error {
 	write := func(text string) error {
 		_, err := io.WriteString(w, text)
 		return err
@@ -39,7 +41,7 @@ func WriteBytes(w io.Writer, r io.Reader, isText bool) error {
 		return err
 	}
 	err := eachPiece(r, func(piece []byte) error {
-		quoted, err := Bytes(piece).MarshalJSON()
+		quoted, err := wire.Bytes(piece).MarshalJSON()
 		if quoted = bytes.TrimSpace(quoted); err == nil {
 			_, err = w.Write(quoted[1 : len(quoted)-1])
 		}
@@ -51,7 +53,7 @@ func WriteBytes(w io.Writer, r io.Reader, isText bool) error {
 	return write(`"`)
 }
 
-// eachPiece cuts what r holds between characters.
+// eachPiece calls use with all that r holds, in pieces that split no character.
 func eachPiece(r io.Reader, use func([]byte) error) error {
 	pieces := bufio.NewScanner(r)
 	pieces.Split(func(data []byte, atEOF bool) (int, []byte, error) {
