@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"io"
-	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -98,7 +97,6 @@ func (b *budget) receiveSpooled(c *conn, stream io.Reader, size int, limit int64
 		c.Work()
 		whole.joined = min(s.size, joinedBytes)
 		_ = b.joined.Acquire(context.Background(), whole.joined) // its holders wait only for the store
-		b.collect(s.size)
 	}
 	whole.bytes = make([]byte, 0, s.size)
 	for len(s.pieces) > 0 {
@@ -111,15 +109,6 @@ func (b *budget) receiveSpooled(c *conn, stream io.Reader, size int, limit int64
 func (s *spool) dropPiece() {
 	_ = unix.Munmap(s.pieces[0][:cap(s.pieces[0])]) // fails only for what was never mapped
 	s.pieces = s.pieces[1:]
-}
-
-// collect has the garbage of earlier large bodies removed before another is
-// made. Left alone, the runtime keeps several resident: small objects land in
-// the holes that they leave, and the next one no longer fits.
-func (b *budget) collect(size int64) {
-	if total := b.joinedEver.Add(size); total/collectEvery != (total-size)/collectEvery {
-		debug.FreeOSMemory()
-	}
 }
 
 func (b *budget) fill(s *spool, stream io.Reader, size int, limit int64) Reason {

@@ -23,8 +23,7 @@ const (
 	spoolBytes    = 16 << 20
 	spoolHeadroom = 8 << 20
 	// A large body that has arrived waits for joinedBytes, and is then copied into one buffer.
-	joinedBytes  = 32 << 20
-	collectEvery = joinedBytes / 2
+	joinedBytes = 32 << 20
 )
 
 const (
@@ -47,10 +46,9 @@ const (
 // the overdraft: it may go past the bound, and never waits. Without that, none of the twenty uploads
 // in the hostile benchmark's case uploads-random is accepted, even with three times the spoolBytes.
 type budget struct {
-	clock      clock.Clock
-	direct     atomic.Int64
-	joined     *semaphore.Weighted
-	joinedEver atomic.Int64
+	clock  clock.Clock
+	direct atomic.Int64
+	joined *semaphore.Weighted
 
 	mu         sync.Mutex
 	spooled    int64 // by all but the holder of the overdraft
