@@ -128,15 +128,15 @@ func (r *Rule) task(in Input) task {
 	whole, part := in.Request, &webhook.Request{}
 	in.Request = part
 	t := task{Input: in}
-	if r.reads.field("query") != nil {
+	if r.reads("query") {
 		part.Query = whole.Query
 	}
-	if r.reads.field("body") != nil {
+	if r.reads("body") {
 		if t.TooLarge = int64(len(whole.Body)) > r.spec.MaxBody; !t.TooLarge {
 			part.Body = whole.Body
 		}
 	}
-	if r.reads.field("headers") != nil {
+	if r.reads("headers") {
 		part.Headers = whole.Headers
 		return t
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"holdfast/internal/payload"
+
 	"github.com/itchyny/gojq"
 )
 
@@ -11,7 +13,8 @@ import (
 type evaluation struct {
 	spec  *Spec
 	in    Input
-	body  *body // nil until an expression needs it
+	body  *payload.Body // nil until an expression needs it
+	whole any           // the body as a value, once an expression has needed all of it
 	watch *watch
 	// tooLarge says that the body was over the limit as sent, and has been left out of in.
 	tooLarge bool

@@ -1,14 +1,19 @@
 package route
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"holdfast/internal/payload"
+	"holdfast/internal/phrase"
 	"holdfast/internal/webhook"
 )
 
@@ -40,12 +45,12 @@ type EventReader interface {
 // FindFaults sets in's faults, so that what is unknown does not pass for null.
 // It reads the body only for a missing field that an expression uses.
 func (r *Rule) FindFaults(in *Input, source EventReader) {
-	if in.EventID == "" && r.reads.field("event_id") != nil {
+	if in.EventID == "" && r.reads("event_id") {
 		if err := source.UnreadableID(in.Request); err != nil {
 			in.IDFault = err.Error()
 		}
 	}
-	if in.EventType == "" && r.reads.field("event_type") != nil {
+	if in.EventType == "" && r.reads("event_type") {
 		if err := source.UnreadableType(in.Request); err != nil {
 			in.TypeFault = err.Error()
 		}
@@ -57,17 +62,12 @@ func (e *evaluation) input(s *selection) (map[string]any, error) {
 	input := map[string]any{}
 	if selected := s.field("body"); selected != nil {
 		var err error
-		if e.body == nil {
-			if e.body, err = readBody(e.in.Request, e.spec.MaxBody, e.tooLarge); err != nil {
-				return nil, err
-			}
-		}
-		if input["body"], err = e.body.value(selected); err != nil {
+		if input["body"], err = e.readBody(selected); err != nil {
 			return nil, err
 		}
 	}
-	if selected := s.field("headers"); selected != nil {
-		input["headers"] = headerFields(e.in.Request.Headers, selected)
+	if s.field("headers") != nil {
+		input["headers"] = headerFields(e.in.Request.Headers)
 	}
 	if s.field("query") != nil {
 		input["query"] = payload.FormValue(payload.SplitQuery(e.in.Request.Query))
@@ -102,16 +102,61 @@ func textOrNull(s string) any {
 }
 
 // headerFields joins repeated headers with commas, as HTTP defines them.
-func headerFields(headers webhook.Headers, s *selection) map[string]any {
+func headerFields(headers webhook.Headers) map[string]any {
 	values := map[string][]string{}
 	for _, h := range headers {
-		if name := strings.ToLower(h.Name); s.field(name) != nil {
-			values[name] = append(values[name], h.Value)
-		}
+		name := strings.ToLower(h.Name)
+		values[name] = append(values[name], h.Value)
 	}
 	fields := make(map[string]any, len(values))
 	for name, list := range values {
 		fields[name] = strings.Join(list, ", ")
 	}
 	return fields
+}
+
+// readBody returns the selected part of the body, as jq sees it.
+func (e *evaluation) readBody(s *selection) (value any, err error) {
+	if e.whole != nil {
+		return e.whole, nil
+	}
+	if e.body == nil {
+		e.body = &payload.Body{Err: payload.TooLargeError(e.spec.MaxBody)}
+		if !e.tooLarge {
+			*e.body = payload.Read(e.in.Request, e.spec.MaxBody)
+		}
+	}
+	if _, tooLarge := errors.AsType[payload.TooLargeError](e.body.Err); tooLarge {
+		return nil, fmt.Errorf("the body is over the %s that jq may read", phrase.Size(e.spec.MaxBody))
+	}
+	if e.body.Err == nil && e.body.JSON != "" && !s.whole {
+		return selectJSON(gjson.Parse(e.body.JSON), s)
+	}
+	e.whole, err = e.body.Value()
+	return e.whole, err
+}
+
+// selectJSON builds the selected part of valid JSON, as encoding/json would have it.
+func selectJSON(r gjson.Result, s *selection) (value any, err error) {
+	switch {
+	case r.Type == gjson.Number:
+		return json.Number(r.Raw), nil
+	case r.Type == gjson.String && utf8.ValidString(r.Str) && !strings.Contains(r.Raw, `\u`):
+		return r.Str, nil // gjson and encoding/json differ only on broken UTF-8 and half a surrogate pair
+	case s.whole || !r.IsObject():
+		return payload.DecodeJSON(r.Raw)
+	}
+	object := map[string]any{}
+	for key, member := range r.ForEach {
+		name := key.Str
+		if !utf8.ValidString(name) {
+			name = string([]rune(name)) // U+FFFD for each broken byte
+		}
+		if field := s.field(name); field != nil {
+			if object[name], err = selectJSON(member, field); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return object, nil
 }

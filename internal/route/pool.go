@@ -2,7 +2,6 @@ package route
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +14,7 @@ const (
 	quickProcesses = 3
 	maxProcesses   = descriptors.JQProcesses
 	slowAfter      = 50 * time.Millisecond
-	// idleLife is how long a process waits for another job.
+	// idleLife is how long after the last job the processes end.
 	idleLife = 10 * time.Second
 
 	// allMemory bounds the processes' memory together. The job that runs alone
@@ -29,7 +28,8 @@ type pool struct {
 	quick, all chan struct{} // a place for each job under way
 
 	mu     sync.Mutex
-	idle   []*process         // the last used is taken first, so that any surplus expires
+	idle   []*process
+	expiry *time.Timer        // of the idle ones
 	memory map[*process]usage // as last seen
 }
 
@@ -69,10 +69,9 @@ func (p *pool) run(ctx context.Context, j *job, fresh bool) (got reply, err erro
 			return got, err
 		}
 	}
-	if got, err = c.run(ctx, j); err != nil || got.Overrun != nil || j.alone() {
+	if got, err = c.run(ctx, j); err != nil || got.Overrun != nil || j.alone() || !p.keep(c) {
 		return got, c.end(err)
 	}
-	p.keep(c)
 	return got, nil
 }
 
@@ -115,28 +114,23 @@ func (p *pool) take() (c *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if n := len(p.idle) - 1; n >= 0 {
-		c = p.idle[n]
-		p.idle = slices.Delete(p.idle, n, n+1)
-		c.expiry.Stop()
+		c, p.idle = p.idle[n], p.idle[:n]
 	}
 	return c
 }
 
-func (p *pool) keep(c *process) {
+// keep reports whether there is a place for c among the idle.
+func (p *pool) keep(c *process) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = append(p.idle, c)
-	c.expiry = time.AfterFunc(idleLife, func() {
-		p.mu.Lock()
-		i := slices.Index(p.idle, c)
-		if i >= 0 {
-			p.idle = slices.Delete(p.idle, i, i+1)
-		}
-		p.mu.Unlock()
-		if i >= 0 {
-			_ = c.end(nil)
-		}
-	})
+	if len(p.idle) == quickProcesses {
+		return false
+	}
+	if p.idle = append(p.idle, c); p.expiry == nil {
+		p.expiry = time.AfterFunc(idleLife, EndIdleProcesses)
+	}
+	p.expiry.Reset(idleLife)
+	return true
 }
 
 // EndIdleProcesses frees their memory. A program calls it before it exits, or they would end as orphans.

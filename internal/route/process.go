@@ -29,8 +29,7 @@ type process struct {
 	cmd     *exec.Cmd
 	jobs    *gob.Encoder
 	replies *gob.Decoder
-	expiry  *time.Timer // while idle
-	ended   bool        // guarded by the pool's lock
+	ended   bool // guarded by the pool's lock
 }
 
 func startProcess() (c *process, err error) {

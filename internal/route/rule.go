@@ -20,7 +20,6 @@ type Rule struct {
 	spec                       Spec
 	patterns                   []pattern
 	filter, orderBy, transform *expression // nil when not set
-	reads                      selection   // what they read between them
 }
 
 // expression is one jq setting.
@@ -52,18 +51,14 @@ func Compile(spec Spec) (*Rule, error) {
 	if r.orderBy, err = compileExpression("order_by", spec.OrderBy); err != nil {
 		return nil, err
 	}
-	shared := &selection{} // by the expressions that pick fields from the body, so that one pass over it will do
-	for _, x := range []*expression{r.filter, r.orderBy, r.transform} {
-		if x == nil {
-			continue
-		}
-		r.reads.add(x.reads)
-		if body := x.reads.field("body"); body != nil && !body.whole {
-			shared.add(body)
-			x.reads.fields["body"] = shared
-		}
-	}
 	return r, nil
+}
+
+// reads reports whether any of the expressions can observe a field of the input.
+func (r *Rule) reads(field string) bool {
+	return slices.ContainsFunc([]*expression{r.filter, r.orderBy, r.transform}, func(x *expression) bool {
+		return x != nil && x.reads.field(field) != nil
+	})
 }
 
 // Spec returns what the rule was compiled from, with the default limits filled in.

@@ -23,14 +23,6 @@ func (s *selection) field(name string) *selection {
 	return s.fields[name]
 }
 
-// add widens s to hold other too.
-func (s *selection) add(other *selection) {
-	s.whole = s.whole || other.whole
-	for name, field := range other.fields {
-		places{s}.field(name)[0].add(field)
-	}
-}
-
 // places are the parts of the input that a value may be. A computed value has none.
 type places []*selection
 
