@@ -13,7 +13,6 @@ import (
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 // within moves the clock only while the lane is not at work, so that a busy
@@ -32,7 +31,7 @@ func within(t *testing.T, g *gatewaytest.Gateway, limit time.Duration, what stri
 			return true
 		}
 		if g.Clock.Uptime()-start > limit {
-			t.Fatalf("no %s after %v; counts %v; lanes %+v", what, limit, g.Store.Counts(), g.Scheduler.Lanes())
+			t.Fatalf("no %s after %v; counts %v; lanes %+v", what, limit, g.Store.Totals(), g.Scheduler.Lanes())
 		}
 		g.Clock.Advance(min(max(limit/200, 50*time.Millisecond), 500*time.Millisecond))
 		return false
@@ -261,7 +260,7 @@ func TestRefusalsOfSingleEventsAreFinal(t *testing.T) {
 			g.AwaitState(g.Send("src", "good"), event.Delivered)
 		}
 		if isDown(g) || g.Count(event.Dead) != 10 || len(app.Received()) != 20 {
-			t.Fatalf("%d attempts; counts %v", len(app.Received()), g.Store.Counts())
+			t.Fatalf("%d attempts; counts %v", len(app.Received()), g.Store.Totals())
 		}
 	})
 	t.Run("a run of another status", func(t *testing.T) {
@@ -293,7 +292,7 @@ func TestNothingOverlapsAnAttemptThatTimedOut(t *testing.T) {
 	check(t, g.Scheduler.Pause("app")) // so that all start before the first timeouts open the breaker
 	flood(t, g, 8, toApp)
 	check(t, g.Scheduler.Resume("app"))
-	g.Await("the timeouts", func() bool { return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "app"}) == 8 })
+	g.Await("the timeouts", func() bool { return g.Store.DestinationTotals("app").Waiting == 8 })
 	app.Answer(http.StatusOK)
 	g.Reconfigure(pipeline(app, "", "")) // so that a busy machine cannot time out again
 	pass(t, g, 10*time.Second)           // neither a probe…

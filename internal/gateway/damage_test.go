@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -183,24 +182,8 @@ func (m *mixedStore) checkDedupe(t *testing.T, g *gatewaytest.Gateway, lost []*m
 
 func checkCountsAgainstLog(t *testing.T, g *gatewaytest.Gateway) {
 	t.Helper()
-	scanned := map[wal.Bucket]int64{}
-	for _, r := range storedRequests(t, g) {
-		deliveries, err := g.Store.Deliveries(r)
-		check(t, err)
-		for _, d := range deliveries {
-			scanned[wal.BucketOf(&d)]++
-		}
-	}
-	counted := g.Store.Counts()
-	for b, n := range counted {
-		if b.Class.Indexed() {
-			if ids, err := g.Store.Members([]wal.Bucket{b}, wal.Span{}, 1000); err != nil || int64(len(ids)) != n {
-				t.Errorf("%v counts %d and lists %d: %v", b, n, len(ids), err)
-			}
-		}
-	}
-	maps.DeleteFunc(counted, func(b wal.Bucket, _ int64) bool { return b.Class.DeliveryState() == 0 })
-	if !maps.Equal(scanned, counted) {
-		t.Errorf("the log has %v, and the counts are %v", scanned, counted)
-	}
+	check(t, g.Store.Inspect(func(view wal.Snapshot) error {
+		_, err := gatewaytest.Audit(g.Store, view)
+		return err
+	}))
 }

@@ -11,7 +11,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func isDown(g *gatewaytest.Gateway) bool { return !g.Scheduler.Lanes()[0].DownSince.IsZero() }
@@ -217,7 +216,7 @@ func TestDeliveriesAreHeldWhileTheirConnectionIsGone(t *testing.T) {
 	g.Reconfigure(upTo(whole, "[connections"))
 	check(t, g.Scheduler.Resume("app"))
 	g.Await("the hold", func() bool {
-		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 600
+		return g.Store.DestinationTotals("app").HeldByConnection["conn"] == 600
 	})
 	g.Reconfigure(upTo(whole, "[destinations"))
 	g.Reconfigure(whole)

@@ -12,7 +12,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
@@ -39,7 +38,7 @@ func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
 			}
 			flood(t, g, otherKeys, event.Route{Connection: "keys", Destination: "idle"})
 			g.Await("the other keys", func() bool {
-				return g.Store.Count(wal.Bucket{Class: wal.DeliveriesWaiting, Name: "idle"}) == otherKeys
+				return g.Store.DestinationTotals("idle").Waiting == otherKeys
 			})
 			g.Restart()
 			var failed atomic.Bool

@@ -12,7 +12,6 @@ import (
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
@@ -72,7 +71,7 @@ func TestJunkLeavesTheQuarantineFirst(t *testing.T) {
 			sendFlood()
 			g.Restart() // which forgets the throttle, and must not forget who is who
 			sendFlood()
-			if held := g.Store.Count(wal.Bucket{Class: wal.QuarantineBytes, Name: "src"}); held > 1<<20 {
+			if held := g.Store.SourceTotals("src").QuarantineBytes; held > 1<<20 {
 				t.Errorf("the quarantine holds %d bytes", held)
 			}
 			status, err := g.Ops.Status(t.Context())

@@ -7,7 +7,6 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/gatewaytest"
-	"holdfast/wal"
 )
 
 const oneKey = `order_by = '"one"'`
@@ -58,7 +57,7 @@ func TestDeliveriesAreHeldWhileTheirDestinationIsGone(t *testing.T) {
 	g.Reconfigure(upTo(whole, "[destinations"))
 	flood(t, g, 10, toApp) // as requests that were in flight during the reload
 	g.Await("the hold", func() bool {
-		return g.Store.Count(wal.Bucket{Class: wal.DeliveriesHeld, Name: "app", Cause: "conn"}) == 610
+		return g.Store.DestinationTotals("app").HeldByConnection["conn"] == 610
 	})
 	g.Reconfigure(whole)
 	check(t, g.Scheduler.Resume("app"))

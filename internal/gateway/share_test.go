@@ -144,7 +144,7 @@ func TestRefusedPullSourceLeavesItsEventsUpstream(t *testing.T) {
 		return status.Healthy && !pulling && status.Troubled("source.refused", "src") && !status.Troubled(wire.SourceSilent, "src")
 	}, g)
 	if edge.Count(event.Dead) > 0 || edge.Count(event.Pending) == 0 || edge.Count(event.Pending)+g.Count(event.Pending) < sent {
-		t.Errorf("the edge has %v, and the inner node %v", edge.Store.Counts(), g.Store.Counts())
+		t.Errorf("the edge has %v, and the inner node %v", edge.Store.Totals(), g.Store.Totals())
 	}
 	if status := offer(t, g, "other"); status != http.StatusOK {
 		t.Errorf("the other source is answered %d", status)
