@@ -18,6 +18,9 @@ const (
 )
 
 func browserPath(t *testing.T, name string) string {
+	if testing.Short() {
+		t.Skip("a browser is slow")
+	}
 	path, err := exec.LookPath(name)
 	if err != nil {
 		if os.Getenv("CI") == "true" {

@@ -1,15 +1,11 @@
 // Package await is how tests wait for other goroutines and processes.
 //
-// A wait fails after ten seconds in which nothing was happening. Time in which the test's process has work
-// to do is not counted, and time on a crowded machine counts for less, so that neither load nor the race
-// detector fails a test.
+// A wait fails after ten seconds in which nothing was happening. Time in which the test's process or a child
+// of it has work to do is not counted, and time on a crowded machine counts for less, so that neither load nor
+// the race detector fails a test.
 package await
 
 import (
-	"fmt"
-	"os"
-	"runtime"
-	"runtime/metrics"
 	"testing"
 	"time"
 )
@@ -21,6 +17,8 @@ const (
 	longest = 4 * time.Minute
 	// longestTurn is the most that one look can cost, should the whole process be suspended during it.
 	longestTurn = time.Second
+	// busyTicks, in one second, show that a child such as a jq process or a server is at work.
+	busyTicks = 5
 )
 
 // Until calls done until it returns true. what completes "still waiting for".
@@ -63,24 +61,28 @@ type Wait struct {
 	// Extra is added to the ten seconds, for what is known to take real time, such as a browser's start.
 	Extra time.Duration
 
-	began, looked time.Time
-	idle          time.Duration
-	looks         int
-	crowding      float64
+	began, looked, sampled time.Time
+	idle                   time.Duration
+	crowding               float64
+	childTicks             int
 }
 
 // Pause lets others run for a moment. It returns false when it is time to give up.
 func (w *Wait) Pause() bool {
 	if w.began.IsZero() {
-		w.began, w.looked = time.Now(), time.Now()
+		w.began, w.looked, w.sampled = time.Now(), time.Now(), time.Now()
 	}
 	time.Sleep(time.Millisecond)
 	now := time.Now()
-	if w.looks%256 == 0 {
-		w.crowding = crowding()
+	if !working() {
+		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / max(1, w.crowding))
 	}
-	if w.looks++; !working() {
-		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / w.crowding)
+	if now.Sub(w.sampled) > time.Second {
+		ticks := childTicks()
+		if ticks-w.childTicks >= busyTicks {
+			w.Progressed()
+		}
+		w.sampled, w.crowding, w.childTicks = now, crowding(), ticks
 	}
 	w.looked = now
 	return w.idle < Patience+w.Extra && now.Sub(w.began) < longest+w.Extra
@@ -95,22 +97,4 @@ func Lull() {
 	for began := time.Now(); working() && time.Since(began) < 50*time.Millisecond; {
 		time.Sleep(50 * time.Microsecond)
 	}
-}
-
-// working reports whether any goroutine but the caller's has a processor or is waiting for one.
-func working() bool {
-	counts := []metrics.Sample{
-		{Name: "/sched/goroutines/running:goroutines"},
-		{Name: "/sched/goroutines/runnable:goroutines"},
-	}
-	metrics.Read(counts)
-	return counts[0].Value.Uint64()+counts[1].Value.Uint64() > 1
-}
-
-// crowding is how many threads have lately wanted each core: at least 1, and 1 outside Linux.
-func crowding() float64 {
-	var load float64
-	text, _ := os.ReadFile("/proc/loadavg")
-	_, _ = fmt.Sscan(string(text), &load)
-	return max(1, load/float64(runtime.NumCPU()))
 }
