@@ -64,6 +64,7 @@ func TestTwoEdgesLeaveEachEventOnceInACluster(t *testing.T) {
 	a := gatewaytest.Start(t, node(source, urlKey(servers[doomed].ClientURL()+"/hooks")+"timeout = '3s'", ""))
 	b := gatewaytest.Start(t, node(source, urlKey(survivor.ClientURL()+"/hooks")+"timeout = '3s'", ""))
 
+	a.Extra = time.Minute
 	events := numberedEvents(a, 1000)
 	var sending sync.WaitGroup
 	toBoth := func(events []*webhook.Request) {
@@ -84,6 +85,7 @@ func TestDeliveryNodesShareAStream(t *testing.T) {
 	edge, app := gatewaytest.Start(t, node(stripeSource, urlKey(url), "")), gatewaytest.NewApp(t)
 	text := node(stripeSource+"max_body = '1KB'\npull.url = '"+url+"'", urlKey(app.URL), "")
 	a, b := gatewaytest.Start(t, text), gatewaytest.Start(t, text)
+	a.Extra = time.Minute // the broker hands a message over again on the real clock
 	conn, err := nats.Connect(strings.TrimSuffix(url, "/hooks"), nats.Timeout(time.Minute))
 	check(t, err)
 	defer conn.Close()
@@ -111,6 +113,7 @@ func publishesThroughAnOutage(t *testing.T, brokerURL string, read func(g *gatew
 	link.Down.Store(true)
 	u.Host = link.Address
 	g := gatewaytest.Start(t, node(stripeSource, urlKey(u.String()), ""))
+	g.Extra = time.Minute // clients reconnect on the real clock
 	events := numberedEvents(g, 50)
 	postAll(t, g.IngestURL, events)
 	g.Await("a failure", func() bool { return g.Scheduler.Lanes()[0].Failing > 0 })

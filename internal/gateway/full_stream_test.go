@@ -58,6 +58,7 @@ func TestFullStreamInAClusterLosesNothing(t *testing.T) {
 			t.Parallel()
 			url := start(t)
 			g := gatewaytest.Start(t, node(stripeSource, urlKey(url+"/hooks")+"breaker = false\nretry.schedule = ['1s']", ""))
+			g.Extra = time.Minute
 			conn, err := nats.Connect(url, nats.RetryOnFailedConnect(true), nats.ReconnectWait(50*time.Millisecond), nats.MaxReconnects(-1))
 			check(t, err)
 			defer conn.Close()

@@ -26,7 +26,9 @@ type tab struct {
 }
 
 func newTab(t *testing.T) tab {
-	return tab{newSite(t), newChromium(t)}
+	b := tab{newSite(t), newChromium(t)}
+	b.Extra = patience
+	return b
 }
 
 // newChromium lets complaints pass that start with one of the expected texts.

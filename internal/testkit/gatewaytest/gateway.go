@@ -37,6 +37,8 @@ type Gateway struct {
 	Clock *clock.Fake
 	Disk  *disktest.Disk
 	File  string // the configuration
+	// Extra lengthens every wait, for what takes real time: a browser, or an election among brokers.
+	Extra time.Duration
 
 	t testing.TB
 }
@@ -208,7 +210,7 @@ func (g *Gateway) Await(what string, done func() bool) {
 // Run is Await with the clock moving by step each time it looks.
 func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 	g.t.Helper()
-	var wait await.Wait
+	wait := await.Wait{Extra: g.Extra}
 	for counts := g.Store.Totals(); !done(); {
 		g.Clock.Advance(step)
 		if !wait.Pause() {
