@@ -94,7 +94,8 @@ func (s *signer) learn(a *attempt, r *event.Request, secret string) {
 	}
 }
 
-// mayRefuseSignature is true of each 4xx but those that name another reason. Handlers use 400, 401, 403, 404, 422 and more.
+// mayRefuseSignature is true of each 4xx but those that name another reason.
+// Handlers use 400, 401, 403, 404, 422 and more.
 func mayRefuseSignature(status int) bool {
 	switch status {
 	case http.StatusMethodNotAllowed, http.StatusRequestTimeout, http.StatusConflict, http.StatusRequestEntityTooLarge,
