@@ -123,7 +123,8 @@ func publishesThroughAnOutage(t *testing.T, brokerURL string, read func(g *gatew
 
 	link.Down.Store(false)
 	g.Run(100*time.Millisecond, "the backlog to go", func() bool { return g.Count(event.Delivered) == len(events) })
-	var large strings.Builder // that does not compress
+	g.Clock.Advance(time.Minute) // past the slow start, which would pace what follows by a clock that stands still
+	var large strings.Builder    // that does not compress
 	for large.Len() < 3<<20 {
 		large.WriteString(rand.Text())
 	}
