@@ -29,6 +29,9 @@ func keepPace(w *world, id string, started int64, tenths int) {
 }
 
 func TestPowerCutHalfwayLosesNoneAndKeepsTheRate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	w := newWorld(t)
 	w.bury(0, 1000, "a")
 	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(500.0)}).ID
@@ -62,7 +65,8 @@ func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 	check(t, w.lanes.Pause("a"))
 	id := w.submit(ask{Kind: replay.Retry, Filter: allDead, Rate: new(0.0), AsOf: preview.AsOf}).ID
 	w.bury(610, 620, "a")
-	if j := w.await(id, "it says why it waits", func(j replay.Job) bool { return strings.Contains(j.Reason, "paused") }); j.Open > 64 {
+	j := w.await(id, "it says why it waits", func(j replay.Job) bool { return strings.Contains(j.Reason, "paused") })
+	if j.Open > 64 {
 		t.Errorf("%d are open in a lane that does not move", j.Open)
 	}
 	check(t, w.lanes.Resume("a"))
@@ -72,7 +76,13 @@ func TestSelectionIsFixedAndPreviewBindsIt(t *testing.T) {
 }
 
 func TestTwinsAndOverlapsSendOnce(t *testing.T) {
-	for _, kinds := range [][2]replay.Kind{{replay.Retry, replay.Retry}, {replay.Replay, replay.Replay}, {replay.Retry, replay.Replay}, {replay.Replay, replay.Retry}} {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	for _, kinds := range [][2]replay.Kind{
+		{replay.Retry, replay.Retry}, {replay.Replay, replay.Replay},
+		{replay.Retry, replay.Replay}, {replay.Replay, replay.Retry},
+	} {
 		t.Run(fmt.Sprint(kinds), func(t *testing.T) {
 			w := newWorld(t)
 			w.bury(0, 300, "a")
@@ -92,7 +102,8 @@ func TestTwinsAndOverlapsSendOnce(t *testing.T) {
 			}
 			overlap := w.submit(ask{Kind: kinds[1], Filter: filter{Source: "src", Destination: "a"}, Rate: new(0.0)})
 			check(t, w.lanes.Resume("a"))
-			if sum := w.finish(twins[0].ID).Delivered + w.finish(overlap.ID).Delivered; sum != 300 || overlap.Selected < 200 {
+			sum := w.finish(twins[0].ID).Delivered + w.finish(overlap.ID).Delivered
+			if sum != 300 || overlap.Selected < 200 {
 				t.Errorf("%d delivered; the overlap selected %d", sum, overlap.Selected)
 			}
 			w.app.want(t, "/a", 300)
@@ -153,7 +164,9 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 		check(t, w.store.Do(&wal.RecordAttempt{ID: d.ID, Outcome: later}))
 	}
 	check(t, w.lanes.Resume("a"))
-	w.await(id, "the rest are delivered", func(j replay.Job) bool { return j.Delivered == 136 && strings.Contains(j.Reason, "later") })
+	w.await(id, "the rest are delivered", func(j replay.Job) bool {
+		return j.Delivered == 136 && strings.Contains(j.Reason, "later")
+	})
 }
 
 func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
@@ -171,7 +184,8 @@ func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
 	_, err = w.Cancel(id)
 	check(t, err)
 	w.clock.Advance(5 * time.Second)
-	if j := w.finish(id); j.State != replay.Cancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
+	j := w.finish(id)
+	if j.State != replay.Cancelled || j.Skipped != 300 || j.Skips["cancelled"] != 236 || w.dead("a") != 236 {
 		t.Errorf("%+v", j)
 	}
 	_, err = w.Resume(id)

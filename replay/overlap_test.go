@@ -18,7 +18,8 @@ func TestJobSkipsWhatIsNoLongerSafe(t *testing.T) {
 		w.stop()
 		w = boot(t, w.disk, w.clock, w.app)
 		j := w.finish(slow.ID)
-		if j.MaybeProcessed != 0 || j.Delivered != 1 || j.Skips["counted as safe, but may have been processed since"] != 1 {
+		unsafe := j.Skips["counted as safe, but may have been processed since"]
+		if j.MaybeProcessed != 0 || j.Delivered != 1 || unsafe != 1 {
 			t.Errorf("%+v", j)
 		}
 		w.app.want(t, `/a {"n":1}`, 1)
@@ -48,7 +49,8 @@ func TestPausedJobEndsOnceOthersHaveDoneItsWork(t *testing.T) {
 		_, err := w.Pause(paused)
 		check(t, err)
 		w.do(ask{Kind: kind, IDs: ids[1:299]})
-		if j := w.await(paused, "one is left", func(j replay.Job) bool { return j.Remaining == 1 }); j.State != replay.Paused {
+		j := w.await(paused, "one is left", func(j replay.Job) bool { return j.Remaining == 1 })
+		if j.State != replay.Paused {
 			t.Errorf("%+v", j)
 		}
 		w.do(ask{Kind: kind, IDs: ids[299:]})

@@ -27,7 +27,8 @@ func TestReplayUsesTodaysRoutingAndRetryDoesNot(t *testing.T) {
 	w.app.want(t, `/a {"m":1}`, 1)
 	w.app.want(t, "/", 4)
 	old := w.delivery(ids[1])
-	if fresh := w.delivery(old.ReplacedBy.String()); old.State != event.Discarded || fresh.Replaces != old.ID || fresh.State != event.Delivered {
+	fresh := w.delivery(old.ReplacedBy.String())
+	if old.State != event.Discarded || fresh.Replaces != old.ID || fresh.State != event.Delivered {
 		t.Errorf("%+v became %+v", old, fresh)
 	}
 }
@@ -39,7 +40,8 @@ func TestReplayingOneDestinationSendsNothingToAnother(t *testing.T) {
 	w.app.want(t, "/a", 20)
 
 	w.configure(strings.Replace(twoWays, `destination = "b"`, `destination = "a"`, 1))
-	if j := w.do(ask{Kind: replay.Replay, Filter: filter{State: "dead", Destination: "b"}}); j.Selected != 0 || len(j.LeftOut) != 1 {
+	j := w.do(ask{Kind: replay.Replay, Filter: filter{State: "dead", Destination: "b"}})
+	if j.Selected != 0 || len(j.LeftOut) != 1 {
 		t.Errorf("%+v", j)
 	}
 	w.app.want(t, "/", 20)

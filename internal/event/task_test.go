@@ -13,7 +13,8 @@ type toSameName struct{}
 func (toSameName) Obstacle(*Delivery) Skip { return "" }
 
 func (toSameName) Route(_ *Request, connection, eventType string) (Route, bool) {
-	return Route{Connection: connection, Destination: connection, Filtered: eventType == "unwanted"}, connection != "gone"
+	route := Route{Connection: connection, Destination: connection, Filtered: eventType == "unwanted"}
+	return route, connection != "gone"
 }
 
 // historyOf numbers the deliveries, and puts those without a connection on "a".
@@ -75,7 +76,8 @@ func TestWhatAReplayReplaces(t *testing.T) {
 		if skip != c.skip || len(plan.Replaces) != c.replaces {
 			t.Errorf("%s: %q, replacing %v", name, skip, plan.Replaces)
 		}
-		if d := plan.New; skip == "" && (d.ID.N != 2 || d.Stage != Scheduled || !slices.Contains(plan.Replaces, d.Replaces)) {
+		d := plan.New
+		if skip == "" && (d.ID.N != 2 || d.Stage != Scheduled || !slices.Contains(plan.Replaces, d.Replaces)) {
 			t.Errorf("%s: %+v", name, d)
 		}
 	}

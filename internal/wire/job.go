@@ -19,9 +19,6 @@ const (
 	Discard Kind = "discard"
 )
 
-// DefaultRate is how many deliveries a second a retry or replay starts, unless told.
-const DefaultRate = 50
-
 // MaxIDs is the most IDs in one Submission. A filter has no limit.
 const MaxIDs = 100_000
 
@@ -34,7 +31,7 @@ type Submission struct {
 	Rate   *float64 `json:"rate,omitempty"` // a second; 0 is no limit, nil the default
 	// Duplicates makes a replay by filter take duplicates too.
 	Duplicates bool `json:"duplicates,omitempty"`
-	// Again makes a replay by filter take what it would leave out as LeftOutReplayed or LeftOutDelivered.
+	// Again makes a replay by filter take what it would leave out as already replayed or delivered.
 	Again bool `json:"again,omitempty"`
 	// AsOf is a Preview's: relative times count from it, and what that did not count is left alone.
 	AsOf time.Time `json:"as_of,omitzero"`
@@ -52,12 +49,6 @@ func (f Filter) OfDeliveries() Filter {
 	}
 	return part
 }
-
-// The reasons in Preview.LeftOut that Submission.Again overrides.
-const (
-	LeftOutReplayed  = "already replayed within the last hour"
-	LeftOutDelivered = "already delivered on that connection"
-)
 
 // Preview is what a Submission would do.
 type Preview struct {

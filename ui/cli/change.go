@@ -10,6 +10,7 @@ import (
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/replay"
 	"holdfast/ui/api"
 )
 
@@ -64,7 +65,7 @@ type change struct {
 func changeCommand(c *change, states []string, cmd *cobra.Command) *cobra.Command {
 	cmd.Use, cmd.Args, cmd.ValidArgsFunction = string(c.Kind)+" [ID...]", cobra.ArbitraryArgs, cobra.NoFileCompletions
 	flags := bindFilter(cmd, &c.Filter, states).Flags()
-	usualRate := float64(wire.DefaultRate)
+	usualRate := float64(replay.DefaultRate)
 	if c.Kind == wire.Discard {
 		usualRate = 0
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"holdfast/internal/wire"
+	"holdfast/replay"
 )
 
 // choice is one of the things that can be done with a selection.
@@ -49,7 +50,7 @@ func (c confirmation) Link(kind wire.Kind, again bool) string {
 
 // Repeats is how many a replay leaves out unless it is told to send them again.
 func (c confirmation) Repeats() int64 {
-	return c.Preview.LeftOut[wire.LeftOutReplayed] + c.Preview.LeftOut[wire.LeftOutDelivered]
+	return c.Preview.LeftOut[replay.SkipReplayed] + c.Preview.LeftOut[replay.SkipDelivered]
 }
 
 // Unnamed is how many requests are selected beyond those that the page names.
