@@ -52,14 +52,14 @@ func (p *puller) run(ctx context.Context) {
 	if len(p.owed) > 0 {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastAnswersTimeout)
 		defer cancel()
-		_ = p.upstream.Settle(ctx, p.owed)
+		_ = p.upstream.Reply(ctx, p.owed)
 	}
 }
 
 // drain takes batches until something fails or ctx ends.
 func (p *puller) drain(ctx context.Context) error {
 	// Unlike a fetch, this returns at once, so the status need not wait for a delivery.
-	if err := p.upstream.Settle(ctx, p.owed); err != nil {
+	if err := p.upstream.Reply(ctx, p.owed); err != nil {
 		return err
 	}
 	p.heard()

@@ -54,7 +54,8 @@ func (l *loader) networks(s Setting[[]string]) []netip.Prefix {
 			network, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {
-			l.fail(s.place, `%q is not an address or a range; write a list such as ["192.0.2.7", "10.0.0.0/8"]`, written)
+			l.fail(s.place, `%q is not an address or a range; write a list such as ["192.0.2.7", "10.0.0.0/8"]`,
+				written)
 			continue
 		}
 		// Senders are compared as IPv4, which a mapped range would never contain.
@@ -127,7 +128,8 @@ func (l *loader) checkPublicURLIsBase(at place) {
 	}
 	for _, path := range sortedKeys(l.pathOwners) {
 		if strings.HasSuffix(public.Path, path) {
-			l.fail(at, "ends in the path of source %q, which Holdfast adds itself; leave that part out", l.pathOwners[path])
+			l.fail(at, "ends in the path of source %q, which Holdfast adds itself; leave that part out",
+				l.pathOwners[path])
 		}
 	}
 }

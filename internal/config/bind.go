@@ -10,8 +10,8 @@ import (
 
 // bind fills target, a part of the schema, from raw, which is nil when the key
 // is absent. go-toml's own struct decoding stops at the first wrong type,
-// ignores the case of keys and keeps no lines.
-func (l *loader) bind(target reflect.Value, raw any, at place, lines *lineTree) {
+// ignores the case of keys and keeps no lines. It returns where the key stands.
+func (l *loader) bind(target reflect.Value, raw any, at place, lines *lineTree) place {
 	at.present = raw != nil
 	if lines != nil {
 		at.line = lines.line
@@ -26,7 +26,7 @@ func (l *loader) bind(target reflect.Value, raw any, at place, lines *lineTree) 
 				l.fail(at, "%v", err)
 			}
 		}
-		return
+		return at
 	}
 	table, isTable := raw.(map[string]any)
 	if target.Kind() == reflect.Map {
@@ -34,12 +34,13 @@ func (l *loader) bind(target reflect.Value, raw any, at place, lines *lineTree) 
 			l.fail(at, "must be a table with a key for each name, as in %s.NAME, and not a value or a [[list]]", at.key)
 		}
 		l.bindNames(target, table, at, lines)
-		return
+		return at
 	}
 	if at.present && !isTable {
 		l.fail(at, "must be a table, as in [%s], and not a value or a [[list]]", at.key)
 	}
 	l.bindFields(target, table, at, lines)
+	return at
 }
 
 func (l *loader) bindNames(target reflect.Value, table map[string]any, at place, lines *lineTree) {
@@ -52,22 +53,21 @@ func (l *loader) bindNames(target reflect.Value, table map[string]any, at place,
 }
 
 func (l *loader) bindFields(target reflect.Value, table map[string]any, at place, lines *lineTree) {
-	parts := []reflect.Value{target}
+	parts, known := []reflect.Value{target}, map[string]place{}
 	if destination, ok := target.Addr().Interface().(*destinationSchema); ok {
+		destination.places = known
 		for i, kind := range l.kinds {
 			keys := reflect.New(reflect.TypeOf(kind.Keys)).Elem()
 			parts, destination.kinds = append(parts, keys), append(destination.kinds, kindKeys{&l.kinds[i], keys})
 		}
 	}
-	known := map[string]bool{}
 	for _, part := range parts {
 		for key, field := range schemaFields(part.Type()) {
-			l.bind(part.FieldByIndex(field.Index), table[key], at.child(key), lines.child(key))
-			known[key] = true
+			known[key] = l.bind(part.FieldByIndex(field.Index), table[key], at.child(key), lines.child(key))
 		}
 	}
 	for key := range table {
-		if known[key] {
+		if _, is := known[key]; is {
 			continue
 		}
 		stray := at.child(key)

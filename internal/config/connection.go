@@ -17,7 +17,8 @@ func (l *loader) connection(name string, file *fileSchema) *Connection {
 	if source != nil && source.Verifier != nil {
 		source.Connections = append(source.Connections, c)
 		if f.Events.present && !source.Verifier.YieldsEventType() {
-			l.fail(f.Events.place, "would match nothing, since source %q yields no event type; set its event_type, or use filter", source.Name)
+			l.fail(f.Events.place, "would match nothing, since source %q yields no event type; "+
+				"set its event_type, or use filter", source.Name)
 		}
 		if destination != nil {
 			l.checkSigning(source, destination, f, file.Destinations[destination.Name])
@@ -87,9 +88,6 @@ func (l *loader) checkSigning(source *Source, d *Destination, f *connectionSchem
 
 // SignerFor returns what signs a source's deliveries to d, or why d may not sign them.
 func (d *Destination) SignerFor(source *Source) (*provider.Signer, error) {
-	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret}
-	if d.HTTP {
-		options.URL = d.URL.URL
-	}
+	options := provider.SignOptions{Mode: string(d.Sign), Secret: d.Secret, HasURL: d.HTTP}
 	return provider.NewSigner(source.Verifier, options)
 }

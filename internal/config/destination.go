@@ -75,8 +75,10 @@ func (l *loader) headers(written map[string]*Setting[string]) webhook.Headers {
 		if !indirect && strings.EqualFold(name, "Authorization") {
 			l.noteSecretFile(l.config.File)
 		}
-		if strings.Contains(s.value, " env:") || strings.Contains(s.value, " file:") || strings.Contains(s.value, "${") {
-			l.fail(s.place, `env: and file: stand for a whole value, so put all of it, "Bearer " included, in the variable or file`)
+		if strings.Contains(s.value, " env:") || strings.Contains(s.value, " file:") ||
+			strings.Contains(s.value, "${") {
+			l.fail(s.place,
+				`env: and file: stand for a whole value, so put all of it, "Bearer " included, in the variable or file`)
 		}
 		headers = append(headers, webhook.Header{Name: name, Value: l.headerValue(s.place, value)})
 	}

@@ -37,7 +37,8 @@ func (l *loader) general(f *fileSchema) {
 		if f.Admin.Listen.present {
 			at = f.Admin.Listen.place
 		}
-		l.fail(at, "listen (%s) and admin.listen (%s) need different ports", printable(c.Listen), printable(c.Admin.Listen))
+		l.fail(at, "listen (%s) and admin.listen (%s) need different ports", printable(c.Listen),
+			printable(c.Admin.Listen))
 	}
 	c.TrustedProxies = l.networks(f.TrustedProxies)
 	c.Log = Log{

@@ -18,7 +18,7 @@ type Kind struct {
 	Schemes  []Scheme
 	ChosenBy string
 
-	// Keys is the zero value of a struct with a toml tag on each Setting that is the kind's own.
+	// Keys is the zero value of a struct with a toml tag on each of the kind's own Settings or tables.
 	// Kinds may share a key, if they give it one type.
 	Keys Keys
 	// Misplaced replaces "is only for …" for some of Keys.
@@ -103,18 +103,10 @@ type kindKeys struct {
 	keys reflect.Value // a struct of Kind.Keys's type
 }
 
-func (k kindKeys) field(key string) (reflect.Value, bool) {
-	field, found := schemaFields(k.keys.Type())[key]
-	if !found {
-		return reflect.Value{}, false
-	}
-	return k.keys.FieldByIndex(field.Index), true
-}
-
 // chosen reports whether ChosenBy is written, and is not false or empty.
 func (k kindKeys) chosen() bool {
-	field, found := k.field(k.ChosenBy)
-	return found && !field.FieldByName("value").IsZero()
+	field, found := schemaFields(k.keys.Type())[k.ChosenBy]
+	return found && !k.keys.FieldByIndex(field.Index).FieldByName("value").IsZero()
 }
 
 // chooseKind returns the kind of a table, with the server that its url names.
@@ -125,7 +117,9 @@ func (l *loader) chooseKind(f *destinationSchema) (kind kindKeys, server Server)
 		if kind.Schemes != nil && f.URL.present {
 			return kind, l.server(&f.serverSchema, kind.Schemes)
 		}
-		l.forbid(cmp.Or(kind.Unused, "has no effect with "+kind.Name), f.places()...)
+		for key := range schemaFields(reflect.TypeFor[serverSchema]()) {
+			l.forbid(cmp.Or(kind.Unused, "has no effect with "+kind.Name), f.places[key])
+		}
 		return kind, Server{}
 	}
 	if !f.URL.present {
@@ -146,16 +140,16 @@ func (l *loader) chooseKind(f *destinationSchema) (kind kindKeys, server Server)
 
 // forbidOtherKinds fails the keys that only other kinds take. guessed says that the url has a problem.
 func (l *loader) forbidOtherKinds(f *destinationSchema, kind kindKeys, guessed bool) {
+	own := schemaFields(kind.keys.Type())
 	for _, other := range f.kinds {
 		if guessed && other.Schemes != nil {
 			continue // it may be the one that was meant
 		}
-		for key, field := range schemaFields(other.keys.Type()) {
-			if _, own := kind.field(key); own || key == other.ChosenBy && !other.chosen() {
-				continue
+		for key := range schemaFields(other.keys.Type()) {
+			// pull = false, say, may stand in any table.
+			if _, shared := own[key]; !shared && (key != other.ChosenBy || other.chosen()) {
+				l.forbid(cmp.Or(other.Misplaced[key], kind.Unused, "is only for "+other.Name), f.places[key])
 			}
-			why := cmp.Or(other.Misplaced[key], kind.Unused, "is only for "+other.Name)
-			l.forbid(why, other.keys.FieldByIndex(field.Index).Interface().(Key).where())
 		}
 	}
 }

@@ -165,7 +165,8 @@ func (l *loader) resolveAll(kinds []Kind) (*Config, error) {
 	c.Sources = map[string]*Source{AlertSource: alertSource()}
 	for _, name := range sortedKeys(f.Sources) {
 		if name == AlertSource {
-			l.fail(f.Sources[name].place, "this name is reserved for Holdfast's own alerts, which a connection can use as its source")
+			l.fail(f.Sources[name].place,
+				"this name is reserved for Holdfast's own alerts, which a connection can use as its source")
 			continue
 		}
 		c.Sources[name] = l.source(name, f.Sources[name])

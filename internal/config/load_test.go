@@ -32,17 +32,20 @@ topic = { url = "kafka://u:p@localhost:9092/t", retry = { strategy = "decorrelat
 		return reflect.ValueOf(d.Settings).FieldByName(field)
 	}
 	for what, holds := range map[string]bool{
-		"listeners":   c.Listen == ":8080" && c.Admin.Listen == "127.0.0.1:8081" && !c.TLS.Enabled(),
-		"data_dir":    c.DataDir == filepath.Join(dir, "holdfast-data"),
-		"storage":     c.Storage == Storage{Retention: 720 * time.Hour, Quarantine: 16 << 20},
-		"source":      github.Path == "/in/github" && github.MaxBody == 32<<20 && github.DedupeWindow == 168*time.Hour,
-		"connection":  slices.Equal(github.Connections, []*Connection{connection}),
-		"alerts":      c.Sources[AlertSource].Path == "" && c.Sources[AlertSource].Connections[0].Rule.Matches("disk.low"),
-		"destination": app.Concurrency == 16 && app.Breaker && app.Sign == SignProvider && app.Retry.MaxAge == 72*time.Hour,
-		"pull":        home.Concurrency == 256 && home.Sign == SignNone && slices.Equal(home.Settings.Secrets(), []string{"t"}),
-		"nats":        stream.Concurrency == 256 && !own(stream, "ClientTLS").IsNil(),
-		"kafka":       own(topic, "Protocol").Elem().Field(0).String() == "plain" && own(topic, "ClientTLS").IsNil(),
-		"backoff":     topic.Retry.Base == time.Second && topic.Retry.MaxDelay == time.Hour,
+		"listeners":  c.Listen == ":8080" && c.Admin.Listen == "127.0.0.1:8081" && !c.TLS.Enabled(),
+		"data_dir":   c.DataDir == filepath.Join(dir, "holdfast-data"),
+		"storage":    c.Storage == Storage{Retention: 720 * time.Hour, Quarantine: 16 << 20},
+		"source":     github.Path == "/in/github" && github.MaxBody == 32<<20 && github.DedupeWindow == 168*time.Hour,
+		"connection": slices.Equal(github.Connections, []*Connection{connection}),
+		"alerts": c.Sources[AlertSource].Path == "" &&
+			c.Sources[AlertSource].Connections[0].Rule.Matches("disk.low"),
+		"destination": app.Concurrency == 16 && app.Breaker && app.Sign == SignProvider &&
+			app.Retry.MaxAge == 72*time.Hour,
+		"pull": home.Concurrency == 256 && home.Sign == SignNone &&
+			slices.Equal(home.Settings.Secrets(), []string{"t"}),
+		"nats":    stream.Concurrency == 256 && !own(stream, "ClientTLS").IsNil(),
+		"kafka":   own(topic, "Protocol").Elem().Field(0).String() == "plain" && own(topic, "ClientTLS").IsNil(),
+		"backoff": topic.Retry.Base == time.Second && topic.Retry.MaxDelay == time.Hour,
 	} {
 		if !holds {
 			t.Errorf("wrong defaults for %s", what)
@@ -93,7 +96,8 @@ func TestSecrets(t *testing.T) {
 	dir, credentials := t.TempDir(), t.TempDir()
 	t.Setenv("SECRET", "from env ")
 	t.Setenv("CREDENTIALS_DIRECTORY", credentials)
-	files := []string{write(t, dir, "lf", "a\n\n"), write(t, dir, "windows", "\ufeffb\r\n"), write(t, credentials, "c", "c")}
+	files := []string{write(t, dir, "lf", "a\n\n"), write(t, dir, "windows", "\ufeffb\r\n"),
+		write(t, credentials, "c", "c")}
 	c := mustLoad(t, dir, `[sources.s]
 provider = "github"
 secret = ["env:SECRET", "file:lf", "file: windows", "file:$CREDENTIALS_DIRECTORY/c", "file:${CREDENTIALS_DIRECTORY}/c"]`)
@@ -147,13 +151,15 @@ sources.other = { provider = "github", secret = "file:out-of-reach", typo = 1 }`
 	if c := must(LoadAdmin(path)); c.DataDir != filepath.Join(dir, "data") || !c.Admin.TLS.Enabled() {
 		t.Errorf("LoadAdmin gave %+v", c)
 	}
-	if c := must(LoadSource(path, "mine")); c.PublicURL != "https://example.com" || !c.TLS.Enabled() || c.Sources["mine"].Verifier == nil {
+	if c := must(LoadSource(path, "mine")); c.PublicURL != "https://example.com" || !c.TLS.Enabled() ||
+		c.Sources["mine"].Verifier == nil {
 		t.Errorf("LoadSource gave %+v", c)
 	}
 	if c := must(LoadSource(path, "pulled")); c.Sources["pulled"].Pull == nil {
 		t.Error("LoadSource hid that the source pulls")
 	}
-	for name, want := range map[string]string{"mien": `did you mean "mine"?`, "other": "holdfast.toml:7", AlertSource: "alerts"} {
+	for name, want := range map[string]string{"mien": `did you mean "mine"?`, "other": "holdfast.toml:7",
+		AlertSource: "alerts"} {
 		if _, err := LoadSource(path, name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("LoadSource(%s) gave %v, want %q", name, err, want)
 		}
@@ -165,7 +171,8 @@ func TestCommandsTrustOnlyTheListenersCertificate(t *testing.T) {
 	own, stranger := mustLoad(t, certificateDir(t), text), mustLoad(t, certificateDir(t), text)
 	client := must(LoadAdmin(own.File)).Admin.TLS.ClientTLS()
 	for server, trusted := range map[*Config]bool{own: true, stranger: false} {
-		listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{*server.Admin.TLS.Certificate}}))
+		listener := must(tls.Listen("tcp", "127.0.0.1:0",
+			&tls.Config{Certificates: []tls.Certificate{*server.Admin.TLS.Certificate}}))
 		defer listener.Close()
 		go func() {
 			if conn, err := listener.Accept(); err == nil {
@@ -183,7 +190,8 @@ func TestCommandsTrustOnlyTheListenersCertificate(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	dir := t.TempDir()
-	flag, env, usual, missing := write(t, dir, "flag", ""), write(t, dir, "env", ""), write(t, dir, "usual", ""), filepath.Join(dir, "missing")
+	flag, env, usual, missing := write(t, dir, "flag", ""), write(t, dir, "env", ""), write(t, dir, "usual", ""),
+		filepath.Join(dir, "missing")
 	for _, test := range []struct {
 		flag, env, usual, want string
 		fails                  bool
@@ -211,7 +219,8 @@ func TestQuick(t *testing.T) {
 		t.Errorf("got %+v with %+v", c, inbox)
 	}
 	_, err := Quick(QuickOptions{Provider: "github", Forward: "localhost:3000"}, AllKinds)
-	if err == nil || !strings.HasPrefix(err.Error(), "--forward: ") || !strings.Contains(err.Error(), "\nHOLDFAST_SECRET: ") {
+	if err == nil || !strings.HasPrefix(err.Error(), "--forward: ") ||
+		!strings.Contains(err.Error(), "\nHOLDFAST_SECRET: ") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -222,7 +231,8 @@ func TestStarter(t *testing.T) {
 	uncomment := strings.NewReplacer("# [", "[", "# public", "public", "# provider", "provider", "# secret", "secret",
 		"# url", "url", "# source", "source", "# destination", "destination")
 	second := mustLoad(t, t.TempDir(), uncomment.Replace(Starter(NewSecret())))
-	if a, b := first.Sources["inbox"].Secrets[0], second.Sources["inbox"].Secrets[0]; a == b || len(a) < 26 || len(second.Connections) != 1 {
+	if a, b := first.Sources["inbox"].Secrets[0], second.Sources["inbox"].Secrets[0]; a == b || len(a) < 26 ||
+		len(second.Connections) != 1 {
 		t.Errorf("secrets %q and %q, connections %v", a, b, second.Connections)
 	}
 }
@@ -236,7 +246,8 @@ func TestNeedsRestart(t *testing.T) {
 	load := func(text string) *Config { return must(Parse([]byte(text), path, AllKinds)) }
 	for _, test := range []struct{ was, now, want string }{
 		{"", "log.level = 'debug'\nadmin.token = 't'\nstorage.retention = '1d'\n" + pipeline, ""},
-		{"", "data_dir = 'b'\nlisten = 1\nadmin.listen = 2\nlog.format = 'json'", "data_dir listen admin.listen log.format"},
+		{"", "data_dir = 'b'\nlisten = 1\nadmin.listen = 2\nlog.format = 'json'",
+			"data_dir listen admin.listen log.format"},
 		{"", files, "tls"},
 		{"admin." + files, "", "admin.tls"},
 		{files, files, ""},
@@ -282,7 +293,8 @@ func BenchmarkParse(b *testing.B) {
 	for _, n := range []int{100, 1000} {
 		var text strings.Builder
 		for i := range n {
-			text.WriteString(strings.NewReplacer("github]", fmt.Sprint("s", i, "]"), `source = "github`, fmt.Sprint(`source = "s`, i), "app", fmt.Sprint("d", i)).Replace(pipeline))
+			text.WriteString(strings.NewReplacer("github]", fmt.Sprint("s", i, "]"), `source = "github`,
+				fmt.Sprint(`source = "s`, i), "app", fmt.Sprint("d", i)).Replace(pipeline))
 		}
 		b.Run(fmt.Sprint(n, " pipelines"), func(b *testing.B) {
 			for b.Loop() {
@@ -294,6 +306,7 @@ func BenchmarkParse(b *testing.B) {
 
 func TestPublicURLMayResembleASourcesPath(t *testing.T) {
 	for _, public := range []string{"https://hooks", "https://example.com/webhooks", "https://example.com/hooks/a"} {
-		mustLoad(t, t.TempDir(), "public_url = '"+public+"'\nsources.a = { provider = 'none', path = '/hooks' }\nsources.b = { provider = 'none', path = '/' }")
+		mustLoad(t, t.TempDir(), "public_url = '"+public+
+			"'\nsources.a = { provider = 'none', path = '/hooks' }\nsources.b = { provider = 'none', path = '/' }")
 	}
 }

@@ -24,16 +24,18 @@ func LoadPartial(path string, kinds []Kind) (*Partial, error) {
 	_, _ = l.resolveAll(kinds) // its problems are sorted out below
 	p := &Partial{Config: l.config}
 	for _, problem := range l.problems {
-		if strings.HasSuffix(problem.Message, " is not set") || strings.HasSuffix(problem.Message, ": "+syscall.EACCES.Error()) {
+		if strings.HasSuffix(problem.Message, " is not set") ||
+			strings.HasSuffix(problem.Message, ": "+syscall.EACCES.Error()) {
 			p.Unread = append(p.Unread, problem)
 		} else {
 			p.Mistakes = append(p.Mistakes, problem)
 		}
 	}
-	// Some signatures cover the destination's URL, so one that is unread fails its connections too.
+	// How a connection is signed is not judged until its destination's url can be loaded.
 	for name, c := range p.Connections {
 		if d := p.Destinations[c.Destination]; d != nil && d.lacksURL() {
-			p.Mistakes = slices.DeleteFunc(p.Mistakes, func(m Problem) bool { return m.Key == "connections."+name+".destination" })
+			key := "connections." + name + ".destination"
+			p.Mistakes = slices.DeleteFunc(p.Mistakes, func(m Problem) bool { return m.Key == key })
 		}
 	}
 	// A listener speaks TLS whether or not its key could be read here.
@@ -51,7 +53,8 @@ func LoadPartial(path string, kinds []Kind) (*Partial, error) {
 func (p *Partial) Lacks(keys ...string) string {
 	problems := slices.Concat(p.Mistakes, p.Unread)
 	for _, key := range keys {
-		if slices.ContainsFunc(problems, func(problem Problem) bool { return strings.HasPrefix(key+".", problem.Key+".") }) {
+		covers := func(problem Problem) bool { return strings.HasPrefix(key+".", problem.Key+".") }
+		if slices.ContainsFunc(problems, covers) {
 			return key
 		}
 	}

@@ -38,7 +38,8 @@ const arriving = 10 * time.Minute
 func (c *Config) SourceOf(name string, stored time.Time) *Source {
 	var renamedAt time.Time // two sources may swap their names at one time
 	for _, r := range c.Past.Renames {
-		if r.From == name && !r.At.Equal(renamedAt) && (stored.Before(r.At) || c.Sources[name] == nil && stored.Sub(r.At) < arriving) {
+		underOldName := stored.Before(r.At) || c.Sources[name] == nil && stored.Sub(r.At) < arriving
+		if r.From == name && !r.At.Equal(renamedAt) && underOldName {
 			name, renamedAt = r.To, r.At
 		}
 	}

@@ -10,11 +10,14 @@ func TestPlaceholdersAreNoSecrets(t *testing.T) {
 		return "[sources.s]\nprovider = 'github'\nsecret = '" + secret + "'\n"
 	}
 	for _, secret := range []string{
-		"$CANARY", "$canary", " $canary ", "$$canary", "${canary}", "${canary", "${canary:-}", "$(cat canary)", "`cat canary`", "$env:canary", "%canary%",
-		"{{ canary }}", "${{ secrets.canary }}", "<%= canary %>", "#{canary}", "{env.canary}", "<your canary>", "user:${canary}", "whsec_{{ .canary }}",
+		"$CANARY", "$canary", " $canary ", "$$canary", "${canary}", "${canary", "${canary:-}", "$(cat canary)",
+		"`cat canary`", "$env:canary", "%canary%",
+		"{{ canary }}", "${{ secrets.canary }}", "<%= canary %>", "#{canary}", "{env.canary}", "<your canary>",
+		"user:${canary}", "whsec_{{ .canary }}",
 	} {
 		_, err := Parse([]byte(source(secret)), "holdfast.toml", AllKinds)
-		if err == nil || !strings.Contains(err.Error(), "file:PATH") || strings.Contains(strings.ToLower(err.Error()), "canary") {
+		if err == nil || !strings.Contains(err.Error(), "file:PATH") ||
+			strings.Contains(strings.ToLower(err.Error()), "canary") {
 			t.Errorf("%s gave %v", secret, err)
 		}
 		t.Setenv("REAL", secret)

@@ -120,7 +120,8 @@ func TestMistakes(t *testing.T) {
 		{source + "pull.token = 'canary'", "url: is required"},
 		{source + "pull.url = 'https://example.com/pull/a'", "token: is required"},
 		{source + "pull = { url = 'http://example.com/pull/a', token = 'canary' }", "allow_http"},
-		{source + "pull = { url = 'http://localhost/pull/a', token = 'canary', proxy = 'http://example.com' }", "allow_http"},
+		{source + "pull = { url = 'http://localhost/pull/a', token = 'canary', proxy = 'http://example.com' }",
+			"allow_http"},
 		{source + "pull.url = 'nats://example.com/a'\npath = '/a'", "pull source"},
 
 		{noURL, "url: is required"},
@@ -165,7 +166,8 @@ func TestMistakes(t *testing.T) {
 		{destination + "headers.Authorization = 'Bearer env:TOKEN'", "whole value"},
 		{destination + "forward_headers = 'X-Forwarded-*'", "not patterns"},
 		{"admin.token = 'canary'\ndestinations.d = { pull = true, token = 'canary' }", "same as admin.token"},
-		{"[destinations]\na = { pull = true, token = 'canary' }\nb = { pull = true, token = 'canary' }", "same as destinations.a.token"},
+		{"[destinations]\na = { pull = true, token = 'canary' }\nb = { pull = true, token = 'canary' }",
+			"same as destinations.a.token"},
 		{retry + "schedule = []", "at least one"},
 		{retry + "schedule = ['1s', 0]", "more than 0"},
 		{retry + "base = '1s'", "needs strategy"},
@@ -178,7 +180,8 @@ func TestMistakes(t *testing.T) {
 		{pipeline + "events = []", "leave it out"},
 		{pipeline + "events = 'push, release'", "own quotes"},
 		{pipeline + "[connections.c]\ndestination = 'app'\nsource = 'gihub'", `did you mean "github"?`},
-		{pipeline + "[connections.c]\nsource = 'github'\ndestination = 'https://example.com/canary'", "[destinations.NAME]"},
+		{pipeline + "[connections.c]\nsource = 'github'\ndestination = 'https://example.com/canary'",
+			"[destinations.NAME]"},
 		{"sources.s.provider = 'none'\n" + destination + connection + "\nevents = 'a'", "no event type"},
 		{"sources.s.provider = 'none'\n" + destination + "secret = 'canary'\n" + connection, "nobody verified"},
 		{source + destination + "sign = 'standard-webhooks'\nsecret = 'canary!' #!\n" + connection, "whsec_"},
@@ -188,7 +191,8 @@ func TestMistakes(t *testing.T) {
 			line := strings.Count(upToMistake, "\n") + 1
 			_, err := Parse([]byte(test.text), filepath.Join(dir, "holdfast.toml"), AllKinds)
 			wrong, ok := errors.AsType[*Error](err)
-			if !ok || len(wrong.Problems) != 1 || wrong.Problems[0].Line != line || !strings.Contains(err.Error(), test.want) {
+			if !ok || len(wrong.Problems) != 1 || wrong.Problems[0].Line != line ||
+				!strings.Contains(err.Error(), test.want) {
 				t.Fatalf("%s\ngave: %v\nwant one problem on line %d with %q", test.text, err, line, test.want)
 			}
 			if strings.Contains(strings.ReplaceAll(err.Error(), dir, ""), "canary") {
@@ -199,7 +203,8 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestEmptyFileIsRefused(t *testing.T) {
-	if _, err := Load(write(t, t.TempDir(), "holdfast.toml", ""), AllKinds); err == nil || !strings.Contains(err.Error(), "no settings") {
+	if _, err := Load(write(t, t.TempDir(), "holdfast.toml", ""), AllKinds); err == nil ||
+		!strings.Contains(err.Error(), "no settings") {
 		t.Errorf("got %v", err)
 	}
 }

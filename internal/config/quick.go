@@ -24,12 +24,14 @@ type QuickOptions struct {
 // flags of the serve command.
 func Quick(o QuickOptions, kinds []Kind) (*Config, error) {
 	if strings.EqualFold(strings.TrimSpace(o.Provider), "hmac") {
-		const why = "hmac needs a configuration file, to name the signature's header and form; `holdfast init` writes one to start from"
+		const why = "hmac needs a configuration file, to name the signature's header and form; " +
+			"`holdfast init` writes one to start from"
 		return nil, &Error{Problems: []Problem{{Key: "--provider", Message: why}}}
 	}
 	values := quickTable(map[string]any{"data_dir": o.DataDir, "listen": o.Listen, "public_url": o.PublicURL})
 	values["admin"] = quickTable(map[string]any{"listen": o.AdminListen})
-	values["sources"] = map[string]any{"inbox": quickTable(map[string]any{"provider": cmp.Or(o.Provider, "token"), "secret": o.Secret})}
+	inbox := quickTable(map[string]any{"provider": cmp.Or(o.Provider, "token"), "secret": o.Secret})
+	values["sources"] = map[string]any{"inbox": inbox}
 	if o.Forward != "" {
 		values["destinations"] = map[string]any{"app": map[string]any{"url": o.Forward}}
 		values["connections"] = map[string]any{"inbox-app": map[string]any{"source": "inbox", "destination": "app"}}
@@ -41,7 +43,8 @@ func Quick(o QuickOptions, kinds []Kind) (*Config, error) {
 	c, err := l.resolveAll(kinds)
 	flags := map[string]string{
 		"data_dir": "--data-dir", "listen": "--listen", "public_url": "--public-url", "admin.listen": "--admin-listen",
-		"sources.inbox.provider": "--provider", "sources.inbox.secret": "HOLDFAST_SECRET", "destinations.app.url": "--forward",
+		"sources.inbox.provider": "--provider", "sources.inbox.secret": "HOLDFAST_SECRET",
+		"destinations.app.url": "--forward",
 	}
 	for i, p := range l.problems { // err holds this same slice
 		l.problems[i].Key = cmp.Or(flags[p.Key], p.Key)

@@ -31,12 +31,15 @@ func quotingCause(parsed, rest string) string {
 	case example == "":
 		return ""
 	case endedEarly(`"`):
-		return "a double quote inside the jq expression ends the value early; put the expression in single quotes, as in " + example
+		return "a double quote inside the jq expression ends the value early; " +
+			"put the expression in single quotes, as in " + example
 	case endedEarly("'"):
-		return "a single quote inside the jq expression ends the value early; jq strings take double quotes, as in " + example +
+		return "a single quote inside the jq expression ends the value early; " +
+			"jq strings take double quotes, as in " + example +
 			", and an expression with an apostrophe goes between ''' and '''"
 	case strings.ContainsAny(parsed+rest, curlyQuotes):
-		return "curly quotes must be straight ones: single around the jq expression and double inside it, as in " + example
+		return "curly quotes must be straight ones: " +
+			"single around the jq expression and double inside it, as in " + example
 	case value == "" && !strings.HasPrefix(rest, "\u00a0"):
 		return "a jq expression goes in single quotes, as in " + example
 	}

@@ -101,10 +101,6 @@ type serverSchema struct {
 	Proxy    Setting[string] `toml:"proxy"`
 }
 
-func (f *serverSchema) places() []place {
-	return []place{f.URL.place, f.TLS.place, f.CAFile.place, f.CertFile.place, f.KeyFile.place, f.Proxy.place}
-}
-
 type pullSchema struct {
 	place
 	serverSchema
@@ -126,7 +122,8 @@ type destinationSchema struct {
 	ForwardHeaders Setting[[]string]           `toml:"forward_headers"`
 	Retry          retrySchema                 `toml:"retry"`
 
-	kinds []kindKeys // the keys that belong to a kind
+	kinds  []kindKeys       // the keys that belong to a kind
+	places map[string]place // of every key, theirs too
 }
 
 type retrySchema struct {

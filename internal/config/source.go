@@ -45,13 +45,15 @@ func (l *loader) source(name string, f *sourceSchema) *Source {
 		ExpectEvery:  f.ExpectEvery.value,
 	}
 	if !f.Provider.present {
-		l.fail(f.Provider.place, `is required: name who sends the requests, such as "github" or "stripe", or "none" to accept unsigned ones`)
+		l.fail(f.Provider.place,
+			`is required: name who sends the requests, such as "github" or "stripe", or "none" to accept unsigned ones`)
 	}
 	for _, written := range f.Secret.value {
 		s.Secrets = append(s.Secrets, l.secret(f.Secret.place, written))
 	}
 	if f.Pull.present {
-		l.forbid("has no effect on a pull source, which takes no requests itself", f.Path.place, f.AllowFrom.place, f.Response.place)
+		l.forbid("has no effect on a pull source, which takes no requests itself", f.Path.place, f.AllowFrom.place,
+			f.Response.place)
 		s.Pull = &Pull{}
 		if l.serving {
 			s.Pull = l.pull(name, &f.Pull)
@@ -70,7 +72,8 @@ func (l *loader) source(name string, f *sourceSchema) *Source {
 
 // signsAs names the provider for senders that use another's format.
 var signsAs = map[string]string{
-	"svix": "standard-webhooks", "openai": "standard-webhooks", "clerk": "standard-webhooks", "resend": "standard-webhooks",
+	"svix": "standard-webhooks", "openai": "standard-webhooks", "clerk": "standard-webhooks",
+	"resend":  "standard-webhooks",
 	"forgejo": "gitea", "facebook": "meta", "instagram": "meta", "whatsapp": "meta",
 }
 
@@ -144,7 +147,8 @@ func (l *loader) sourcePath(name string, s Setting[string]) string {
 		case !strings.HasPrefix(written, "/"):
 			l.fail(s.place, `must start with /, as in "/hooks/github"`)
 		case !madeOf(written, alphanumeric+"/-._~:@+=,") || path.Clean(written) != bare || written == "//":
-			l.fail(s.place, "may hold only letters, digits and / - . _ ~ : @ + = , with no query, no // and no dots as a segment")
+			l.fail(s.place,
+				"may hold only letters, digits and / - . _ ~ : @ + = , with no query, no // and no dots as a segment")
 		case bare == "/healthz" || strings.HasPrefix(under, "/pull/") || strings.HasPrefix(under, "/.well-known/"):
 			l.fail(s.place, "Holdfast itself answers at /healthz, /pull/ and /.well-known/; choose another path")
 		}
@@ -199,10 +203,12 @@ func (l *loader) pull(source string, f *pullSchema) *Pull {
 		pull.Token = l.token(f.Token)
 		staysHere := isLoopback(pull.URL.URL.Hostname()) && (pull.Proxy == nil || isLoopback(pull.Proxy.Hostname()))
 		if scheme == "http" && !staysHere && !f.AllowHTTP.value {
-			l.fail(f.URL.place, "http:// would carry the token and every event unencrypted; use https://, or set allow_http = true on a network you trust")
+			l.fail(f.URL.place, "http:// would carry the token and every event unencrypted; "+
+				"use https://, or set allow_http = true on a network you trust")
 		}
 	case "nats":
-		l.forbid("is only for http:// and https:// URLs; NATS credentials go in the URL", f.Token.place, f.AllowHTTP.place)
+		l.forbid("is only for http:// and https:// URLs; NATS credentials go in the URL", f.Token.place,
+			f.AllowHTTP.place)
 		pull.Consumer = f.Consumer.Or("holdfast-" + source)
 		if f.Consumer.present {
 			l.checkName(f.Consumer.place, pull.Consumer)

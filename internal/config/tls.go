@@ -43,7 +43,8 @@ func verifyOwnCertificate(own *tls.Certificate, served []*x509.Certificate) erro
 	if served[0].Equal(own.Leaf) {
 		return nil
 	}
-	mismatch := errors.New("the server's certificate is not the one that this configuration or data folder names; if cert_file was replaced, send the server SIGHUP")
+	mismatch := errors.New("the server's certificate is not the one that this configuration or data folder names; " +
+		"if cert_file was replaced, send the server SIGHUP")
 	if len(own.Leaf.DNSNames) == 0 {
 		return mismatch
 	}
@@ -63,13 +64,15 @@ func (l *loader) listenerTLS(f *tlsSchema) ListenerTLS {
 		return ListenerTLS{ACME: l.acme(f)}
 	}
 	if !f.ACME.present {
-		l.forbid("has no effect without acme = true", f.ACMEEmail.place, f.ACMEDirectory.place, f.ACMECAFile.place, f.ACMEDomains.place)
+		l.forbid("has no effect without acme = true", f.ACMEEmail.place, f.ACMEDirectory.place, f.ACMECAFile.place,
+			f.ACMEDomains.place)
 	}
 	return ListenerTLS{Certificate: l.certificate(f.CertFile, f.KeyFile, l.serving)}
 }
 
 func (l *loader) acme(f *tlsSchema) *ACME {
-	acme := &ACME{Email: strings.TrimSpace(f.ACMEEmail.value), DirectoryURL: strings.TrimSpace(f.ACMEDirectory.Or(letsEncrypt))}
+	acme := &ACME{Email: strings.TrimSpace(f.ACMEEmail.value)}
+	acme.DirectoryURL = strings.TrimSpace(f.ACMEDirectory.Or(letsEncrypt))
 	l.parseURL(f.ACMEDirectory.place, acme.DirectoryURL, "https")
 	if parsed, err := mail.ParseAddress(acme.Email); acme.Email != "" && (err != nil || parsed.Address != acme.Email) {
 		l.fail(f.ACMEEmail.place, "must be an email address such as ops@example.com")
@@ -90,7 +93,8 @@ func (l *loader) acme(f *tlsSchema) *ACME {
 	for _, domain := range domains {
 		domain = strings.ToLower(strings.TrimSpace(domain))
 		if !isHostname(domain) || !strings.Contains(domain, ".") || net.ParseIP(domain) != nil {
-			l.fail(at, "ACME needs a full domain name such as hooks.example.com, with no scheme, port or wildcard, and not an IP address")
+			l.fail(at, "ACME needs a full domain name such as hooks.example.com, with no scheme, port or wildcard, "+
+				"and not an IP address")
 		}
 		acme.Domains = append(acme.Domains, domain)
 	}
@@ -122,12 +126,14 @@ func (l *loader) certificate(certFile, keyFile Setting[string], withKey bool) *t
 	l.noteSecretFile(keyPath)
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		l.fail(keyFile.place, "must hold cert_file's private key, in PEM form and with no passphrase (%s)", printable(err.Error()))
+		l.fail(keyFile.place, "must hold cert_file's private key, in PEM form and with no passphrase (%s)",
+			printable(err.Error()))
 		return nil
 	}
 	pair.Leaf = leaf
 	l.config.Certificates = append(l.config.Certificates, CertificateFile{
-		Table: strings.TrimSuffix(certFile.key, ".cert_file"), Leaf: leaf, certPath: certPath, keyPath: keyPath, digest: digestPair(certPEM, keyPEM),
+		Table: strings.TrimSuffix(certFile.key, ".cert_file"), Leaf: leaf, certPath: certPath, keyPath: keyPath,
+		digest: digestPair(certPEM, keyPEM),
 	})
 	return &pair
 }

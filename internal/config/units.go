@@ -44,7 +44,8 @@ func ParseDuration(s string) (time.Duration, error) {
 		unit, times := durationUnit(word)
 		part, err := time.ParseDuration(number + unit)
 		if err != nil || unit == "" {
-			return 0, fmt.Errorf("%q is not a duration; write a number and a unit, such as 500ms, 90s, 15m, 72h or 30d", s)
+			return 0,
+				fmt.Errorf("%q is not a duration; write a number and a unit, such as 500ms, 90s, 15m, 72h or 30d", s)
 		}
 		if part > (math.MaxInt64-total)/time.Duration(times) {
 			return 0, fmt.Errorf("%q is too long a duration", s)

@@ -8,7 +8,8 @@ import (
 
 func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "500ms": 500 * time.Millisecond, "90s": 90 * time.Second, "72H": 72 * time.Hour, " 7 d ": 168 * time.Hour,
+		"0": 0, "500ms": 500 * time.Millisecond, "90s": 90 * time.Second, "72H": 72 * time.Hour,
+		" 7 d ": 168 * time.Hour,
 		"1d12h": 36 * time.Hour, "1.5 days": 36 * time.Hour, "2w": 336 * time.Hour, "1h 30 min": 90 * time.Minute,
 	} {
 		if got, err := ParseDuration(text); got != want || err != nil {

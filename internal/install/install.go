@@ -64,7 +64,8 @@ func Run(o Options) error {
 	case o.DryRun:
 		fmt.Fprintln(o.Out, "\nDry run: nothing was changed.")
 	case o.running():
-		fmt.Fprintf(o.Out, "\nInstalled. Sources go in %s; apply changes with `systemctl reload holdfast`.\n", configPath)
+		fmt.Fprintf(o.Out, "\nInstalled. Sources go in %s; apply changes with `systemctl reload holdfast`.\n",
+			configPath)
 	default:
 		fmt.Fprintln(o.Out, "\nInstalled. systemd is not running there, so nothing was started.")
 	}

@@ -59,7 +59,8 @@ func (i *issuer) tlsConfig() *tls.Config {
 			named := *hello
 			named.ServerName = cmp.Or(hello.ServerName, i.domains[0])
 			certificate, err := i.manager.GetCertificate(&named)
-			if err == nil && !slices.Contains(hello.SupportedProtos, acme.ALPNProto) && certificate.Leaf.PublicKeyAlgorithm == x509.ECDSA {
+			if err == nil && !slices.Contains(hello.SupportedProtos, acme.ALPNProto) &&
+				certificate.Leaf.PublicKeyAlgorithm == x509.ECDSA {
 				i.note(strings.ToLower(named.ServerName), nil) // a connection has made good an order that failed
 			}
 			return certificate, err

@@ -55,10 +55,11 @@ func openWithAuthority(t *testing.T, dataDir string) (*Listener, authority) {
 	// Each needs the other's port, so orders wait until both are known.
 	var frontEnd http.Handler
 	ready := make(chan struct{})
-	a := authority{roots: x509.NewCertPool(), server: httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		<-ready
-		frontEnd.ServeHTTP(w, r)
-	}))}
+	a := authority{roots: x509.NewCertPool(),
+		server: httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			<-ready
+			frontEnd.ServeHTTP(w, r)
+		}))}
 	t.Cleanup(a.server.Close)
 	a.roots.AddCert(signer.GetRootCert(0).Cert)
 	defer close(ready)

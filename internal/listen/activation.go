@@ -38,7 +38,8 @@ func takeActivated(role string) (*net.TCPListener, error) {
 	}
 	if len(files) > 1 {
 		return nil, fmt.Errorf("systemd passed %d sockets for the %s listener, which takes one: "+
-			"put an empty ListenStream= before the new one in a drop-in, and give each socket unit FileDescriptorName=%s or %s",
+			"put an empty ListenStream= before the new one in a drop-in, "+
+			"and give each socket unit FileDescriptorName=%s or %s",
 			len(files), role, Ingest, Admin)
 	}
 	delete(passed.files, role)

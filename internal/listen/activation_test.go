@@ -97,7 +97,8 @@ func TestUnnamedSocketQueuesConnectionsBetweenProcesses(t *testing.T) {
 func TestSocketOnAnotherAddressIsRefused(t *testing.T) {
 	socket := heldSocket(t)
 	output := activate(t, "env LISTEN_FDNAMES=ingest "+addressVariable+"=127.0.0.1:1", socket)()
-	if !strings.Contains(output, "ListenStream=127.0.0.1:1\n") || !strings.Contains(output, fmt.Sprintf("listen = %q", socket.Addr())) {
+	if !strings.Contains(output, "ListenStream=127.0.0.1:1\n") ||
+		!strings.Contains(output, fmt.Sprintf("listen = %q", socket.Addr())) {
 		t.Fatalf("the child said %q", output)
 	}
 }
@@ -115,7 +116,8 @@ func TestSocketMustAgreeWithTheConfiguration(t *testing.T) {
 		{"127.0.0.1:8080", ":8080", "8080"},
 	} {
 		err := checkAddress(Ingest, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(c.socket)), c.listen)
-		if (err == nil) != (c.moveTo == "") || err != nil && !strings.Contains(err.Error(), "ListenStream="+c.moveTo+"\n") {
+		if (err == nil) != (c.moveTo == "") ||
+			err != nil && !strings.Contains(err.Error(), "ListenStream="+c.moveTo+"\n") {
 			t.Errorf("socket %s and listen %s: %v", c.socket, c.listen, err)
 		}
 	}

@@ -66,7 +66,8 @@ func expectAnswer(t *testing.T, conn net.Conn, role string) {
 // expectTLS makes a request as a client that prefers HTTP/2.
 func expectTLS(t *testing.T, l *Listener, name string, roots *x509.CertPool) *tls.Conn {
 	t.Helper()
-	conn := tls.Client(dial(t, l.Addr()), &tls.Config{ServerName: name, RootCAs: roots, NextProtos: []string{"h2", "http/1.1"}})
+	conn := tls.Client(dial(t, l.Addr()),
+		&tls.Config{ServerName: name, RootCAs: roots, NextProtos: []string{"h2", "http/1.1"}})
 	expectAnswer(t, conn, l.role)
 	if got := conn.ConnectionState().NegotiatedProtocol; got != "http/1.1" {
 		t.Fatalf("negotiated %q", got)

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"holdfast/internal/config"
 	"holdfast/internal/webhook"
@@ -105,16 +104,15 @@ func (s *Secrets) add(secrets ...string) {
 }
 
 // plainValue matches up to three words and short numbers, such as production, eu-west-1 or 2024-06-20.
-var plainValue = sync.OnceValue(func() *regexp.Regexp {
-	const part = `([A-Za-z][a-z]{0,12}|[A-Z]{2,13}|v?\d{1,4})`
-	return regexp.MustCompile(`^` + part + `([ ./_-]` + part + `){0,2}$`)
-})
+var plainValue = regexp.MustCompile(`^` + plainPart + `([ ./_-]` + plainPart + `){0,2}$`)
+
+const plainPart = `([A-Za-z][a-z]{0,12}|[A-Z]{2,13}|v?\d{1,4})`
 
 // addIfPlain takes a configured value that neither its name nor its form marks as a credential. Rules and
 // events use such words too, so it is masked only where the destination quotes it.
 func (s *Secrets) addIfPlain(name, value string) bool {
 	const longest = 20
-	plain := len(value) <= longest && plainValue().MatchString(value) && !credentialParameter(name) &&
+	plain := len(value) <= longest && plainValue.MatchString(value) && !credentialParameter(name) &&
 		!Credential(value)
 	if plain && len(value) >= shortest {
 		s.segments = append(s.segments, value)

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -18,9 +17,9 @@ const (
 
 // SignOptions describes a destination.
 type SignOptions struct {
-	Mode   string   // provider, standard-webhooks or none
-	Secret string   // the destination's own, or ""
-	URL    *url.URL // nil for pull destinations and brokers
+	Mode   string // provider, standard-webhooks or none
+	Secret string // the destination's own, or ""
+	HasURL bool   // whether deliveries go to a URL that a signature can cover
 }
 
 // Signing describes one attempt.
@@ -47,7 +46,7 @@ type Signer struct {
 
 // NewSigner returns the signer for a source's deliveries to a destination, or an *OptionError.
 func NewSigner(source *Verifier, o SignOptions) (*Signer, error) {
-	s := &Signer{source: source, mode: o.Mode, hasURL: o.URL != nil}
+	s := &Signer{source: source, mode: o.Mode, hasURL: o.HasURL}
 	format := &source.profile
 	switch o.Mode {
 	case modeNone:

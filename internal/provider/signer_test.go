@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -16,7 +15,7 @@ var nextDay = arrival.Add(24 * time.Hour)
 
 func newSigner(t testing.TB, v *Verifier, mode, secret string) *Signer {
 	t.Helper()
-	s, err := NewSigner(v, SignOptions{Mode: mode, Secret: secret, URL: must(url.Parse(appURL))})
+	s, err := NewSigner(v, SignOptions{Mode: mode, Secret: secret, HasURL: true})
 	if err != nil {
 		t.Fatal(err)
 	}

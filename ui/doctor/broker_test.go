@@ -47,7 +47,8 @@ func TestTopicsThatDropWhatTheyConfirm(t *testing.T) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "hooks"))
 	must(t, err)
 	defer cluster.Close()
-	report := configured(t, fmt.Sprintf("[destinations]\nlone.url = 'kafka://%s/hooks'\nmissing.url = 'kafka://%[1]s/missing'", cluster.ListenAddrs()[0])).run()
+	report := configured(t, fmt.Sprintf("[destinations]\nlone.url = 'kafka://%s/hooks'\nmissing.url "+
+		"= 'kafka://%[1]s/missing'", cluster.ListenAddrs()[0])).run()
 	expect(t, report, "broker", finding.Warn, "lone: the topic has min.insync.replicas=1")
 	expect(t, report, "broker", finding.Fail, "missing: UNKNOWN_TOPIC")
 }

@@ -13,8 +13,6 @@ import (
 
 	"holdfast/internal/finding"
 
-	"golang.org/x/sys/unix"
-
 	"holdfast/internal/phrase"
 	"holdfast/wal"
 	"holdfast/wal/upkeep"
@@ -27,20 +25,6 @@ const (
 	// An answer may wait for two fsyncs, and the least patient providers give it three seconds.
 	unusableFsync = time.Second
 )
-
-type fileSystem struct {
-	kind        string // "tmpfs", "ramfs", "overlay", or "" for any other
-	free, total int64
-}
-
-func statFileSystem(dir string) (fileSystem, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return fileSystem{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
-	}
-	kind, blockSize := describe(&stat)
-	return fileSystem{kind, int64(stat.Bavail) * blockSize, int64(stat.Blocks) * blockSize}, nil
-}
 
 // withDataDir gives a check the data folder or, before the first start, the folder that will hold it.
 func (e *exam) withDataDir(run func(dir string) finding.Finding) func(context.Context) []finding.Finding {
@@ -62,7 +46,9 @@ func cannotLook(err error) finding.Finding {
 	if errors.Is(err, fs.ErrPermission) {
 		return finding.Unknown.Saying("%v", err).Advise("Run this with sudo, or as the user that runs the server.")
 	}
-	return finding.Fail.Saying("%v", err).Advise("Check that data_dir is a folder on a mounted, writable disk with room, and look for disk errors in `dmesg`.")
+	return finding.Fail.Saying("%v", err).
+		Advise("Check that data_dir is a folder on a mounted, writable disk with room, " +
+			"and look for disk errors in `dmesg`.")
 }
 
 func (e *exam) durability(dir string) finding.Finding {
@@ -71,10 +57,12 @@ func (e *exam) durability(dir string) finding.Finding {
 	case err != nil:
 		return cannotLook(err)
 	case disk.kind == "overlay":
-		return finding.Warn.Saying("%s is on an overlay, which goes with its container or, on a read-only Pi, at a reboot", dir).
+		return finding.Warn.Saying(
+			"%s is on an overlay, which goes with its container or, on a read-only Pi, at a reboot", dir).
 			Advise("Mount a volume or a disk there.")
 	case disk.kind != "":
-		return finding.Fail.Saying("%s is on %s, which is memory: a reboot loses every acknowledged event", dir, disk.kind).
+		return finding.Fail.Saying("%s is on %s, which is memory: a reboot loses every acknowledged event", dir,
+			disk.kind).
 			Advise("Stop Holdfast, move the folder to a disk, and set data_dir.")
 	}
 	return finding.OK.Saying("%s is not on tmpfs, ramfs or an overlay", dir)
@@ -109,7 +97,9 @@ func (e *exam) fsync(dir string) finding.Finding {
 		if usual >= unusableFsync {
 			f.Result = finding.Fail
 		}
-		f = f.Advise("Every answer waits for one, and providers give up after a few seconds. Move data_dir to an SSD, or find what else keeps the disk busy.")
+		f = f.
+			Advise("Every answer waits for one, and providers give up after a few seconds. " +
+				"Move data_dir to an SSD, or find what else keeps the disk busy.")
 	}
 	return f
 }
@@ -132,13 +122,16 @@ func (e *exam) space(dir string) finding.Finding {
 	if room.MaxSize > 0 && room.MaxSize-room.Used < room.Free-room.Reserve {
 		limit, remedy = "max_size", "Raise storage.max_size."
 	}
-	f := finding.OK.Saying("%s used, %s free, and room for %s before %s", phrase.Size(room.Used), phrase.Size(room.Free), phrase.Size(room.Headroom), limit)
+	f := finding.OK.Saying("%s used, %s free, and room for %s before %s", phrase.Size(room.Used),
+		phrase.Size(room.Free), phrase.Size(room.Headroom), limit)
 	if room.Low {
 		f.Result = finding.Warn
 		if room.Full {
 			f.Result = finding.Fail
 		}
-		f = f.Advise("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. With no room, requests get 503.", remedy)
+		f = f.
+			Advise("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. "+
+				"With no room, requests get 503.", remedy)
 	}
 	return f
 }
@@ -164,5 +157,6 @@ func (e *exam) damage(context.Context) []finding.Finding {
 		return nil
 	}
 	return one(finding.Warn.Saying("this store has been damaged; what was replaced is in %s", strings.Join(kept, ", ")).
-		Advise("Check the disk (`dmesg`, `smartctl`), and replace an SD card. Then delete those folders: they hold payloads."))
+		Advise("Check the disk (`dmesg`, `smartctl`), and replace an SD card. Then delete those folders: " +
+			"they hold payloads."))
 }

@@ -100,7 +100,8 @@ func runAll(ctx context.Context, checks []check, limit time.Duration) Report {
 				findings = <-results[i]
 			} else {
 				findings = one(finding.Fail.Saying("did not finish within %s", limit).
-					Advise("Look for a stalled disk or mount in `dmesg`. On a busy machine, allow more time with --timeout."))
+					Advise("Look for a stalled disk or mount in `dmesg`. " +
+						"On a busy machine, allow more time with --timeout."))
 			}
 		}
 		for _, f := range findings {

@@ -28,7 +28,8 @@ func TestChecksRunSideBySideUnderTheLimit(t *testing.T) {
 		}
 		start := time.Now()
 		report := runAll(t.Context(), []check{
-			{"stalled", "", func(context.Context) []finding.Finding { return <-stalled }}, {"first", "", slow}, {"second", "", slow},
+			{"stalled", "", func(context.Context) []finding.Finding { return <-stalled }}, {"first", "", slow},
+			{"second", "", slow},
 		}, 10*time.Second)
 		expect(t, report, "stalled", finding.Fail, "did not finish within 10s")
 		expect(t, report, "first", finding.OK, "done")
@@ -58,7 +59,8 @@ pull = { url = "http://%[3]s/pull/home", token = "hush-hush" }
 `, app.Addr(), broker.Addr(), refusing(t), private.URL)).run()
 	expect(t, report, "destination", finding.OK, "app: http://"+app.Addr().String()+"/hooks accepts")
 	expect(t, report, "destination", finding.OK, "broker: nats://")
-	expect(t, report, "destination", finding.Fail, "connection refused Start the server there, or correct the host and port in destinations.down.url")
+	expect(t, report, "destination", finding.Fail,
+		"connection refused Start the server there, or correct the host and port in destinations.down.url")
 	expect(t, report, "destination", finding.Fail, "nameless: looking up nowhere.test")
 	expect(t, report, "destination", finding.Fail, "private: TLS handshake")
 	expect(t, report, "destination", finding.Fail, "proxied: connecting to proxy")
@@ -103,7 +105,8 @@ b = { source = "twilio", destination = "chat" }
 }
 
 func TestMistakesFailAndTheRestIsChecked(t *testing.T) {
-	report := configured(t, "data_dir = ''\nadmin.listen = 'a b'\npublic_url = 'nope'\n[destinations.app]\nurll = 'x'\n[sources.x]\nprovider = 'github'\nsecret = 'file:gone'").run()
+	report := configured(t, "data_dir = ''\nadmin.listen = 'a b'\npublic_url = 'nope'\n[destinations.app]\nurll "+
+		"= 'x'\n[sources.x]\nprovider = 'github'\nsecret = 'file:gone'").run()
 	expect(t, report, "config", finding.Fail, "Correct line 5 ")
 	expect(t, report, "config", finding.Fail, "sources.x.secret: cannot read")
 	for _, check := range []string{"fsync", "secrets", "admin", "public_url", "destination"} {
@@ -114,7 +117,8 @@ func TestMistakesFailAndTheRestIsChecked(t *testing.T) {
 
 func TestAdminExposure(t *testing.T) {
 	for address, want := range map[string]finding.Result{
-		"8081": finding.OK, "[::1]:8081": finding.OK, "localhost:8081": finding.OK, "10.0.0.2:8081": finding.Warn, ":8081": finding.Fail, "0.0.0.0:8081": finding.Fail, "203.0.113.7:8081": finding.Fail,
+		"8081": finding.OK, "[::1]:8081": finding.OK, "localhost:8081": finding.OK, "10.0.0.2:8081": finding.Warn,
+		":8081": finding.Fail, "0.0.0.0:8081": finding.Fail, "203.0.113.7:8081": finding.Fail,
 	} {
 		p := configured(t, "admin.listen = '"+address+"'")
 		p.names["localhost"] = []string{"127.0.0.1", "::1"}
@@ -135,10 +139,12 @@ func TestMachineFaults(t *testing.T) {
 	}
 	expect(t, on(fileSystem{"tmpfs", 1 << 30, 1 << 30}), "filesystem", finding.Fail, "a reboot loses")
 	expect(t, on(fileSystem{"overlay", 1 << 30, 1 << 30}), "filesystem", finding.Warn, "volume")
-	expect(t, on(fileSystem{"", 520 << 20, 100 << 30}), "space", finding.Warn, "room for 8.0 MiB before the reserve of 512 MiB")
+	expect(t, on(fileSystem{"", 520 << 20, 100 << 30}), "space", finding.Warn,
+		"room for 8.0 MiB before the reserve of 512 MiB")
 	expect(t, on(fileSystem{"", 500 << 20, 100 << 30}), "space", finding.Fail, "Free space on that disk")
 
-	for step, want := range map[time.Duration]finding.Result{time.Millisecond: finding.OK, slowFsync: finding.Warn, 3 * time.Second: finding.Fail} {
+	for step, want := range map[time.Duration]finding.Result{time.Millisecond: finding.OK, slowFsync: finding.Warn,
+		3 * time.Second: finding.Fail} {
 		var now time.Time
 		p.now = func() time.Time { now = now.Add(step); return now }
 		expect(t, p.run(), "fsync", want, "usually takes "+step.String())
@@ -156,7 +162,8 @@ func TestLinuxReportsTmpfsAndItsClock(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /dev/shm and adjtimex")
 	}
-	if disk, err := statFileSystem("/dev/shm"); err != nil || disk.kind != "tmpfs" || disk.total < disk.free || disk.total == 0 {
+	if disk, err := statFileSystem("/dev/shm"); err != nil || disk.kind != "tmpfs" || disk.total < disk.free ||
+		disk.total == 0 {
 		t.Errorf("/dev/shm is %+v, %v", disk, err)
 	}
 	if drift, err := clockError(); err != nil || drift < 0 || drift > unsynchronised {

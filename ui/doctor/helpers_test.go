@@ -17,6 +17,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/testkit/gatewaytest"
+	"holdfast/internal/testkit/leaktest"
 )
 
 var must = gatewaytest.Check
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) {
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("no DNS in tests")
 	}}
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // patient is an exam of a healthy machine, whose only network is what a test puts in names and leads.

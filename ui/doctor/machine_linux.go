@@ -15,6 +15,8 @@ func clockError() (time.Duration, error) {
 }
 
 func describe(stat *unix.Statfs_t) (kind string, blockSize int64) {
-	kinds := map[uint32]string{unix.TMPFS_MAGIC: "tmpfs", unix.RAMFS_MAGIC: "ramfs", unix.OVERLAYFS_SUPER_MAGIC: "overlay"}
+	kinds := map[uint32]string{
+		unix.TMPFS_MAGIC: "tmpfs", unix.RAMFS_MAGIC: "ramfs", unix.OVERLAYFS_SUPER_MAGIC: "overlay",
+	}
 	return kinds[uint32(stat.Type)], int64(stat.Frsize) //nolint:unconvert // it is an int32 on ARM
 }

@@ -33,16 +33,22 @@ func (e *exam) public(ctx context.Context) []finding.Finding {
 	addresses, err := e.resolve(ctx, host)
 	if err != nil {
 		return one(finding.Fail.Saying("%s does not resolve: %s", host, lookUpCause(err)).
-			Advise("Check the spelling of public_url, and give the name an A or AAAA record with the public address that leads here."))
+			Advise("Check the spelling of public_url, " +
+				"and give the name an A or AAAA record with the public address that leads here."))
 	}
 	findings := one(finding.OK.Saying("%s resolves to %s", host, listed(addresses)))
 	if hidden := slices.DeleteFunc(slices.Clone(addresses), isPublic); len(hidden) > 0 {
-		findings = one(finding.Fail.Saying("leads to %s, which no provider can reach from the internet", listed(hidden)).
-			Advise("Use a name with a public address, or a tunnel. If only /etc/hosts or your own DNS gives this answer, check the public record from outside."))
+		findings = one(finding.Fail.Saying("leads to %s, which no provider can reach from the internet",
+			listed(hidden)).
+			Advise("Use a name with a public address, or a tunnel. " +
+				"If only /etc/hosts or your own DNS gives this answer, check the public record from outside."))
 	}
 	if target.Scheme == "http" {
-		findings = append(findings, finding.Warn.Saying("public_url is http://, so events travel unencrypted, and most providers refuse it").
-			Under("certificate").Advise("Set acme = true under [tls], or put a proxy with TLS in front, and change public_url to https://."))
+		findings = append(findings,
+			finding.Warn.Saying("public_url is http://, so events travel unencrypted, and most providers refuse it").
+				Under("certificate").
+				Advise("Set acme = true under [tls], or put a proxy with TLS in front, "+
+					"and change public_url to https://."))
 	}
 	port := cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme])
 	each := make([][]finding.Finding, len(addresses))
@@ -75,7 +81,7 @@ func (e *exam) tryAddress(ctx context.Context, r route) (findings []finding.Find
 	if len(got.certificates) > 0 {
 		findings = one(e.certificate(r.url.Hostname(), got.certificates).Under("certificate"))
 	}
-	return append(findings, e.judgeProbe(ctx, r, body, got, err).Under("probe"))
+	return append(findings, e.judgeRoundTrip(ctx, r, body, got, err).Under("probe"))
 }
 
 func (e *exam) certificate(host string, chain []*x509.Certificate) finding.Finding {
@@ -92,12 +98,15 @@ func (e *exam) certificate(host string, chain []*x509.Certificate) finding.Findi
 	case now.After(leaf.NotAfter):
 		return finding.Fail.Saying("expired at %s", end).Advise(renew)
 	case now.Before(leaf.NotBefore):
-		return finding.Fail.Saying("is not valid until %s", leaf.NotBefore.UTC().Format(time.RFC3339)).Advise("Set this machine's clock, which is probably behind.")
+		return finding.Fail.Saying("is not valid until %s", leaf.NotBefore.UTC().Format(time.RFC3339)).
+			Advise("Set this machine's clock, which is probably behind.")
 	case wrongName:
-		return finding.Fail.Saying("is for another name: %v", err).Advise("Get a certificate for %s, or correct public_url.", host)
+		return finding.Fail.Saying("is for another name: %v", err).
+			Advise("Get a certificate for %s, or correct public_url.", host)
 	case err != nil:
 		return finding.Fail.Saying("is not trusted: %v", err).
-			Advise("Use a public authority, not its staging service, and serve the intermediates too (fullchain.pem, not cert.pem).")
+			Advise("Use a public authority, not its staging service, " +
+				"and serve the intermediates too (fullchain.pem, not cert.pem).")
 	case leaf.NotAfter.Sub(now) < config.ExpiryNotice(leaf.NotAfter.Sub(leaf.NotBefore)):
 		return finding.Warn.Saying("expires soon, at %s", end).Advise(renew)
 	}
@@ -132,5 +141,6 @@ func isPublic(a netip.Addr) bool {
 func lacksIPv6(r route, err error) bool {
 	address, _ := netip.ParseAddrPort(r.address)
 	return address.Addr().Is6() &&
-		(errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT))
+		(errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) ||
+			errors.Is(err, syscall.EAFNOSUPPORT))
 }

@@ -62,7 +62,8 @@ func TestSoundGatewayPassesEveryCheck(t *testing.T) {
 			t.Errorf("%+v", f)
 		}
 	}
-	if got := strings.Join(checks, " "); !report.OK || got != "config server public_url certificate probe clock filesystem fsync space secrets admin" {
+	if got := strings.Join(checks, " "); !report.OK ||
+		got != "config server public_url certificate probe clock filesystem fsync space secrets admin" {
 		t.Errorf("ok is %v after %s", report.OK, got)
 	}
 	for bucket, n := range g.Store.Counts() {
@@ -87,15 +88,17 @@ func TestProbeTellsFaultsApart(t *testing.T) {
 		result finding.Result
 		words  string
 	}{
-		"trimmed":          {passTo(g, bytes.TrimSpace), finding.Fail, "its body changed"},
-		"decoded as UTF-8": {passTo(g, func(b []byte) []byte { return bytes.ToValidUTF8(b, []byte("?")) }), finding.Fail, "its body changed"},
+		"trimmed": {passTo(g, bytes.TrimSpace), finding.Fail, "its body changed"},
+		"decoded as UTF-8": {passTo(g, func(b []byte) []byte { return bytes.ToValidUTF8(b, []byte("?")) }),
+			finding.Fail, "its body changed"},
 		"another instance": {passTo(other, bytes.Clone), finding.Fail, "another Holdfast answers"},
 		"redirect":         {say(308, ""), finding.Fail, "redirected (308) to https://login.example.com/in, and"},
 		"bad gateway":      {say(502, "Bad Gateway"), finding.Fail, "a proxy answers 502"},
 		"login":            {say(403, ""), finding.Fail, "Turn off logins"},
 		"own health check": {say(200, "ok"), finding.Fail, "something other than"},
 		"huge page":        {say(404, strings.Repeat("x", 2*maxAnswer)), finding.Fail, "with 404"},
-		"hangs up":         {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, finding.Fail, "did not answer"},
+		"hangs up": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, finding.Fail,
+			"did not answer"},
 		"load balancer": {func(w http.ResponseWriter, r *http.Request) {
 			passTo([]*gatewaytest.Gateway{g, other}[turn.Add(1)%2], bytes.Clone)(w, r)
 		}, finding.Warn, "only 3 of 6"},
@@ -174,11 +177,13 @@ func TestSilentPublicAddressTimesOut(t *testing.T) {
 func TestPublicURLMustBePublic(t *testing.T) {
 	p := configured(t, publicSettings)
 	expect(t, p.run(), "public_url", finding.Fail, "does not resolve: no such host")
-	for _, address := range []string{"127.0.0.1", "::1", "10.1.2.3", "192.168.1.5", "100.101.1.1", "fd00::1", "fe80::1", "0.0.0.0", "::ffff:172.16.0.1"} {
+	for _, address := range []string{"127.0.0.1", "::1", "10.1.2.3", "192.168.1.5", "100.101.1.1", "fd00::1", "fe80::1",
+		"0.0.0.0", "::ffff:172.16.0.1"} {
 		p.names["example.com"] = []string{"203.0.113.7", address}
 		expect(t, p.run(), "public_url", finding.Fail, "leads to "+strings.TrimPrefix(address, "::ffff:")+", which")
 	}
-	expect(t, configured(t, "public_url = 'http://[::1]:8080'").run(), "public_url", finding.Fail, "no provider can reach")
+	expect(t, configured(t, "public_url = 'http://[::1]:8080'").run(), "public_url", finding.Fail,
+		"no provider can reach")
 	expect(t, configured(t, "sources.inbox.provider = 'none'").run(), "public_url", finding.Unknown, "not set")
 }
 

@@ -28,7 +28,8 @@ func (e *exam) secrets(context.Context) (findings []finding.Finding) {
 	if dir == "" {
 		findings = e.lacking("data_dir")
 	} else {
-		files = append([]string{filepath.Join(dir, datadir.AdminToken), filepath.Join(dir, datadir.InboxToken)}, files...)
+		files = append([]string{filepath.Join(dir, datadir.AdminToken), filepath.Join(dir, datadir.InboxToken)},
+			files...)
 		if info, err := os.Stat(dir); err == nil {
 			serviceGroup = groupOf(info)
 			findings = storeExposure(dir, info)
@@ -41,7 +42,8 @@ func (e *exam) secrets(context.Context) (findings []finding.Finding) {
 	case findings != nil:
 		return findings
 	case len(e.Config.Unread) > 0:
-		return one(finding.OK.Saying("the data folder, and the secret files within this shell's reach, are closed to other users"))
+		return one(finding.OK.Saying(
+			"the data folder, and the secret files within this shell's reach, are closed to other users"))
 	}
 	return one(finding.OK.Saying("the data folder and the secret files are closed to other users"))
 }
@@ -58,7 +60,8 @@ func fileExposure(path string, serviceGroup uint32) []finding.Finding {
 		f = finding.Fail.Saying("holds a secret, and is open to every user (mode %03o)", info.Mode().Perm()).
 			Advise("Run `chmod o-rwx %s`, and replace the secret if others use this machine.", quoted(path))
 	case info.Mode()&othersMayUse != 0:
-		f = finding.Warn.Saying("holds a secret, and only a folder above keeps other users from it (mode %03o)", info.Mode().Perm()).
+		f = finding.Warn.Saying("holds a secret, and only a folder above keeps other users from it (mode %03o)",
+			info.Mode().Perm()).
 			Advise("Run `chmod o-rwx %s`. The service must still read it, as its owner or by its group.", quoted(path))
 	case openToStrangeGroup(info, serviceGroup):
 		f = finding.Warn.Saying("holds a secret, and is open to group %d, which is not the service's", groupOf(info)).
@@ -91,9 +94,11 @@ func storeExposure(dir string, top fs.FileInfo) []finding.Finding {
 	case open == 0:
 		return nil
 	case reachable(dir):
-		f = finding.Fail.Saying("holds payloads, and %d of its files are open to every user", open).Advise("Run `chmod 700 %s`.", quoted(dir))
+		f = finding.Fail.Saying("holds payloads, and %d of its files are open to every user", open).
+			Advise("Run `chmod 700 %s`.", quoted(dir))
 	default:
-		f = finding.Warn.Saying("holds payloads, and only a folder above keeps other users from %d of its files", open).Advise("Run `chmod 700 %s`.", quoted(dir))
+		f = finding.Warn.Saying("holds payloads, and only a folder above keeps other users from %d of its files", open).
+			Advise("Run `chmod 700 %s`.", quoted(dir))
 	}
 	return one(f.About(dir))
 }

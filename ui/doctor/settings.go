@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"holdfast/internal/finding"
 )
@@ -14,7 +13,8 @@ import (
 func (e *exam) configuration(context.Context) (findings []finding.Finding) {
 	c := e.Config
 	if c.File == "" {
-		return one(finding.Unknown.Saying("there is no file, so the listeners, public_url and destinations are not checked").
+		return one(finding.Unknown.Saying(
+			"there is no file, so the listeners, public_url and destinations are not checked").
 			Advise("Name the file with -c FILE, or write one with `holdfast init`."))
 	}
 	for _, p := range c.Mistakes {
@@ -34,7 +34,8 @@ func (e *exam) configuration(context.Context) (findings []finding.Finding) {
 // lacking returns a finding if a check needs a setting that could not be loaded.
 func (e *exam) lacking(keys ...string) []finding.Finding {
 	if key := e.Config.Lacks(keys...); key != "" {
-		return one(finding.Unknown.Saying("not checked, since %s could not be loaded", key).Advise("See the config finding for it."))
+		return one(finding.Unknown.Saying("not checked, since %s could not be loaded", key).
+			Advise("See the config finding for it."))
 	}
 	return nil
 }
@@ -52,17 +53,21 @@ func (e *exam) admin(ctx context.Context) []finding.Finding {
 	if host != "" {
 		var err error
 		if addresses, err = e.resolve(ctx, host); err != nil {
-			return one(finding.Fail.Saying("%s does not resolve: %s", host, lookUpCause(err)).Advise("Give admin.listen an IP address."))
+			return one(finding.Fail.Saying("%s does not resolve: %s", host, lookUpCause(err)).
+				Advise("Give admin.listen an IP address."))
 		}
 	}
-	remedy := `Set admin.listen = "127.0.0.1:` + port + `" and reach it with ssh -L, or give it a certificate under [admin.tls].`
+	remedy := `Set admin.listen = "127.0.0.1:` + port +
+		`" and reach it with ssh -L, or give it a certificate under [admin.tls].`
 	switch {
 	case !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !a.IsLoopback() }):
 		return one(finding.OK.Saying("listens on %s, for this machine alone", admin.Listen))
 	case slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.IsUnspecified() || isPublic(a) }):
-		return one(finding.Fail.Saying("listens on %s without TLS, so the admin token and payloads cross the network in the clear", admin.Listen).Advise("%s", remedy))
+		return one(finding.Fail.Saying("listens on %s without TLS, "+
+			"so the admin token and payloads cross the network in the clear", admin.Listen).Advise("%s", remedy))
 	}
-	return one(finding.Warn.Saying("listens on %s without TLS, which is safe only if that network is encrypted, as a VPN is", admin.Listen).Advise("%s", remedy))
+	return one(finding.Warn.Saying("listens on %s without TLS, which is safe only if that network is encrypted, "+
+		"as a VPN is", admin.Listen).Advise("%s", remedy))
 }
 
 func listed(addresses []netip.Addr) string {
@@ -71,19 +76,4 @@ func listed(addresses []netip.Addr) string {
 		texts[i] = a.String()
 	}
 	return strings.Join(texts, ", ")
-}
-
-// unsynchronised is where the kernel's estimate of its clock's error stops growing.
-const unsynchronised = 16 * time.Second
-
-func (e *exam) clock(context.Context) []finding.Finding {
-	drift, err := e.clockError()
-	switch {
-	case err != nil:
-		return one(finding.Unknown.Saying("cannot tell whether it is synchronised: %v", err).Advise("Check that the system sets its time from the network."))
-	case drift >= unsynchronised:
-		return one(finding.Warn.Saying("not synchronised; once it is minutes out, signed timestamps are rejected as stale").
-			Advise("Run `sudo timedatectl set-ntp true`, or install chrony. In a container, do so on the host."))
-	}
-	return one(finding.OK.Saying("synchronised, to within %s", drift.Round(time.Millisecond)))
 }

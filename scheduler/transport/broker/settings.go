@@ -41,7 +41,8 @@ func (s Settings) Check(ctx context.Context, d *config.Destination) []finding.Fi
 			Advise("Check the URL, credentials and TLS settings under [destinations.%s]. "+
 				"Holdfast creates no stream, topic, exchange or queue.", d.Name)}
 	} else if len(risks) == 0 {
-		risks = append(risks, finding.OK.Saying("the login works, and no setting was seen that drops confirmed messages"))
+		risks = append(risks,
+			finding.OK.Saying("the login works, and no setting was seen that drops confirmed messages"))
 	}
 	for _, risk := range risks {
 		findings = append(findings, risk.Under("broker"))

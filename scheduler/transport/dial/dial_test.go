@@ -17,8 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/scheduler/transport"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func parse(t *testing.T, text string) *url.URL {
 	t.Helper()
@@ -64,7 +67,8 @@ func relay(client net.Conn, address string) {
 func connectProxy(t *testing.T, upstream string) string {
 	return serve(t, func(conn net.Conn) {
 		r, err := http.ReadRequest(bufio.NewReader(conn))
-		if err != nil || r.Method != "CONNECT" || r.Host != "example.com:443" || r.Header.Get("Proxy-Authorization") != "Basic bWU6Y2FuYXJ5" {
+		if err != nil || r.Method != "CONNECT" || r.Host != "example.com:443" ||
+			r.Header.Get("Proxy-Authorization") != "Basic bWU6Y2FuYXJ5" {
 			fmt.Fprint(conn, "HTTP/1.1 407 canary\r\n\r\n")
 			return
 		}
@@ -78,7 +82,8 @@ func socksProxy(t *testing.T, upstream string) string {
 		for _, step := range [][2]string{
 			{"\x05\x02\x00\x02", "\x05\x02"},
 			{"\x01\x02me\x06canary", "\x01\x00"},
-			{string(binary.BigEndian.AppendUint16([]byte("\x05\x01\x00\x03\x0bexample.com"), 443)), "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"},
+			{string(binary.BigEndian.AppendUint16([]byte("\x05\x01\x00\x03\x0bexample.com"), 443)),
+				"\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"},
 		} {
 			got := make([]byte, len(step[0]))
 			if _, err := io.ReadFull(conn, got); err != nil || string(got) != step[0] {
@@ -110,7 +115,8 @@ func TestDial(t *testing.T) {
 		"SOCKS":   {"https://example.com", "socks5://me:canary@" + socksProxy(t, secure)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conn, err := New(parse(t, c.target), trust, parse(t, c.proxy)).Dial(t.Context(), time.Now().Add(time.Minute))
+			conn,
+				err := New(parse(t, c.target), trust, parse(t, c.proxy)).Dial(t.Context(), time.Now().Add(time.Minute))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -142,16 +148,20 @@ func TestFailures(t *testing.T) {
 		detail        string
 	}{
 		// An empty label fails in the resolver itself, which asks no name server.
-		"bad name":        {"http://no..name", "", transport.DNS, "looking up no..name: no such host"},
-		"refused":         {"http://" + closed, "", transport.Connect, "connecting to " + closed + ": connection refused"},
-		"unknown CA":      {"https://" + secure, "", transport.TLS, "ca_file"},
-		"not TLS":         {"https://" + plain.Listener.Addr().String(), "", transport.TLS, "does not speak TLS"},
-		"silent TLS":      {"https://" + silent, "", transport.Timeout, "TLS handshake"},
-		"proxy down":      {"https://example.com", "http://me:canary@" + closed, transport.Connect, "connecting to proxy"},
-		"CONNECT refused": {"https://example.com", "http://us:canary@" + connectProxy(t, secure), transport.Connect, "407"},
-		"SOCKS refused":   {"https://example.com", "socks5://us:canary@" + socksProxy(t, secure), transport.Connect, "authentication failed"},
-		"silent CONNECT":  {"https://example.com", "http://" + silent, transport.Timeout, "timed out"},
-		"silent SOCKS":    {"https://example.com", "socks5h://" + silent, transport.Timeout, "timed out"},
+		"bad name": {"http://no..name", "", transport.DNS, "looking up no..name: no such host"},
+		"refused": {"http://" + closed, "", transport.Connect, "connecting to " + closed +
+			": connection refused"},
+		"unknown CA": {"https://" + secure, "", transport.TLS, "ca_file"},
+		"not TLS":    {"https://" + plain.Listener.Addr().String(), "", transport.TLS, "does not speak TLS"},
+		"silent TLS": {"https://" + silent, "", transport.Timeout, "TLS handshake"},
+		"proxy down": {"https://example.com", "http://me:canary@" + closed, transport.Connect,
+			"connecting to proxy"},
+		"CONNECT refused": {"https://example.com", "http://us:canary@" + connectProxy(t, secure), transport.Connect,
+			"407"},
+		"SOCKS refused": {"https://example.com", "socks5://us:canary@" + socksProxy(t, secure), transport.Connect,
+			"authentication failed"},
+		"silent CONNECT": {"https://example.com", "http://" + silent, transport.Timeout, "timed out"},
+		"silent SOCKS":   {"https://example.com", "socks5h://" + silent, transport.Timeout, "timed out"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -159,9 +169,11 @@ func TestFailures(t *testing.T) {
 			if c.failure == transport.Timeout {
 				timeout = time.Second
 			}
-			_, err := New(parse(t, c.target+"/canary?canary"), nil, parse(t, c.proxy)).Dial(t.Context(), time.Now().Add(timeout))
+			_, err := New(parse(t, c.target+"/canary?canary"), nil, parse(t, c.proxy)).Dial(t.Context(),
+				time.Now().Add(timeout))
 			got, ok := errors.AsType[*Error](err)
-			if !ok || got.Failure != c.failure || !strings.Contains(got.Detail, c.detail) || strings.Contains(got.Detail, "canary") {
+			if !ok || got.Failure != c.failure || !strings.Contains(got.Detail, c.detail) ||
+				strings.Contains(got.Detail, "canary") {
 				t.Errorf("got %#v, want %q with %q", err, c.failure, c.detail)
 			}
 		})

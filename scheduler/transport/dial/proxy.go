@@ -55,7 +55,8 @@ func (d *Dialer) tunnel(ctx context.Context) (net.Conn, error) {
 }
 
 func (d *Dialer) askCONNECT(conn net.Conn) error {
-	request := "CONNECT " + d.address + " HTTP/1.1\r\nHost: " + d.address + "\r\nUser-Agent: " + version.UserAgent() + "\r\n"
+	request := "CONNECT " + d.address + " HTTP/1.1\r\nHost: " + d.address + "\r\nUser-Agent: " + version.UserAgent() +
+		"\r\n"
 	if d.proxy.User != nil {
 		request += "Proxy-Authorization: " + BasicAuth(d.proxy.User) + "\r\n"
 	}
@@ -74,14 +75,15 @@ func (d *Dialer) askCONNECT(conn net.Conn) error {
 }
 
 func (d *Dialer) askSOCKS(conn net.Conn) error {
-	socks, err := proxy.FromURL(d.proxy, opened{conn})
+	socks, err := proxy.FromURL(d.proxy, Lent{conn})
 	if err == nil {
 		_, err = socks.Dial("tcp", d.address)
 	}
 	return err
 }
 
-// opened lends a connection to the SOCKS client, which would rather dial its own.
-type opened struct{ conn net.Conn }
+// Lent hands an open connection to a library that would rather dial its own.
+type Lent struct{ Conn net.Conn }
 
-func (o opened) Dial(_, _ string) (net.Conn, error) { return o.conn, nil }
+// Dial returns the connection, whatever the address.
+func (l Lent) Dial(_, _ string) (net.Conn, error) { return l.Conn, nil }

@@ -50,7 +50,8 @@ func (s *sockets) open(ctx context.Context, address string) (net.Conn, error) {
 		s.count.Add(-1)
 		s.room.Release(1)
 	})}
-	runtime.AddCleanup(socket, func(release func()) { release() }, socket.release) // for a library that drops it unclosed
+	// A library may drop it unclosed.
+	runtime.AddCleanup(socket, func(release func()) { release() }, socket.release)
 	return socket, nil
 }
 

@@ -19,9 +19,9 @@ type Upstream interface {
 	// Fetch gives the answers, if any, and waits for a batch. An empty batch
 	// without an error means that the upstream is there and has nothing.
 	Fetch(ctx context.Context, answers []Answer) ([]Delivery, error)
-	// Settle gives answers without asking for more. After an error from either
+	// Reply gives answers without asking for more. After an error from either
 	// method the answers may be lost, and then their deliveries come again.
-	Settle(ctx context.Context, answers []Answer) error
+	Reply(ctx context.Context, answers []Answer) error
 	// Close releases connections, once no call is running.
 	Close()
 }

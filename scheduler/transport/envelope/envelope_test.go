@@ -42,7 +42,8 @@ func FuzzBothFormsKeepEveryByte(f *testing.F) {
 			return
 		}
 		for _, e := range []*envelope.Envelope{brokertest.Message(1, 0), brokertest.Awkward()} {
-			e.Headers = append(e.Headers, webhook.Header{Name: name, Value: value}, webhook.Header{Name: name, Value: text})
+			e.Headers = append(e.Headers, webhook.Header{Name: name, Value: value},
+				webhook.Header{Name: name, Value: text})
 			e.Query, e.EventID, e.Body = text, value, body
 			d, _ := viaJSON(t, e)
 			if d.Unreadable != nil || d.Lease != "lease-1" {
@@ -84,7 +85,8 @@ func TestSenderCannotSpeakForHoldfast(t *testing.T) {
 
 func TestDamageIsReported(t *testing.T) {
 	_, text := viaJSON(t, brokertest.Message(1, 3))
-	for _, change := range [][2]string{{`"body":"`, `"body":"!`}, {`"body"`, `"other"`}, {`"dlv1"`, `""`}, {"2023-", "then"}} {
+	for _, change := range [][2]string{{`"body":"`, `"body":"!`}, {`"body"`, `"other"`}, {`"dlv1"`, `""`},
+		{"2023-", "then"}} {
 		d := envelope.ReadJSON(gjson.Parse(strings.Replace(text, change[0], change[1], 1)))
 		if d.Unreadable == nil || d.Lease != "lease-1" {
 			t.Errorf("after %q: %+v", change, d)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -44,41 +43,39 @@ func flagField(name string, at func(*Envelope) *bool) field {
 	return field{name, get, func(e *Envelope, s string) { *at(e) = s == "true" }}
 }
 
-var fields = sync.OnceValue(func() []field {
-	return []field{
-		textField(webhook.RequestIDHeader, func(e *Envelope) *string { return &e.RequestID }),
-		textField("Holdfast-Delivery-Id", func(e *Envelope) *string { return &e.DeliveryID }),
-		textField("Holdfast-Source", func(e *Envelope) *string { return &e.Source }),
-		textField("Holdfast-Connection", func(e *Envelope) *string { return &e.Connection }),
-		textField("Holdfast-Event-Id", func(e *Envelope) *string { return &e.EventID }),
-		textField("Holdfast-Event-Type", func(e *Envelope) *string { return &e.EventType }),
-		textField("Holdfast-Order-Key", func(e *Envelope) *string { return &e.OrderKey }),
-		textField("Holdfast-Public-Url", func(e *Envelope) *string { return &e.PublicURL }),
-		textField("Holdfast-Method", func(e *Envelope) *string { return &e.Method }),
-		textField("Holdfast-Path", func(e *Envelope) *string { return &e.Path }),
-		textField("Holdfast-Query", func(e *Envelope) *string { return &e.Query }),
-		flagField("Holdfast-Replay", func(e *Envelope) *bool { return &e.Replay }),
-		flagField("Holdfast-Transformed", func(e *Envelope) *bool { return &e.Transformed }),
-		flagField("Holdfast-Credential-Removed", func(e *Envelope) *bool { return &e.CredentialRemoved }),
-		{
-			"Holdfast-Attempt",
-			func(e *Envelope) string { return strconv.Itoa(e.Attempt) },
-			func(e *Envelope, s string) { e.Attempt, _ = strconv.Atoi(s) },
-		},
-		{
-			"Holdfast-Received-At",
-			func(e *Envelope) string { return e.ReceivedAt.UTC().Format(time.RFC3339Nano) },
-			// A bad time stays zero, which checkComplete reports.
-			func(e *Envelope, s string) { e.ReceivedAt, _ = time.Parse(time.RFC3339Nano, s) },
-		},
-	}
-})
+var fields = []field{
+	textField(webhook.RequestIDHeader, func(e *Envelope) *string { return &e.RequestID }),
+	textField("Holdfast-Delivery-Id", func(e *Envelope) *string { return &e.DeliveryID }),
+	textField("Holdfast-Source", func(e *Envelope) *string { return &e.Source }),
+	textField("Holdfast-Connection", func(e *Envelope) *string { return &e.Connection }),
+	textField("Holdfast-Event-Id", func(e *Envelope) *string { return &e.EventID }),
+	textField("Holdfast-Event-Type", func(e *Envelope) *string { return &e.EventType }),
+	textField("Holdfast-Order-Key", func(e *Envelope) *string { return &e.OrderKey }),
+	textField("Holdfast-Public-Url", func(e *Envelope) *string { return &e.PublicURL }),
+	textField("Holdfast-Method", func(e *Envelope) *string { return &e.Method }),
+	textField("Holdfast-Path", func(e *Envelope) *string { return &e.Path }),
+	textField("Holdfast-Query", func(e *Envelope) *string { return &e.Query }),
+	flagField("Holdfast-Replay", func(e *Envelope) *bool { return &e.Replay }),
+	flagField("Holdfast-Transformed", func(e *Envelope) *bool { return &e.Transformed }),
+	flagField("Holdfast-Credential-Removed", func(e *Envelope) *bool { return &e.CredentialRemoved }),
+	{
+		"Holdfast-Attempt",
+		func(e *Envelope) string { return strconv.Itoa(e.Attempt) },
+		func(e *Envelope, s string) { e.Attempt, _ = strconv.Atoi(s) },
+	},
+	{
+		"Holdfast-Received-At",
+		func(e *Envelope) string { return e.ReceivedAt.UTC().Format(time.RFC3339Nano) },
+		// A bad time stays zero, which checkComplete reports.
+		func(e *Envelope, s string) { e.ReceivedAt, _ = time.Parse(time.RFC3339Nano, s) },
+	},
+}
 
 // ToHeaders returns the headers that carry everything in e but its body. Those
 // that a broker would obey, by the given test, are escaped. Request headers named
 // like the form's own are left out: only e's fields speak under those names.
 func ToHeaders(e *Envelope, obeyed func(name string) bool) webhook.Headers {
-	out := make(webhook.Headers, 0, len(e.Headers)+len(fields())+1)
+	out := make(webhook.Headers, 0, len(e.Headers)+len(fields)+1)
 	order := make([]string, 0, len(e.Headers))
 	for _, h := range e.Headers {
 		if isOwn(h) {
@@ -93,7 +90,7 @@ func ToHeaders(e *Envelope, obeyed func(name string) bool) webhook.Headers {
 	if len(order) > 0 {
 		out = append(out, webhook.Header{Name: orderHeader, Value: strings.Join(order, ",")})
 	}
-	for _, f := range fields() {
+	for _, f := range fields {
 		h := webhook.Header{Name: f.name, Value: f.get(e)}
 		if !IsPlainValue(h.Value) {
 			h = escape(h)
@@ -136,7 +133,7 @@ func FromHeaders(headers map[string][]string, body []byte) (Envelope, error) {
 		}
 		headers[h.Name] = []string{h.Value}
 	}
-	for _, f := range fields() {
+	for _, f := range fields {
 		value, _ := take(f.name)
 		f.set(&e, value)
 	}
@@ -148,7 +145,8 @@ func FromHeaders(headers map[string][]string, body []byte) (Envelope, error) {
 }
 
 func isOwn(h webhook.Header) bool {
-	return h.Is(orderHeader) || h.Is(escapedHeader) || slices.ContainsFunc(fields(), func(f field) bool { return h.Is(f.name) })
+	return h.Is(orderHeader) || h.Is(escapedHeader) ||
+		slices.ContainsFunc(fields, func(f field) bool { return h.Is(f.name) })
 }
 
 func isPlainName(name string) bool {

@@ -17,7 +17,8 @@ import (
 // A cluster reserves a message's ID before it replicates the message. So an ID that
 // is reserved and not stored has one of two causes: another copy is on its way, or
 // the stream refused the message and keeps the ID until its duplicate window ends.
-var errReserved = broker.Fail(transport.Unavailable, "the stream has reserved the message's ID and has not stored the message")
+var errReserved = broker.Fail(transport.Unavailable,
+	"the stream has reserved the message's ID and has not stored the message")
 
 // The waits for a copy that is on its way. They wait for the world, in real time.
 const (

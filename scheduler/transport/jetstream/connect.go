@@ -17,6 +17,7 @@ import (
 
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
+	"holdfast/scheduler/transport/dial"
 )
 
 const (
@@ -95,7 +96,7 @@ func (c *cluster) connectTo(session *broker.Session, address string) (*nats.Conn
 	options := nats.GetDefaultOptions()
 	options.Url = "nats://" + address
 	options.Name = "holdfast"
-	options.CustomDialer = dialed{socket}
+	options.CustomDialer = dial.Lent{Conn: socket}
 	options.SkipHostLookup = true
 	options.AllowReconnect = false
 	options.NoRandomize = true
@@ -106,7 +107,8 @@ func (c *cluster) connectTo(session *broker.Session, address string) (*nats.Conn
 	options.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		// A forbidden publish gets no reply, so waiting for one is pointless.
 		if errors.Is(err, nats.ErrPermissionViolation) {
-			session.Drop(broker.Fail(transport.Unavailable, "the NATS user lacks a permission; the server's log names it"))
+			session.Drop(broker.Fail(transport.Unavailable,
+				"the NATS user lacks a permission; the server's log names it"))
 		}
 	}
 	if password, set := c.URL.URL.User.Password(); set {
@@ -142,8 +144,3 @@ func connectError(address string, err error) error {
 	explained := broker.Explain(err, failure)
 	return broker.Fail(explained.Failure, "connecting to %s: %.200s", address, explained.Detail)
 }
-
-// dialed lends a socket to the library, which would rather dial its own.
-type dialed struct{ socket net.Conn }
-
-func (d dialed) Dial(_, _ string) (net.Conn, error) { return d.socket, nil }

@@ -40,7 +40,7 @@ type subscription struct {
 // NewConsumer returns a consumer that has not connected yet.
 func NewConsumer(upstream *config.Pull) *Consumer {
 	servers := newCluster(upstream.Server)
-	return &Consumer{wait: fetchWait, link: broker.NewLink(requestTimeout, func(session *broker.Session) (*subscription, error) {
+	subscribe := func(session *broker.Session) (*subscription, error) {
 		js, err := servers.connect(session)
 		if err != nil {
 			return nil, err
@@ -50,8 +50,10 @@ func NewConsumer(upstream *config.Pull) *Consumer {
 			return nil, err
 		}
 		info := consumer.CachedInfo()
-		return &subscription{js.Conn(), jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name}, nil
-	})}
+		next := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name
+		return &subscription{js.Conn(), next}, nil
+	}
+	return &Consumer{wait: fetchWait, link: broker.NewLink(requestTimeout, subscribe)}
 }
 
 // findConsumer leaves an existing consumer as its operator has tuned it.
@@ -73,9 +75,11 @@ func findConsumer(ctx context.Context, js jetstream.JetStream, subject, name str
 	}
 	switch found := consumer.CachedInfo().Config; {
 	case found.AckPolicy != jetstream.AckExplicitPolicy || found.HeadersOnly:
-		return nil, fmt.Errorf("consumer %s could lose messages: it needs explicit acknowledgement and whole messages", name)
+		return nil,
+			fmt.Errorf("consumer %s could lose messages: it needs explicit acknowledgement and whole messages", name)
 	case found.FilterSubject != "" && found.FilterSubject != subject:
-		return nil, fmt.Errorf("consumer %s already reads another subject; give this source a consumer of its own", name)
+		return nil,
+			fmt.Errorf("consumer %s already reads another subject; give this source a consumer of its own", name)
 	}
 	return consumer, nil
 }
@@ -92,8 +96,8 @@ func (c *Consumer) Fetch(ctx context.Context, answers []envelope.Answer) ([]enve
 	return batch, err
 }
 
-// Settle implements envelope.Upstream.
-func (c *Consumer) Settle(ctx context.Context, answers []envelope.Answer) error {
+// Reply implements envelope.Upstream.
+func (c *Consumer) Reply(ctx context.Context, answers []envelope.Answer) error {
 	return c.use(ctx, requestTimeout, func(ctx context.Context, s *subscription) error {
 		if err := s.answer(answers); err != nil {
 			return err
@@ -106,7 +110,9 @@ func (c *Consumer) Settle(ctx context.Context, answers []envelope.Answer) error 
 func (c *Consumer) Close() { c.link.Close() }
 
 // use drops the session after any failure, so that the next call finds or creates the consumer afresh.
-func (c *Consumer) use(ctx context.Context, timeout time.Duration, call func(context.Context, *subscription) error) error {
+func (c *Consumer) use(
+	ctx context.Context, timeout time.Duration, call func(context.Context, *subscription) error,
+) error {
 	s, session, err := c.link.Get(ctx)
 	if err != nil {
 		return err

@@ -37,7 +37,8 @@ func (s *subscription) fetch(ctx context.Context, wait time.Duration) ([]envelop
 		return nil, err
 	}
 	if first, err := messages[0].Metadata(); err == nil && first.NumPending > 0 {
-		more, err := s.pull(ctx, pullRequest{Batch: fetchBatch - 1, MaxBytes: fetchBytes, NoWait: true, Expires: fillWait})
+		more, err := s.pull(ctx,
+			pullRequest{Batch: fetchBatch - 1, MaxBytes: fetchBytes, NoWait: true, Expires: fillWait})
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +59,8 @@ func (s *subscription) pull(ctx context.Context, request pullRequest) ([]*nats.M
 	}
 	defer func() { _ = inbox.Unsubscribe() }() // fails only on a closed connection
 	body, _ := json.Marshal(request)           // numbers always marshal
-	if err := errors.Join(inbox.SetPendingLimits(-1, -1), s.conn.PublishRequest(s.next, inbox.Subject, body)); err != nil {
+	err = errors.Join(inbox.SetPendingLimits(-1, -1), s.conn.PublishRequest(s.next, inbox.Subject, body))
+	if err != nil {
 		return nil, err
 	}
 	var messages []*nats.Msg

@@ -49,10 +49,12 @@ func risksOf(stream *jetstream.StreamInfo) (risks []finding.Finding) {
 			"the stream has interest retention and no consumer, so it confirms each message and drops it").
 			Advise("Create its consumer before events arrive."))
 	}
-	if c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0) || c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject {
+	if c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0) ||
+		c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject {
 		risks = append(risks, finding.Warn.Saying(
 			"when the stream is full it drops its oldest messages, read or not").
-			Advise("Set its discard to new (and discard_new_per_subject, for a limit on each subject), so that Holdfast keeps what does not fit."))
+			Advise("Set its discard to new (and discard_new_per_subject, for a limit on each subject), "+
+				"so that Holdfast keeps what does not fit."))
 	}
 	return risks
 }

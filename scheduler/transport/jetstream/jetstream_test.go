@@ -16,10 +16,13 @@ import (
 
 	"holdfast/internal/config"
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/testkit/natstest"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/envelope"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func streamConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks.>"}, AllowRollup: true}
@@ -141,7 +144,8 @@ func TestNoStream(t *testing.T) {
 func TestCredentials(t *testing.T) {
 	s := natstest.Start(t, func(o *server.Options) {
 		denied := &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{">"}}}
-		o.Users = []*server.User{{Username: "edge", Password: bt.Password}, {Username: "reader", Password: bt.Password, Permissions: denied}}
+		o.Users = []*server.User{{Username: "edge", Password: bt.Password},
+			{Username: "reader", Password: bt.Password, Permissions: denied}}
 	})
 	natstest.CreateStream(t, s, streamConfig(), nats.UserInfo("edge", bt.Password))
 	byToken := natstest.Start(t, func(o *server.Options) { o.Authorization = bt.Password })
@@ -229,7 +233,7 @@ func TestConsumerAnswers(t *testing.T) {
 		t.Fatalf("came again: %+v", again)
 	}
 	c.Close() // a lease outlives its connection
-	if err := c.Settle(t.Context(), []envelope.Answer{{Lease: again[0].Lease, Outcome: envelope.Ack}}); err != nil {
+	if err := c.Reply(t.Context(), []envelope.Answer{{Lease: again[0].Lease, Outcome: envelope.Ack}}); err != nil {
 		t.Fatal(err)
 	}
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
@@ -281,10 +285,12 @@ func TestConsumerWaitsAndRecovers(t *testing.T) {
 
 func TestConsumerThatCouldLoseMessagesIsRefused(t *testing.T) {
 	address, stream, _ := start(t)
-	if _, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "inside", AckPolicy: jetstream.AckAllPolicy}); err != nil {
+	if _, err := stream.CreateConsumer(t.Context(),
+		jetstream.ConsumerConfig{Durable: "inside", AckPolicy: jetstream.AckAllPolicy}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := consumer(t, address).Fetch(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "explicit") {
+	if _, err := consumer(t, address).Fetch(t.Context(), nil); err == nil ||
+		!strings.Contains(err.Error(), "explicit") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -51,13 +51,15 @@ func (p *publisher) Publish(ctx context.Context, m *transport.Message) error {
 	err := p.store(ctx, msg, m.Attempt)
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		if refusal.ErrorCode == codeMessageTooLarge || refusal.ErrorCode == codeHeadersTooLarge {
-			return broker.NotStored(transport.TooLarge, "the stream refused a body of %d bytes with its headers: %s", len(m.Body), refusal.Description)
+			return broker.NotStored(transport.TooLarge, "the stream refused a body of %d bytes with its headers: %s",
+				len(m.Body), refusal.Description)
 		}
 		return broker.Fail(transport.Unavailable, "the stream refused the message: %.200s", refusal.Description)
 	}
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
-		return broker.NotStored(transport.TooLarge, "a body of %d bytes and its headers exceed the server's max_payload of %d", len(m.Body), p.js.Conn().MaxPayload())
+		return broker.NotStored(transport.TooLarge, "a body of %d bytes and its headers "+
+			"exceed the server's max_payload of %d", len(m.Body), p.js.Conn().MaxPayload())
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
 		return broker.NotStored(transport.Unavailable, "no stream holds the subject, or the stream has no leader")
 	case errors.Is(err, nats.ErrBadSubject):

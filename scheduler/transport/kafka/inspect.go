@@ -12,7 +12,8 @@ import (
 // Inspect asks only the configured broker. Opening the session has shown that the topic exists.
 func (p *publisher) Inspect(ctx context.Context) (risks []finding.Finding, _ error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: p.topic}}
+	topic := kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: p.topic}
+	request.Resources = append(request.Resources, topic)
 	response, err := request.RequestWith(ctx, p.batching.SeedBrokers()[0])
 	if err != nil || len(response.Resources) != 1 || response.Resources[0].ErrorCode != 0 {
 		return []finding.Finding{ //nolint:nilerr // a producer needs no right to see settings
@@ -25,7 +26,8 @@ func (p *publisher) Inspect(ctx context.Context) (risks []finding.Finding, _ err
 		case value == nil:
 		case name == "min.insync.replicas" && *value == "1":
 			risks = append(risks, finding.Warn.Saying(
-				"the topic has min.insync.replicas=1, so a record may be confirmed with one copy, which Kafka does not fsync").
+				"the topic has min.insync.replicas=1, so a record may be confirmed with one copy, "+
+					"which Kafka does not fsync").
 				Advise("Give the topic three replicas and min.insync.replicas=2."))
 		case name == "unclean.leader.election.enable" && *value == "true":
 			risks = append(risks, finding.Warn.Saying(
@@ -33,7 +35,8 @@ func (p *publisher) Inspect(ctx context.Context) (risks []finding.Finding, _ err
 				Advise("Set unclean.leader.election.enable=false."))
 		case name == "cleanup.policy" && strings.Contains(*value, "compact"):
 			risks = append(risks, finding.Warn.Saying(
-				"the topic is compacted, so it keeps only the last event of each order_by key, and refuses events without one").
+				"the topic is compacted, so it keeps only the last event of each order_by key, "+
+					"and refuses events without one").
 				Advise("Set cleanup.policy=delete."))
 		}
 	}

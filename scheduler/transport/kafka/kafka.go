@@ -109,7 +109,8 @@ func (p *publisher) Publish(ctx context.Context, m *transport.Message) error {
 			err = produce(ctx, p.solo, m)
 			<-p.soloTurn
 		case <-ctx.Done():
-			return broker.NotStored(transport.Timeout, "the batch was too large, and no time was left to send the record alone")
+			return broker.NotStored(transport.Timeout,
+				"the batch was too large, and no time was left to send the record alone")
 		}
 	}
 	switch {
@@ -117,7 +118,8 @@ func (p *publisher) Publish(ctx context.Context, m *transport.Message) error {
 		p.confirmed.Add(1)
 		return nil
 	case tooLarge(err):
-		return broker.NotStored(transport.TooLarge, "a body of %d bytes and its headers exceed the topic's max.message.bytes", len(m.Body))
+		return broker.NotStored(transport.TooLarge,
+			"a body of %d bytes and its headers exceed the topic's max.message.bytes", len(m.Body))
 	case ctx.Err() != nil && p.confirmed.Load() == confirmedBefore:
 		// One stuck partition is no reason to cut off the others, but a silent cluster is.
 		p.session.Drop(broker.Fail(transport.Timeout, "the brokers stopped answering"))

@@ -13,12 +13,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/envelope"
 )
 
+func TestMain(m *testing.M) { leaktest.Main(m) }
+
 func start(t testing.TB, options ...kfake.Opt) (*kfake.Cluster, *bt.Target) {
-	cluster, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(3, "hooks")}, options...)...)
+	cluster,
+		err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(3, "hooks")}, options...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -142,7 +146,8 @@ func TestConfiguredBrokerMayLeave(t *testing.T) {
 func TestTLSAndCredentials(t *testing.T) {
 	serverTLS, clientTLS := bt.Certificates()
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
-		_, dest := start(t, kfake.TLS(serverTLS), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "edge", bt.Password))
+		_, dest := start(t, kfake.TLS(serverTLS), kfake.EnableSASL(),
+			kfake.Superuser(strings.ToUpper(mechanism), "edge", bt.Password))
 		send := func(password string, with *tls.Config) transport.Result {
 			dest := bt.Destination(t, "kafka://edge:"+password+"@"+dest.URL.URL.Host+"/hooks")
 			dest.ClientTLS = with
@@ -150,7 +155,8 @@ func TestTLSAndCredentials(t *testing.T) {
 		}
 		bt.Expect(t, send(bt.Password, clientTLS), "", false)
 		bt.Expect(t, send(bt.Password, &tls.Config{}), transport.TLS, false)
-		if got := send(bt.Password+"x", clientTLS); got.Failure == "" || got.Reached || strings.Contains(got.Detail, bt.Password) {
+		if got := send(bt.Password+"x", clientTLS); got.Failure == "" || got.Reached ||
+			strings.Contains(got.Detail, bt.Password) {
 			t.Errorf("%s with a wrong password: %+v", mechanism, got)
 		}
 	}

@@ -66,15 +66,17 @@ func (f folder) Check(context.Context, *config.Destination) []finding.Finding {
 
 func TestANewKindsMistakes(t *testing.T) {
 	for keys, want := range map[string]string{
-		"folder = 'here'":                   "2: destinations.d.folder: must be an absolute path",
-		"folder = '/a'\nsufix = 'txt'":      `3: destinations.d.sufix: unknown key; did you mean "suffix"?`,
-		"folder = '/a'\nsuffix = 'jsn'":     `3: destinations.d.suffix: "jsn" is not known; did you mean "json"?`,
-		"folder = '/a'\nsuffix = 7":         "3: destinations.d.suffix: is text, so its value needs quotes around it",
-		"folder = '/a'\nurl = 'http://a'":   `3: destinations.d.url: has no effect with folder = "PATH"`,
-		"folder = '/a'\nsasl = 'plain'":     "3: destinations.d.sasl: is only for a kafka:// URL with a user and password",
+		"folder = 'here'":                 "2: destinations.d.folder: must be an absolute path",
+		"folder = '/a'\nsufix = 'txt'":    `3: destinations.d.sufix: unknown key; did you mean "suffix"?`,
+		"folder = '/a'\nsuffix = 'jsn'":   `3: destinations.d.suffix: "jsn" is not known; did you mean "json"?`,
+		"folder = '/a'\nsuffix = 7":       "3: destinations.d.suffix: is text, so its value needs quotes around it",
+		"folder = '/a'\nurl = 'http://a'": `3: destinations.d.url: has no effect with folder = "PATH"`,
+		"folder = '/a'\nsasl = 'plain'": "3: destinations.d.sasl: " +
+			"is only for a kafka:// URL with a user and password",
 		"url = 'http://a'\nsuffix = 'txt'":  `3: destinations.d.suffix: is only for folder = "PATH"`,
 		"folder = '/a'\ntoken = 'env:NO_X'": "3: destinations.d.token: the environment variable NO_X is not set",
-		"rate = 1":                          `1: destinations.d.url: is required, unless pull = true or folder = "PATH"`,
+		"rate = 1": `1: destinations.d.url: ` +
+			`is required, unless pull = true or folder = "PATH"`,
 		"pull = true\ntoken = 't'\nfolder = '/a'": "4: destinations.d.folder: " +
 			"has no effect with pull = true, since consumers come to Holdfast",
 	} {

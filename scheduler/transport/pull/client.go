@@ -35,12 +35,12 @@ const (
 
 // Client leases deliveries from another Holdfast's pull destination.
 type Client struct {
-	clock                    clock.Clock
-	dialer                   *dial.Dialer
-	host, authorization      string
-	pollTarget, settleTarget string
-	maxReplyBytes            int
-	wait, patience           time.Duration
+	clock                   clock.Clock
+	dialer                  *dial.Dialer
+	host, authorization     string
+	pollTarget, replyTarget string
+	maxReplyBytes           int
+	wait, patience          time.Duration
 
 	mu   sync.Mutex
 	idle []*link
@@ -59,7 +59,7 @@ func NewClient(upstream *config.Pull, maxBody int64, clk clock.Clock) *Client {
 		host:          dial.Host(u),
 		authorization: "Bearer " + upstream.Token,
 		pollTarget:    fmt.Sprintf("%s?max=%d&max_body=%d&wait=", path, clientBatch, maxBody),
-		settleTarget:  path + "/" + settlePath,
+		replyTarget:   path + "/" + replyPath,
 		maxReplyBytes: int(min(maxBody/3*4+replyOverhead, math.MaxInt32)),
 		wait:          defaultWait,
 		patience:      clientPatience,
@@ -85,9 +85,9 @@ func (c *Client) Fetch(ctx context.Context, given []envelope.Answer) ([]envelope
 	return batch, nil
 }
 
-// Settle implements envelope.Upstream.
-func (c *Client) Settle(ctx context.Context, given []envelope.Answer) error {
-	reply, err := c.post(ctx, c.settleTarget, given, c.patience)
+// Reply implements envelope.Upstream.
+func (c *Client) Reply(ctx context.Context, given []envelope.Answer) error {
+	reply, err := c.post(ctx, c.replyTarget, given, c.patience)
 	if err == nil && !gjson.Get(reply, "expired").IsArray() {
 		return c.notHoldfast()
 	}
@@ -125,7 +125,9 @@ func encodeAnswers(w io.Writer, given []envelope.Answer) error {
 }
 
 // post returns the valid JSON of a 200 response.
-func (c *Client) post(ctx context.Context, target string, given []envelope.Answer, silence time.Duration) (string, error) {
+func (c *Client) post(
+	ctx context.Context, target string, given []envelope.Answer, silence time.Duration,
+) (string, error) {
 	req, resp := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(req)
 	defer fasthttp.ReleaseResponse(resp)
@@ -157,7 +159,9 @@ func (c *Client) post(ctx context.Context, target string, given []envelope.Answe
 
 // roundTrip keeps its own connections because fasthttp's clients cannot be
 // cancelled, and a poll that is given up must be hung up for the upstream to see.
-func (c *Client) roundTrip(ctx context.Context, req *fasthttp.Request, resp *fasthttp.Response, silence time.Duration) error {
+func (c *Client) roundTrip(
+	ctx context.Context, req *fasthttp.Request, resp *fasthttp.Response, silence time.Duration,
+) error {
 	for {
 		l, reused, err := c.take(ctx)
 		if err != nil {
@@ -231,7 +235,8 @@ func (l *link) Read(p []byte) (n int, err error) {
 }
 
 func (l *link) exchange(req *fasthttp.Request, resp *fasthttp.Response, maxReplyBytes int) error {
-	if err := errors.Join(l.conn.SetWriteDeadline(time.Now().Add(l.silence)), req.Write(l.writer), l.writer.Flush()); err != nil {
+	err := errors.Join(l.conn.SetWriteDeadline(time.Now().Add(l.silence)), req.Write(l.writer), l.writer.Flush())
+	if err != nil {
 		return err
 	}
 	return resp.ReadLimitBody(l.reader, maxReplyBytes)

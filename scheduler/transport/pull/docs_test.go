@@ -48,7 +48,8 @@ func TestDocumentedConsumers(t *testing.T) {
 				case output := <-exited:
 					t.Fatalf("the consumer ended early: %s", output)
 				}
-				if saved, err := os.ReadFile(filepath.Join(consumer.Dir, m.DeliveryID+".body")); err != nil || !bytes.Equal(saved, m.Body) {
+				if saved, err := os.ReadFile(filepath.Join(consumer.Dir, m.DeliveryID+".body")); err != nil ||
+					!bytes.Equal(saved, m.Body) {
 					t.Errorf("%s was saved as %.50q: %v", m.DeliveryID, saved, err)
 				}
 			}

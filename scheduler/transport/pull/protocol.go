@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	settlePath = "settle"
+	replyPath = "settle"
 
 	defaultBatch = 10
 	maxBatch     = 1000
@@ -50,7 +50,8 @@ type decline struct {
 	DelaySeconds float64 `json:"delay,omitempty"`
 }
 
-const answersShape = `the body must be empty or like {"ack": [LEASE], "decline": [{"lease": LEASE, "delay": SECONDS, "reason": TEXT}], "refuse": [{"lease": LEASE, "reason": TEXT}]}`
+const answersShape = `the body must be empty or like {"ack": [LEASE], "decline": [{"lease": LEASE, "delay": ` +
+	`SECONDS, "reason": TEXT}], "refuse": [{"lease": LEASE, "reason": TEXT}]}`
 
 func parseAnswers(body []byte) (answers, error) {
 	var a answers
@@ -76,7 +77,8 @@ func (a *answers) results(yield func(lease string, result transport.Result)) {
 		yield(lease, transport.Result{})
 	}
 	for _, d := range a.Decline {
-		yield(d.Lease, transport.Result{Failure: transport.Declined, Detail: tidyReason(d.Reason), RetryAfter: seconds(d.DelaySeconds)})
+		yield(d.Lease, transport.Result{Failure: transport.Declined, Detail: tidyReason(d.Reason),
+			RetryAfter: seconds(d.DelaySeconds)})
 	}
 	for _, r := range a.Refuse {
 		yield(r.Lease, transport.Result{Failure: transport.Refused, Detail: tidyReason(r.Reason)})

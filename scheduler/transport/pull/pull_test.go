@@ -18,9 +18,12 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/envelope"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 const leaseTime = 30 * time.Second
 
@@ -145,15 +148,18 @@ func TestAnswers(t *testing.T) {
 	for body, want := range map[string]transport.Result{
 		`{"ack":[LEASE]}`:               {},
 		`{"decline":[{"lease":LEASE}]}`: {Failure: transport.Declined},
-		`{"decline":[{"lease":LEASE,"delay":1.5,"reason":"busy"}]}`:                         {Failure: transport.Declined, Detail: "busy", RetryAfter: 1500 * time.Millisecond},
-		`{"refuse":[{"lease":LEASE,"reason":"a\n\u001b` + strings.Repeat("é", 999) + `"}]}`: {Failure: transport.Refused, Detail: "a  " + strings.Repeat("é", 197)},
+		`{"decline":[{"lease":LEASE,"delay":1.5,"reason":"busy"}]}`: {Failure: transport.Declined, Detail: "busy",
+			RetryAfter: 1500 * time.Millisecond},
+		`{"refuse":[{"lease":LEASE,"reason":"a\n\u001b` + strings.Repeat("é", 999) +
+			`"}]}`: {Failure: transport.Refused, Detail: "a  " + strings.Repeat("é", 197)},
 	} {
 		lease, result := e.leaseOne()
 		body = strings.Replace(body, "LEASE", lease, 1)
 		if r := e.post("/settle", body); r.Get("expired").Raw != "[]" || r.closed {
 			t.Fatalf("%s: %+v", body, r)
 		}
-		if got := <-result; got.Failure != want.Failure || got.Detail != want.Detail || got.RetryAfter != want.RetryAfter || got.Unsent {
+		if got := <-result; got.Failure != want.Failure || got.Detail != want.Detail ||
+			got.RetryAfter != want.RetryAfter || got.Unsent {
 			t.Errorf("%s: %+v", body, got)
 		}
 		if r := e.post("/settle", body); r.Get("expired.0").Raw != lease {
@@ -265,7 +271,8 @@ func TestBadRequests(t *testing.T) {
 		{"POST", "/settle", token, `{"acks":[` + lease + `]}`, 400},
 		{"POST", "/settle", token, `{"decline":[{"lease":` + lease + `,"delay":1e30}]}`, 400},
 	} {
-		if r := e.request(c.method, c.rest, c.authorization, strings.NewReader(c.body)); r.status != c.status || !r.closed || r.Get("error").Str == "" {
+		if r := e.request(c.method, c.rest, c.authorization, strings.NewReader(c.body)); r.status != c.status ||
+			!r.closed || r.Get("error").Str == "" {
 			t.Errorf("%+v: %+v", c, r)
 		}
 	}
@@ -306,7 +313,7 @@ func TestClientRelays(t *testing.T) {
 		if step.outcome == envelope.Refuse {
 			c.idle[0].conn.Close() // as a proxy does to an idle connection
 		}
-		if err := c.Settle(t.Context(), []envelope.Answer{{Lease: batch[0].Lease, Outcome: step.outcome}}); err != nil {
+		if err := c.Reply(t.Context(), []envelope.Answer{{Lease: batch[0].Lease, Outcome: step.outcome}}); err != nil {
 			t.Fatal(err)
 		}
 		bt.Expect(t, <-result, step.failure, false)
@@ -322,7 +329,8 @@ func TestConsumerThatLeftIsNotLeasedTo(t *testing.T) {
 			_ = e.Await(ctx)
 			cancel()
 		}()
-		if _, err := newClient(t, scheme+"://"+e.address+"/pull/home", clientTLS).Fetch(ctx, nil); !errors.Is(err, context.Canceled) {
+		if _, err := newClient(t, scheme+"://"+e.address+"/pull/home", clientTLS).Fetch(ctx, nil); !errors.Is(err,
+			context.Canceled) {
 			t.Fatalf("%s: a cancelled fetch gave %v", scheme, err)
 		}
 		if e.awaitNoPoll(); !e.Send(t.Context(), bt.Message(1, 1)).Unsent {
@@ -335,7 +343,8 @@ func TestClientErrors(t *testing.T) {
 	e := newEdge(t)
 	expect := func(c *Client, want string) {
 		t.Helper()
-		if _, err := c.Fetch(t.Context(), nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), bt.Password) {
+		if _, err := c.Fetch(t.Context(), nil); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), bt.Password) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -344,7 +353,10 @@ func TestClientErrors(t *testing.T) {
 	expect(c, "refused the token")
 	expect(newClient(t, e.url()+"/"+bt.Password, nil), "no pull destination")
 
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_,
+			_ = io.WriteString(w, "{}")
+	}))
 	defer other.Close()
 	expect(newClient(t, other.URL+"/pull/home", nil), "check the URL")
 

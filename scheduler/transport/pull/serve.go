@@ -32,8 +32,8 @@ func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 		ctx.Response.Header.Set("WWW-Authenticate", "Bearer")
 		fail(ctx, fasthttp.StatusUnauthorized, "send the destination's token as Authorization: Bearer")
 		return
-	case !polling && rest != settlePath:
-		fail(ctx, fasthttp.StatusNotFound, "use /pull/NAME or /pull/NAME/"+settlePath)
+	case !polling && rest != replyPath:
+		fail(ctx, fasthttp.StatusNotFound, "use /pull/NAME or /pull/NAME/"+replyPath)
 		return
 	case !ctx.IsPost():
 		ctx.Response.Header.Set("Allow", "POST")
@@ -83,7 +83,8 @@ func (q *Queue) authorized(header []byte) bool {
 	scheme, token, _ := bytes.Cut(header, []byte(" "))
 	token = bytes.TrimSpace(token)
 	hash := sha256.Sum256(token) // hides the token's length too
-	return subtle.ConstantTimeCompare(hash[:], q.tokenHash[:]) == 1 && len(token) > 0 && bytes.EqualFold(scheme, []byte("Bearer"))
+	return subtle.ConstantTimeCompare(hash[:], q.tokenHash[:]) == 1 && len(token) > 0 &&
+		bytes.EqualFold(scheme, []byte("Bearer"))
 }
 
 // fail closes the connection, so that a stranger holds none.

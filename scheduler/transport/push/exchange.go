@@ -58,7 +58,8 @@ func (x *exchange) run(conn *connection) (result transport.Result, reusable bool
 	}
 	if err := x.readHead(); err != nil {
 		if stuck {
-			return failed(transport.Timeout, "the destination did not take the whole request within "+x.timeout.String()), false
+			return failed(transport.Timeout,
+				"the destination did not take the whole request within "+x.timeout.String()), false
 		}
 		return x.readFailure(err), false
 	}

@@ -16,7 +16,8 @@ type deaf struct{ net.Conn }
 func (deaf) Write(p []byte) (int, error) { return len(p), nil }
 
 func FuzzResponse(f *testing.F) {
-	f.Add("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nA: b\r\n\r\n")
+	f.Add("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nA: " +
+		"b\r\n\r\n")
 	f.Add("HTTP/1.0 503 Busy\nRetry-After: 5\nContent-Length: 2\n\nno")
 	f.Fuzz(func(t *testing.T, response string) {
 		ours, theirs := net.Pipe()
@@ -29,7 +30,8 @@ func FuzzResponse(f *testing.F) {
 		defer x.release()
 		x.deadline = time.Now().Add(time.Minute)
 		result, reusable := x.run(&connection{Conn: deaf{ours}})
-		if (result.Failure == "") != (result.Status >= 200) || reusable && result.Failure != "" || len(result.Body) > transport.MaxResponseBody {
+		if (result.Failure == "") != (result.Status >= 200) || reusable && result.Failure != "" ||
+			len(result.Body) > transport.MaxResponseBody {
 			t.Errorf("%+v, reusable %v", result, reusable)
 		}
 	})
@@ -41,7 +43,8 @@ func FuzzTarget(f *testing.F) {
 		got := newTarget(&url.URL{Path: "/hooks", RawQuery: "k=own"}).with(query)
 		path, merged, _ := strings.Cut(got, "?")
 		values, _ := url.ParseQuery(merged)
-		if path != "/hooks" || strings.ContainsAny(got, " \r\n\x00#") || len(values["k"]) != 1 || values.Get("k") != "own" {
+		if path != "/hooks" || strings.ContainsAny(got, " \r\n\x00#") || len(values["k"]) != 1 ||
+			values.Get("k") != "own" {
 			t.Errorf("the target is %q", got)
 		}
 	})

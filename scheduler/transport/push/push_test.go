@@ -16,8 +16,11 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/scheduler/transport"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func TestHangUpIsRetriedOnlyOnAUsedConnectionAndOnlyOnce(t *testing.T) {
 	s := serve(t, func(p *peer) {

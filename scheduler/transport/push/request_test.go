@@ -28,11 +28,14 @@ func TestRequestOnTheWire(t *testing.T) {
 			webhook.Request{Method: "PUT", Path: "/in/x", Query: "b=%zz&a", Body: []byte("x\x00"), Headers: headers(
 				"cookie", "a=1", "user-AGENT", "one", "X-b", "é", "Content-Type", "a/b", "Cookie", "b=2; c",
 				"User-Agent", "two", "content-type", "c/d", "X-Empty", "", "Date", "today", "x-B", "\ttab")},
-			"PUT /a//b/../%2Fc?b=%zz&a HTTP/1.1\r\nHost: HOST\r\ncookie: a=1\r\nuser-AGENT: one\r\nX-b: é\r\nContent-Type: a/b\r\n" +
-				"Cookie: b=2; c\r\nUser-Agent: two\r\ncontent-type: c/d\r\nX-Empty: \r\nDate: today\r\nx-B: \ttab\r\nContent-Length: 2\r\n\r\nx\x00",
+			"PUT /a//b/../%2Fc?b=%zz&a HTTP/1.1\r\nHost: HOST\r\ncookie: a=1\r\nuser-AGENT: one\r\nX-b: " +
+				"é\r\nContent-Type: a/b\r\n" +
+				"Cookie: b=2; c\r\nUser-Agent: two\r\ncontent-type: c/d\r\nX-Empty: \r\nDate: today\r\nx-B: " +
+				"\ttab\r\nContent-Length: 2\r\n\r\nx\x00",
 		},
-		"nothing added": {"http://HOST", webhook.Request{Method: "POST"}, "POST / HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\n\r\n"},
-		"bare GET":      {"http://HOST", webhook.Request{Method: "GET"}, "GET / HTTP/1.1\r\nHost: HOST\r\n\r\n"},
+		"nothing added": {"http://HOST", webhook.Request{Method: "POST"},
+			"POST / HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\n\r\n"},
+		"bare GET": {"http://HOST", webhook.Request{Method: "GET"}, "GET / HTTP/1.1\r\nHost: HOST\r\n\r\n"},
 		"GET with a body": {
 			"http://HOST", webhook.Request{Method: "GET", Body: []byte(large)},
 			"GET / HTTP/1.1\r\nHost: HOST\r\nContent-Length: 4194304\r\n\r\n" + large,
@@ -42,7 +45,8 @@ func TestRequestOnTheWire(t *testing.T) {
 			"GET / HTTP/1.1\r\nHost: HOST\r\nAuthorization: Basic bWU6cEBzcw==\r\n\r\n",
 		},
 		"own Host and Authorization": {
-			"http://me:pass@HOST", webhook.Request{Method: "GET", Headers: headers("authorization", "Bearer t", "host", "app.lan")},
+			"http://me:pass@HOST",
+			webhook.Request{Method: "GET", Headers: headers("authorization", "Bearer t", "host", "app.lan")},
 			"GET / HTTP/1.1\r\nauthorization: Bearer t\r\nhost: app.lan\r\n\r\n",
 		},
 		"invalid headers and query": {
@@ -89,9 +93,12 @@ func TestURL(t *testing.T) {
 	for _, c := range [][3]string{
 		{"https://u:p@app.test", "", "https://app.test/"},
 		{"http://app.test:80/h#part", "z=1&a=%7e+&&", "http://app.test:80/h?z=1&a=%7e+&&"},
-		{"http://app.test/h?token=t&flag", "a=1&token=x&%74oken=y&flag=1&tokens=2&a=1", "http://app.test/h?token=t&flag&a=1&tokens=2&a=1"},
-		{"http://app.test/h?to_id=1", "TO_ID=2&to.id=2&to+id=2&to[id=2&+to_id=2&to_id%00%zz=2&a=1;to_id=2&b=;", "http://app.test/h?to_id=1&b=;"},
-		{"http://app.test/h?to=1;f[a]=1", "to[]=2&to%5Bx%5D=2&[to]=2&f=2&f[b]=2&tos[to]=2", "http://app.test/h?to=1;f[a]=1&tos[to]=2"},
+		{"http://app.test/h?token=t&flag", "a=1&token=x&%74oken=y&flag=1&tokens=2&a=1",
+			"http://app.test/h?token=t&flag&a=1&tokens=2&a=1"},
+		{"http://app.test/h?to_id=1", "TO_ID=2&to.id=2&to+id=2&to[id=2&+to_id=2&to_id%00%zz=2&a=1;to_id=2&b=;",
+			"http://app.test/h?to_id=1&b=;"},
+		{"http://app.test/h?to=1;f[a]=1", "to[]=2&to%5Bx%5D=2&[to]=2&f=2&f[b]=2&tos[to]=2",
+			"http://app.test/h?to=1;f[a]=1&tos[to]=2"},
 		{"http://app.test/h?token=t", "token", "http://app.test/h?token=t"},
 		{"http://app.test/a%2Fb c/é?x=a b", "y=#", "http://app.test/a%2Fb%20c/%C3%A9?x=a%20b&y=%23"},
 		{"http://[fe80::1%25eth0]:81/", "", "http://[fe80::1]:81/"},

@@ -127,7 +127,8 @@ func post(body string) *transport.Message {
 func wantStatus(t *testing.T, r transport.Result, status int, body string) {
 	t.Helper()
 	if r.Status != status || string(r.Body) != body || r.Failure != "" || r.Unsent {
-		t.Fatalf("got %d %.40q (%d bytes) %q %q, want %d %.40q", r.Status, r.Body, len(r.Body), r.Failure, r.Detail, status, body)
+		t.Fatalf("got %d %.40q (%d bytes) %q %q, want %d %.40q", r.Status, r.Body, len(r.Body), r.Failure, r.Detail,
+			status, body)
 	}
 }
 

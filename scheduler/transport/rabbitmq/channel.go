@@ -77,10 +77,12 @@ func (c *channel) publish(ctx context.Context, exchange, key string, msg *amqp.P
 		return c.closedBy
 	}
 	if <-q.returned {
-		return broker.NotStored(transport.Unavailable, "the broker returned the message: no queue has that name or is bound to that routing key")
+		return broker.NotStored(transport.Unavailable,
+			"the broker returned the message: no queue has that name or is bound to that routing key")
 	}
 	if !acked {
-		return broker.Fail(transport.Unavailable, "the broker would not take the message: a queue is full or unavailable")
+		return broker.Fail(transport.Unavailable,
+			"the broker would not take the message: a queue is full or unavailable")
 	}
 	return nil
 }

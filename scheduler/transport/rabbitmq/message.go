@@ -36,7 +36,8 @@ func publishing(m *transport.Message, frameSize int) (*amqp.Publishing, error) {
 	}
 	// Headers cannot span frames, and the broker hangs up on a frame that is too long.
 	if size > frameSize {
-		return nil, broker.NotStored(transport.TooLarge, "the headers need about %d bytes and the broker's frame_max is %d", size, frameSize)
+		return nil, broker.NotStored(transport.TooLarge,
+			"the headers need about %d bytes and the broker's frame_max is %d", size, frameSize)
 	}
 	return &amqp.Publishing{
 		Headers:         table,
@@ -61,8 +62,10 @@ func property(value string) string {
 // obeyed reports whether the broker or a common plugin acts on a header. They match by case.
 func obeyed(name string) bool {
 	switch name {
-	case "CC", "BCC", "x-delay", "x-death", "x-delivery-count", "x-acquired-count", "x-deduplication-header", "x-cache-ttl", "x-received-from", "x-shovelled":
+	case "CC", "BCC", "x-delay", "x-death", "x-delivery-count", "x-acquired-count", "x-deduplication-header",
+		"x-cache-ttl", "x-received-from", "x-shovelled":
 		return true
 	}
-	return strings.HasPrefix(name, "x-stream-") || strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
+	return strings.HasPrefix(name, "x-stream-") || strings.HasPrefix(name, "x-first-death-") ||
+		strings.HasPrefix(name, "x-last-death-")
 }

@@ -60,11 +60,13 @@ func open(session *broker.Session, server config.Server, destination string) (*p
 	})
 	switch refusal, refused := errors.AsType[*amqp.Error](err); {
 	case errors.Is(err, amqp.ErrVhost), refused && refusal.Code == amqp.NotAllowed:
-		return nil, broker.Fail(transport.Unavailable, "%s does not let this user into the virtual host, or has no such host", address)
+		return nil, broker.Fail(transport.Unavailable,
+			"%s does not let this user into the virtual host, or has no such host", address)
 	case refused && refusal.Code == amqp.AccessRefused:
 		return nil, broker.Fail(transport.Unavailable, "%s refused the credentials", address)
 	case err != nil:
-		return nil, broker.Fail(transport.Connect, "%s did not complete the AMQP handshake; check the port, amqps:// and any client certificate", address)
+		return nil, broker.Fail(transport.Connect,
+			"%s did not complete the AMQP handshake; check the port, amqps:// and any client certificate", address)
 	}
 	p := &publisher{session: session, conn: conn, route: route, trial: make(chan *channel, 1)}
 	p.provenSize.Store(-1)
@@ -97,7 +99,8 @@ func (p *publisher) watch(address string, blockings <-chan amqp.Blocking) {
 
 func (p *publisher) Publish(ctx context.Context, m *transport.Message) error {
 	if p.blocked.Load() {
-		return broker.NotStored(transport.Unavailable, "the broker has blocked publishers: it is short of memory or disk")
+		return broker.NotStored(transport.Unavailable,
+			"the broker has blocked publishers: it is short of memory or disk")
 	}
 	msg, err := publishing(m, p.conn.Config.FrameSize)
 	if err != nil {
@@ -144,7 +147,8 @@ func (p *publisher) publishAlone(ctx context.Context, trial *channel, msg *amqp.
 	failure, detail := explain(closed)
 	switch {
 	case closed.Code == amqp.PreconditionFailed && strings.Contains(closed.Reason, "message size"):
-		return broker.NotStored(transport.TooLarge, "a body of %d bytes exceeds the broker's max_message_size", len(msg.Body))
+		return broker.NotStored(transport.TooLarge, "a body of %d bytes exceeds the broker's max_message_size",
+			len(msg.Body))
 	case failure == transport.Unavailable:
 		return broker.NotStored(failure, "%s", detail)
 	}

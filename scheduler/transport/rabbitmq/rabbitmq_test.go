@@ -11,10 +11,13 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	bt "holdfast/internal/testkit/brokertest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/envelope"
 )
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 // queue is a fresh queue on the broker that .ci/rabbitmq.sh starts.
 type queue struct {
@@ -70,7 +73,8 @@ func TestMessages(t *testing.T) {
 	for _, m := range []*transport.Message{bt.Awkward(), bt.Message(1, 0), bt.Message(2, 300<<10)} {
 		bt.Expect(t, to.Send(t.Context(), m), "", false)
 		d, found, err := q.channel.Get(q.name, true)
-		if !found || d.DeliveryMode != amqp.Persistent || d.MessageId != m.DeliveryID || d.ContentType != m.Headers.Get("Content-Type") {
+		if !found || d.DeliveryMode != amqp.Persistent || d.MessageId != m.DeliveryID ||
+			d.ContentType != m.Headers.Get("Content-Type") {
 			t.Fatalf("got %+v, %v", d, err)
 		}
 		headers := map[string][]string{}
@@ -165,7 +169,8 @@ func TestTLSAndCredentials(t *testing.T) {
 	}
 	bt.Expect(t, send(clientTLS, func(*url.URL) {}), "", false)
 	bt.Expect(t, send(nil, func(*url.URL) {}), transport.TLS, false)
-	bt.Expect(t, send(clientTLS, func(u *url.URL) { u.User = url.UserPassword("guest", bt.Password) }), transport.Unavailable, false)
+	bt.Expect(t, send(clientTLS, func(u *url.URL) { u.User = url.UserPassword("guest", bt.Password) }),
+		transport.Unavailable, false)
 	bt.Expect(t, send(clientTLS, func(u *url.URL) { u.Path = "/" + bt.Password }), transport.Unavailable, false)
 }
 
