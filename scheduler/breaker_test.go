@@ -50,11 +50,11 @@ func TestProbesBackOffAndAMissedOneIsMadeUp(t *testing.T) {
 		_, inTurn := b.nextDraws(true)
 		return inTurn - now
 	}
-	for i, want := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
+	for i, want := range []float64{1, 2, 4, 8, 16, 30, 30} {
 		if b.missed(now + probeAgainAfter); next() != probeAgainAfter {
 			t.Errorf("a missed probe is made up after %v", next())
 		}
-		if b.missed(0); next() != want*time.Second {
+		if b.missed(0); next().Seconds() != want {
 			t.Errorf("probe %d goes after %v", i+1, next())
 		}
 		now += next()

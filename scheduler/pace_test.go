@@ -56,7 +56,7 @@ func TestRetryAfterStopsThePaceWithinBounds(t *testing.T) {
 
 func TestNothingAgesInAPause(t *testing.T) {
 	running := func(at time.Time) time.Time { return at }
-	at := func(hours time.Duration) time.Time { return noon.Add(hours * time.Hour) }
+	at := func(hours int) time.Time { return noon.Add(time.Duration(hours) * time.Hour) }
 	paused := pause{}.set(true, running, at(1)).set(true, running, at(2))
 	resumed := paused.set(false, running, at(4)).set(false, running, at(5))
 	if during, after := paused.age(running, at(3)), resumed.age(running, at(6)); during != at(1) || after != at(3) {

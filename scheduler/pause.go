@@ -16,7 +16,7 @@ const (
 	pauses wal.Records[pause] = "pause"
 	// restoredMark, under a key that no destination can have, asks for all of them to be paused.
 	restoredMark wal.Records[[]byte] = "pause"
-	restoredKey                      = "*"
+	restoredKey  string              = "*"
 )
 
 // ErrUnknownDestination says that no configured destination has the given name.

@@ -11,10 +11,10 @@ func TestRouterStallsForLongerEachTimeAndKeepsItsOrder(t *testing.T) {
 	for _, n := range upTo(2 * roundSize) {
 		r.offer(queuedItem(n))
 	}
-	for _, want := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
+	for _, want := range []float64{1, 2, 4, 8, 16, 30, 30} {
 		r.endRound(r.beginRound(), errors.New("no jq"), time.Hour)
-		if got := r.resumeAt - time.Hour; got != want*time.Second || r.takesProbe(time.Hour) {
-			t.Errorf("it stalls for %v, want %d s", got, want)
+		if got := r.resumeAt - time.Hour; got.Seconds() != want || r.takesProbe(time.Hour) {
+			t.Errorf("it stalls for %v, want %v s", got, want)
 		}
 	}
 	items := r.beginRound()
