@@ -81,7 +81,8 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	lanes := must(scheduler.New(scheduler.Options{Store: w.store, Clock: c, Log: log, Transport: transport.Opener(c)}))
 	ingress := ingest.New(ingest.Options{Store: w.store})
 	reload := func() error {
-		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)), "/holdfast.toml", kinds.All)
+		cfg, err := config.Parse([]byte(strings.ReplaceAll(*w.file.Load(), "URL", app.URL)),
+			"/holdfast.toml", kinds.All)
 		if err == nil {
 			w.config.Store(cfg)
 			ingress.Configure(cfg)
@@ -101,7 +102,8 @@ func newWorld(t testing.TB, hooks ui.Options) *world {
 	w.ops = must(ops.New(ops.Options{
 		Monitor: statistics, Describe: func(*wire.Status) {},
 		AdminToken: func() string { return "" },
-		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload, IngestURL: w.ingest,
+		Store:      w.store, Clock: c, Log: log, Config: w.config.Load, Lanes: lanes, Reload: reload,
+		IngestURL: w.ingest,
 		Recover: func(id event.ID) (replay.Recovery, error) {
 			result, err := ingress.Recover(id)
 			return replay.Recovery{ID: result.ID, Reason: string(result.Reason)}, err
@@ -153,12 +155,15 @@ func exchange(method, url, body string, headers ...webhook.Header) (status int, 
 }
 
 func (w *world) call(method, path, body string) (int, http.Header, string) {
-	return exchange(method, w.URL+api.Prefix+path, body, webhook.Header{Name: "Authorization", Value: "Bearer " + w.Token})
+	return exchange(method, w.URL+api.Prefix+path, body,
+		webhook.Header{Name: "Authorization", Value: "Bearer " + w.Token})
 }
 
 func (w *world) awaitCount(state string, n int64) {
 	w.t.Helper()
-	await.Until(w.t, "deliveries are "+state, func() bool { return must(w.Status(w.t.Context())).Deliveries[state] == n })
+	await.Until(w.t, "deliveries are "+state, func() bool {
+		return must(w.Status(w.t.Context())).Deliveries[state] == n
+	})
 }
 
 func (w *world) do(s wire.Submission) (j wire.Job) {

@@ -26,16 +26,20 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 	w.awaitCount(wire.Dead, 2)
 
 	group := must(w.DeadLetters(ctx, "")).Groups[0]
-	if group.Count != 2 || group.Safety != wire.Refused || !bytes.HasPrefix(group.Sample.Attempts[0].Body, []byte("echo /hooks")) || group.Oldest.IsZero() {
+	if group.Count != 2 || group.Safety != wire.Refused ||
+		!bytes.HasPrefix(group.Sample.Attempts[0].Body, []byte("echo /hooks")) || group.Oldest.IsZero() {
 		t.Errorf("%+v", group)
 	}
-	for _, id := range []string{event.Headers.Get("X-GitHub-Delivery"), first, duplicate, must(w.Request(ctx, first)).Routes[0].Delivery} {
+	for _, id := range []string{event.Headers.Get("X-GitHub-Delivery"), first,
+		duplicate, must(w.Request(ctx, first)).Routes[0].Delivery} {
 		trace := must(w.Trace(ctx, id)).Requests
-		if len(trace) != 2 || trace[1].DuplicateOf != first || trace[0].Deliveries[0].Attempts[0].Status != 422 || !bytes.Equal(trace[0].Body, event.Body) {
+		if len(trace) != 2 || trace[1].DuplicateOf != first ||
+			trace[0].Deliveries[0].Attempts[0].Status != 422 || !bytes.Equal(trace[0].Body, event.Body) {
 			t.Errorf("%s: %+v", id, trace)
 		}
 	}
-	for _, path := range []string{"/status", "/flow", "/requests", "/deliveries", "/requests/" + first, "/deliveries/" + group.Sample.ID, "/trace?id=" + first, "/dead-letters", "/export"} {
+	for _, path := range []string{"/status", "/flow", "/requests", "/deliveries", "/requests/" + first,
+		"/deliveries/" + group.Sample.ID, "/trace?id=" + first, "/dead-letters", "/export"} {
 		if status, _, answer := w.call("GET", path, ""); status != 200 || strings.Contains(answer, "hush") {
 			t.Errorf("%s: %d %s", path, status, answer)
 		}
@@ -45,13 +49,16 @@ func TestOutageFromDiagnosisToRecovery(t *testing.T) {
 	must(w.Pause(ctx, "app"))
 	id := must(w.Submit(ctx, wire.Submission{Kind: wire.Retry, Filter: group.Filter(), Rate: new(0.0)})).ID
 	status := must(w.Status(ctx))
-	if lane := status.Destinations[0]; lane.State != wire.LanePaused || lane.OldestPending <= 0 || len(status.Jobs) != 1 ||
-		fmt.Sprint(status.Requests, status.Deliveries) != "map[accepted:2 conflicting:0 duplicate:1 handshake:0 rejected:0] map[dead:0 delivered:0 discarded:0 filtered:0 pending:2]" {
+	if lane := status.Destinations[0]; lane.State != wire.LanePaused ||
+		lane.OldestPending <= 0 || len(status.Jobs) != 1 ||
+		fmt.Sprint(status.Requests, status.Deliveries) != "map[accepted:2 conflicting:0 duplicate:1 handshake:0 "+
+			"rejected:0] map[dead:0 delivered:0 discarded:0 filtered:0 pending:2]" {
 		t.Errorf("%+v", status)
 	}
 	must(w.ResumeAll(ctx))
 	await.Until(t, "the job is done", func() bool { return must(w.Job(ctx, id)).Delivered == 2 })
-	if attempts := must(w.Delivery(ctx, group.Sample.ID)).Attempts; len(attempts) != 2 || attempts[1].Decision != wire.Delivered {
+	if attempts := must(w.Delivery(ctx, group.Sample.ID)).Attempts; len(attempts) != 2 ||
+		attempts[1].Decision != wire.Delivered {
 		t.Errorf("%+v", attempts)
 	}
 	page := must(w.Actions(ctx, wire.Paging{Limit: 2}))
@@ -90,7 +97,8 @@ func TestRejectedRequestsAreExplainedAndRecovered(t *testing.T) {
 		t.Errorf("%+v", j)
 	}
 	w.awaitCount(wire.Delivered, 1)
-	if trace := must(w.Trace(ctx, rejected[0].ID)).Requests; len(trace) != 2 || trace[0].RecoveredAs != trace[1].ID || len(trace[0].Diagnosis) > 0 || trace[1].RecoveredFrom != trace[0].ID {
+	if trace := must(w.Trace(ctx, rejected[0].ID)).Requests; len(trace) != 2 ||
+		trace[0].RecoveredAs != trace[1].ID || len(trace[0].Diagnosis) > 0 || trace[1].RecoveredFrom != trace[0].ID {
 		t.Errorf("%+v", trace)
 	}
 }
@@ -102,16 +110,21 @@ func TestTailSendAndTry(t *testing.T) {
 		start := must(w.Tail(ctx, wire.Filter{}, wire.Paging{}))
 		sent = must(w.SendTest(ctx, "github", wire.TestEvent{}))
 		page := must(w.Tail(ctx, wire.Filter{}, wire.Paging{Cursor: start.Next}))
-		if idle := must(w.Tail(ctx, wire.Filter{}, wire.Paging{Cursor: page.Next})); len(start.Items)+len(idle.Items) != 0 || idle.Next != page.Next ||
+		if idle := must(w.Tail(ctx, wire.Filter{}, wire.Paging{Cursor: page.Next})); len(start.Items)+
+			len(idle.Items) != 0 || idle.Next != page.Next ||
 			sent.Status != 200 || len(page.Items) != 1 || page.Items[0].ID != sent.RequestID {
 			t.Fatalf("%+v: %+v, %+v, %+v", sent, start, page, idle)
 		}
 	}
-	supplied := &wire.SuppliedRequest{Body: wire.Bytes(`{"n":9007199254740993}`), Headers: []wire.Header{{Name: "X-GitHub-Event", Value: "push"}}}
-	if tried := must(w.Try(ctx, wire.Try{Connection: "main", Transform: new("[.body.n, .event_type]"), Request: supplied})); string(tried.Output.Body) != `[9007199254740993,"push"]` {
+	supplied := &wire.SuppliedRequest{
+		Body: wire.Bytes(`{"n":9007199254740993}`), Headers: []wire.Header{{Name: "X-GitHub-Event", Value: "push"}},
+	}
+	if tried := must(w.Try(ctx, wire.Try{Connection: "main", Transform: new("[.body.n, .event_type]"),
+		Request: supplied})); string(tried.Output.Body) != `[9007199254740993,"push"]` {
 		t.Errorf("%s", tried.Output.Body)
 	}
-	for filter, state := range map[string]string{"true": wire.Pending, "false": wire.Filtered, `error("no")`: wire.Dead} {
+	for filter, state := range map[string]string{"true": wire.Pending,
+		"false": wire.Filtered, `error("no")`: wire.Dead} {
 		if tried := must(w.Try(ctx, wire.Try{Filter: &filter, RequestID: sent.RequestID})); tried.State != state {
 			t.Errorf("%s: %+v", filter, tried)
 		}
@@ -123,10 +136,12 @@ func TestExportAndBodiesKeepEveryByte(t *testing.T) {
 	w, ctx := newWorld(t, ui.Options{}), t.Context()
 	for _, text := range []string{"\xff\x00<script>", "é\u2028\ufffd\n\""} {
 		body := []byte(strings.Repeat(text, 50_000))
-		r := &event.Request{State: event.Accepted, Source: "github", EventID: text, ReceivedAt: time.Now(), Request: webhook.Request{
-			Method: "POST", Path: "/in/" + text, Query: "token=t&" + text, Body: body,
-			Headers: webhook.Headers{{Name: "x-A", Value: text}, {Name: "X-a"}, {Name: "Cookie", Value: "c"}, {Name: "Content-Type", Value: "text/html"}},
-		}}
+		r := &event.Request{State: event.Accepted, Source: "github", EventID: text,
+			ReceivedAt: time.Now(), Request: webhook.Request{
+				Method: "POST", Path: "/in/" + text, Query: "token=t&" + text, Body: body,
+				Headers: webhook.Headers{{Name: "x-A", Value: text}, {Name: "X-a"},
+					{Name: "Cookie", Value: "c"}, {Name: "Content-Type", Value: "text/html"}},
+			}}
 		must(0, w.store.Append(r, wal.Admission{}))
 		var out bytes.Buffer
 		var line wire.Exported
@@ -141,10 +156,13 @@ func TestExportAndBodiesKeepEveryByte(t *testing.T) {
 		}
 		out.Reset()
 		must(0, w.RequestBody(ctx, line.ID, &out))
-		if detail := must(w.Request(ctx, line.ID)); !bytes.Equal(out.Bytes(), body) || !detail.BodyTruncated || !bytes.HasPrefix(body, detail.Body) {
+		if detail := must(w.Request(ctx, line.ID)); !bytes.Equal(out.Bytes(), body) ||
+			!detail.BodyTruncated || !bytes.HasPrefix(body, detail.Body) {
 			t.Errorf("%q changed in the body", text)
 		}
-		if _, h, _ := w.call("GET", "/requests/"+line.ID+"/body", ""); h.Get("Content-Type") != "application/octet-stream" || h.Get("Content-Disposition") != "attachment" || h.Get("X-Content-Type-Options") != "nosniff" {
+		if _, h, _ := w.call("GET", "/requests/"+line.ID+"/body",
+			""); h.Get("Content-Type") != "application/octet-stream" ||
+			h.Get("Content-Disposition") != "attachment" || h.Get("X-Content-Type-Options") != "nosniff" {
 			t.Errorf("%v", h)
 		}
 	}
@@ -160,12 +178,16 @@ func BenchmarkViews(b *testing.B) {
 		for worker := range 200 {
 			filling.Go(func() {
 				for n := stored + worker; n < size; n += 200 {
-					r := &event.Request{State: event.Accepted, Source: "github", EventID: fmt.Sprint("evt_", n), ReceivedAt: time.Now(),
+					r := &event.Request{State: event.Accepted, Source: "github",
+						EventID: fmt.Sprint("evt_", n), ReceivedAt: time.Now(),
 						Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: n%100 > 1}}}
 					must(0, w.store.Append(r, wal.Admission{}))
 					if n%100 == 0 {
 						must(0, w.store.Apply(func(tx *wal.Tx) error {
-							return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { d.State = event.Dead; return nil })
+							return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error {
+								d.State = event.Dead
+								return nil
+							})
 						}))
 					}
 				}

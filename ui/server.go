@@ -62,7 +62,8 @@ func New(o Options) *Server {
 	s := &Server{o: o}
 	s.conns.SetLimit(descriptors.Share().Admin)
 	s.api = api.NewHandler(api.Options{
-		Ops: o.Ops, Log: o.Log, Token: o.Token, Backup: o.Backup, LoginLink: o.LoginLink, OpenAPI: openAPI, Work: s.work,
+		Ops: o.Ops, Log: o.Log, Token: o.Token, Backup: o.Backup, LoginLink: o.LoginLink, OpenAPI: openAPI,
+		Work: s.work,
 	})
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{

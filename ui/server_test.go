@@ -22,7 +22,8 @@ func TestOnlyHealthAndMetricsAreOpen(t *testing.T) {
 		Metrics: func(out io.Writer) { _, _ = io.WriteString(out, "up 1") },
 		Console: func(c *fasthttp.RequestCtx) { c.SetBodyString("console") },
 	})
-	for path, want := range map[string]string{"/healthz": "ok", "/metrics": "up 1", "/jobs": "console", "/api/v1/status": "unauthorized", "/api/v1/nothing": "unauthorized"} {
+	for path, want := range map[string]string{"/healthz": "ok", "/metrics": "up 1", "/jobs": "console",
+		"/api/v1/status": "unauthorized", "/api/v1/nothing": "unauthorized"} {
 		if _, _, answer := exchange("GET", w.URL+path, ""); !strings.Contains(answer, want) {
 			t.Errorf("%s: %s", path, answer)
 		}
@@ -79,7 +80,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"POST", "/login-links", "", 500, "its log"},
 		{"GET", "/openapi.json", "", 200, "Holdfast admin API"},
 	} {
-		if status, _, answer := w.call(c.method, c.path, c.body); status != c.status || !strings.Contains(answer, c.text) {
+		if status, _, answer := w.call(c.method, c.path, c.body); status != c.status ||
+			!strings.Contains(answer, c.text) {
 			t.Errorf("%s %s: %d %s", c.method, c.path, status, answer)
 		}
 	}
@@ -94,7 +96,8 @@ func TestABodyOfManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	}{
 		{"headers", "/try", `{"connection":"main","request":{"headers":[` + strings.Repeat("{},", many) + `{}]}}`, 413},
 		{"IDs", "/previews", `{"kind":"retry","ids":[` + strings.Repeat(`"",`, many) + `""]}`, 413},
-		{"a payload's own", "/try", `{"connection":"main","request":{"body":"[` + strings.Repeat("0,", many) + `0]"}}`, 200},
+		{"a payload's own", "/try",
+			`{"connection":"main","request":{"body":"[` + strings.Repeat("0,", many) + `0]"}}`, 200},
 	} {
 		status, _, answer := w.call("POST", c.path, c.body)
 		if status != c.status || strings.Contains(answer, "JSON values") != (status == 413) {
@@ -118,7 +121,8 @@ func TestABackupThatFailsNeverLooksWhole(t *testing.T) {
 			size.Store(n)
 			failure.Store(&cause)
 			var out bytes.Buffer
-			if err := w.Backup(t.Context(), &out); (err == nil) != (cause == nil) || cause == nil && int64(out.Len()) != n {
+			if err := w.Backup(t.Context(), &out); (err == nil) != (cause == nil) ||
+				cause == nil && int64(out.Len()) != n {
 				t.Errorf("%d bytes and then %v: got %d and %v", n, cause, out.Len(), err)
 			}
 			request := must(http.NewRequest("GET", w.URL+api.Prefix+"/backup", nil))

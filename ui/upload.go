@@ -11,7 +11,8 @@ import (
 	"holdfast/ui/api"
 )
 
-var errBodyTooLarge = wire.Errorf(wire.CodeTooLarge, "the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without")
+var errBodyTooLarge = wire.Errorf(wire.CodeTooLarge,
+	"the request's body is over the limit: 8 MiB with the admin token, and 512 KiB without")
 
 // receive reads a request's body. A large one needs the token, and only one is in memory at a time:
 // the next waits until done is called.

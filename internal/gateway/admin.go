@@ -18,7 +18,8 @@ func (g *Gateway) buildOps() (err error) {
 	o := g.options
 	g.Ops, err = ops.New(ops.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Config: g.Config, Lanes: g.Scheduler, IngestURL: g.IngestURL(),
-		Recover: g.recoverRejected, Monitor: g.Monitor, Describe: g.describe, Reload: g.Reload, AdminToken: g.AdminToken,
+		Recover: g.recoverRejected, Monitor: g.Monitor, Describe: g.describe, Reload: g.Reload,
+		AdminToken: g.AdminToken,
 	})
 	if err == nil {
 		g.inBackground(g.Ops.Run)

@@ -76,8 +76,8 @@ func Start(o Options) (*Gateway, error) {
 	// Parts stop in the reverse order. So ingest takes requests for as long as
 	// attempts are finishing, and pull consumers can still acknowledge theirs.
 	for _, build := range []func() error{
-		g.buildStore, g.buildMonitor, g.buildIngest, g.buildScheduler, g.buildRelay, g.buildOps, g.buildAdmin, g.buildAlerts,
-		func() error { return g.apply(o.Config) },
+		g.buildStore, g.buildMonitor, g.buildIngest, g.buildScheduler, g.buildRelay, g.buildOps,
+		g.buildAdmin, g.buildAlerts, func() error { return g.apply(o.Config) },
 	} {
 		if err := build(); err != nil {
 			return nil, errors.Join(err, g.Stop(context.Background()))
@@ -95,7 +95,9 @@ type server interface {
 }
 
 // serve opens a listener now, and has s answer on it from the start until the stop.
-func (g *Gateway) serve(role, address string, s server, tls func(*config.Config) config.ListenerTLS) (*listen.Listener, error) {
+func (g *Gateway) serve(
+	role, address string, s server, tls func(*config.Config) config.ListenerTLS,
+) (*listen.Listener, error) {
 	cfg := g.options.Config
 	l, err := listen.Open(role, address, tls(cfg), cfg.DataDir)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 func (g *Gateway) buildStore() (err error) {
 	o := g.options
 	g.Store, err = wal.Open(wal.Options{
-		Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize, OnSync: g.Monitor.Synced,
-		Redact: g.redact, Identify: g.identify, OnFailure: g.Monitor.StorageFailed,
+		Dir: o.Config.DataDir, FS: o.FS, Clock: o.Clock, Log: o.Log, MaxSize: o.Config.Storage.MaxSize,
+		OnSync: g.Monitor.Synced, Redact: g.redact, Identify: g.identify, OnFailure: g.Monitor.StorageFailed,
 	})
 	if err != nil {
 		return err
@@ -30,8 +30,8 @@ func (g *Gateway) buildStore() (err error) {
 		}
 	})
 	g.keeper = upkeep.New(upkeep.Options{
-		Store: g.Store, Clock: o.Clock, Log: o.Log, Exempt: config.AlertSource,
-		OnEarlyRemoval: g.Monitor.RemovedEarly, OnFailure: g.Monitor.StorageFailed,
+		Store: g.Store, Clock: o.Clock, Log: o.Log, Exempt: config.AlertSource, OnEarlyRemoval: g.Monitor.RemovedEarly,
+		OnFailure: g.Monitor.StorageFailed,
 	})
 	g.onConfigure(g.keeper.Configure)
 	g.inBackground(g.keeper.Run)
@@ -44,7 +44,8 @@ func (g *Gateway) buildIngest() (err error) {
 	g.Ingest = ingest.New(ingest.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Pull: g.pullHandler, Observer: g.Monitor, AdminToken: g.AdminToken,
 	})
-	g.ingestListener, err = g.serve(listen.Ingest, o.Config.Listen, g.Ingest, func(cfg *config.Config) config.ListenerTLS { return cfg.TLS })
+	g.ingestListener, err = g.serve(listen.Ingest, o.Config.Listen, g.Ingest,
+		func(cfg *config.Config) config.ListenerTLS { return cfg.TLS })
 	g.onConfigure(g.Ingest.Configure)
 	return err
 }

@@ -24,7 +24,8 @@ func Run(launch ui.Launch) error {
 	defer route.EndIdleProcesses()
 	options := Options{Config: launch.Config, Load: launch.Load, Clock: launch.Clock}
 	var level slog.LevelVar
-	options.Applied = func(cfg *config.Config) { _ = level.UnmarshalText([]byte(cfg.Log.Level)) } // config has checked it
+	// The level is valid: config has checked it.
+	options.Applied = func(cfg *config.Config) { _ = level.UnmarshalText([]byte(cfg.Log.Level)) }
 	options.Applied(options.Config)
 	var handler slog.Handler = slog.NewTextHandler(launch.LogTo, &slog.HandlerOptions{Level: &level})
 	if options.Config.Log.Format == "json" {
@@ -43,7 +44,8 @@ func Run(launch ui.Launch) error {
 	if err != nil {
 		return err
 	}
-	log.Info("ready", "version", version.String(), "ingest", g.IngestURL(), "admin", g.AdminURL(), "data_dir", options.Config.DataDir)
+	log.Info("ready", "version", version.String(), "ingest", g.IngestURL(),
+		"admin", g.AdminURL(), "data_dir", options.Config.DataDir)
 	systemd.Ready()
 	launch.Started(g)
 

@@ -8,7 +8,9 @@ import (
 
 const momentLayout = "2 Jan 15:04 MST"
 
-var moments = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b\d\d? [A-Z][a-z]{2} \d\d:\d\d UTC\b`) })
+var moments = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b\d\d? [A-Z][a-z]{2} \d\d:\d\d UTC\b`)
+})
 
 // Moment writes a time for a sentence whose reader is not known yet. It is in UTC.
 func Moment(t time.Time) string { return t.UTC().Format(momentLayout) }

@@ -27,11 +27,12 @@ func (s Safety) Words() string {
 
 // Delivery is a delivery as lists show it.
 type Delivery struct {
-	ID          string    `json:"id"`
-	State       string    `json:"state"`
-	Stage       string    `json:"stage,omitempty"`  // when pending: queued, scheduled, blocked or held
-	Paused      bool      `json:"paused,omitempty"` // pending, at a destination that is paused; there is then no NextAttempt
-	Hold        *Hold     `json:"hold,omitempty"`   // pending or dead, and unable to go on under the configuration
+	ID    string `json:"id"`
+	State string `json:"state"`
+	Stage string `json:"stage,omitempty"` // when pending: queued, scheduled, blocked or held
+	// Pending, at a destination that is paused; there is then no NextAttempt.
+	Paused      bool      `json:"paused,omitempty"`
+	Hold        *Hold     `json:"hold,omitempty"` // pending or dead, and unable to go on under the configuration
 	Request     string    `json:"request"`
 	Source      string    `json:"source"`
 	Connection  string    `json:"connection"`
@@ -46,7 +47,8 @@ type Delivery struct {
 	Status       int    `json:"status,omitempty"` // of the latest attempt
 	Cause        string `json:"cause,omitempty"`
 	Detail       string `json:"detail,omitempty"`
-	Safety       Safety `json:"safety,omitempty"` // unless delivered or filtered; over all the event's deliveries to this destination
+	// Unless delivered or filtered; over all the event's deliveries to this destination.
+	Safety Safety `json:"safety,omitempty"`
 
 	Transformed bool   `json:"transformed,omitempty"`
 	OrderKey    string `json:"order_key,omitempty"`
@@ -58,7 +60,8 @@ type Delivery struct {
 
 // Standing is the one word to show: the state, unless the delivery is held or paused.
 func (d Delivery) Standing() string {
-	return Route{State: d.State, Paused: d.Paused, Held: d.State == Pending && (d.Stage == Held || d.Hold != nil)}.Standing()
+	held := d.State == Pending && (d.Stage == Held || d.Hold != nil)
+	return Route{State: d.State, Paused: d.Paused, Held: held}.Standing()
 }
 
 // DeliveryDetail is a delivery with its history.
@@ -129,8 +132,9 @@ func (g DeadGroup) Filter() Filter {
 
 // Hold is why a pending or dead delivery cannot go on, and the ways out.
 type Hold struct {
-	Reason   string `json:"reason"`              // a clause, such as "destination app has left the configuration"
-	Remedy   string `json:"remedy"`              // the change after which it goes on as it would have, such as "put destination app back"
+	Reason string `json:"reason"` // a clause, such as "destination app has left the configuration"
+	// The change after which it goes on as it would have, such as "put destination app back".
+	Remedy   string `json:"remedy"`
 	ReplayTo string `json:"replay_to,omitempty"` // the destination that a replay would send it to, if a replay can
 }
 

@@ -61,7 +61,8 @@ type FilterField struct {
 // Fields lists f's fields.
 func (f *Filter) Fields() []FilterField {
 	return []FilterField{
-		{"state", "accepted, duplicate, conflicting, handshake, rejected or unrouted; pending, delivered, dead, filtered, discarded or held", &f.State},
+		{"state", "accepted, duplicate, conflicting, handshake, rejected or unrouted; " +
+			"pending, delivered, dead, filtered, discarded or held", &f.State},
 		{"source", "name of the source", &f.Source},
 		{"destination", "name of the destination", &f.Destination},
 		{"connection", "name of the connection", &f.Connection},

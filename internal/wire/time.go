@@ -81,7 +81,8 @@ func (f Filter) AsRead(now time.Time) Filter {
 		if !ok {
 			continue
 		}
-		for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02 15:04:05.999999999", time.RFC3339Nano} {
+		layouts := []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02 15:04:05.999999999", time.RFC3339Nano}
+		for _, layout := range layouts {
 			*text = t.In(now.Location()).Format(layout)
 			if again, _ := ParseReading(*text, now, bound); again.Equal(t) {
 				break

@@ -40,7 +40,9 @@ type Dismissed struct {
 
 // Troubled reports whether there is a trouble of a type about a subject.
 func (s *Status) Troubled(troubleType, subject string) bool {
-	return slices.ContainsFunc(s.Troubles, func(t Trouble) bool { return t.Type == troubleType && t.Subject == subject })
+	return slices.ContainsFunc(s.Troubles, func(t Trouble) bool {
+		return t.Type == troubleType && t.Subject == subject
+	})
 }
 
 // The types of alert, which are also the types of their events.

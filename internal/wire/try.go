@@ -39,7 +39,8 @@ type Tried struct {
 	Output      *Output `json:"output,omitempty"` // nil when the body would go as it came
 }
 
-// Withheld says to a person why the request would never come to the rules, and what they make of it. It is "" if it would.
+// Withheld says to a person why the request would never come to the rules, and what they make of it.
+// It is "" if it would.
 func (t Tried) Withheld() string {
 	if t.Reason == "" {
 		return ""

@@ -56,7 +56,8 @@ func (h *Handler) Refuse(c *fasthttp.RequestCtx, err error) {
 func (h *Handler) stream(call *call, contentType string, produce func(context.Context, io.Writer) error) error {
 	c := call.http
 	if !c.Request.Header.IsHTTP11() {
-		return wire.Errorf(wire.CodeInvalid, "this needs HTTP/1.1, without which an answer that was cut short looks whole; check the proxy in between")
+		return wire.Errorf(wire.CodeInvalid,
+			"this needs HTTP/1.1, without which an answer that was cut short looks whole; check the proxy in between")
 	}
 	ctx, cancel := context.WithCancel(call.ctx)
 	reader, writer := io.Pipe()

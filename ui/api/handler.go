@@ -62,7 +62,8 @@ func (h *Handler) Authorized(header *fasthttp.RequestHeader) bool {
 func (h *Handler) Serve(ctx context.Context, c *fasthttp.RequestCtx) error {
 	if !h.Authorized(&c.Request.Header) {
 		c.Response.Header.Set("WWW-Authenticate", "Bearer")
-		return wire.Errorf(wire.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
+		return wire.Errorf(wire.CodeUnauthorized, "the admin token is missing or wrong; send it as Authorization: "+
+			"Bearer TOKEN. It is in admin.token in the data folder, unless the configuration sets admin.token")
 	}
 	// The path is matched as it was sent, so that a variable may hold an escaped slash.
 	path, underPrefix := strings.CutPrefix(string(c.URI().PathOriginal()), Prefix)
@@ -71,7 +72,8 @@ func (h *Handler) Serve(ctx context.Context, c *fasthttp.RequestCtx) error {
 	emptySegment := strings.Contains(path+"/", "//")
 	switch {
 	case !underPrefix || badEscape != nil || emptySegment || op == nil && others == nil:
-		return wire.Errorf(wire.CodeNotFound, "there is nothing at this path; %s/openapi.json describes the API", Prefix)
+		return wire.Errorf(wire.CodeNotFound,
+			"there is nothing at this path; %s/openapi.json describes the API", Prefix)
 	case op == nil:
 		c.Response.Header.Set("Allow", strings.Join(others, ", "))
 		return wire.Errorf(wire.CodeMethodNotAllowed, "this path takes %s", strings.Join(others, " or "))

@@ -114,8 +114,8 @@ func tooManyValues(text []byte) bool {
 func body[T any](c *call) (value T, err error) {
 	text := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
 	if tooManyValues(text) {
-		return value, wire.Errorf(wire.CodeTooLarge,
-			"the body holds over %s JSON values; a job takes at most %s IDs", phrase.Number(maxValues), phrase.Number(wire.MaxIDs))
+		return value, wire.Errorf(wire.CodeTooLarge, "the body holds over %s JSON values; a job takes at most %s IDs",
+			phrase.Number(maxValues), phrase.Number(wire.MaxIDs))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()

@@ -54,11 +54,14 @@ func clientMethods(t *testing.T, routes router.Table[*operation]) map[*operation
 }
 
 var enums = map[reflect.Type]any{
-	reflect.TypeFor[wire.Kind]():      []wire.Kind{wire.Retry, wire.Replay, wire.Discard},
-	reflect.TypeFor[wire.Severity]():  []wire.Severity{wire.Critical, wire.Warning},
-	reflect.TypeFor[wire.Safety]():    []wire.Safety{wire.NeverReached, wire.Refused, wire.MaybeProcessed},
-	reflect.TypeFor[wire.JobState]():  []wire.JobState{wire.JobRunning, wire.JobPaused, wire.JobCancelling, wire.JobCancelled, wire.JobDone},
-	reflect.TypeFor[wire.LaneState](): []wire.LaneState{wire.LaneRemoved, wire.LanePaused, wire.LaneDown, wire.LaneThrottled, wire.LaneFailing, wire.LaneRecovering, wire.LaneOK},
+	reflect.TypeFor[wire.Kind]():     []wire.Kind{wire.Retry, wire.Replay, wire.Discard},
+	reflect.TypeFor[wire.Severity](): []wire.Severity{wire.Critical, wire.Warning},
+	reflect.TypeFor[wire.Safety]():   []wire.Safety{wire.NeverReached, wire.Refused, wire.MaybeProcessed},
+	reflect.TypeFor[wire.JobState](): []wire.JobState{
+		wire.JobRunning, wire.JobPaused, wire.JobCancelling, wire.JobCancelled, wire.JobDone,
+	},
+	reflect.TypeFor[wire.LaneState](): []wire.LaneState{wire.LaneRemoved, wire.LanePaused, wire.LaneDown,
+		wire.LaneThrottled, wire.LaneFailing, wire.LaneRecovering, wire.LaneOK},
 }
 
 type schemas object
@@ -69,7 +72,9 @@ func (all schemas) of(t reflect.Type) object {
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
 	case t == reflect.TypeFor[wire.Bytes]():
-		all["Bytes"] = object{"oneOf": []object{text, {"type": "object", "required": []string{"base64"}, "properties": object{"base64": text}}}}
+		all["Bytes"] = object{"oneOf": []object{
+			text, {"type": "object", "required": []string{"base64"}, "properties": object{"base64": text}},
+		}}
 		return object{"$ref": "#/components/schemas/Bytes"}
 	case enums[t] != nil:
 		return object{"type": "string", "enum": enums[t]}
@@ -169,12 +174,14 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 	want, err := json.MarshalIndent(object{
 		"openapi": "3.0.3", "info": object{"title": "Holdfast admin API", "version": "1"},
 		"servers": []object{{"url": Prefix}}, "security": []object{{"token": []string{}}}, "paths": paths,
-		"components": object{"schemas": all, "responses": object{"Refusal": refusal}, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}}},
+		"components": object{"schemas": all, "responses": object{"Refusal": refusal},
+			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}}},
 	}, "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want = regexp.MustCompile(`,\s*"required": \[\]`).ReplaceAll(append(want, '\n'), nil) // OpenAPI 3.0 allows no empty list
+	// OpenAPI 3.0 allows no empty list.
+	want = regexp.MustCompile(`,\s*"required": \[\]`).ReplaceAll(append(want, '\n'), nil)
 	have, err := os.ReadFile("../openapi.json")
 	if *update {
 		err = os.WriteFile("../openapi.json", want, 0o644)

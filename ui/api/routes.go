@@ -42,11 +42,14 @@ func (h *Handler) table() router.Table[*operation] {
 		route("GET /deliveries", "A page of deliveries", with((*call).list, o.Deliveries), list...),
 		route("GET /deliveries/{id}", "A delivery with its attempts", with(variable, o.Delivery)),
 		route("GET /deliveries/{id}/body", "The body that a delivery sends", raw(o.DeliveryBody)),
-		route("GET /trace", "An event's requests, duplicates, deliveries and attempts", with(parameter("id"), o.Trace), "id"),
-		route("GET /dead-letters", "Dead letters by destination and cause", with(parameter("destination"), o.DeadLetters), "destination"),
+		route("GET /trace", "An event's requests, duplicates, deliveries and attempts",
+			with(parameter("id"), o.Trace), "id"),
+		route("GET /dead-letters", "Dead letters by destination and cause",
+			with(parameter("destination"), o.DeadLetters), "destination"),
 		route("GET /tail", "The requests that arrived after a cursor", with((*call).list, h.tail), tail...),
 		route("GET /export", "Requests as JSON Lines, one Exported a line", h.export, export...),
-		route("POST /previews", "Count what a retry, replay or discard would select", with((*call).submission, o.Preview)),
+		route("POST /previews", "Count what a retry, replay or discard would select",
+			with((*call).submission, o.Preview)),
 		route("POST /jobs", "Start a retry, replay or discard", with((*call).submission, o.Submit)),
 		route("GET /jobs", "A page of jobs, newest first", with((*call).paging, o.Jobs), paging...),
 		route("GET /jobs/{id}", "A job and its progress", with(variable, o.Job)),
@@ -58,10 +61,12 @@ func (h *Handler) table() router.Table[*operation] {
 		route("POST /destinations/{name}/resume", "Resume a destination", with(variable, o.Resume)),
 		route("POST /pause", "Pause every destination", plain(o.PauseAll)),
 		route("POST /resume", "Resume every destination", plain(o.ResumeAll)),
-		route("POST /troubles/{name}/dismiss", "Take a trouble that has passed off the list, by TYPE or TYPE:SUBJECT", with(variable, o.Dismiss)),
+		route("POST /troubles/{name}/dismiss", "Take a trouble that has passed off the list, by TYPE or TYPE:SUBJECT",
+			with(variable, o.Dismiss)),
 		route("POST /reload", "Apply the configuration file", plain(o.Reload)),
 		route("POST /try", "Run a connection's rules without sending", with(body[wire.Try], o.Try)),
-		route("POST /sources/{name}/test", "Send a source a signed event: a sample, or one of a given type and body", h.sendTest),
+		route("POST /sources/{name}/test",
+			"Send a source a signed event: a sample, or one of a given type and body", h.sendTest),
 		route("GET /backup", "A backup of the store", h.backup),
 		route("POST /login-links", "Make a one-time link to the console", plain(h.o.LoginLink)),
 		route("GET /openapi.json", "This description", h.describe),
@@ -69,7 +74,9 @@ func (h *Handler) table() router.Table[*operation] {
 }
 
 // with serves an operation whose input is read from the call.
-func with[In, Out any](read func(*call) (In, error), operation func(context.Context, In) (Out, error)) func(*call) error {
+func with[In, Out any](
+	read func(*call) (In, error), operation func(context.Context, In) (Out, error),
+) func(*call) error {
 	return func(c *call) error {
 		in, err := read(c)
 		if err != nil {

@@ -48,7 +48,9 @@ It holds payloads, but not the configuration or its secrets.`,
 		}
 		s.tellHoles("The backup")
 		if result.File != "-" {
-			show(s, result, func() { s.out.linef("Wrote and verified %s (%s).", result.File, phrase.Size(result.Bytes)) })
+			show(s, result, func() {
+				s.out.linef("Wrote and verified %s (%s).", result.File, phrase.Size(result.Bytes))
+			})
 		}
 		return nil
 	})

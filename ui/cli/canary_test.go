@@ -155,15 +155,20 @@ func echo(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestCanarySecretsAppearNowhere(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	app := httptest.NewServer(http.HandlerFunc(echo))
 	defer app.Close()
 	c := &canaries{T: t, dir: t.TempDir(), app: app.Listener.Addr().String(), values: map[string]string{}}
 	c.browser.Jar, _ = cookiejar.New(nil)
 	c.env = append(os.Environ(), strings.Fields(c.fill(
-		"GORACE=atexit_sleep_ms=0 SOURCE_SECRET=whsec_${env} TENANT=${header_value} DESTINATION_URL=http://${APP}/services/${url_directory}/${url_path}"))...)
+		"GORACE=atexit_sleep_ms=0 SOURCE_SECRET=whsec_${env} TENANT=${header_value} "+
+			"DESTINATION_URL=http://${APP}/services/${url_directory}/${url_path}"))...)
 	text := canaryConfig
-	for _, pair := range strings.Fields("inline:ok inline:refuses inline:proxied inline:home inline:nats inline:kafka inline:amqp env:ok file:ok header:refuses query:refuses basic:home " +
+	for _, pair := range strings.Fields("inline:ok inline:refuses inline:proxied inline:home inline:nats " +
+		"inline:kafka inline:amqp env:ok file:ok header:refuses query:refuses basic:home " +
 		"query:slack inline:telegram inline:ntfy inline:unreachable") {
 		source, destination, _ := strings.Cut(pair, ":")
 		text += fmt.Sprintf("%s-%s = { source = %[1]q, destination = %[2]q }\n", source, destination)
@@ -190,7 +195,8 @@ func TestCanarySecretsAppearNowhere(t *testing.T) {
 	c.breakReloads(text)
 	c.lookEverywhere()
 	// What was masked only for being in the configuration would show once it has been rotated.
-	c.write("holdfast.toml", strings.NewReplacer("${url_", "${new_url_", "${authorization}", "${new_authorization}", "${bare}", "${new_bare}").Replace(text))
+	c.write("holdfast.toml", strings.NewReplacer("${url_", "${new_url_", "${authorization}",
+		"${new_authorization}", "${bare}", "${new_bare}").Replace(text))
 	c.run(true, "reload")
 	c.lookAtEvents()
 
@@ -217,8 +223,9 @@ func (c *canaries) sendTraffic() {
 	// What proxies say of the request that they pass on.
 	proxied := func(status int, method, target string, more ...string) {
 		target = c.fill(target)
-		c.ask(status, method, c.ingest+target, append(more, "X-Original-Uri: "+target, "Referer: https://hooks.example.com"+target,
-			"X-Envoy-Original-Path: "+target, "X-Next: /login?to="+url.QueryEscape(target))...)
+		c.ask(status, method, c.ingest+target,
+			append(more, "X-Original-Uri: "+target, "Referer: https://hooks.example.com"+target,
+				"X-Envoy-Original-Path: "+target, "X-Next: /login?to="+url.QueryEscape(target))...)
 	}
 	proxied(200, "GET", handshake+"${verify_token}")
 	proxied(200, "POST", "/in/query?a=1&door=${query_token}")
@@ -238,9 +245,11 @@ func (c *canaries) sendTraffic() {
 	c.ask(401, "POST", c.ingest+"/pull/home", "Authorization: Bearer ${wrong_pull}")
 	c.ask(200, "POST", c.ingest+"/pull/home?wait=5", "Authorization: Bearer ${pull_token}")
 	c.ask(401, "GET", c.admin+"/api/v1/status", "Authorization: Bearer ${wrong_admin}")
-	for _, destination := range []string{"ok", "refuses", "slack", "telegram", "ntfy", "unreachable", "proxied", "nats", "kafka", "amqp"} {
+	for _, destination := range []string{"ok", "refuses", "slack", "telegram",
+		"ntfy", "unreachable", "proxied", "nats", "kafka", "amqp"} {
 		c.await("an attempt at "+destination, func() bool {
-			return regexp.MustCompile(`"attempt_count": ?[1-9]`).MatchString(c.api("deliveries?destination=" + destination))
+			return regexp.MustCompile(`"attempt_count": ?[1-9]`).MatchString(c.api("deliveries?destination=" +
+				destination))
 		})
 	}
 	c.await("an alert", func() bool { return strings.Contains(c.api("requests?source=holdfast"), "req_") })
@@ -248,10 +257,14 @@ func (c *canaries) sendTraffic() {
 
 func (c *canaries) breakReloads(good string) {
 	for _, mistake := range [][2]string{
-		{`"${inline}"`, `${inline}`}, {`"${inline}"`, `"${inline}`}, {`"${inline}"`, `"\q${inline}"`}, {`"${inline}"`, `{ a = "${inline}" }`},
-		{`secret = "${inline}"`, `secert = "${inline}"`}, {`user:${basic}`, `${basic}`}, {`${url_password}@`, `${url_password}%@`},
-		{`${url_password}@`, `${url_password}/@`}, {`http://user:${proxy}`, `ftp://user:${proxy}`}, {`Bearer ${authorization}`, `Bearer\n${authorization}`},
-		{`{ Authorization = "Bearer ${authorization}", X-Tenant = "env:TENANT" }`, `["Authorization: Bearer ${authorization}"]`},
+		{`"${inline}"`, `${inline}`}, {`"${inline}"`, `"${inline}`}, {`"${inline}"`, `"\q${inline}"`},
+		{`"${inline}"`, `{ a = "${inline}" }`},
+		{`secret = "${inline}"`, `secert = "${inline}"`}, {`user:${basic}`, `${basic}`},
+		{`${url_password}@`, `${url_password}%@`},
+		{`${url_password}@`, `${url_password}/@`}, {`http://user:${proxy}`, `ftp://user:${proxy}`},
+		{`Bearer ${authorization}`, `Bearer\n${authorization}`},
+		{`{ Authorization = "Bearer ${authorization}", X-Tenant = "env:TENANT" }`,
+			`["Authorization: Bearer ${authorization}"]`},
 		{`Authorization = "Bearer ${authorization}"`, `"Authorization: Bearer ${authorization}" = "x"`},
 	} {
 		c.write("holdfast.toml", strings.Replace(good, mistake[0], mistake[1], 1))
@@ -267,16 +280,19 @@ func (c *canaries) lookEverywhere() {
 	c.ask(200, "GET", c.admin+"/metrics")
 	c.ask(0, "GET", c.admin+"/healthz")
 	for _, line := range []string{"status", "status --json", "requests list", "deliveries list", "deliveries causes",
-		"retry --state dead --yes --detach", "jobs list", "actions", "requests export", "requests export --credentials"} {
+		"retry --state dead --yes --detach", "jobs list", "actions", "requests " +
+			"export", "requests export --credentials"} {
 		c.run(true, line)
 	}
 	c.run(false, "doctor --timeout 3s")
-	for _, path := range []string{"status", "flow", "requests", "deliveries", "dead-letters", "export", "jobs", "actions"} {
+	for _, path := range []string{"status", "flow", "requests", "deliveries",
+		"dead-letters", "export", "jobs", "actions"} {
 		c.api(path)
 	}
 	link, err := url.Parse(regexp.MustCompile(`http\S+`).FindString(c.run(true, "console")))
 	gatewaytest.Check(c, err)
-	for _, page := range []string{link.RequestURI(), "/", "/requests", "/deliveries", "/dead", "/jobs", "/activity", "/flow", "/try"} {
+	for _, page := range []string{link.RequestURI(), "/", "/requests", "/deliveries",
+		"/dead", "/jobs", "/activity", "/flow", "/try"} {
 		c.ask(200, "GET", c.admin+page)
 	}
 	c.lookAtEvents()

@@ -26,7 +26,8 @@ func TestInterruptWhileCountingSaysSo(t *testing.T) {
 	defer server.Close()
 	var said strings.Builder
 	s := &session{ctx: t.Context(), err: newPrinter(&said), client: &api.Client{URL: server.URL}}
-	if proceed, err := new(change).confirm(s); proceed || !errors.Is(err, errInterrupted) || !strings.Contains(said.String(), "nothing was changed") {
+	if proceed, err := new(change).confirm(s); proceed || !errors.Is(err, errInterrupted) ||
+		!strings.Contains(said.String(), "nothing was changed") {
 		t.Errorf("%t, %v, and it said %q", proceed, err, said.String())
 	}
 }
@@ -53,7 +54,8 @@ func TestSubmitWithoutAnAnswerWarnsOfTheJob(t *testing.T) {
 			s := &session{ctx: ctx, cmd: retryCommand(), err: newPrinter(&said), client: &api.Client{URL: server.URL}}
 			_, err := new(change).submit(s)
 			warned := strings.Contains(said.String(), "jobs list") && strings.Contains(said.String(), "jobs cancel")
-			if err == nil || errors.Is(err, errInterrupted) != (ending == "interrupted") || warned == (ending == "refused") {
+			if err == nil || errors.Is(err, errInterrupted) != (ending == "interrupted") ||
+				warned == (ending == "refused") {
 				t.Errorf("%v, and it said %q", err, said.String())
 			}
 		})

@@ -32,7 +32,8 @@ func local(cmd *cobra.Command, run func(*session, []string) error) *cobra.Comman
 
 // withDataDir completes a command that may need the data folder, or the server that it belongs to.
 func withDataDir(cmd *cobra.Command, run func(*session, []string) error) *cobra.Command {
-	cmd.Flags().String("data-dir", "", "the data `FOLDER` of a server that has no configuration file (default holdfast-data)")
+	cmd.Flags().String("data-dir", "",
+		"the data `FOLDER` of a server that has no configuration file (default holdfast-data)")
 	_ = cmd.MarkFlagDirname("data-dir") // fails only for an unknown flag
 	return local(cmd, run)
 }

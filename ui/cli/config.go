@@ -25,9 +25,10 @@ type checkedProblem struct {
 
 func checkCommand() *cobra.Command {
 	return local(&cobra.Command{
-		Use:     "check [FILE]",
-		Short:   "Validate the configuration file",
-		Long:    "Validate the configuration file as the server would, and list every problem with its line.\nThe secrets that it names must be within this shell's reach.",
+		Use:   "check [FILE]",
+		Short: "Validate the configuration file",
+		Long: "Validate the configuration file as the server would, and list every problem with its line.\n" +
+			"The secrets that it names must be within this shell's reach.",
 		Example: "  holdfast check\n  holdfast check && holdfast reload",
 		Args:    cobra.MaximumNArgs(1),
 	}, func(s *session, args []string) (err error) {
@@ -59,9 +60,10 @@ func checkCommand() *cobra.Command {
 
 func reloadCommand() *cobra.Command {
 	return remote(&cobra.Command{
-		Use:     "reload",
-		Short:   "Apply the configuration file to the running server",
-		Long:    "Have the server read its configuration file, secret files and certificates again.\nIt applies all of it, or none and says why. No request is dropped.",
+		Use:   "reload",
+		Short: "Apply the configuration file to the running server",
+		Long: "Have the server read its configuration file, secret files and certificates again.\n" +
+			"It applies all of it, or none and says why. No request is dropped.",
 		Example: "  holdfast reload",
 	}, func(s *session, _ []string) error {
 		reloaded, err := s.client.Reload(s.ctx)

@@ -45,7 +45,8 @@ func (s *session) adminConfig() (*config.Config, error) {
 	if path != "" {
 		if cfg, err = config.LoadAdmin(path); err != nil {
 			if _, inside := errors.AsType[*config.Error](err); inside {
-				return nil, fmt.Errorf("%w\nA running server is not affected. To reach it despite the file, give --data-dir FOLDER in place of -c", err)
+				return nil, fmt.Errorf("%w\nA running server is not affected. "+
+					"To reach it despite the file, give --data-dir FOLDER in place of -c", err)
 			}
 			return nil, withPermissionHint(err)
 		}
@@ -65,13 +66,15 @@ func (s *session) connect() error {
 		client.TLS = config.ListenerTLS{Certificate: served}.ClientTLS()
 	}
 	if client.Token == "" {
-		if client.Token, err = datadir.Read(cfg.DataDir, datadir.AdminToken); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		client.Token, err = datadir.Read(cfg.DataDir, datadir.AdminToken)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return withPermissionHint(fmt.Errorf("cannot read the admin token: %w", err))
 		}
 	}
 	client.URL, _ = datadir.Read(cfg.DataDir, datadir.AdminURL)
 	if client.URL != "" && client.Token == "" {
-		return fmt.Errorf("the admin token, %s, is missing or empty\nRestart the server, or start it if it is stopped: it then makes a new one", filepath.Join(cfg.DataDir, datadir.AdminToken))
+		return fmt.Errorf("the admin token, %s, is missing or empty\nRestart the server, "+
+			"or start it if it is stopped: it then makes a new one", filepath.Join(cfg.DataDir, datadir.AdminToken))
 	}
 	if client.URL == "" {
 		if cfg.File == "" || client.Token == "" {
@@ -88,7 +91,8 @@ func notRunning(s *session, cfg *config.Config) error {
 	if cfg.File == "" {
 		hint = "\nIf it runs from another folder, give -c FILE or --data-dir FOLDER"
 	}
-	return fmt.Errorf("the server is not running with its data in %s\nStart it with: %s%s", cfg.DataDir, s.suggest("serve"), hint)
+	return fmt.Errorf("the server is not running with its data in %s\nStart it with: %s%s",
+		cfg.DataDir, s.suggest("serve"), hint)
 }
 
 // localURL is where this machine reaches a listener's address.
@@ -114,10 +118,12 @@ func withPermissionHint(err error) error {
 // explain adds what to do about a server that cannot be reached or refuses the token.
 func (s *session) explain(err error) error {
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeUnauthorized {
-		return fmt.Errorf("the server at %s refused the admin token\nEither it is another Holdfast, or admin.token has changed since it read its configuration", s.client.URL)
+		return fmt.Errorf("the server at %s refused the admin token\n"+
+			"Either it is another Holdfast, or admin.token has changed since it read its configuration", s.client.URL)
 	}
 	if _, notConnected := errors.AsType[*net.OpError](err); notConnected && errors.Is(err, api.ErrUnreachable) {
-		return fmt.Errorf("%w\nThe server is probably not running. Start it with `%s`, or see `systemctl status holdfast`", err, s.suggest("serve"))
+		return fmt.Errorf("%w\nThe server is probably not running. "+
+			"Start it with `%s`, or see `systemctl status holdfast`", err, s.suggest("serve"))
 	}
 	return err
 }

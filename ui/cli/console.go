@@ -8,9 +8,10 @@ import (
 
 func consoleCommand() *cobra.Command {
 	return remote(&cobra.Command{
-		Use:     "console",
-		Short:   "Print a one-time link to the console",
-		Long:    "Print a link that logs a browser in to the console, once.\nFrom another machine, forward the port first: ssh -L 8081:127.0.0.1:8081 HOST",
+		Use:   "console",
+		Short: "Print a one-time link to the console",
+		Long: "Print a link that logs a browser in to the console, once.\n" +
+			"From another machine, forward the port first: ssh -L 8081:127.0.0.1:8081 HOST",
 		Example: "  holdfast console\n  xdg-open \"$(holdfast console)\"",
 	}, func(s *session, _ []string) error {
 		link, err := s.client.LoginLink(s.ctx)

@@ -22,7 +22,8 @@ func deliveriesCommand() *cobra.Command {
 	}, listing[wire.Delivery]{
 		noun: "delivery", whole: 3, titles: []string{"ID", "AGE", "STATE", "TO", "CAUSE", "TRIES", "EVENT"},
 		row: func(d wire.Delivery) []string {
-			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.Standing(), d.Destination, d.Cause, phrase.Number(d.AttemptCount), d.EventType}
+			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.Standing(), d.Destination,
+				d.Cause, phrase.Number(d.AttemptCount), d.EventType}
 		},
 	}, wire.DeliveryStates(), func(s *session, list wire.List) (wire.Page[wire.Delivery], error) {
 		return s.client.Deliveries(s.ctx, list)
@@ -56,7 +57,8 @@ func deliveryShowCommand() *cobra.Command {
 		})
 		return nil
 	})
-	cmd.Flags().BoolVar(&body, "body", false, "print only the body that is sent, byte for byte (on a terminal, with control characters spelled out)")
+	cmd.Flags().BoolVar(&body, "body", false,
+		"print only the body that is sent, byte for byte (on a terminal, with control characters spelled out)")
 	cmd.MarkFlagsMutuallyExclusive("body", "json")
 	return cmd
 }
@@ -64,9 +66,10 @@ func deliveryShowCommand() *cobra.Command {
 func causesCommand() *cobra.Command {
 	var destination string
 	cmd := remote(&cobra.Command{
-		Use:     "causes",
-		Short:   "Group dead deliveries by destination and cause",
-		Long:    "Group dead deliveries by destination and cause, largest first. Each group shows its latest\nanswer, whether sending again is safe, and the commands that try one and then all.",
+		Use:   "causes",
+		Short: "Group dead deliveries by destination and cause",
+		Long: "Group dead deliveries by destination and cause, largest first. Each group shows its latest\n" +
+			"answer, whether sending again is safe, and the commands that try one and then all.",
 		Example: "  holdfast deliveries causes\n  holdfast deliveries causes --destination app",
 	}, func(s *session, _ []string) error {
 		dead, err := s.client.DeadLetters(s.ctx, destination)
@@ -109,5 +112,6 @@ func (s *session) printCause(g wire.DeadGroup) {
 	s.field("Latest", cut(strings.Join(strings.Fields(said), " "), saidCells))
 	s.field("Look", s.suggest("deliveries", "show", g.Sample.ID))
 	s.field("Try one", s.suggest(string(again), g.Sample.ID))
-	s.field("Then all", s.suggest(string(again), "--state", wire.Dead, "--destination", g.Destination, "--cause", g.Cause))
+	s.field("Then all",
+		s.suggest(string(again), "--state", wire.Dead, "--destination", g.Destination, "--cause", g.Cause))
 }

@@ -27,7 +27,9 @@ signed sample events: with duplicates, a bad signature, an outage and dead
 letters to retry. Nothing leaves this machine. Ctrl-C removes it all.`,
 		Example: "  holdfast demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(run, cmd.OutOrStdout(), cmd.ErrOrStderr()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return runDemo(run, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
 	}
 }
 

@@ -42,10 +42,12 @@ func TestIdleConnectionsLeaveTheStoreItsDescriptors(t *testing.T) {
 	check(free.Close())
 
 	// A small max_size makes the store begin new files often.
-	text := fmt.Sprintf("data_dir = 'data'\nlisten = '%s'\nadmin.listen = '127.0.0.1:0'\nstorage.max_size = '64MiB'\n", ingest) +
+	text := fmt.Sprintf("data_dir = 'data'\nlisten = '%s'\nadmin.listen = '127.0.0.1:0'\nstorage.max_size = '64MiB'\n",
+		ingest) +
 		"[sources.large]\nprovider = 'none'\n[sources.wide]\nprovider = 'none'\n"
 	for i := range destinations {
-		text += fmt.Sprintf("[destinations.d%d]\nurl = '%s'\n[connections.c%[1]d]\nsource = 'wide'\ndestination = 'd%[1]d'\n", i, app.URL)
+		text += fmt.Sprintf("[destinations.d%d]\nurl = '%s'\n[connections.c%[1]d]\n"+
+			"source = 'wide'\ndestination = 'd%[1]d'\n", i, app.URL)
 	}
 	check(os.WriteFile(filepath.Join(dir, "holdfast.toml"), []byte(text), 0o600))
 	var log bytes.Buffer
@@ -59,7 +61,10 @@ func TestIdleConnectionsLeaveTheStoreItsDescriptors(t *testing.T) {
 		}
 	}()
 	var admin []byte
-	await("the server", func() bool { admin, _ = os.ReadFile(filepath.Join(dir, "data", "admin.url")); return len(admin) > 0 })
+	await("the server", func() bool {
+		admin, _ = os.ReadFile(filepath.Join(dir, "data", "admin.url"))
+		return len(admin) > 0
+	})
 
 	for _, address := range []string{ingest, strings.TrimPrefix(strings.TrimSpace(string(admin)), "http://")} {
 		for range limit + 100 {

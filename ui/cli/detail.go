@@ -102,7 +102,8 @@ func (s *session) printReading(r *wire.RequestDetail) (partial bool) {
 			s.out.linef("  (%s)", d.Error)
 		}
 		if partial = d.Text != nil || d.Fields != nil; d.Fields != nil {
-			text = wire.Bytes(strings.Join(mapped(d.Fields, func(f wire.FormField) string { return f.Name + "=" + f.Words() }), "\n"))
+			lines := mapped(d.Fields, func(f wire.FormField) string { return f.Name + "=" + f.Words() })
+			text = wire.Bytes(strings.Join(lines, "\n"))
 		}
 	}
 	return s.printExcerpt("  ", text) || partial || len(r.Body) < r.BodySize
@@ -162,5 +163,6 @@ func attemptLine(a wire.Attempt) string {
 	if a.Decision == wire.Pending {
 		decision = "again in " + span(a.NextDelay.Duration())
 	}
-	return fmt.Sprintf("%s  %s in %s; %s", moment(a.Start), result, span(a.Duration.Duration()), joined(": ", decision, a.Why))
+	return fmt.Sprintf("%s  %s in %s; %s", moment(a.Start), result,
+		span(a.Duration.Duration()), joined(": ", decision, a.Why))
 }

@@ -74,7 +74,9 @@ func (s *session) partialConfig() (*config.Partial, error) {
 }
 
 func printFindings(p *printer, findings []finding.Finding) {
-	labels := map[finding.Result]string{finding.OK: "ok", finding.Warn: "WARN", finding.Fail: "FAIL", finding.Unknown: "?"}
+	labels := map[finding.Result]string{
+		finding.OK: "ok", finding.Warn: "WARN", finding.Fail: "FAIL", finding.Unknown: "?",
+	}
 	totals := map[finding.Result]int{}
 	for _, f := range findings {
 		totals[f.Result]++
@@ -83,6 +85,6 @@ func printFindings(p *printer, findings []finding.Finding) {
 			p.linef("%19sFix: %s", "", f.Fix)
 		}
 	}
-	p.linef("\n%d passed, %s, %d failed, %d not checked.",
-		totals[finding.OK], phrase.Count(totals[finding.Warn], "warning"), totals[finding.Fail], totals[finding.Unknown])
+	p.linef("\n%d passed, %s, %d failed, %d not checked.", totals[finding.OK],
+		phrase.Count(totals[finding.Warn], "warning"), totals[finding.Fail], totals[finding.Unknown])
 }

@@ -17,7 +17,8 @@ func exportCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:   "export",
 		Short: "Write requests as JSON Lines, oldest first",
-		Long:  "Write every request that the filter matches to standard output as JSON Lines, oldest first,\nwith its headers and exact body. Bytes that are not UTF-8 come as {\"base64\": …}.",
+		Long: "Write every request that the filter matches to standard output as JSON Lines, oldest first,\n" +
+			"with its headers and exact body. Bytes that are not UTF-8 come as {\"base64\": …}.",
 		Example: `  holdfast requests export --source stripe --since 2027-01-01 > stripe.jsonl
   holdfast requests export --state dead | gzip > dead.jsonl.gz`,
 	}, func(s *session, _ []string) error {

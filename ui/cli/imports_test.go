@@ -44,10 +44,13 @@ func TestImportsFollowTheDesign(t *testing.T) {
 		}
 	}
 	// Indirect imports count here. The relay alone shares something: an envelope is made from a transport's message.
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./wal/...", "./ingest/...", "./scheduler/...", "./replay/...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`,
+		"./wal/...", "./ingest/...", "./scheduler/...", "./replay/...") {
 		from := line[0]
 		for _, to := range line[1:] {
-			crosses := slices.ContainsFunc(parts, func(part string) bool { return under(to, part) && !under(from, part) })
+			crosses := slices.ContainsFunc(parts, func(part string) bool {
+				return under(to, part) && !under(from, part)
+			})
 			if crosses && (from != "holdfast/ingest/relay" || !under(to, "holdfast/scheduler/transport")) {
 				t.Errorf("%s depends on %s; only internal/gateway and ui join the parts", from, to)
 			}
@@ -58,8 +61,10 @@ func TestImportsFollowTheDesign(t *testing.T) {
 func TestBinaryHoldsNothingMeantForTests(t *testing.T) {
 	for _, line := range goList(t, "-deps", ".") {
 		if path := line[0]; under(path, "holdfast") && strings.HasSuffix(path, "test") || under(path,
-			"testing", "net/http/httptest", "holdfast/internal/testkit/bench", "github.com/stripe", "github.com/standard-webhooks", "github.com/chromedp",
-			"github.com/letsencrypt", "github.com/miekg", "github.com/nats-io/nats-server", "github.com/twmb/franz-go/pkg/kfake",
+			"testing", "net/http/httptest", "holdfast/internal/testkit/bench", "github.com/stripe",
+			"github.com/standard-webhooks", "github.com/chromedp",
+			"github.com/letsencrypt", "github.com/miekg", "github.com/nats-io/nats-server",
+			"github.com/twmb/franz-go/pkg/kfake",
 			"github.com/rogpeppe/go-internal/testscript") {
 			t.Errorf("the binary holds %s", path)
 		}

@@ -17,9 +17,10 @@ import (
 
 func initCommand() *cobra.Command {
 	return local(&cobra.Command{
-		Use:     "init [FILE]",
-		Short:   "Write a starter configuration file",
-		Long:    "Write a starter configuration file, holdfast.toml unless named, that only its owner can read.\nA file that exists is never overwritten.",
+		Use:   "init [FILE]",
+		Short: "Write a starter configuration file",
+		Long: "Write a starter configuration file, holdfast.toml unless named, that only its owner can read.\n" +
+			"A file that exists is never overwritten.",
 		Example: "  holdfast init\n  holdfast init -c /etc/holdfast/config.toml\n  holdfast init -",
 		Args:    cobra.MaximumNArgs(1),
 	}, func(s *session, args []string) error {
@@ -48,8 +49,10 @@ func initCommand() *cobra.Command {
 			}
 			s.out.linef("Wrote %s. Add your sources and destinations to it, then run: %s", path, phrase.ShellLine(next))
 			if _, err := os.Stat(dataDir); err == nil {
-				s.out.linef("A server has run in %s. If it had no file, none of its flags is carried over: put its flags in the file, and restart it.", dataDir)
-				s.out.linef(`inbox now has provider = "token". If you gave --provider or HOLDFAST_SECRET, set its provider and secret, or its webhooks get 401.`)
+				s.out.linef("A server has run in %s. If it had no file, none of its flags is carried over: "+
+					"put its flags in the file, and restart it.", dataDir)
+				s.out.linef(`inbox now has provider = "token". If you gave --provider or HOLDFAST_SECRET, ` +
+					`set its provider and secret, or its webhooks get 401.`)
 			}
 			if token != "" {
 				s.out.linef("Its secret is the token from %s.", filepath.Join(dataDir, datadir.InboxToken))

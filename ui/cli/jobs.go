@@ -15,9 +15,12 @@ import (
 func jobsCommand() *cobra.Command {
 	list := listing[wire.Job]{
 		noun: "job", whole: 5, titles: []string{"ID", "AGE", "KIND", "STATE", "ENDED", "FAILED", "OF"},
-		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Job], error) { return s.client.Jobs(s.ctx, paging) },
+		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Job], error) {
+			return s.client.Jobs(s.ctx, paging)
+		},
 		row: func(j wire.Job) []string {
-			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State), phrase.Number(j.Ended()) + "/" + phrase.Number(j.Selected), phrase.Number(j.Failed), target(j.Target)}
+			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State),
+				phrase.Number(j.Ended()) + "/" + phrase.Number(j.Selected), phrase.Number(j.Failed), target(j.Target)}
 		},
 	}.command(&cobra.Command{Use: "list", Short: "List jobs, newest first", Example: "  holdfast jobs list"})
 	describe := func(s *session, job wire.Job) error {
@@ -30,17 +33,21 @@ func jobsCommand() *cobra.Command {
 		Example: "  holdfast jobs list\n  holdfast jobs watch job_…",
 	}, list,
 		jobCommand("show", "Show a job's totals", (*api.Client).Job, describe),
-		jobCommand("watch", "Follow a job until it ends or pauses", (*api.Client).Job, func(s *session, job wire.Job) error {
-			s.catchInterrupt()
-			return s.watch(job)
-		}),
+		jobCommand("watch", "Follow a job until it ends or pauses",
+			(*api.Client).Job, func(s *session, job wire.Job) error {
+				s.catchInterrupt()
+				return s.watch(job)
+			}),
 		jobCommand("pause", "Keep a job from starting more deliveries", (*api.Client).PauseJob, describe),
 		jobCommand("resume", "Let a paused job go on", (*api.Client).ResumeJob, describe),
 		jobCommand("cancel", "Skip what a job has not started", (*api.Client).CancelJob, describe),
 	)
 }
 
-func jobCommand(name, short string, call func(*api.Client, context.Context, string) (wire.Job, error), then func(*session, wire.Job) error) *cobra.Command {
+func jobCommand(
+	name, short string, call func(*api.Client, context.Context, string) (wire.Job, error),
+	then func(*session, wire.Job) error,
+) *cobra.Command {
 	return remote(&cobra.Command{
 		Use:               name + " JOB",
 		Short:             short,
@@ -70,7 +77,9 @@ func actionsCommand() *cobra.Command {
 			if a.Job != nil {
 				results = string(a.Job.State) + ": " + strings.Join(a.Job.Results(), ", ")
 			}
-			return []string{moment(a.Time), a.Action, a.Subject, joined("; ", selected, target(a.Target), results, prefixed("refused: ", a.Error))}
+			return []string{moment(a.Time), a.Action, a.Subject,
+				joined("; ", selected, target(a.Target), results, prefixed("refused: ", a.Error))}
 		},
-	}.command(&cobra.Command{Use: "actions", Short: "List what operators did, newest first", Example: "  holdfast actions\n  holdfast actions --limit 0 --json"})
+	}.command(&cobra.Command{Use: "actions", Short: "List what operators did, newest first",
+		Example: "  holdfast actions\n  holdfast actions --limit 0 --json"})
 }

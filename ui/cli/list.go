@@ -61,7 +61,8 @@ func (l listing[T]) print(s *session, limit int) error {
 			s.err.linef("Stopped after %s; there may be more. --limit 0 lists all.", phrase.Count(shown, l.noun))
 			return nil
 		case page.Searching:
-			s.err.transient(fmt.Sprintf("Searching: %s looked at, now at %s. Ctrl-C stops.", phrase.Number(scanned), moment(page.ScannedTo)))
+			s.err.transient(fmt.Sprintf("Searching: %s looked at, now at %s. Ctrl-C stops.",
+				phrase.Number(scanned), moment(page.ScannedTo)))
 		}
 	}
 	return s.out.failure
@@ -78,9 +79,12 @@ func (l listing[T]) printPage(s *session, table *table, items []T) {
 }
 
 // filteredList is listing.command for the lists that take a filter.
-func filteredList[T any](cmd *cobra.Command, l listing[T], states []string, fetch func(*session, wire.List) (wire.Page[T], error)) *cobra.Command {
+func filteredList[T any](
+	cmd *cobra.Command, l listing[T], states []string, fetch func(*session, wire.List) (wire.Page[T], error),
+) *cobra.Command {
 	var list wire.List
-	bindFilter(cmd, &list.Filter, states).Flags().BoolVar(&list.OldestFirst, "oldest-first", false, "start with the oldest")
+	bindFilter(cmd, &list.Filter, states)
+	cmd.Flags().BoolVar(&list.OldestFirst, "oldest-first", false, "start with the oldest")
 	l.fetch = func(s *session, paging wire.Paging) (wire.Page[T], error) {
 		list.Paging = paging
 		return fetch(s, list)

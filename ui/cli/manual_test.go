@@ -17,7 +17,8 @@ func TestManualsNameEveryCommand(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, cmd := range rootCommand(nil).Commands() {
-			if name := cmd.Name(); name != "help" && !regexp.MustCompile(strings.Replace(entry, "NAME", name, 1)).Match(text) {
+			if name := cmd.Name(); name != "help" &&
+				!regexp.MustCompile(strings.Replace(entry, "NAME", name, 1)).Match(text) {
 				t.Errorf("%s has no entry for %s", path, name)
 			}
 		}

@@ -13,9 +13,10 @@ import (
 
 func pauseCommand() *cobra.Command {
 	return laneCommand("Paused", (*api.Client).Pause, (*api.Client).PauseAll, &cobra.Command{
-		Use:     "pause {DESTINATION | --all}",
-		Short:   "Stop delivering to a destination",
-		Long:    "Stop delivering to a destination until it is resumed, also across restarts.\nRequests are still taken, and their deliveries neither spend attempts nor age.",
+		Use:   "pause {DESTINATION | --all}",
+		Short: "Stop delivering to a destination",
+		Long: "Stop delivering to a destination until it is resumed, also across restarts.\n" +
+			"Requests are still taken, and their deliveries neither spend attempts nor age.",
 		Example: "  holdfast pause app\n  holdfast pause --all",
 	})
 }

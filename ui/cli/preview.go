@@ -15,7 +15,8 @@ import (
 // confirm shows what would be done, and reports whether to do it.
 func (c *change) confirm(s *session) (proceed bool, err error) {
 	s.err.transient("Counting…")
-	counting, stop := signal.NotifyContext(s.ctx, os.Interrupt) // not catchInterrupt: Ctrl-C must still end the question below
+	// Not catchInterrupt: Ctrl-C must still end the question below.
+	counting, stop := signal.NotifyContext(s.ctx, os.Interrupt)
 	preview, err := s.client.Preview(counting, c.Submission)
 	interrupted := counting.Err() != nil
 	stop()
@@ -47,7 +48,8 @@ func (c *change) confirm(s *session) (proceed bool, err error) {
 	}
 	printPreview(s.err, preview)
 	for _, id := range preview.PausedJobs {
-		s.err.linef("A paused job may have some of these left to do. To go on with it instead: %s", s.suggest("jobs", "resume", id))
+		s.err.linef("A paused job may have some of these left to do. To go on with it instead: %s",
+			s.suggest("jobs", "resume", id))
 	}
 	c.AsOf = preview.AsOf // what was not counted is left alone
 	if c.yes {
@@ -89,7 +91,8 @@ func printPreview(p *printer, preview wire.Preview) {
 		}
 		var parts []string
 		if deliveries > 0 {
-			parts = append(parts, phrase.Count(deliveries, "delivery")+" ("+tallyAs("%s to %s", preview.Destinations)+")")
+			parts = append(parts,
+				phrase.Count(deliveries, "delivery")+" ("+tallyAs("%s to %s", preview.Destinations)+")")
 		}
 		if requests := preview.Selected - deliveries; requests > 0 {
 			parts = append(parts, phrase.Count(requests, "request"))
@@ -97,13 +100,15 @@ func printPreview(p *printer, preview wire.Preview) {
 		p.linef("To %s: %s.", preview.Verb(), strings.Join(parts, " and "))
 	}
 	if preview.ToVerify > 0 {
-		p.linef("%s will be verified again, and delivered only on passing.", phrase.Count(preview.ToVerify, "rejected request"))
+		p.linef("%s will be verified again, and delivered only on passing.",
+			phrase.Count(preview.ToVerify, "rejected request"))
 	}
 	if preview.ExistingJob != "" {
 		p.linef("The same %s is unfinished as %s, so no other would start.", preview.Kind, preview.ExistingJob)
 	}
 	if preview.Rate > 0 && float64(preview.Selected) > preview.Rate {
-		p.linef("At %g a second that takes about %s; --rate changes it.", preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
+		p.linef("At %g a second that takes about %s; --rate changes it.",
+			preview.Rate, span(timeFor(preview.Selected, preview.Rate)))
 	}
 	printRisk(p, preview)
 	if leftOut := tallyAs("%s (%s)", preview.LeftOut); leftOut != "" {
@@ -113,7 +118,8 @@ func printPreview(p *printer, preview wire.Preview) {
 
 func printRisk(p *printer, preview wire.Preview) {
 	if preview.MaybeProcessed > 0 {
-		p.linef("%s may have been processed already; the destination has to tolerate repeats.", phrase.Number(preview.MaybeProcessed))
+		p.linef("%s may have been processed already; the destination has to tolerate repeats.",
+			phrase.Number(preview.MaybeProcessed))
 	}
 	if preview.InFlight > 0 {
 		p.linef("%s may be in flight, and an attempt that succeeds still delivers.", phrase.Number(preview.InFlight))

@@ -26,7 +26,8 @@ func TestJSONIsSafeAndKeepsItsValues(t *testing.T) {
 	var out strings.Builder
 	newPrinter(&out).json(hostile)
 	var back string
-	if err := json.Unmarshal([]byte(out.String()), &back); err != nil || back != hostile || strings.ContainsFunc(strings.TrimSpace(out.String()), harmful) {
+	if err := json.Unmarshal([]byte(out.String()), &back); err != nil || back != hostile ||
+		strings.ContainsFunc(strings.TrimSpace(out.String()), harmful) {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
 }
@@ -39,7 +40,8 @@ func TestTablesFitAndKeepIDsWhole(t *testing.T) {
 		table.print([][]string{{id, "push", strings.Repeat("世界", 20)}})
 		table.print([][]string{{id, strings.Repeat(hostile, 20), ""}})
 		for line := range strings.Lines(out.String()) {
-			if line = strings.TrimSuffix(line, "\n"); cells(line) > columns || !strings.HasPrefix(line, id) && !strings.HasPrefix(line, "ID") {
+			if line = strings.TrimSuffix(line, "\n"); cells(line) > columns ||
+				!strings.HasPrefix(line, id) && !strings.HasPrefix(line, "ID") {
 				t.Fatalf("in %d columns: %q", columns, line)
 			}
 		}

@@ -41,11 +41,14 @@ func requestListing() listing[wire.Request] {
 }
 
 func outcome(r wire.Request) string {
-	routes := mapped(r.Routes, func(route wire.Route) string { return route.Standing() + " (" + route.Destination + ")" })
+	routes := mapped(r.Routes, func(route wire.Route) string {
+		return route.Standing() + " (" + route.Destination + ")"
+	})
 	if r.State == wire.Conflicting {
 		return "with " + r.Conflict.With + prefixed(": ", joined(", ", r.Conflict.Differences...))
 	}
-	return joined(", ", append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))...)
+	routes = append(routes, r.Reason, prefixed("of ", r.DuplicateOf), prefixed("recovered as ", r.RecoveredAs))
+	return joined(", ", routes...)
 }
 
 func requestShowCommand() *cobra.Command {
@@ -77,7 +80,8 @@ attempt. A rejected request comes with the reason why.`,
 		}
 		return nil
 	})
-	cmd.Flags().BoolVar(&body, "body", false, "print only the body, byte for byte (on a terminal, with control characters spelled out)")
+	cmd.Flags().BoolVar(&body, "body", false,
+		"print only the body, byte for byte (on a terminal, with control characters spelled out)")
 	cmd.MarkFlagsMutuallyExclusive("body", "json")
 	return cmd
 }
@@ -86,7 +90,8 @@ attempt. A rejected request comes with the reason why.`,
 func requestMeant(trace wire.Trace, id string) (string, error) {
 	var accepted []string
 	for _, r := range trace.Requests {
-		if strings.EqualFold(r.ID, id) || slices.ContainsFunc(r.Deliveries, func(d wire.DeliveryDetail) bool { return strings.EqualFold(d.ID, id) }) {
+		isNamed := func(d wire.DeliveryDetail) bool { return strings.EqualFold(d.ID, id) }
+		if strings.EqualFold(r.ID, id) || slices.ContainsFunc(r.Deliveries, isNamed) {
 			return r.ID, nil
 		}
 		if r.State == wire.Accepted {
@@ -97,7 +102,8 @@ func requestMeant(trace wire.Trace, id string) (string, error) {
 		accepted = mapped(trace.Requests, func(r wire.TracedRequest) string { return r.ID })
 	}
 	if len(accepted) != 1 {
-		return "", fmt.Errorf("%s have this event ID; name one of %s", phrase.Count(len(accepted), "request"), strings.Join(accepted, ", "))
+		return "", fmt.Errorf("%s have this event ID; name one of %s",
+			phrase.Count(len(accepted), "request"), strings.Join(accepted, ", "))
 	}
 	return accepted[0], nil
 }

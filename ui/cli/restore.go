@@ -38,8 +38,10 @@ Every destination starts paused, since pending deliveries may have been sent sin
 		}
 		show(s, map[string]string{"data_dir": cfg.DataDir}, func() {
 			s.out.linef("Restored into %s.", cfg.DataDir)
-			s.out.linef("Every destination starts paused, since pending deliveries may have been sent since the backup.")
-			s.out.linef("Start the server, look at `%s`, then run: %s", s.suggest("status"), s.suggest("resume", "--all"))
+			s.out.linef(
+				"Every destination starts paused, since pending deliveries may have been sent since the backup.")
+			s.out.linef("Start the server, look at `%s`, then run: %s",
+				s.suggest("status"), s.suggest("resume", "--all"))
 		})
 		return nil
 	})

@@ -48,11 +48,13 @@ func rootCommand(run ui.Runner) *cobra.Command {
 
 		PersistentPreRunE: checkFlags,
 	}
-	root.PersistentFlags().StringP("config", "c", "", "the configuration `FILE` (else $HOLDFAST_CONFIG, ./holdfast.toml, /etc/holdfast/config.toml)")
+	root.PersistentFlags().StringP("config", "c", "",
+		"the configuration `FILE` (else $HOLDFAST_CONFIG, ./holdfast.toml, /etc/holdfast/config.toml)")
 	root.SetFlagErrorFunc(usageError)
 	// pflag spells every switch as --yes[=true|false]. Blanks keep its columns in line.
 	const switchValues = "[=true|false]"
-	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer(switchValues, strings.Repeat(" ", len(switchValues))).Replace)
+	cobra.AddTemplateFunc("plainSwitches",
+		strings.NewReplacer(switchValues, strings.Repeat(" ", len(switchValues))).Replace)
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches"))
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -62,8 +64,10 @@ func rootCommand(run ui.Runner) *cobra.Command {
 		}
 	}
 	group("Run", serveCommand(run), initCommand(), checkCommand(), reloadCommand(), install.Command())
-	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(), tailCommand(), consoleCommand(), doctorCommand())
-	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(), pauseCommand(), resumeCommand(), dismissCommand(), actionsCommand())
+	group("Look", statusCommand(), requestsCommand(), deliveriesCommand(),
+		tailCommand(), consoleCommand(), doctorCommand())
+	group("Recover", retryCommand(), replayCommand(), discardCommand(), jobsCommand(),
+		pauseCommand(), resumeCommand(), dismissCommand(), actionsCommand())
 	group("Test", demoCommand(run), sendCommand(), verifyCommand(), tryCommand())
 	group("Keep", backupCommand(), restoreCommand(), repairCommand())
 	root.AddCommand(versionCommand())

@@ -34,7 +34,8 @@ func parseSaved(file []byte, publicURL string) (r savedRequest, err error) {
 		return r, errors.New("it is UTF-16, which changes the body's bytes; save it as it was sent")
 	}
 	line, rest := cutLine(bytes.TrimLeft(bytes.TrimPrefix(file, []byte(byteOrderMark)), " \t\r\n"))
-	parts := regexp.MustCompile(`^([A-Z]+)[ \t]+((?i:https?)://[^/?\s]+|/)(\S*)(?:[ \t]+HTTP/[\d.]+)?[ \t]*$`).FindStringSubmatch(line)
+	const requestLine = `^([A-Z]+)[ \t]+((?i:https?)://[^/?\s]+|/)(\S*)(?:[ \t]+HTTP/[\d.]+)?[ \t]*$`
+	parts := regexp.MustCompile(requestLine).FindStringSubmatch(line)
 	if parts == nil {
 		return r, errNoRequestLine
 	}
@@ -57,7 +58,8 @@ func parseSaved(file []byte, publicURL string) (r savedRequest, err error) {
 		case last >= 0 && (line[0] == ' ' || line[0] == '\t'):
 			r.Headers[last].Value = strings.TrimSpace(r.Headers[last].Value + " " + strings.TrimSpace(line))
 		case !ok || name == "" || strings.ContainsAny(name, " \t\"{"):
-			return r, fmt.Errorf("the line after %s is not a header; an empty line goes before the body", phrase.Count(last+1, "header"))
+			return r, fmt.Errorf("the line after %s is not a header; an empty line goes before the body",
+				phrase.Count(last+1, "header"))
 		default:
 			r.Headers = append(r.Headers, webhook.Header{Name: name, Value: strings.Trim(value, " \t")})
 		}
@@ -90,7 +92,8 @@ func (r *savedRequest) setBody(rest []byte) (err error) {
 		return errors.New("its Content-Length is not a number")
 	}
 	if len(rest) < length || len(bytes.TrimSpace(rest[length:])) > 0 {
-		return fmt.Errorf("its Content-Length is %d and its body has %d bytes: the body was cut, edited or given other line endings. Without that header the body is checked as it stands", length, len(rest))
+		return fmt.Errorf("its Content-Length is %d and its body has %d bytes: the body was cut, edited or given "+
+			"other line endings. Without that header the body is checked as it stands", length, len(rest))
 	}
 	r.Body = rest[:length]
 	return nil

@@ -51,7 +51,8 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"ready": ready, "until": until, "lines": lines, "capture": capture, "hangup": hangup, "private": private,
-			"expand": expand, "unescape": unescape, "repeat": repeat, "answer": answer, "received": received, "selfsign": selfSign,
+			"expand": expand, "unescape": unescape, "repeat": repeat, "answer": answer, "received": received,
+			"selfsign": selfSign,
 		},
 	})
 }
@@ -196,6 +197,8 @@ func selfSign(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(err)
 	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)
 	ts.Check(err)
-	ts.Check(os.WriteFile(ts.MkAbs("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
-	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes}), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("cert.pem"),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("key.pem"),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes}), 0o600))
 }

@@ -46,9 +46,11 @@ in a request to its API.`,
 			}
 			switch sent.Repeat {
 			case wire.Duplicate:
-				s.out.linef("It is a duplicate of an earlier event, and is not delivered. Give it another event ID, or: %s", s.suggest("replay", sent.RequestID))
+				s.out.linef("It is a duplicate of an earlier event, and is not delivered. "+
+					"Give it another event ID, or: %s", s.suggest("replay", sent.RequestID))
 			case wire.Conflicting:
-				s.out.linef("It is conflicting: it has the ID and type of an earlier event, and other content. It is held back until: %s", s.suggest("replay", sent.RequestID))
+				s.out.linef("It is conflicting: it has the ID and type of an earlier event, and other content. "+
+					"It is held back until: %s", s.suggest("replay", sent.RequestID))
 			}
 			if sent.RequestID != "" {
 				s.out.linef("See what became of it: %s", s.suggest("requests", "show", sent.RequestID))
@@ -58,8 +60,10 @@ in a request to its API.`,
 			s.hintIfUntaken(sent.RequestID)
 		}
 		if !accepted {
-			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: %s (or restart it, if it started without a file)\nTo see why it refused: %s", args[0], sent.Status,
-				fasthttp.StatusMessage(sent.Status), s.suggest("reload"), s.suggest("requests", "list", "--state", wire.Rejected, "--source", args[0]))
+			return fmt.Errorf("%s answered %d %s\nIf the server has an older configuration: "+
+				"%s (or restart it, if it started without a file)\nTo see why it refused: %s", args[0], sent.Status,
+				fasthttp.StatusMessage(sent.Status), s.suggest("reload"),
+				s.suggest("requests", "list", "--state", wire.Rejected, "--source", args[0]))
 		}
 		return nil
 	})
@@ -131,11 +135,14 @@ func (s *session) runningSource(name string) (_ wire.Source, base string, _ erro
 // inboxConfig rebuilds the configuration of a server that has no file.
 func (s *session) inboxConfig(running wire.Source) (*config.Config, error) {
 	if running.Name != "inbox" {
-		return nil, fmt.Errorf("signing for %s takes the server's configuration file: give it with -c FILE", running.Name)
+		return nil, fmt.Errorf("signing for %s takes the server's configuration file: give it with -c FILE",
+			running.Name)
 	}
-	o := config.QuickOptions{Provider: running.Provider, Secret: os.Getenv("HOLDFAST_SECRET"), PublicURL: strings.TrimSuffix(running.URL, "/in/inbox")}
+	o := config.QuickOptions{Provider: running.Provider, Secret: os.Getenv("HOLDFAST_SECRET"),
+		PublicURL: strings.TrimSuffix(running.URL, "/in/inbox")}
 	if o.Secret == "" && o.Provider == "token" {
-		o.Secret, _ = datadir.Read(cmp.Or(s.flag("data-dir"), defaultDataDir), datadir.InboxToken) // Quick asks for a missing one
+		// If it cannot be read, Quick asks for the secret.
+		o.Secret, _ = datadir.Read(cmp.Or(s.flag("data-dir"), defaultDataDir), datadir.InboxToken)
 	}
 	return config.Quick(o, kinds.All)
 }

@@ -9,7 +9,8 @@ import (
 	"holdfast/internal/wire"
 )
 
-// hintIfUntaken says why a request that was answered 200 goes nowhere. Sending needs no admin token, so without one it says nothing.
+// hintIfUntaken says why a request that was answered 200 goes nowhere.
+// Sending needs no admin token, so without one it says nothing.
 func (s *session) hintIfUntaken(id string) {
 	if s.connect() != nil {
 		return
@@ -33,7 +34,8 @@ func (s *session) hintIfUntaken(id string) {
 		taken = append(taken, c.Events...)
 	}
 	if slices.Sort(taken); len(taken) > 0 {
-		s.err.linef("It is not delivered: no connection of %s takes the event type %q. They take %s.", request.Source, request.EventType, strings.Join(slices.Compact(taken), ", "))
+		s.err.linef("It is not delivered: no connection of %s takes the event type %q. They take %s.",
+			request.Source, request.EventType, strings.Join(slices.Compact(taken), ", "))
 		s.err.linef("Choose one with --event-type TYPE, or send a FILE of that type.")
 	}
 }

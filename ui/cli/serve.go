@@ -21,9 +21,11 @@ func serveCommand(run ui.Runner) *cobra.Command {
 	var quick config.QuickOptions
 	withoutFile := pflag.NewFlagSet("", pflag.ContinueOnError)
 	withoutFile.StringVar(&quick.Forward, "forward", "", "deliver to this `URL`")
-	withoutFile.StringVar(&quick.Provider, "provider", "", "verify as this `PROVIDER` signs, with the secret in HOLDFAST_SECRET")
+	withoutFile.StringVar(&quick.Provider, "provider", "",
+		"verify as this `PROVIDER` signs, with the secret in HOLDFAST_SECRET")
 	withoutFile.StringVar(&quick.Listen, "listen", "", "the `ADDRESS` that providers call (default :8080)")
-	withoutFile.StringVar(&quick.AdminListen, "admin-listen", "", "the `ADDRESS` of the console and API (default 127.0.0.1:8081)")
+	withoutFile.StringVar(&quick.AdminListen, "admin-listen", "",
+		"the `ADDRESS` of the console and API (default 127.0.0.1:8081)")
 	withoutFile.StringVar(&quick.DataDir, "data-dir", "", "the data `FOLDER` (default holdfast-data)")
 	withoutFile.StringVar(&quick.PublicURL, "public-url", "", "the `URL` under which providers reach this machine")
 	cmd := &cobra.Command{
@@ -67,7 +69,8 @@ With no configuration file there is one source, "inbox", and the flags apply.`,
 func refuseFlags(flags *pflag.FlagSet, path string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Changed {
-			err = fmt.Errorf("--%s is for running without a configuration file, and %s was found; set it there", f.Name, path)
+			err = fmt.Errorf("--%s is for running without a configuration file, and %s was found; set it there",
+				f.Name, path)
 		}
 	})
 	return err
@@ -92,11 +95,13 @@ func quickConfig(o config.QuickOptions) (*config.Config, error) {
 func printWelcome(w io.Writer, g ui.Gateway, o config.QuickOptions) {
 	cfg := g.Config()
 	inbox := cfg.Sources["inbox"]
-	fmt.Fprintf(w, "\nHoldfast is running, with its data in %s.\n\n  Webhook URL:  %s%s\n", cfg.DataDir, cmp.Or(cfg.PublicURL, g.IngestURL()), inbox.Path)
+	fmt.Fprintf(w, "\nHoldfast is running, with its data in %s.\n\n  Webhook URL:  %s%s\n",
+		cfg.DataDir, cmp.Or(cfg.PublicURL, g.IngestURL()), inbox.Path)
 	if o.Forward != "" {
 		fmt.Fprintf(w, "  Delivers to:  %s\n", cfg.Destinations["app"].URL)
 	} else {
-		fmt.Fprintln(w, "  Delivers to:  nowhere yet; requests are kept. Restart with --forward URL, then: holdfast replay --state unrouted")
+		fmt.Fprintln(w, "  Delivers to:  nowhere yet; requests are kept. "+
+			"Restart with --forward URL, then: holdfast replay --state unrouted")
 	}
 	fmt.Fprintln(w, "\nNext, in another terminal in this folder:")
 	if inbox.Provider == "token" && os.Getenv("HOLDFAST_SECRET") == "" {

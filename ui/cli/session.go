@@ -27,7 +27,8 @@ type session struct {
 }
 
 func newSession(cmd *cobra.Command) *session {
-	s := &session{cmd: cmd, ctx: cmd.Context(), in: cmd.InOrStdin(), out: newPrinter(cmd.OutOrStdout()), err: newPrinter(cmd.ErrOrStderr())}
+	s := &session{cmd: cmd, ctx: cmd.Context(), in: cmd.InOrStdin(),
+		out: newPrinter(cmd.OutOrStdout()), err: newPrinter(cmd.ErrOrStderr())}
 	s.json = s.flag("json") == "true"
 	return s
 }

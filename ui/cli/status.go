@@ -46,7 +46,8 @@ func (s *session) printStatus(status wire.Status) {
 			if !d.LastSuccess.IsZero() {
 				success = ago(d.LastSuccess, status.Time)
 			}
-			return []string{d.Name, string(d.Condition()), phrase.Number(d.Deliveries[wire.Pending]), phrase.Number(d.Deliveries[wire.Dead]), phrase.Number(d.Deliveries[wire.Delivered]), oldest, success}
+			return []string{d.Name, string(d.Condition()), phrase.Number(d.Deliveries[wire.Pending]),
+				phrase.Number(d.Deliveries[wire.Dead]), phrase.Number(d.Deliveries[wire.Delivered]), oldest, success}
 		}))
 	s.out.linef("")
 	s.out.table(4, "SOURCE", "ACCEPTED", "DUPLICATE", "REJECTED", "LAST REQUEST", "PROVIDER").print(
@@ -63,18 +64,21 @@ func (s *session) printStatus(status wire.Status) {
 			if source.RenamedTo != "" {
 				kind = "(renamed " + source.RenamedTo + ")"
 			}
-			return []string{source.Name, phrase.Number(source.Requests[wire.Accepted]), phrase.Number(source.Requests[wire.Duplicate]),
-				phrase.Number(source.Requests[wire.Rejected]), last, kind}
+			return []string{source.Name, phrase.Number(source.Requests[wire.Accepted]),
+				phrase.Number(source.Requests[wire.Duplicate]), phrase.Number(source.Requests[wire.Rejected]),
+				last, kind}
 		}))
 	s.printSecrets(status)
 	s.out.linef("")
 	for _, source := range status.Sources {
 		if link := source.Pull; link != nil {
-			s.out.linef("Pull        %s from %s, last contact %s", source.Name, link.Upstream, ago(link.LastContact, status.Time))
+			s.out.linef("Pull        %s from %s, last contact %s", source.Name,
+				link.Upstream, ago(link.LastContact, status.Time))
 		}
 	}
 	for _, job := range status.Jobs {
-		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State, phrase.Number(job.Ended()), phrase.Number(job.Selected))
+		s.out.linef("Job         %s: %s, %s, %s of %s", job.ID, job.Kind, job.State,
+			phrase.Number(job.Ended()), phrase.Number(job.Selected))
 	}
 	s.out.linef("Requests    %s", cmp.Or(tally(status.Requests), "none"))
 	s.out.linef("Deliveries  %s", cmp.Or(tally(status.Deliveries), "none"))
@@ -88,7 +92,8 @@ func (s *session) printSecrets(status wire.Status) {
 	var rows [][]string
 	for _, source := range status.Sources {
 		for _, secret := range source.Secrets {
-			rows = append(rows, []string{fmt.Sprintf("%s #%d", source.Name, secret.Number), ago(secret.LastMatched, status.Time)})
+			rows = append(rows,
+				[]string{fmt.Sprintf("%s #%d", source.Name, secret.Number), ago(secret.LastMatched, status.Time)})
 		}
 	}
 	if len(rows) > 0 {

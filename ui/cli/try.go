@@ -40,7 +40,8 @@ A transform's output goes to standard output. It fails if the delivery would be 
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: firstArgument(connectionNames, cobra.ShellCompDirectiveDefault),
 	}, func(s *session, args []string) (err error) {
-		t := wire.Try{Connection: args[0], Filter: s.given("filter"), Transform: s.given("transform"), OrderBy: s.given("order-by")}
+		t := wire.Try{Connection: args[0], Filter: s.given("filter"),
+			Transform: s.given("transform"), OrderBy: s.given("order-by")}
 		var tried wire.Tried
 		if subject := argument(args, 1); namesFile(subject) {
 			t.Request = &supplied
@@ -130,7 +131,8 @@ func (s *session) tryFile(t wire.Try) (wire.Tried, error) {
 		return tried, notLoaded
 	}
 	if path != "" {
-		s.err.linef("Tried under the server's configuration, since the file does not load here; `%s` says why.", s.suggest("check"))
+		s.err.linef("Tried under the server's configuration, since the file does not load here; `%s` says why.",
+			s.suggest("check"))
 	}
 	return tried, err
 }
@@ -166,7 +168,8 @@ func (s *session) newestFor(connection string) (string, error) {
 	}
 	source := flow.Connection(connection).Source
 	if source == "" {
-		return "", fmt.Errorf("the server has no connection %q%s", connection, prefixed("; it has ", strings.Join(connectionNames(s), ", ")))
+		return "", fmt.Errorf("the server has no connection %q%s", connection,
+			prefixed("; it has ", strings.Join(connectionNames(s), ", ")))
 	}
 	list := wire.List{Filter: wire.Filter{State: wire.Accepted, Source: source}, Paging: wire.Paging{Limit: 1}}
 	for {

@@ -35,8 +35,9 @@ func verifyCommand() *cobra.Command {
 		Long: `Check a raw HTTP request (- for standard input) as the source would, without a server: a request
 line, headers, an empty line and the exact body. Its target is taken as under public_url.
 The source's secret must be within this shell's reach. It exits 0 if valid, and else 1.`,
-		Example: "  holdfast verify --source github request.txt\n  holdfast verify --source stripe --at 2027-01-02T03:04:05Z request.txt",
-		Args:    cobra.ExactArgs(1),
+		Example: "  holdfast verify --source github request.txt\n" +
+			"  holdfast verify --source stripe --at 2027-01-02T03:04:05Z request.txt",
+		Args: cobra.ExactArgs(1),
 	}, func(s *session, args []string) error {
 		result, err := s.verify(source, at, args[0])
 		if err != nil {
@@ -81,25 +82,30 @@ func (s *session) verify(name, atText, file string) (result verified, err error)
 		return result, fmt.Errorf("cannot read %s as an HTTP request: %w", file, err)
 	}
 	if int64(len(saved.Body)) > source.MaxBody {
-		return verified{Reason: "body_too_large", Explanation: "The body is over the source's max_body of " + phrase.Size(source.MaxBody) + "."}, nil
+		return verified{Reason: "body_too_large",
+			Explanation: "The body is over the source's max_body of " + phrase.Size(source.MaxBody) + "."}, nil
 	}
 	if !source.Verifier.AllowsMethod(saved.Method) {
-		return verified{Reason: "method_not_allowed", Explanation: source.Provider + " does not send " + saved.Method + " requests."}, nil
+		return verified{Reason: "method_not_allowed",
+			Explanation: source.Provider + " does not send " + saved.Method + " requests."}, nil
 	}
 	switch verdict := source.Verifier.Verify(&saved.Request, at); verdict.Outcome {
 	case provider.Event, provider.Handshake:
 		return verified{
-			Valid: true, EventID: verdict.EventID, EventType: verdict.EventType, Handshake: verdict.Outcome == provider.Handshake, Secret: verdict.Secret + 1,
+			Valid: true, EventID: verdict.EventID, EventType: verdict.EventType,
+			Handshake: verdict.Outcome == provider.Handshake, Secret: verdict.Secret + 1,
 		}, nil
 	case provider.Ping:
-		return verified{Reason: string(provider.SignatureMissing), Explanation: "It is the provider's unsigned probe, which is answered and not stored."}, nil
+		return verified{Reason: string(provider.SignatureMissing),
+			Explanation: "It is the provider's unsigned probe, which is answered and not stored."}, nil
 	default:
 		var options provider.DiagnoseOptions
 		if whole, err := config.Load(path, kinds.All); err == nil { // this shell may lack the other sources' secrets
 			options.Others = ops.OtherVerifiers(whole, name)
 		}
 		found := source.Verifier.Diagnose(&saved.Request, at, options)
-		return verified{Reason: string(verdict.Reason), Cause: found.Cause, Explanation: joined(" ", found.Text, fileHint(found.Cause, saved, atText != ""))}, nil
+		return verified{Reason: string(verdict.Reason), Cause: found.Cause,
+			Explanation: joined(" ", found.Text, fileHint(found.Cause, saved, atText != ""))}, nil
 	}
 }
 
@@ -109,7 +115,8 @@ func fileHint(cause string, saved savedRequest, timeGiven bool) string {
 	case cause == provider.CauseClock && !timeGiven:
 		return "To judge it as of its arrival, give --at."
 	case cause == provider.CauseBodyChanged && saved.unframed && bytes.HasSuffix(saved.Body, []byte("\n")):
-		return "With no Content-Length, the file's final newline counts as part of the body; an editor may have added it."
+		return "With no Content-Length, the file's final newline counts as part of the body; " +
+			"an editor may have added it."
 	}
 	return ""
 }

@@ -57,7 +57,8 @@ func (s *session) watch(job wire.Job) error {
 func progress(job wire.Job, rate float64) string {
 	const barCells = 20
 	filled := int(barCells * min(job.Ended(), job.Selected) / max(job.Selected, 1))
-	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled), phrase.Number(job.Ended()), phrase.Number(job.Selected))
+	text := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barCells-filled),
+		phrase.Number(job.Ended()), phrase.Number(job.Selected))
 	if job.Failed > 0 {
 		text += fmt.Sprintf(", %s failed", phrase.Number(job.Failed))
 	}
@@ -69,7 +70,8 @@ func progress(job wire.Job, rate float64) string {
 
 // totals accounts for every one of a job's selected.
 func totals(job wire.Job) string {
-	parts := []string{phrase.Number(job.Delivered) + " delivered", phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
+	parts := []string{phrase.Number(job.Delivered) + " delivered",
+		phrase.Number(job.Failed) + " failed", phrase.Number(job.Skipped) + " skipped"}
 	if job.Kind == wire.Discard {
 		parts = []string{phrase.Number(job.Discarded) + " discarded", phrase.Number(job.Untouched()) + " skipped"}
 	}

@@ -28,7 +28,8 @@ func badgeOf[S ~string](state S) badge {
 		b = badge{"Healthy", good}
 	case wire.Pending, string(wire.JobRunning), string(wire.LaneRecovering):
 		b.Tone = busy
-	case wire.Unrouted, wire.Conflicting, wire.Held, string(wire.LanePaused), string(wire.LaneThrottled), string(wire.LaneFailing), string(wire.LaneRemoved):
+	case wire.Unrouted, wire.Conflicting, wire.Held, string(wire.LanePaused),
+		string(wire.LaneThrottled), string(wire.LaneFailing), string(wire.LaneRemoved):
 		b.Tone = warn
 	case wire.Rejected, "refused", wire.Dead, string(wire.LaneDown):
 		b.Tone = bad

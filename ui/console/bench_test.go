@@ -24,8 +24,9 @@ func (s *site) fill(n int) {
 				id := fmt.Sprint("evt_", n, "_", i)
 				err := s.Store.Append(&event.Request{
 					Request: webhook.Request{Method: "POST", Path: "/in/github", Body: []byte(`{"id":"` + id + `"}`)},
-					State:   event.Accepted, Source: "github", ReceivedAt: s.Clock.Now(), EventID: id, EventType: "push",
-					Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: true}},
+					State:   event.Accepted, Source: "github", ReceivedAt: s.Clock.Now(), EventID: id,
+					EventType: "push",
+					Routes:    []event.Route{{Connection: "main", Destination: "app", Filtered: true}},
 				}, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour})
 				if err != nil {
 					s.t.Error(err)
@@ -72,7 +73,8 @@ func BenchmarkPages(b *testing.B) {
 	for _, size := range []int{10_000, 1_000_000} {
 		s.fill(size - stored)
 		stored = size
-		for _, path := range append(pages(), "/tail", "/requests/"+oldest.String(), "/find?q=evt_10000_7", "/deliveries?state=dead", "/confirm?kind=retry&state=dead", "/requests?contains=absent") {
+		for _, path := range append(pages(), "/tail", "/requests/"+oldest.String(), "/find?q=evt_10000_7",
+			"/deliveries?state=dead", "/confirm?kind=retry&state=dead", "/requests?contains=absent") {
 			b.Run(strconv.Itoa(size)+path, func(b *testing.B) {
 				for b.Loop() {
 					if a := s.get(path); a.status >= 400 {

@@ -102,7 +102,8 @@ func readable(body []byte, partial bool, limit int) bodyText {
 }
 
 func plain(body []byte, limit int) bodyText {
-	return bodyText{[]piece{{Text: strings.ToValidUTF8(string(body[:min(len(body), limit)]), "\ufffd")}}, len(body) > limit}
+	text := strings.ToValidUTF8(string(body[:min(len(body), limit)]), "\ufffd")
+	return bodyText{[]piece{{Text: text}}, len(body) > limit}
 }
 
 func hexDump(body []byte, limit int) bodyText {

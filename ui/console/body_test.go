@@ -23,7 +23,8 @@ func (b bodyText) String() (text string) {
 }
 
 func FuzzPrettyJSONChangesOnlyWhiteSpace(f *testing.F) {
-	for _, seed := range []string{`{"a":12345678901234567890,"a":1.10e+2,"b":[ ],"c":{"\"\\":"x, y: {}"}}`, ` [null,-0.0,[[]]] `, `"open\`, `]]`} {
+	for _, seed := range []string{`{"a":12345678901234567890,"a":1.10e+2,"b":[ ],"c":{"\"\\":"x, y: {}"}}`,
+		` [null,-0.0,[[]]] `, `"open\`, `]]`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -50,10 +51,14 @@ func TestCurlCommandSendsTheSameAndRunsNothing(t *testing.T) {
 		arrived <- received{r.URL.RawQuery, r.Header.Get("X-Note"), r.Header.Get("X-Leak"), string(body)}
 	}))
 	defer server.Close()
-	for body, needsFile := range map[string]bool{hostile + "\nline\n": false, "@headers": false, "\x1b[201~\r\n": true, "\xff\x00": true} {
+	for body, needsFile := range map[string]bool{hostile + "\nline\n": false,
+		"@headers": false, "\x1b[201~\r\n": true, "\xff\x00": true} {
 		r := &wire.RequestDetail{
-			Request: wire.Request{ID: "req_1", Method: "POST", BodySize: len(body)}, Query: "a=[1-2]&b='$(id)'", Body: []byte(body),
-			Headers: []wire.Header{{Name: "X-Note", Value: hostile}, {Name: "@headers", Value: "x"}, {Name: "Content-Length", Value: "1"}},
+			Request: wire.Request{ID: "req_1", Method: "POST", BodySize: len(body)}, Query: "a=[1-2]&b='$(id)'",
+			Body: []byte(body),
+			Headers: []wire.Header{
+				{Name: "X-Note", Value: hostile}, {Name: "@headers", Value: "x"}, {Name: "Content-Length", Value: "1"},
+			},
 		}
 		dir, command := t.TempDir(), curl(r, server.URL+"/")
 		for name, content := range map[string]string{bodyFile(r.ID): body, "headers: x": "X-Leak: yes\n"} {
@@ -66,7 +71,8 @@ func TestCurlCommandSendsTheSameAndRunsNothing(t *testing.T) {
 		if output, err := shell.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", command.Text, err, output)
 		}
-		if got, want := <-arrived, (received{r.Query, hostile, "", body}); got != want || command.NeedsFile != needsFile {
+		if got, want := <-arrived,
+			(received{r.Query, hostile, "", body}); got != want || command.NeedsFile != needsFile {
 			t.Errorf("%s sent %q, want %q", command.Text, got, want)
 		}
 		if _, err := os.Stat(filepath.Join(dir, "ran")); err == nil {

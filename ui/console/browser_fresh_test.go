@@ -22,13 +22,16 @@ func TestBrowserThatLosesTheServerVouchesForNothing(t *testing.T) {
 	var current atomic.Pointer[http.HandlerFunc]
 	sound := http.HandlerFunc(httputil.NewSingleHostReverseProxy(admin).ServeHTTP)
 	current.Store(&sound)
-	tunnel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load())(w, r) }))
+	tunnel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		(*current.Load())(w, r)
+	}))
 	t.Cleanup(tunnel.Close)
 
 	r := reader{s, chromium{newChromium(t, "error: Failed to load resource")}}
 	check(t, r.browser.open(tunnel.URL+s.loginLink()))
 	r.hurry()
-	r.value("((timeout) => (AbortSignal.timeout = (ms) => timeout(window.impatient && ms === overdue ? 50 : ms)))(AbortSignal.timeout.bind(AbortSignal))")
+	r.value("((timeout) => (AbortSignal.timeout = (ms) => timeout(window.impatient && ms === overdue ? 50 : " +
+		"ms)))(AbortSignal.timeout.bind(AbortSignal))")
 	var claims []string
 	for _, text := range []string{"All is well", "Nothing needs you", "Receiving", "Healthy"} {
 		claims = append(claims, shows(text))
@@ -51,7 +54,8 @@ func TestBrowserThatLosesTheServerVouchesForNothing(t *testing.T) {
 		})
 		r.value(fmt.Sprint("window.impatient = ", kind == "hung"))
 		current.Store(&fault)
-		r.until(shows("Holdfast is not answering") + "&&" + shows("Offline") + "&& !(" + strings.Join(claims, "||") + ")")
+		r.until(shows("Holdfast is not answering") + "&&" +
+			shows("Offline") + "&& !(" + strings.Join(claims, "||") + ")")
 		r.value("window.impatient = false")
 		current.Store(&sound)
 		close(mended)
@@ -82,7 +86,8 @@ func tailKeepsTheCounts(r reader) {
 	r.open("/requests")
 	r.hurry()
 	r.deadLetters(2)
-	r.until(element("#nav .tally") + "?.textContent === '2' && " + element("#nav [aria-current]") + ".pathname === '/requests'")
+	r.until(element("#nav .tally") + "?.textContent === '2' && " +
+		element("#nav [aria-current]") + ".pathname === '/requests'")
 }
 
 func TestPagesAreUTF8WhateverWasSent(t *testing.T) {
@@ -110,7 +115,8 @@ func TestLargeFlowStartsWithWhatFails(t *testing.T) {
 	s.app.Answer(422)
 	s.AwaitState(s.Send("s27", "{}"), event.Dead)
 	page := s.get("/flow")
-	got := []string{page.find(`href="/sources/(\w+)"`), page.find(`href="#connection-(\w+)"`), page.find(`href="/destinations/(\w+)"`)}
+	got := []string{page.find(`href="/sources/(\w+)"`), page.find(`href="#connection-(\w+)"`),
+		page.find(`href="/destinations/(\w+)"`)}
 	if strings.Join(got, " ") != "s27 c27 d27" {
 		t.Errorf("the picture starts with %v", got)
 	}

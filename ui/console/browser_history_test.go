@@ -50,7 +50,8 @@ func fieldsMatchTheRows(r reader) {
 	r.Send("spare", "pear")
 	const field = "[name=body_contains]"
 	showsApples := element(field) + ".value === 'apple' && " + element("[name=source]") + ".value === 'spare' &&" +
-		element(`[href^="/confirm"]`) + ".href.includes('contains=apple') &&" + shows("04:00:00 CET") + "&& !" + shows("05:00:00 CET")
+		element(`[href^="/confirm"]`) + ".href.includes('contains=apple') &&" +
+		shows("04:00:00 CET") + "&& !" + shows("05:00:00 CET")
 	r.open("/requests?source=spare&contains=apple")
 	for _, first := range []func(){func() {}, r.poll} {
 		first()
@@ -86,7 +87,8 @@ func pausedTailKeepsItsRows(r reader) {
 	r.click("#live")
 	r.follow(".lead a")
 	r.Send("spare", "{}")
-	asLeft := element("#live") + ".textContent === 'Paused' &&" + element("#rows tr") + ".id === '" + read + "' &&" + shows("1 new")
+	asLeft := element("#live") + ".textContent === 'Paused' &&" +
+		element("#rows tr") + ".id === '" + read + "' &&" + shows("1 new")
 	r.back()
 	r.until(asLeft)
 	r.reload()

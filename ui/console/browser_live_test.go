@@ -17,7 +17,8 @@ func TestBrowserInUse(t *testing.T) {
 	browser := startChromium(t)
 	for name, use := range map[string]func(reader){
 		"controls": controlsStayThemselves, "tail": tailLeavesRowsBeingRead, "double click": doubleClickActsOnce,
-		"zone": timesAreTheReaders, "long names": longNamesFit, "deliveries": deliveriesAreLive, "counts": tailKeepsTheCounts,
+		"zone": timesAreTheReaders, "long names": longNamesFit, "deliveries": deliveriesAreLive,
+		"counts": tailKeepsTheCounts,
 	} {
 		t.Run(name, func(t *testing.T) { use(newReader(t, browser)) })
 	}
@@ -97,7 +98,8 @@ func doubleClickActsOnce(r reader) {
 	r.follow(`[action$="/pause"] button`)
 	x, y := r.middleOf(`[action$="/resume"] button`)
 	r.value("addEventListener('submit', () => (window.sent = true))")
-	check(r.t, chromedp.Do(r.browser.(chromium).ctx, chromedp.MouseClickXY(float64(x), float64(y), chromedp.ClickCount(2))))
+	check(r.t, chromedp.Do(r.browser.(chromium).ctx,
+		chromedp.MouseClickXY(float64(x), float64(y), chromedp.ClickCount(2))))
 	r.expect("!window.sent && " + shows("You paused"))
 }
 
@@ -123,7 +125,8 @@ func manySources(url string) string {
 	var text strings.Builder
 	for i := range 60 {
 		fmt.Fprintf(&text, "sources.%s%02d.provider = 'none'\n", longName, i)
-		fmt.Fprintf(&text, "connections.%[1]s%02[2]d = { source = '%[1]s%02[2]d', destination = '%[1]sto-%[3]d' }\n", longName, i, i%3)
+		fmt.Fprintf(&text, "connections.%[1]s%02[2]d = { source = '%[1]s%02[2]d', destination = '%[1]sto-%[3]d' }\n",
+			longName, i, i%3)
 	}
 	for i := range 3 {
 		fmt.Fprintf(&text, "destinations.%sto-%d.url = %q\n", longName, i, url)
@@ -153,17 +156,21 @@ func longNamesFit(r reader) {
 		id = r.Send(longName+"07", "{}")
 		r.AwaitState(id, event.Dead)
 	}
-	for _, path := range append(pages(), "/sources/"+longName+"07", "/destinations/"+longName+"to-1", "/requests/"+id.String(),
+	for _, path := range append(pages(), "/sources/"+longName+"07",
+		"/destinations/"+longName+"to-1", "/requests/"+id.String(),
 		"/confirm?kind=retry&id="+id.String(), "/confirm?kind=retry&contains=%7B&source="+longName+"07") {
 		atEachWidth(path, func() {})
 	}
-	atEachWidth("/flow", func() { r.expect(element(`[action$="/pause"]`) + ".getBoundingClientRect().top < 1.5 * innerHeight") })
+	atEachWidth("/flow", func() {
+		r.expect(element(`[action$="/pause"]`) + ".getBoundingClientRect().top < 1.5 * innerHeight")
+	})
 	atEachWidth("/requests", func() {
 		r.expect(`[...document.querySelectorAll(".id")].every((id) => id.checkVisibility())`)
 		r.value("scrollTo(0, 0), rows.querySelector('input').checked = true, rows.querySelector('input').focus()")
 		for range 24 {
 			check(r.t, r.browser.write(kb.Tab))
-			r.expect("document.activeElement.getBoundingClientRect().bottom <= " + element(".selection") + ".getBoundingClientRect().top")
+			r.expect("document.activeElement.getBoundingClientRect().bottom <= " +
+				element(".selection") + ".getBoundingClientRect().top")
 		}
 	})
 }

@@ -90,7 +90,8 @@ func TestCountLeavesOutWhatDiedSince(t *testing.T) {
 			sub.AsOf = preview.AsOf
 			job, err := s.api().Submit(t.Context(), sub)
 			check(t, err)
-			if job = s.awaitJob(job.ID); job.Selected != 2 || s.Count(event.Dead) != 3 || s.Delivery(counted[0]).State == event.Dead {
+			if job = s.awaitJob(job.ID); job.Selected != 2 ||
+				s.Count(event.Dead) != 3 || s.Delivery(counted[0]).State == event.Dead {
 				t.Errorf("%s, restart %t: %d are dead after %+v", kind, restart, s.Count(event.Dead), job)
 			}
 		}
@@ -118,7 +119,8 @@ func TestSlowReplayGoesOnlyWhereItWasCounted(t *testing.T) {
 	s.deadLetters(3)
 	job := s.post("/jobs", "kind", "replay", "state", "dead", "rate", "0.01").location()
 	other := gatewaytest.NewApp(t)
-	s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) + "destinations.other.url = '" + other.URL + "'")
+	s.Reconfigure(strings.Replace(configuration(s.app), `destination = "app"`, `destination = "other"`, 1) +
+		"destinations.other.url = '" + other.URL + "'")
 	s.Run(time.Minute, "the job", func() bool { return s.job(job).State.Finished() })
 	if len(other.Received()) != 0 || s.Count(event.Dead) != 2 {
 		t.Errorf("%+v", s.job(job))
@@ -199,7 +201,8 @@ func TestBrowserBackToAConfirmationSendsNothing(t *testing.T) {
 		b.until(shows("Done"))
 		b.act(chromedp.Evaluate[chromedp.Void]("history.back()"))
 		b.Await("the confirmation", func() bool {
-			back, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](shows("You confirmed this already"))) // it fails between pages
+			// It fails between pages.
+			back, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](shows("You confirmed this already")))
 			return back
 		})
 		if b.expect("!document.querySelector('#start')"); len(b.app.Received()) != sent {
@@ -224,7 +227,8 @@ func TestReplayOfFilteredLeavesOutWhatAnotherDelivered(t *testing.T) {
 	if got := strings.Join(s.app.Bodies(), ""); got != `{"n":1}{"n":2}` {
 		t.Errorf("the application got %s", got)
 	}
-	if job := s.confirm(s.get(page.find(`id="again" href="([^"]+)"`)).says("2 may have been processed")); job.Delivered != 2 {
+	if job := s.confirm(s.get(page.find(`id="again" href="([^"]+)"`)).says("2 " +
+		"may have been processed")); job.Delivered != 2 {
 		t.Errorf("asked for again: %+v", job)
 	}
 }
@@ -258,7 +262,8 @@ func TestSafetyWeighsEveryDeliveryToTheDestination(t *testing.T) {
 
 	s.app.Answer(422)
 	s.awaitJob(s.post("/jobs", "kind", "replay", "id", id.Request.String()).location())
-	for _, path := range []string{"/dead", "/deliveries?state=dead", "/requests/" + id.String(), "/confirm?kind=retry&state=dead"} {
+	for _, path := range []string{"/dead", "/deliveries?state=dead",
+		"/requests/" + id.String(), "/confirm?kind=retry&state=dead"} {
 		s.get(path).says("ay have been processed").lacks("Safe", "refused by the destination")
 	}
 	if d, err := s.api().Delivery(t.Context(), id.String()); err != nil || d.Safety != wire.MaybeProcessed {
@@ -279,7 +284,8 @@ func TestCountedAsSafeIsNotSentOnceItIsNot(t *testing.T) {
 	id := s.deadLetters(1)[0].String()
 	page := s.get("/confirm?kind=retry&id=" + id).says("Safe to send")
 	s.awaitJob(s.post("/jobs", "kind", "replay", "id", id).location())
-	s.do("POST", "/jobs", page.hiddenFields()).says("counted as safe, but may have been processed since", "1 may have been processed")
+	s.do("POST", "/jobs", page.hiddenFields()).says("counted as safe, but may have been processed since",
+		"1 may have been processed")
 	if n := len(s.app.Received()); n != 2 {
 		t.Errorf("%d were sent", n)
 	}
@@ -316,7 +322,8 @@ func TestDiscardListsItsDeliveriesWithTheirCause(t *testing.T) {
 	s := loggedIn(t)
 	ids := s.deadLetters(2)
 	job := s.confirm(s.get("/confirm?kind=discard&id=" + ids[0].String()))
-	list := s.get(s.get("/jobs/" + job.ID).says("Discarded 1").find(`href="([^"]+)">See its deliveries`)).says("HTTP 422")
+	list := s.get(s.get("/jobs/" + job.ID).says("Discarded 1").find(`href="([^"]+)">See its deliveries`)).says(
+		"HTTP 422")
 	if got := list.all(`<tr data-key="(\w+)"`); len(got) != 1 || got[0] != ids[0].String() {
 		t.Errorf("it lists %v", got)
 	}
@@ -334,5 +341,6 @@ func TestActivityTellsHowThingsWent(t *testing.T) {
 	if _, err := s.api().Reload(t.Context()); err == nil {
 		t.Fatal("the reload passed")
 	}
-	s.get("/activity").says("Started a retry of 3", "Cancelled 1 delivered; 2 cancelled", "A reload was refused").lacks("Retried", "Reloaded")
+	s.get("/activity").says("Started a retry of 3", "Cancelled 1 delivered; 2 cancelled",
+		"A reload was refused").lacks("Retried", "Reloaded")
 }

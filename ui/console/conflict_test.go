@@ -12,7 +12,8 @@ func TestConflictIsExplainedAndCanBeDecided(t *testing.T) {
 	if rows := s.get("/requests?state=conflicting").rows(); len(rows) != 1 || rows[0] != conflict {
 		t.Errorf("the list has %v", rows)
 	}
-	trace := s.get("/requests/"+conflict).says("It repeats the event ID of "+original+", and differs in <b>.", "kept until it is replayed or discarded")
+	trace := s.get("/requests/"+conflict).says("It repeats the event ID of "+original+", and differs in <b>.",
+		"kept until it is replayed or discarded")
 	trace.find(`differs in (&lt;b&gt;)`)
 	s.get("/confirm?kind=discard&id=" + trace.find(`href="/confirm\?[^"]*id=(req_\w+)[^"]*">.{0,200}?Discard`)).is(200)
 }

@@ -92,7 +92,8 @@ func (v *visit) cameFrom() string {
 
 // localPath returns target if it can only lead to this console, and otherwise the overview.
 func localPath(target string) string {
-	if _, err := url.ParseRequestURI(target); err != nil || target[0] != '/' || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
+	if _, err := url.ParseRequestURI(target); err != nil || target[0] != '/' ||
+		strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
 		return "/"
 	}
 	return target
@@ -112,6 +113,7 @@ func (c *Console) Handle(ctx *fasthttp.RequestCtx) {
 		c.refuse(v, err)
 	}
 	if v.isPoll() {
-		header.Set("Holdfast-Poll", strconv.FormatInt(min(max(pollCost*time.Since(start), minPoll), maxPoll).Milliseconds(), 10))
+		header.Set("Holdfast-Poll",
+			strconv.FormatInt(min(max(pollCost*time.Since(start), minPoll), maxPoll).Milliseconds(), 10))
 	}
 }

@@ -36,7 +36,8 @@ func TestColoursMeetWCAGAA(t *testing.T) {
 		t.Errorf("%s is not a named colour, so it is not checked", loose)
 	}
 	themes := map[string]map[string]string{"light": {}, "dark": {}}
-	for _, m := range regexp.MustCompile(`--([\w-]+): light-dark\(#(\w+), #(\w+)\)`).FindAllStringSubmatch(string(css), -1) {
+	for _, m := range regexp.MustCompile(`--([\w-]+): light-dark\(#(\w+), #(\w+)\)`).FindAllStringSubmatch(string(css),
+		-1) {
 		themes["light"][m[1]], themes["dark"][m[1]] = m[2], m[3]
 	}
 	need := func(ratio float64, front string, backs ...string) {

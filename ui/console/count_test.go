@@ -22,7 +22,8 @@ func (s *site) submitLater(page answer, restart bool) answer {
 }
 
 func TestConfirmedReplayGoesNowhereElse(t *testing.T) {
-	for restart, reason := range map[bool]string{false: "leads to another destination now", true: "has changed since the count"} {
+	for restart, reason := range map[bool]string{false: "leads to another destination now",
+		true: "has changed since the count"} {
 		s := loggedIn(t)
 		s.AwaitState(s.Send("github", ""), event.Delivered)
 		page := s.get("/confirm?kind=replay&source=github").says("1 for app")
@@ -83,7 +84,8 @@ func TestDiscardTellsOfAnAttemptInFlight(t *testing.T) {
 	s.Send("github", "")
 	s.Await("the attempt", func() bool { return len(s.app.Received()) == 2 })
 	s.get("/confirm?kind=discard&id=" + waiting.String()).says("Nothing more is sent")
-	job := s.confirm(s.get("/confirm?kind=discard&state=pending").says("1 may be in flight").lacks("Nothing more is sent"))
+	job := s.confirm(s.get("/confirm?kind=discard&state=pending").says("1 may be in flight").lacks(
+		"Nothing more is sent"))
 	for _, path := range []string{"/jobs/" + job.ID, "/activity"} {
 		s.get(path).says("1 may have been in flight")
 	}

@@ -21,7 +21,9 @@ type curlCommand struct {
 
 // pastes reports whether text survives a page and a clipboard, and cannot act on a terminal.
 func pastes(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' })
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsPrint(r) && r != '\n'
+	})
 }
 
 // typedWord is one shell word for a line of any bytes. The shell's printf makes those that cannot be pasted.
@@ -52,7 +54,8 @@ func curl(r *wire.RequestDetail, url string) (command curlCommand) {
 	for _, h := range r.Headers {
 		switch {
 		case !httpguts.ValidHeaderFieldName(h.Name): // a name such as @file would make curl read that file
-		case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect"}, strings.ToLower(h.Name)):
+		case slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect"},
+			strings.ToLower(h.Name)):
 		case h.Value == "":
 			lines = append(lines, "-H "+phrase.ShellWord(h.Name+";"))
 		default:

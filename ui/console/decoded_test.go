@@ -18,11 +18,14 @@ func TestBodiesOpenAsTheyAreRead(t *testing.T) {
 		contentType, encoding, body, view string
 		says                              []string
 	}{
-		{"text/plain; charset=latin1", "gzip", gzipped("Zo\xeb and canary-secret"), "raw", []string{"Zoë and [masked]"}},
+		{"text/plain; charset=latin1", "gzip", gzipped("Zo\xeb and canary-secret"),
+			"raw", []string{"Zoë and [masked]"}},
 		{"text/plain", "gzip", gzipped("a" + strings.Repeat("é", 1<<20)), "raw", []string{"aééé", "only the start"}},
 		{"", "gzip", gzipped("\ufeff" + `{"a":"b"}`), "pretty", nil},
-		{"application/x-www-form-urlencoded; charset=cp1252", "", "b=1+2&a=%zz&b=%3Cb%3E%EB&c=canary%2Dsecret", "form", []string{"1 2", "%zz", "<b>ë", "[masked]"}},
-		{"multipart/form-data; boundary=B", "", part + "to\r\n\r\nzoe@example.com\r\n" + part + "f; filename=a.png\r\n\r\n\x00\xff\r\n--B--\r\n",
+		{"application/x-www-form-urlencoded; charset=cp1252", "", "b=1+2&a=%zz&b=%3Cb%3E%EB&c=canary%2Dsecret",
+			"form", []string{"1 2", "%zz", "<b>ë", "[masked]"}},
+		{"multipart/form-data; boundary=B", "",
+			part + "to\r\n\r\nzoe@example.com\r\n" + part + "f; filename=a.png\r\n\r\n\x00\xff\r\n--B--\r\n",
 			"form", []string{"zoe@example.com", "(file a.png, 2 B)"}},
 		{"", "", `{"a":}`, "raw", []string{"not valid JSON (at byte 6)"}},
 		{"", "gzip", "\x00\xff", "hex", []string{"not valid gzip"}},

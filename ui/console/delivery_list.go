@@ -13,13 +13,15 @@ func (c *Console) deliveryList(v *visit) error {
 	if err != nil {
 		return err
 	}
-	list := deliveryList{Form: filterForm{Filter: v.filter(), Path: "/deliveries", States: wire.DeliveryStates(), Status: status}, Cursor: v.arg("cursor")}
+	form := filterForm{Filter: v.filter(), Path: "/deliveries", States: wire.DeliveryStates(), Status: status}
+	list := deliveryList{Form: form, Cursor: v.arg("cursor")}
 	list.Page, err = c.Ops.Deliveries(v, wire.List{Filter: list.Form.Filter, Paging: wire.Paging{Cursor: list.Cursor}})
 	if list.Form.Problem, err = correctable(v, err); err != nil {
 		return err
 	}
 	f := deliveryFrame(list.Form.Filter)
-	f.Status, f.Live, f.Here = status, list.Form.Problem == "", filtered("/deliveries", list.Form.Filter, "cursor", list.Cursor)
+	f.Status, f.Live = status, list.Form.Problem == ""
+	f.Here = filtered("/deliveries", list.Form.Filter, "cursor", list.Cursor)
 	return show(c, v, "deliveries", f, list)
 }
 

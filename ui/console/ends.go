@@ -22,7 +22,8 @@ func (c *Console) showEnd(v *visit, kind string, end wire.Filter) error {
 		return err
 	}
 	if len(view.Sources)+len(view.Destinations) > 0 {
-		return show(c, v, kind, frame{Title: v.subject, Section: "flow", Status: status, Live: true}, endView{view, end})
+		return show(c, v, kind, frame{Title: v.subject, Section: "flow", Status: status, Live: true},
+			endView{view, end})
 	}
 	// One that has left the configuration has only what is stored.
 	if status.Source(end.Source).Name != "" {

@@ -57,7 +57,9 @@ type menu struct {
 
 // Menus always offer what the filter has, so that the fields never show another filter than the rows do.
 func (f filterForm) Menus() []menu {
-	menus := []menu{{"state", f.State, slices.Clone(f.States)}, {"source", f.Source, nil}, {"destination", f.Destination, nil}}
+	menus := []menu{
+		{"state", f.State, slices.Clone(f.States)}, {"source", f.Source, nil}, {"destination", f.Destination, nil},
+	}
 	for _, s := range f.Status.Sources {
 		menus[1].Options = append(menus[1].Options, s.Name)
 	}
@@ -96,7 +98,8 @@ func (c *Console) openList(v *visit, path string, filter wire.Filter, f frame) (
 	}
 	form := filterForm{Filter: filter, Path: path, States: wire.States()}
 	form.Problem, _ = correctable(v, wire.Errorf(wire.CodeInvalid,
-		"that is too long to search for: it makes an address of %s characters, and %s is the most. Search for a part of it",
+		"that is too long to search for: it makes an address of %s characters, and %s is the most. "+
+			"Search for a part of it",
 		phrase.Number(len(address)), phrase.Number(longestAddress)))
 	if form.Status, err = c.Ops.Status(v); err != nil {
 		return err

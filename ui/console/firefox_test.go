@@ -34,7 +34,8 @@ func startFirefox(t *testing.T) driver {
 	path, profile := browserPath(t, "firefox-esr"), t.TempDir()
 	check(t, os.WriteFile(filepath.Join(profile, "user.js"), []byte(firefoxPreferences), 0o600))
 	command := exec.Command(path, "--headless", "--marionette", "--no-remote", "--profile", profile)
-	command.Env = append(os.Environ(), "HOME="+profile, "TZ="+readersZone, "MOZ_HEADLESS_WIDTH=1280", "MOZ_HEADLESS_HEIGHT=900")
+	command.Env = append(os.Environ(), "HOME="+profile, "TZ="+readersZone,
+		"MOZ_HEADLESS_WIDTH=1280", "MOZ_HEADLESS_HEIGHT=900")
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	check(t, command.Start())
 	t.Cleanup(func() {
@@ -102,7 +103,8 @@ func (f firefox) evaluate(expression string) (string, error) {
 }
 
 func (f firefox) perform(device string, actions ...object) error {
-	_, err := f.call("WebDriver:PerformActions", object{"actions": []object{{"type": device, "id": device, "actions": actions}}})
+	_, err := f.call("WebDriver:PerformActions",
+		object{"actions": []object{{"type": device, "id": device, "actions": actions}}})
 	return err
 }
 
@@ -112,13 +114,15 @@ func (f firefox) pointAt(x, y int) error {
 
 func (f firefox) clickAt(x, y int) error {
 	return f.perform("pointer",
-		object{"type": "pointerMove", "x": x, "y": y}, object{"type": "pointerDown", "button": 0}, object{"type": "pointerUp", "button": 0})
+		object{"type": "pointerMove", "x": x, "y": y}, object{"type": "pointerDown",
+			"button": 0}, object{"type": "pointerUp", "button": 0})
 }
 
 func (f firefox) write(text string) error {
 	var actions []object
 	for _, key := range text {
-		actions = append(actions, object{"type": "keyDown", "value": string(key)}, object{"type": "keyUp", "value": string(key)})
+		actions = append(actions, object{"type": "keyDown", "value": string(key)},
+			object{"type": "keyUp", "value": string(key)})
 	}
 	return f.perform("key", actions...)
 }

@@ -81,7 +81,9 @@ func (c *Console) flow(v *visit) error {
 	search := strings.TrimSpace(v.arg("q"))
 	terms := strings.Fields(strings.ToLower(search))
 	view, status, err := c.flowAround(v, func(_, name string) bool {
-		return !slices.ContainsFunc(terms, func(term string) bool { return !strings.Contains(strings.ToLower(name), term) })
+		return !slices.ContainsFunc(terms, func(term string) bool {
+			return !strings.Contains(strings.ToLower(name), term)
+		})
 	})
 	if err != nil {
 		return err
@@ -90,8 +92,11 @@ func (c *Console) flow(v *visit) error {
 	return show(c, v, "flow", frame{Title: "Flow", Section: "flow", Status: status, Live: true}, view)
 }
 
-// flowAround returns the sources, connections and destinations that are wanted, with the whole of each path through one.
-func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (view flowView, status wire.Status, err error) {
+// flowAround returns the sources, connections and destinations that are wanted,
+// with the whole of each path through one.
+func (c *Console) flowAround(
+	v *visit, wanted func(kind, name string) bool,
+) (view flowView, status wire.Status, err error) {
 	flow, err := c.Ops.Flow(v)
 	if err != nil {
 		return view, status, err
@@ -107,7 +112,9 @@ func (c *Console) flowAround(v *visit, wanted func(kind, name string) bool) (vie
 		return !wanted("source", s.Name) && len(flow.From(s.Name)) == 0
 	})
 	flow.Destinations = slices.DeleteFunc(flow.Destinations, func(d wire.Destination) bool {
-		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool { return c.Destination == d.Name })
+		return !wanted("destination", d.Name) && !slices.ContainsFunc(flow.Connections, func(c wire.Connection) bool {
+			return c.Destination == d.Name
+		})
 	})
 	return layOut(sources, flow, status), status, nil
 }
@@ -139,7 +146,8 @@ func layOut(sources []sourceView, flow wire.Flow, status wire.Status) flowView {
 	for _, d := range flow.Destinations {
 		view.Destinations = append(view.Destinations, destinationView{d, status.Destination(d.Name)})
 	}
-	// What is in trouble comes first. Connections follow their sources, and destinations their connections, so that few wires cross.
+	// What is in trouble comes first. Connections follow their sources, and destinations their connections,
+	// so that few wires cross.
 	ofSource, ofDestination := view.urgencies(flow.Connections)
 	bySource := func(a, b string) int { return cmp.Or(cmp.Compare(ofSource[b], ofSource[a]), cmp.Compare(a, b)) }
 	slices.SortStableFunc(view.Sources, func(a, b sourceView) int { return bySource(a.Name, b.Name) })
@@ -155,14 +163,17 @@ func layOut(sources []sourceView, flow wire.Flow, status wire.Status) flowView {
 		place[d.Name] = float64(sum) / float64(max(n, 1))
 	}
 	slices.SortStableFunc(view.Destinations, func(a, b destinationView) int {
-		return cmp.Or(cmp.Compare(ofDestination[b.Name], ofDestination[a.Name]), cmp.Compare(place[a.Name], place[b.Name]))
+		return cmp.Or(cmp.Compare(ofDestination[b.Name], ofDestination[a.Name]),
+			cmp.Compare(place[a.Name], place[b.Name]))
 	})
 
 	middle := func(index, of int) float64 { return float64(view.Above(of)+index) + 0.5 }
 	curve := func(from, to float64) string { return fmt.Sprintf("M0 %gC50 %[1]g 50 %g 100 %[2]g", from, to) }
 	for i, connection := range flow.Connections {
 		from := slices.IndexFunc(view.Sources, func(s sourceView) bool { return s.Name == connection.Source })
-		to := slices.IndexFunc(view.Destinations, func(d destinationView) bool { return d.Name == connection.Destination })
+		to := slices.IndexFunc(view.Destinations, func(d destinationView) bool {
+			return d.Name == connection.Destination
+		})
 		y := middle(i, len(flow.Connections))
 		view.Wires[i] = edge{
 			Connection: connection, Tone: badgeOf(status.Destination(connection.Destination).Condition()).Tone,

@@ -14,8 +14,10 @@ import (
 
 func (c *Console) formats() template.FuncMap {
 	return template.FuncMap{
-		"badge": badgeOf[string], "laneBadge": badgeOf[wire.LaneState], "jobBadge": jobBadge, "safetyBadge": safetyBadge,
-		"number": phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int], "size": phrase.Size[int], "size64": phrase.Size[int64],
+		"badge": badgeOf[string], "laneBadge": badgeOf[wire.LaneState], "jobBadge": jobBadge,
+		"safetyBadge": safetyBadge,
+		"number":      phrase.Number[int64], "count": phrase.Count[int64], "countInt": phrase.Count[int],
+		"size": phrase.Size[int], "size64": phrase.Size[int64],
 		"seconds": func(s wire.Seconds) string { return span(s.Duration()) },
 		"ago":     c.ago,
 		"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
@@ -32,7 +34,10 @@ func span(d time.Duration) string {
 	for _, step := range []struct {
 		below, unit time.Duration
 		name        string
-	}{{time.Second, time.Millisecond, "ms"}, {time.Minute, time.Second, "s"}, {time.Hour, time.Minute, "min"}, {2 * day, time.Hour, "h"}} {
+	}{
+		{time.Second, time.Millisecond, "ms"}, {time.Minute, time.Second, "s"},
+		{time.Hour, time.Minute, "min"}, {2 * day, time.Hour, "h"},
+	} {
 		if d.Round(step.unit) < step.below {
 			return rounded(float64(d)/float64(step.unit)) + "\u00a0" + step.name
 		}

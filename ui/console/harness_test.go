@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { leaktest.Main(m) }
 
 var check = gatewaytest.Check
 
-// site is a gateway with one GitHub source and one application, and a client that keeps cookies and follows no redirect.
+// site is a gateway with one GitHub source and one application,
+// and a client that keeps cookies and follows no redirect.
 type site struct {
 	*gatewaytest.Gateway
 	t      testing.TB
@@ -44,7 +45,8 @@ func newSite(t testing.TB) *site {
 	check(t, err)
 	s := &site{t: t, app: gatewaytest.NewApp(t)}
 	s.Gateway = gatewaytest.Start(t, configuration(s.app))
-	s.client = &http.Client{Jar: jar, Transport: &http.Transport{}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	s.client = &http.Client{Jar: jar, Transport: &http.Transport{},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	t.Cleanup(s.client.CloseIdleConnections)
 	return s
 }
@@ -161,12 +163,14 @@ func (a answer) rows() []string { return a.all(`<tr id="(\w+)"`) }
 // hiddenFields are those of the page's forms, as a browser would send them.
 func (a answer) hiddenFields() url.Values {
 	form := url.Values{}
-	for _, match := range regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(a.body, -1) {
+	for _, match := range regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(a.body,
+		-1) {
 		form.Add(match[1], html.UnescapeString(match[2]))
 	}
 	return form
 }
 
 func pages() []string {
-	return []string{"/", "/?period=day", "/?period=week", "/requests", "/deliveries", "/dead", "/jobs", "/activity", "/flow", "/try"}
+	return []string{"/", "/?period=day", "/?period=week", "/requests",
+		"/deliveries", "/dead", "/jobs", "/activity", "/flow", "/try"}
 }

@@ -19,7 +19,8 @@ func (c *Console) jobShow(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(c, v, "job", frame{Title: capital(job.Verb()) + " job", Section: "jobs", Live: !job.State.Finished()}, job)
+	f := frame{Title: capital(job.Verb()) + " job", Section: "jobs", Live: !job.State.Finished()}
+	return show(c, v, "job", f, job)
 }
 
 func (c *Console) activity(v *visit) error {
@@ -41,9 +42,10 @@ func actionWords(a wire.Action) string {
 		return "Started verifying"
 	}
 	return cmp.Or(map[string]string{
-		"retry": "Started a retry of", "replay": "Started a replay of", "discard": "Started a discard of", "pause": "Paused", "resume": "Resumed",
-		"job.pause": "Paused the job", "job.resume": "Resumed the job", "job.cancel": "Cancelled the job",
-		"reload": "Reloaded the configuration", "send": "Sent a test event to", "export": "Exported requests",
+		"retry": "Started a retry of", "replay": "Started a replay of", "discard": "Started a discard of",
+		"pause": "Paused", "resume": "Resumed", "job.pause": "Paused the job", "job.resume": "Resumed the job",
+		"job.cancel": "Cancelled the job", "reload": "Reloaded the configuration", "send": "Sent a test event to",
+		"export": "Exported requests",
 	}[a.Action], capital(a.Action))
 }
 

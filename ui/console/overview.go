@@ -32,7 +32,8 @@ func (c *Console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0, Periods: []wire.Period{wire.Hour, wire.Day, wire.Week}}
+	view := overview{Sources: sourceViews(flow, status), Routed: len(flow.Connections) > 0,
+		Periods: []wire.Period{wire.Hour, wire.Day, wire.Week}}
 	if view.Stats, err = c.Ops.Stats(v, wire.Period(v.arg("period"))); err != nil {
 		return err
 	}

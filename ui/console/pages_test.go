@@ -17,7 +17,8 @@ func TestEmptyInstallSaysWhatToDo(t *testing.T) {
 		s.get(path).is(200)
 	}
 	s.get("/").says(s.IngestURL()+"/in/github", "Send to github")
-	s.get(s.post("/sources/github/test").location()).is(200).says("The test event was answered with 200", "Verified and stored")
+	s.get(s.post("/sources/github/test").location()).is(200).says("The test event was answered with 200",
+		"Verified and stored")
 	s.get("/").says("Traffic in the last hour")
 }
 
@@ -75,7 +76,8 @@ func TestOverviewTellsOfSilenceAndChartsTraffic(t *testing.T) {
 	s.Monitor.Look(t.Context())
 	s.Clock.Advance(11 * time.Minute)
 	s.Monitor.Look(t.Context())
-	s.get("/").says("spare has gone silent", "03:00 UTC: 3 accepted, 1 delivered, 0 retried, 2 dead", "33.3% of 3 deliveries")
+	s.get("/").says("spare has gone silent", "03:00 UTC: 3 accepted, 1 delivered, 0 retried, 2 dead",
+		"33.3% of 3 deliveries")
 	s.get("/flow").says("Silent", "Secret 1 matched 11 min ago")
 }
 
@@ -99,7 +101,9 @@ func TestJobIsPausedAndCancelled(t *testing.T) {
 	s.get(s.post(job+"/pause", "back", job).location()).says("Paused", "Resume")
 	s.get("/").says("A retry job is paused")
 	s.post(job + "/cancel").is(303)
-	s.Run(10*time.Millisecond, "the job to end", func() bool { return strings.Contains(s.get(job).text(), "Cancelled") })
+	s.Run(10*time.Millisecond, "the job to end", func() bool {
+		return strings.Contains(s.get(job).text(), "Cancelled")
+	})
 }
 
 func TestPagingIsNotShiftedByArrivals(t *testing.T) {
@@ -154,7 +158,8 @@ func TestMistakesAreExplained(t *testing.T) {
 func TestTryARule(t *testing.T) {
 	s := loggedIn(t)
 	s.Send("github", `{"n":12345678901234567890}`)
-	s.post("/try", "connection", "main", "transform", "{big: .body.n}").says("It would be sent to app", `"big" : 12345678901234567890`)
+	s.post("/try", "connection", "main", "transform", "{big: .body.n}").says("It would be sent to app",
+		`"big" : 12345678901234567890`)
 	s.post("/try", "filter", ".body.n < 5").says("It would be filtered out")
 	s.post("/try", "filter", ".body.n <").is(400).says(".body.n <")
 }
@@ -176,16 +181,19 @@ func TestCredentialsAreMasked(t *testing.T) {
 func TestLargeBodyIsCutAndDownloadedWhole(t *testing.T) {
 	s := loggedIn(t)
 	for _, body := range []string{
-		strings.Repeat("[", 1<<20), "[" + strings.Repeat("1,", 1<<20) + "1]", strings.Repeat("<script>", 1<<17), strings.Repeat("\xff\x00", 1<<19),
+		strings.Repeat("[", 1<<20), "[" + strings.Repeat("1,", 1<<20) + "1]", strings.Repeat("<script>", 1<<17),
+		strings.Repeat("\xff\x00", 1<<19),
 	} {
 		trace := "/requests/" + s.Send("spare", body).Request.String()
 		for _, view := range []string{"", "raw", "hex"} {
-			if n := len(s.get(fmt.Sprint(trace, "?view=", view)).says("This is only the start").body); n > 6*64<<10 { // 64 KiB, each byte of which may be escaped
+			// 64 KiB, each byte of which may be escaped.
+			if n := len(s.get(fmt.Sprint(trace, "?view=", view)).says("This is only the start").body); n > 6*64<<10 {
 				t.Errorf("%.8q as %q takes %d bytes", body, view, n)
 			}
 		}
 		file := s.get(trace + "/body")
-		if file.body != body || file.header.Get("Content-Type") != "application/octet-stream" || !strings.HasPrefix(file.header.Get("Content-Disposition"), "attachment") {
+		if file.body != body || file.header.Get("Content-Type") != "application/octet-stream" ||
+			!strings.HasPrefix(file.header.Get("Content-Disposition"), "attachment") {
 			t.Errorf("downloaded %d of %d bytes, with %v", len(file.body), len(body), file.header)
 		}
 	}
@@ -196,7 +204,8 @@ func TestSourceThatCannotPullIsShown(t *testing.T) {
 	upstream := gatewaytest.NewApp(t)
 	upstream.Answer(502)
 	s.Reconfigure(fmt.Sprintf(
-		"sources.far = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', token = 'a-long-enough-token-for-the-consumer'}}", upstream.URL))
+		"sources.far = {provider = 'github', secret = 's', pull = {url = '%s/pull/home', "+
+			"token = 'a-long-enough-token-for-the-consumer'}}", upstream.URL))
 	s.Await("the failure", func() bool { return strings.Contains(s.get("/flow").text(), "Cannot pull") })
 	s.get("/flow").says("Last contact", "502")
 	s.get("/").says("far cannot pull from its upstream", "502")

@@ -23,14 +23,16 @@ func TestTimesAreShownAndReadInTheReadersZone(t *testing.T) {
 
 	s.inZone("America/Los_Angeles")
 	shared := s.post("/requests", "since", "2027-01-03 19:00", "until", "19:01", "source", "github").location()
-	for _, path := range []string{"/", "/?period=week", "/requests", "/deliveries", "/dead", shared, "/requests/" + id} {
+	for _, path := range []string{"/", "/?period=week", "/requests",
+		"/deliveries", "/dead", shared, "/requests/" + id} {
 		if text := s.get(path).is(200).text(); strings.Contains(text, " UTC") {
 			t.Errorf("%s has a time in UTC: %s", path, text)
 		}
 	}
 	s.get("/").says("Sun 19:00 PST: 2 accepted", "since 3 Jan 19:00 PST")
 	for zone, want := range map[string]string{
-		"Asia/Kathmandu": "08:45:00 +0545", "America/Los_Angeles": "19:00:00 PST", "Local": "03:00:00 UTC", "../nowhere": "03:00:00 UTC",
+		"Asia/Kathmandu": "08:45:00 +0545", "America/Los_Angeles": "19:00:00 PST", "Local": "03:00:00 UTC",
+		"../nowhere": "03:00:00 UTC",
 	} {
 		s.inZone(zone)
 		if rows := s.get(shared).says(want, "until 2027-01-0").rows(); !slices.Equal(rows, []string{id}) {
@@ -75,14 +77,16 @@ func TestLongSearchIsRefusedBesideItsField(t *testing.T) {
 
 func TestRefusedButtonLeadsBackToItsPage(t *testing.T) {
 	s := loggedIn(t)
-	s.get(s.post("/destinations/gone/pause", "back", "/flow").location()).is(200).says(`There is no destination "gone"`, "Connections")
+	s.get(s.post("/destinations/gone/pause", "back", "/flow").location()).is(200).says(`There is no destination "gone"`,
+		"Connections")
 }
 
 func TestFormSentTwiceActsOnce(t *testing.T) {
 	s := loggedIn(t)
 	for shown := 1; shown <= 2; shown++ {
 		once := s.get("/flow").find(`name="once" value="(\w+)"`)
-		first, second := s.post("/sources/github/test", "once", once).location(), s.post("/sources/github/test", "once", once).location()
+		first, second := s.post("/sources/github/test", "once", once).location(),
+			s.post("/sources/github/test", "once", once).location()
 		if done := s.actions(); first != second || len(done) != shown {
 			t.Errorf("they lead to %s and %s, after %v", first, second, done)
 		}
@@ -119,7 +123,8 @@ func TestFlowIsSearchedAndEachEndHasAPage(t *testing.T) {
 	const cards = `id="((?:source|destination)-[^"]+)"`
 	path := []string{"destination-" + longName + "to-1", "source-" + longName + "07"}
 	for address, want := range map[string][]string{
-		"/flow?q=GitHub+07": path, "/flow?q=nothing": nil, "/sources/" + longName + "07": path, "/destinations/" + longName + "to-1": path[:1],
+		"/flow?q=GitHub+07": path, "/flow?q=nothing": nil, "/sources/" + longName + "07": path,
+		"/destinations/" + longName + "to-1": path[:1],
 	} {
 		if got := slices.Sorted(slices.Values(s.get(address).is(200).all(cards))); !slices.Equal(got, want) {
 			t.Errorf("%s shows %v", address, got)

@@ -179,7 +179,8 @@ func download(read func(context.Context, string) (ops.Download, error)) func(*vi
 			return err
 		}
 		v.SetContentType("application/octet-stream")
-		v.Response.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": bodyFile(v.subject)}))
+		v.Response.Header.Set("Content-Disposition",
+			mime.FormatMediaType("attachment", map[string]string{"filename": bodyFile(v.subject)}))
 		v.Response.Header.Set("Content-Security-Policy", policy+"; sandbox")
 		v.SetBodyStream(body, body.Size)
 		return nil

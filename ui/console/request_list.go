@@ -16,7 +16,8 @@ type requestList struct {
 
 // followable reports whether a filter's matches are known on arrival, which is when a tail looks at them.
 func followable(f wire.Filter) bool {
-	return (f.State == "" || slices.Contains(wire.RequestStates(), f.State)) && f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
+	return (f.State == "" || slices.Contains(wire.RequestStates(), f.State)) &&
+		f.Status == "" && f.Cause == "" && f.Job == "" && f.Until == ""
 }
 
 func (c *Console) requestList(v *visit) error {
@@ -31,7 +32,8 @@ func (c *Console) requestList(v *visit) error {
 		return err
 	}
 	return show(c, v, "requests", frame{
-		Title: "Requests", Section: "requests", Status: status, Here: filtered(form.Path, form.Filter, "before", list.Before),
+		Title: "Requests", Section: "requests", Status: status,
+		Here: filtered(form.Path, form.Filter, "before", list.Before),
 		Live: list.Form.Problem == "" && list.Before == "" && followable(form.Filter),
 	}, list)
 }

@@ -37,7 +37,8 @@ func focusOf(trace wire.Trace, id string) *wire.TracedRequest {
 func sharedByEvents(trace wire.Trace, id string) bool {
 	focus := focusOf(trace, id)
 	return focus.EventID == id && slices.ContainsFunc(trace.Requests, func(r wire.TracedRequest) bool {
-		return r.Source != focus.Source || r.State == wire.Accepted && r.ID != focus.ID && r.EventType != focus.EventType
+		return r.Source != focus.Source ||
+			r.State == wire.Accepted && r.ID != focus.ID && r.EventType != focus.EventType
 	})
 }
 

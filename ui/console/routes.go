@@ -53,14 +53,17 @@ func (c *Console) table() router.Table[endpoint] {
 		route("GET /jobs/{id}", reads, c.jobShow),
 		route("POST /jobs/{id}/pause", acts, act(c.Ops.PauseJob, "You paused the job.")),
 		route("POST /jobs/{id}/resume", acts, act(c.Ops.ResumeJob, "You resumed the job.")),
-		route("POST /jobs/{id}/cancel", acts, act(c.Ops.CancelJob, "You cancelled the job. What it had not started is left as it was.")),
+		route("POST /jobs/{id}/cancel", acts,
+			act(c.Ops.CancelJob, "You cancelled the job. What it had not started is left as it was.")),
 		route("GET /activity", reads, c.activity),
 		route("GET /flow", reads, c.flow),
 		route("GET /sources/{name}", reads, c.sourcePage),
 		route("GET /destinations/{name}", reads, c.destinationPage),
-		route("POST /destinations/{name}/pause", acts, act(c.Ops.Pause, "You paused the destination. Requests are still taken, and their deliveries wait without ageing.")),
+		route("POST /destinations/{name}/pause", acts, act(c.Ops.Pause,
+			"You paused the destination. Requests are still taken, and their deliveries wait without ageing.")),
 		route("POST /destinations/{name}/resume", acts, act(c.Ops.Resume, "You resumed the destination.")),
-		route("POST /troubles/{name}/dismiss", acts, act(c.Ops.Dismiss, "Dismissed. If it happens again, it will be listed again.")),
+		route("POST /troubles/{name}/dismiss", acts,
+			act(c.Ops.Dismiss, "Dismissed. If it happens again, it will be listed again.")),
 		route("GET /sources/{name}/test", reads, c.testPage),
 		route("POST /sources/{name}/test", acts, c.sendTest),
 		route("GET /try", reads, c.try),
@@ -87,7 +90,8 @@ func (c *Console) dispatch(v *visit) error {
 	nameParameters(v.args())
 	switch {
 	case found.access == acts && method != fasthttp.MethodGet && !same(v.arg("csrf"), v.session.csrf):
-		return c.problem(v, fasthttp.StatusForbidden, "That form is out of date", "Nothing was changed. Go back and try again.")
+		return c.problem(v, fasthttp.StatusForbidden, "That form is out of date",
+			"Nothing was changed. Go back and try again.")
 	case found.serve == nil:
 		return wire.Errorf(wire.CodeNotFound, "the console has no such page")
 	case v.IsPost() && v.arg("once") != "":

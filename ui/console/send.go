@@ -29,12 +29,14 @@ func (c *Console) showTestForm(v *visit, form testForm) error {
 	}
 	slices.Sort(form.Patterns)
 	form.Patterns = slices.Compact(form.Patterns)
-	return show(c, v, "test", frame{Title: "Send a test event", Section: "flow", Here: "/sources/" + form.Source + "/test"}, form)
+	return show(c, v, "test",
+		frame{Title: "Send a test event", Section: "flow", Here: "/sources/" + form.Source + "/test"}, form)
 }
 
 func (c *Console) sendTest(v *visit) error {
 	// A browser sends each line break of a text area as CRLF.
-	form := testForm{Source: v.subject, EventType: strings.TrimSpace(v.arg("event_type")), Body: strings.ReplaceAll(v.arg("body"), "\r\n", "\n")}
+	form := testForm{Source: v.subject, EventType: strings.TrimSpace(v.arg("event_type")),
+		Body: strings.ReplaceAll(v.arg("body"), "\r\n", "\n")}
 	sent, err := c.Ops.SendTest(v, form.Source, wire.TestEvent{EventType: form.EventType, Body: wire.Bytes(form.Body)})
 	if err == nil && sent.RequestID == "" {
 		err = wire.Errorf(wire.CodeConflict, "the source %s answered the test event with %d", form.Source, sent.Status)
@@ -45,6 +47,7 @@ func (c *Console) sendTest(v *visit) error {
 		}
 		return c.showTestForm(v, form)
 	}
-	v.session.flash.Store(new(fmt.Sprintf("The test event was answered with %d. This is what became of it.", sent.Status)))
+	v.session.flash.Store(new(fmt.Sprintf("The test event was answered with %d. This is what became of it.",
+		sent.Status)))
 	return v.redirect("/requests/" + sent.RequestID)
 }

@@ -83,7 +83,9 @@ func (c *Console) TokenChanged() {
 // LoginLink makes a link that logs one browser in.
 func (c *Console) LoginLink(context.Context) (wire.LoginLink, error) {
 	link := c.issue(&c.sessions.links, linkLife)
-	return wire.LoginLink{Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime())}, nil
+	return wire.LoginLink{
+		Path: "/login?code=" + link.secret, ExpiresAt: c.Clock.Now().Add(link.expires - c.Clock.Uptime()),
+	}, nil
 }
 
 // cookieName differs by port, which cookies ignore, so that two consoles on one host do not log each other out.
@@ -118,7 +120,8 @@ func (c *Console) showLogin(v *visit, status int, form loginForm) error {
 func (c *Console) askToLogIn(v *visit) error {
 	switch {
 	case v.isPoll() || !v.IsGet():
-		return c.showLogin(v, fasthttp.StatusUnauthorized, loginForm{v.cameFrom(), "Your session has ended, and nothing was changed."})
+		return c.showLogin(v, fasthttp.StatusUnauthorized,
+			loginForm{v.cameFrom(), "Your session has ended, and nothing was changed."})
 	case string(v.RequestURI()) == "/":
 		return v.redirect("/login")
 	}
@@ -132,14 +135,16 @@ func (c *Console) loginPage(v *visit) error {
 	case v.session != nil:
 		return v.redirect(localPath(v.arg("next")))
 	case code != "":
-		return c.showLogin(v, fasthttp.StatusUnauthorized, loginForm{Problem: "That link has been used or has expired. Each works once."})
+		return c.showLogin(v, fasthttp.StatusUnauthorized,
+			loginForm{Problem: "That link has been used or has expired. Each works once."})
 	}
 	return c.showLogin(v, fasthttp.StatusOK, loginForm{Next: v.arg("next")})
 }
 
 func (c *Console) login(v *visit) error {
 	if token := strings.TrimSpace(v.arg("token")); token == "" || !same(token, c.Token()) {
-		return c.showLogin(v, fasthttp.StatusUnauthorized, loginForm{v.arg("next"), "That is not this gateway's admin token."})
+		return c.showLogin(v, fasthttp.StatusUnauthorized,
+			loginForm{v.arg("next"), "That is not this gateway's admin token."})
 	}
 	return c.admit(v)
 }

@@ -14,7 +14,8 @@ import (
 func TestNothingIsShownWithoutASession(t *testing.T) {
 	s := newSite(t)
 	id := s.deadLetters(1)[0]
-	for _, path := range append(pages(), "/tail", "/find?q=a", "/confirm", "/requests/"+id.Request.String(), "/deliveries/"+id.String()+"/body") {
+	for _, path := range append(pages(), "/tail", "/find?q=a", "/confirm",
+		"/requests/"+id.Request.String(), "/deliveries/"+id.String()+"/body") {
 		if a := s.get(path); !strings.HasPrefix(a.location(), "/login") || a.body != "" {
 			t.Errorf("%s leads to %s with %q", path, a.location(), a.body)
 		}
@@ -39,7 +40,8 @@ func TestTokenLoginStaysOnThisSite(t *testing.T) {
 	s.post("/login", "token", "").is(401)
 	s.post("/login", "token", "wrong").is(401).says("not this gateway's admin token")
 	for next, want := range map[string]string{
-		"/dead?a=b": "/dead?a=b", "": "/", "//example.com": "/", `/\example.com`: "/", "https://example.com/": "/", "/\t/example.com": "/",
+		"/dead?a=b": "/dead?a=b", "": "/", "//example.com": "/", `/\example.com`: "/", "https://example.com/": "/",
+		"/\t/example.com": "/",
 	} {
 		if got := s.post("/login", "token", " "+s.AdminToken()+"\n", "next", next).location(); got != want {
 			t.Errorf("next=%q leads to %q, want %q", next, got, want)
@@ -50,9 +52,11 @@ func TestTokenLoginStaysOnThisSite(t *testing.T) {
 func TestCookie(t *testing.T) {
 	s := newSite(t)
 	for scheme, secure := range map[string]bool{"http": false, "https": true} {
-		cookie, err := http.ParseSetCookie(s.do("GET", s.loginLink(), nil, "X-Forwarded-Proto", scheme).header.Get("Set-Cookie"))
+		cookie, err := http.ParseSetCookie(s.do("GET", s.loginLink(), nil,
+			"X-Forwarded-Proto", scheme).header.Get("Set-Cookie"))
 		check(t, err)
-		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure || strings.Contains(cookie.Value, s.AdminToken()) {
+		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode ||
+			cookie.Secure != secure || strings.Contains(cookie.Value, s.AdminToken()) {
 			t.Errorf("over %s the cookie is %v", scheme, cookie)
 		}
 	}
@@ -102,7 +106,8 @@ func TestEveryAnswerForbidsInlineScriptAndFraming(t *testing.T) {
 	for _, path := range append(pages(), "/login", "/missing", "/assets/logo.svg") {
 		h := s.get(path).header
 		policy := h.Get("Content-Security-Policy")
-		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") ||
+		if !strings.Contains(policy, "default-src 'none'") ||
+			!strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") ||
 			h.Get("X-Frame-Options") != "DENY" || h.Get("X-Content-Type-Options") != "nosniff" {
 			t.Errorf("%s: %v", path, h)
 		}

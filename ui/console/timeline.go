@@ -76,7 +76,8 @@ func arrival(r *wire.TracedRequest, focus string, source wire.Source) []moment {
 }
 
 func (c *Console) history(d *wire.DeliveryDetail) []moment {
-	routed := moment{At: d.ReceivedAt, Tone: neutral, Icon: "flow", Title: "Routed to " + d.Destination, Notes: []string{"By the connection " + d.Connection}}
+	routed := moment{At: d.ReceivedAt, Tone: neutral, Icon: "flow", Title: "Routed to " + d.Destination,
+		Notes: []string{"By the connection " + d.Connection}}
 	if d.Replay { // it began when its job made it
 		routed.At, routed.Icon, routed.Title = d.ChangedAt, "replay", "Replayed to "+d.Destination
 		if len(d.Attempts) > 0 {
@@ -104,7 +105,8 @@ func (c *Console) history(d *wire.DeliveryDetail) []moment {
 	end := moment{At: d.ChangedAt, Tone: neutral}
 	switch {
 	case d.State == wire.Dead && len(d.Attempts) == 0:
-		end.Tone, end.Icon, end.Title, end.Notes = bad, "x", "Dead before it was sent to "+d.Destination+": "+d.Cause, []string{d.Detail}
+		end.Tone, end.Icon, end.Title = bad, "x", "Dead before it was sent to "+d.Destination+": "+d.Cause
+		end.Notes = []string{d.Detail}
 	case d.State == wire.Discarded && d.ReplacedBy != "":
 		end.Icon, end.Title = "replay", "The delivery to "+d.Destination+" was replaced by a replay"
 	case d.State == wire.Discarded:
@@ -113,7 +115,8 @@ func (c *Console) history(d *wire.DeliveryDetail) []moment {
 			end.Notes = []string{"It had failed: " + sentence(words(d.Cause))}
 		}
 	case d.State == wire.Pending:
-		end = moment{At: c.Clock.Now(), Tone: busy, Icon: "clock", Title: "Waiting for " + d.Destination, Notes: []string{c.waiting(&d.Delivery)}}
+		end = moment{At: c.Clock.Now(), Tone: busy, Icon: "clock", Title: "Waiting for " + d.Destination,
+			Notes: []string{c.waiting(&d.Delivery)}}
 	default:
 		return moments
 	}
@@ -144,7 +147,8 @@ func attempted(destination string, a *wire.Attempt) moment {
 		kind = "Probe, attempt"
 	}
 	m := moment{At: a.Start, Attempt: a, Tone: warn, Icon: "retry", Title: destination + ": " + answer}
-	m.Notes = []string{fmt.Sprintf("%s %d · after %s · took %s", kind, a.Number, span(a.Delay.Duration()), span(a.Duration.Duration())), a.Error}
+	m.Notes = []string{fmt.Sprintf("%s %d · after %s · took %s", kind, a.Number,
+		span(a.Delay.Duration()), span(a.Duration.Duration())), a.Error}
 	switch a.Decision {
 	case wire.Delivered:
 		m.Tone, m.Icon, m.Title = good, "check", "Delivered to "+m.Title

@@ -60,7 +60,8 @@ func TestVerifyAgainEndsInWhatHappened(t *testing.T) {
 }
 
 func TestVerifyAgainWaitsForItsDelivery(t *testing.T) {
-	for ending, want := range map[string]string{"resume": "1 delivered", "cancel": "1 verified before the cancel, and left pending"} {
+	for ending, want := range map[string]string{"resume": "1 delivered",
+		"cancel": "1 verified before the cancel, and left pending"} {
 		s := loggedIn(t)
 		id := s.reject(s.Event("github", nil))
 		s.Reconfigure(configuration(s.app))
@@ -94,7 +95,8 @@ func TestRejectedRequestIsFoundByItsEventID(t *testing.T) {
 		t.Errorf("the rejected request claimed its event ID: %+v", job)
 	}
 	for _, path := range []string{"/requests", "/requests/" + id} {
-		if badges := s.get(path).all(`class="badge \w+">(\w+)`); slices.Contains(badges, "Rejected") || !slices.Contains(badges, "Recovered") {
+		if badges := s.get(path).all(`class="badge \w+">(\w+)`); slices.Contains(badges, "Rejected") ||
+			!slices.Contains(badges, "Recovered") {
 			t.Errorf("%s has the badges %v", path, badges)
 		}
 	}
@@ -121,7 +123,8 @@ func TestEventIDOfTwoSourcesShowsBoth(t *testing.T) {
 	event.Path = "/in/twin"
 	want := []string{s.Post(event).Request.String(), first}
 	for _, path := range []string{"/find?q=", "/requests/"} {
-		if rows := s.get(s.get(path + event.Headers.Get("X-GitHub-Delivery")).location()).rows(); !slices.Equal(rows, want) {
+		if rows := s.get(s.get(path + event.Headers.Get("X-GitHub-Delivery")).location()).rows(); !slices.Equal(rows,
+			want) {
 			t.Errorf("%s leads to %v, want %v", path, rows, want)
 		}
 	}
@@ -168,8 +171,10 @@ func TestTrySaysWhatNeverReachesTheRules(t *testing.T) {
 	ids[wire.OtherSource] = s.Send("spare", "{}").Request.String()
 	ids[wire.Rejected] = s.reject(s.Event("github", nil))
 	for state, id := range ids {
-		s.post("/try", "connection", "main", "request", id, "transform", "{mark: 42}").says("It would not be sent", "42 }").lacks("would be sent")
-		if tried, err := s.api().Try(t.Context(), wire.Try{Connection: "main", RequestID: id}); err != nil || tried.State != state || tried.RuleState != wire.Pending {
+		s.post("/try", "connection", "main", "request", id, "transform",
+			"{mark: 42}").says("It would not be sent", "42 }").lacks("would be sent")
+		if tried, err := s.api().Try(t.Context(), wire.Try{Connection: "main", RequestID: id}); err != nil ||
+			tried.State != state || tried.RuleState != wire.Pending {
 			t.Errorf("%s: %+v, %v", state, tried, err)
 		}
 	}
@@ -186,8 +191,10 @@ connections.main = { source = "github", destination = "app", filter = '.body.env
 	page := s.get("/try?connection=main")
 	filter, transform := page.find(`name="filter".*>\n([^<]*)`), page.find(`name="transform".*>\n([^<]*)`)
 	result := s.post("/try", "connection", "main", "filter", filter+" and true", "transform", transform)
-	result.says("It would be sent to app", `[ "production" , "eu-west-1" , "[masked]" , "[masked]" ]`).lacks("swordfish")
-	s.post("/try", "connection", "main", "filter", filter, "transform", transform+" | length").is(400).says("stands for a secret")
+	result.says("It would be sent to app",
+		`[ "production" , "eu-west-1" , "[masked]" , "[masked]" ]`).lacks("swordfish")
+	s.post("/try", "connection", "main", "filter", filter, "transform",
+		transform+" | length").is(400).says("stands for a secret")
 }
 
 func TestCurlCommandSendsTheSameRequest(t *testing.T) {
@@ -246,5 +253,6 @@ func TestTestEventTakesATypeAndABody(t *testing.T) {
 	}
 
 	s.Reconfigure(`sources.stripe = { provider = "stripe", secret = "whsec_the-source-secret" }`)
-	s.post("/sources/stripe/test", "event_type", "a", "body", `{"type":"b"}`).is(409).says("reads the event type from the body", `{"type":"b"}`)
+	s.post("/sources/stripe/test", "event_type", "a", "body",
+		`{"type":"b"}`).is(409).says("reads the event type from the body", `{"type":"b"}`)
 }

@@ -27,14 +27,16 @@ type action struct {
 
 // troubleIcons are by type, or by its first word.
 var troubleIcons = map[string]string{
-	wire.DeliveryDead: "dead", wire.SourceSilent: "clock", wire.BacklogOld: "clock", "destination.paused": "pause", "job": "pause",
-	"disk": "disk", "storage": "disk", "history": "disk", "certificate": "shield", "request.rejected": "x",
+	wire.DeliveryDead: "dead", wire.SourceSilent: "clock", wire.BacklogOld: "clock", "destination.paused": "pause",
+	"job": "pause", "disk": "disk", "storage": "disk", "history": "disk", "certificate": "shield",
+	"request.rejected": "x",
 }
 
 func troubleViews(status wire.Status) (views []trouble) {
 	for _, t := range status.Troubles {
 		group, _, _ := strings.Cut(t.Type, ".")
-		view := trouble{Trouble: t, Tone: warn, Icon: cmp.Or(troubleIcons[t.Type], troubleIcons[group], "alert"), Look: actionOf(t.Look), Fix: actionOf(t.Fix)}
+		view := trouble{Trouble: t, Tone: warn, Icon: cmp.Or(troubleIcons[t.Type], troubleIcons[group], "alert"),
+			Look: actionOf(t.Look), Fix: actionOf(t.Fix)}
 		view.Text = strings.ReplaceAll(t.Text, "`", "")
 		if t.Severity == wire.Critical {
 			view.Tone = bad

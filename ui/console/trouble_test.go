@@ -17,7 +17,8 @@ func TestOverviewShowsEveryTroubleOfTheStatus(t *testing.T) {
 	if s.Reload() == nil {
 		t.Fatal("it was reloaded")
 	}
-	s.get("/").says("2 things need your attention", "2 of HTTP 422, since", "1 of HTTP 400, since", "A reload was refused", "holdfast reload")
+	s.get("/").says("2 things need your attention", "2 of HTTP 422, since",
+		"1 of HTTP 400, since", "A reload was refused", "holdfast reload")
 }
 
 func TestTroubleThatHasPassedIsDismissed(t *testing.T) {

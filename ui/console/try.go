@@ -53,9 +53,11 @@ func (c *Console) fillTry(v *visit, view *tryView) error {
 		attempt.Filter, attempt.Transform = edited("filter", &view.Filter), edited("transform", &view.Transform)
 	}
 	if view.Request == "" {
-		latest, err := c.Ops.Requests(v, wire.List{Filter: wire.Filter{Source: view.Source, State: wire.Accepted}, Paging: wire.Paging{Limit: 1}})
+		latest, err := c.Ops.Requests(v,
+			wire.List{Filter: wire.Filter{Source: view.Source, State: wire.Accepted}, Paging: wire.Paging{Limit: 1}})
 		if err != nil || len(latest.Items) == 0 {
-			return cmp.Or(err, wire.Errorf(wire.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
+			return cmp.Or(err,
+				wire.Errorf(wire.CodeNothingToDo, "there is no recent request to try it on; send a test event first"))
 		}
 		view.Request = latest.Items[0].ID
 	}

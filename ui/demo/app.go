@@ -23,7 +23,8 @@ const outageEnds = 90 * time.Second
 var incidents = [...]incident{
 	{"/team-chat", -52 * time.Minute, -48 * time.Minute, "", 500, `{"ok":false,"error":"internal_error"}`},
 	{"/deploys", -41 * time.Minute, -33 * time.Minute, "", 502, `{"message":"no healthy upstream"}`},
-	{"/billing", -22 * time.Minute, -14 * time.Minute, `"invoice.`, 422, `{"error":"unknown column \"tax_rate\" in table \"invoices\"","release":"2.41.0"}`},
+	{"/billing", -22 * time.Minute, -14 * time.Minute, `"invoice.`, 422,
+		`{"error":"unknown column \"tax_rate\" in table \"invoices\"","release":"2.41.0"}`},
 	{"/warehouse", -4 * time.Minute, outageEnds, "", 503, `{"message":"down for maintenance"}`},
 }
 

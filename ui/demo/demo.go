@@ -56,12 +56,15 @@ func New() (*Demo, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	d := &Demo{File: filepath.Join(dir, "holdfast.toml"), clock: newLateClock(history), started: time.Now(), listener: listener}
-	text := strings.NewReplacer("$APP", "http://"+listener.Addr().String(), "$SECRET", config.NewSecret()).Replace(configuration)
+	d := &Demo{File: filepath.Join(dir, "holdfast.toml"), clock: newLateClock(history),
+		started: time.Now(), listener: listener}
+	text := strings.NewReplacer("$APP", "http://"+listener.Addr().String(),
+		"$SECRET", config.NewSecret()).Replace(configuration)
 	if err := os.WriteFile(d.File, []byte(text), 0o600); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	go (&fasthttp.Server{Handler: d.app, NoDefaultServerHeader: true, NoDefaultDate: true}).Serve(listener) //nolint:errcheck // it ends at Close
+	//nolint:errcheck // it ends at Close
+	go (&fasthttp.Server{Handler: d.app, NoDefaultServerHeader: true, NoDefaultDate: true}).Serve(listener)
 	return d, nil
 }
 

@@ -28,7 +28,9 @@ func TestDemoTellsItsStory(t *testing.T) {
 	check(t, err)
 	launch, err := d.Launch()
 	check(t, err)
-	g, err := gateway.Start(gateway.Options{Config: launch.Config, Clock: launch.Clock, Log: slog.New(slog.DiscardHandler)})
+	g, err := gateway.Start(gateway.Options{
+		Config: launch.Config, Clock: launch.Clock, Log: slog.New(slog.DiscardHandler),
+	})
 	check(t, err)
 	defer func() {
 		check(t, g.Stop(context.Background()))
@@ -60,5 +62,7 @@ func TestDemoTellsItsStory(t *testing.T) {
 	_, err = g.Ops.Submit(ctx, wire.Submission{Kind: wire.Retry, Filter: wire.Filter{State: wire.Dead}, Rate: new(0.0)})
 	check(t, err)
 	d.clock.skip(outageEnds + time.Minute)
-	until("everything to be delivered", func(s wire.Status) bool { return s.Deliveries[wire.Dead]+s.Deliveries[wire.Pending] == 0 })
+	until("everything to be delivered", func(s wire.Status) bool {
+		return s.Deliveries[wire.Dead]+s.Deliveries[wire.Pending] == 0
+	})
 }

@@ -50,7 +50,8 @@ func unknown[T any](code wire.Code, kind, name string, configured map[string]T) 
 	if len(configured) == 0 {
 		return wire.Errorf(code, "there is no %s %.64q; the configuration has none", kind, name)
 	}
-	return wire.Errorf(code, "there is no %s %.64q; the configuration has %s", kind, name, strings.Join(sortedNames(configured), ", "))
+	return wire.Errorf(code, "there is no %s %.64q; the configuration has %s",
+		kind, name, strings.Join(sortedNames(configured), ", "))
 }
 
 // Reload applies the configuration file, and records that it did or why it did not.
@@ -71,13 +72,16 @@ func (s *Service) Dismiss(ctx context.Context, name string) (done wire.Dismissed
 		return done, err
 	}
 	troubleType, subject, one := strings.Cut(name, ":")
-	chosen := slices.DeleteFunc(status.Troubles, func(t wire.Trouble) bool { return t.Type != troubleType || one && t.Subject != subject })
+	chosen := slices.DeleteFunc(status.Troubles, func(t wire.Trouble) bool {
+		return t.Type != troubleType || one && t.Subject != subject
+	})
 	if len(chosen) == 0 {
 		return done, wire.Errorf(wire.CodeNotFound, "there is no trouble %.200q now", name)
 	}
 	for _, t := range chosen {
 		if !t.Dismissible {
-			return done, wire.Errorf(wire.CodeConflict, "%s has not passed, so it cannot be dismissed; it ends when its cause does", t.Name())
+			return done, wire.Errorf(wire.CodeConflict,
+				"%s has not passed, so it cannot be dismissed; it ends when its cause does", t.Name())
 		}
 	}
 	for _, t := range chosen {

@@ -39,7 +39,8 @@ func (s *Service) DeadLetters(ctx context.Context, destination string) (wire.Dea
 		}
 	}
 	slices.SortFunc(dead.Groups, func(a, b wire.DeadGroup) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Cause, b.Cause))
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Destination, b.Destination),
+			cmp.Compare(a.Cause, b.Cause))
 	})
 	return dead, nil
 }
@@ -78,7 +79,8 @@ func (s *Service) deadGroup(q wal.DeliveryQuery, recent recentEvidence) (group w
 		}
 		group.Newest, group.Sample = e.ReceivedAt, wire.DeliveryDetail{Delivery: view, Attempts: []wire.Attempt{}}
 		if d.Last.Number > 0 {
-			group.Sample.Attempts, group.Sample.AttemptsOmitted = []wire.Attempt{attemptView(&d.Last, e.secrets())}, d.Last.Number-1
+			group.Sample.Attempts = []wire.Attempt{attemptView(&d.Last, e.secrets())}
+			group.Sample.AttemptsOmitted = d.Last.Number - 1
 		}
 	}
 	if group.Checked == 0 {

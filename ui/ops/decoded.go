@@ -40,7 +40,9 @@ func decodedView(r *webhook.Request, secrets *mask.Secrets) *wire.Decoded {
 			view.Truncated = true
 			break
 		}
-		field := wire.FormField{Name: start(f.Name, room), Value: start(f.Value, room), Filename: start(f.Filename, room), Size: f.Size}
+		field := wire.FormField{
+			Name: start(f.Name, room), Value: start(f.Value, room), Filename: start(f.Filename, room), Size: f.Size,
+		}
 		view.Fields = append(view.Fields, field)
 		room -= len(field.Name) + len(field.Value) + len(field.Filename)
 	}

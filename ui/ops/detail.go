@@ -34,7 +34,9 @@ func (s *Service) Request(ctx context.Context, id string) (wire.RequestDetail, e
 	return detail, stored(id, err)
 }
 
-func (s *Service) requestDetail(ctx context.Context, r *event.Request, withBody bool) (wire.RequestDetail, []event.Delivery, error) {
+func (s *Service) requestDetail(
+	ctx context.Context, r *event.Request, withBody bool,
+) (wire.RequestDetail, []event.Delivery, error) {
 	view, deliveries, err := s.requestView(r)
 	secrets := s.secrets()
 	detail := wire.RequestDetail{
@@ -80,7 +82,9 @@ func (s *Service) Delivery(ctx context.Context, id string) (wire.DeliveryDetail,
 func (s *Service) deliveryDetail(ctx context.Context, e *evidence, d *event.Delivery) (wire.DeliveryDetail, error) {
 	secrets := e.secrets()
 	view, err := s.deliveryView(e, d)
-	detail := wire.DeliveryDetail{Delivery: view, Attempts: []wire.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts)}
+	detail := wire.DeliveryDetail{
+		Delivery: view, Attempts: []wire.Attempt{}, AttemptsOmitted: max(0, d.Last.Number-shownAttempts),
+	}
 	if err != nil {
 		return detail, err
 	}

@@ -15,13 +15,16 @@ func (s *Service) diagnose(r *event.Request) wire.Finding {
 	source := lineage.Source(cfg, r)
 	switch {
 	case r.Reason == string(ingest.SenderNotAllowed):
-		return wire.Finding{Code: r.Reason, Text: "It came from " + r.Sender + ", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}
+		return wire.Finding{Code: r.Reason, Text: "It came from " + r.Sender +
+			", which the source's allow_from did not list. If that is your proxy, add it to trusted_proxies."}
 	case r.Reason == string(ingest.LengthRequired):
-		return wire.Finding{Code: r.Reason, Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
-			"so the body had no known end and was not kept. The sender has to give one of them."}
+		return wire.Finding{Code: r.Reason,
+			Text: "Bytes followed a head that had neither Content-Length nor Transfer-Encoding: chunked, " +
+				"so the body had no known end and was not kept. The sender has to give one of them."}
 	case r.Reason == string(ingest.Malformed):
-		return wire.Finding{Code: r.Reason, Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
-			"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}
+		return wire.Finding{Code: r.Reason,
+			Text: "It was not well-formed HTTP/1: look for a missing Host, a stray space or control character, " +
+				"or a bad or repeated Content-Length. Its body and its malformed lines were not kept."}
 	case r.BodyDropped:
 		return wire.Finding{Code: r.Reason, Text: "Its body was not kept, so it cannot be verified again."}
 	case source == nil:

@@ -7,7 +7,8 @@ import (
 	"holdfast/internal/mask"
 )
 
-// evidence is what the views of one request's deliveries share. A request may have thousands, so each part is made once.
+// evidence is what the views of one request's deliveries share.
+// A request may have thousands, so each part is made once.
 type evidence struct {
 	*event.Request
 	secrets func() *mask.Secrets

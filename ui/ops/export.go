@@ -30,7 +30,8 @@ func (s *Service) Export(ctx context.Context, e wire.Export) (func(context.Conte
 	secrets := s.secrets()
 	if e.Credentials {
 		secrets = nil
-		if err := s.record(wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}); err != nil {
+		action := wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}
+		if err := s.record(action); err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +47,9 @@ func (s *Service) Export(ctx context.Context, e wire.Export) (func(context.Conte
 }
 
 // exportFrom writes what is left of a search, and returns where to go on after an error.
-func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Writer, secrets *mask.Secrets) (event.DeliveryID, error) {
+func (s *Service) exportFrom(
+	ctx context.Context, search *query.Search, w io.Writer, secrets *mask.Secrets,
+) (event.DeliveryID, error) {
 	next := search.Rest.Low
 	for row, err := range search.All(ctx, s.o.Store) {
 		var isText bool
@@ -54,11 +57,13 @@ func (s *Service) exportFrom(ctx context.Context, search *query.Search, w io.Wri
 		if err == nil {
 			body, isText, err = s.openForExport(row.Request)
 		}
-		if errors.Is(err, wal.ErrDamaged) && s.o.Store.Healing().Busy { // it has lost its body, and is about to join the hole
+		// It has lost its body, and is about to join the hole.
+		if errors.Is(err, wal.ErrDamaged) && s.o.Store.Healing().Busy {
 			continue
 		}
 		if err == nil {
-			if err := errors.Join(writeExported(w, exported(row.Request, secrets), body, isText), body.Close()); err != nil {
+			err := writeExported(w, exported(row.Request, secrets), body, isText)
+			if err := errors.Join(err, body.Close()); err != nil {
 				// Without its cause, since nothing may follow half a line.
 				return next, fmt.Errorf("exporting %s: %s", row.Request.ID, err.Error())
 			}
@@ -107,10 +112,11 @@ func writeExported(w io.Writer, line wire.Exported, body io.Reader, isText bool)
 // exported leaves the body out, and masks nothing when secrets is nil.
 func exported(r *event.Request, secrets *mask.Secrets) wire.Exported {
 	line := wire.Exported{
-		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt, FirstArrival: r.FirstArrival, Sender: r.Sender,
-		EventID: wire.Bytes(r.EventID), EventType: wire.Bytes(r.EventType), Reason: r.Reason,
-		DuplicateOf: duplicateOf(r), RecoveredFrom: idText(r.RecoveredFrom),
-		Method: r.Method, Headers: make([]wire.ExportedHeader, len(r.Headers)), BodyDropped: r.BodyDropped,
+		ID: r.ID.String(), State: r.State.String(), Source: r.Source, ReceivedAt: r.ReceivedAt,
+		FirstArrival: r.FirstArrival, Sender: r.Sender, EventID: wire.Bytes(r.EventID),
+		EventType: wire.Bytes(r.EventType), Reason: r.Reason, DuplicateOf: duplicateOf(r),
+		RecoveredFrom: idText(r.RecoveredFrom), Method: r.Method, Headers: make([]wire.ExportedHeader, len(r.Headers)),
+		BodyDropped: r.BodyDropped,
 	}
 	if r.Conflicted {
 		line.ConflictsWith = r.Original.String()
@@ -125,7 +131,8 @@ func exported(r *event.Request, secrets *mask.Secrets) wire.Exported {
 	}
 	line.Path, line.Query = field(r.Path, secrets.Text), field(r.Query, secrets.Query)
 	for i, h := range r.Headers {
-		line.Headers[i] = wire.ExportedHeader{Name: wire.Bytes(h.Name), Value: field(h.Value, func(string) string { return requestHeader(r, h, secrets) })}
+		value := field(h.Value, func(string) string { return requestHeader(r, h, secrets) })
+		line.Headers[i] = wire.ExportedHeader{Name: wire.Bytes(h.Name), Value: value}
 	}
 	return line
 }

@@ -15,8 +15,9 @@ func (s *Service) Flow(context.Context) (wire.Flow, error) {
 	for _, name := range sortedNames(c.Sources) {
 		source := c.Sources[name]
 		view := wire.Source{
-			Name: name, Provider: source.Provider, BuiltIn: name == config.AlertSource, Secrets: len(source.Secrets), MaxBody: source.MaxBody,
-			DedupeWindow: wire.Seconds(source.DedupeWindow.Seconds()), ExpectEvery: wire.Seconds(source.ExpectEvery.Seconds()),
+			Name: name, Provider: source.Provider, BuiltIn: name == config.AlertSource, Secrets: len(source.Secrets),
+			MaxBody: source.MaxBody, DedupeWindow: wire.Seconds(source.DedupeWindow.Seconds()),
+			ExpectEvery: wire.Seconds(source.ExpectEvery.Seconds()),
 		}
 		if source.Path != "" {
 			view.URL = cmp.Or(c.PublicURL, s.o.IngestURL) + source.Path
@@ -37,8 +38,9 @@ func (s *Service) Flow(context.Context) (wire.Flow, error) {
 	for _, name := range sortedNames(c.Destinations) {
 		d := c.Destinations[name]
 		flow.Destinations = append(flow.Destinations, wire.Destination{
-			Name: name, URL: d.URL.Display, Pull: d.OnDemand, Timeout: wire.Seconds(d.Timeout.Seconds()), Concurrency: d.Concurrency, Rate: d.Rate,
-			Breaker: d.Breaker, Sign: string(d.Sign), MaxAge: wire.Seconds(d.Retry.MaxAge.Seconds()), MaxAttempts: d.Retry.MaxAttempts,
+			Name: name, URL: d.URL.Display, Pull: d.OnDemand, Timeout: wire.Seconds(d.Timeout.Seconds()),
+			Concurrency: d.Concurrency, Rate: d.Rate, Breaker: d.Breaker, Sign: string(d.Sign),
+			MaxAge: wire.Seconds(d.Retry.MaxAge.Seconds()), MaxAttempts: d.Retry.MaxAttempts,
 		})
 	}
 	return flow, nil

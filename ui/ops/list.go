@@ -22,7 +22,9 @@ func (s *Service) search(ctx context.Context, l wire.List) (*query.Search, error
 	return search, search.Seek(l.Cursor)
 }
 
-func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p wire.Paging, view func(query.Row) (T, error)) (page wire.Page[T], err error) {
+func nextPage[T any](
+	ctx context.Context, s *Service, search *query.Search, p wire.Paging, view func(query.Row) (T, error),
+) (page wire.Page[T], err error) {
 	limit, err := pageSize(p)
 	if err != nil {
 		return page, err
@@ -31,7 +33,9 @@ func nextPage[T any](ctx context.Context, s *Service, search *query.Search, p wi
 	if err != nil {
 		return page, err
 	}
-	page = wire.Page[T]{Items: make([]T, len(slice.Rows)), Complete: slice.Complete, Scanned: slice.Scanned, ScannedTo: slice.ScannedTo}
+	page = wire.Page[T]{
+		Items: make([]T, len(slice.Rows)), Complete: slice.Complete, Scanned: slice.Scanned, ScannedTo: slice.ScannedTo,
+	}
 	if !slice.Complete {
 		page.Next, page.Searching = search.Cursor(), len(slice.Rows) < limit
 	}
@@ -81,7 +85,8 @@ func (s *Service) Tail(ctx context.Context, f wire.Filter, p wire.Paging) (page 
 		return page, err
 	}
 	if search.Filter.AsksOutcome() {
-		return page, wire.Errorf(wire.CodeInvalid, "a tail shows requests as they arrive, before their deliveries have an outcome to filter by; list deliveries for that")
+		return page, wire.Errorf(wire.CodeInvalid, "a tail shows requests as they arrive, "+
+			"before their deliveries have an outcome to filter by; list deliveries for that")
 	}
 	if p.Cursor == "" && f.Since == "" {
 		if search.Rest.Low, err = s.endOfLog(); err != nil {

@@ -26,8 +26,10 @@ func (s *Service) checkNames(ctx context.Context, f wire.Filter, depth int) erro
 	if err := checkFailure(strings.TrimSpace(f.Status)); err != nil {
 		return err
 	}
-	if name, configured := strings.TrimSpace(f.Connection), s.o.Config().Connections; name != "" && configured[name] == nil {
-		if err := s.unlessStored(ctx, wire.Filter{Connection: name}, depth, unknown(wire.CodeInvalid, "connection", name, configured)); err != nil {
+	name, configured := strings.TrimSpace(f.Connection), s.o.Config().Connections
+	if name != "" && configured[name] == nil {
+		refusal := unknown(wire.CodeInvalid, "connection", name, configured)
+		if err := s.unlessStored(ctx, wire.Filter{Connection: name}, depth, refusal); err != nil {
 			return err
 		}
 	}
@@ -37,7 +39,8 @@ func (s *Service) checkNames(ctx context.Context, f wire.Filter, depth int) erro
 	}
 	_, err := s.Job(ctx, id)
 	if err != nil && Explain(err).Code == wire.CodeNotFound {
-		return s.unlessStored(ctx, wire.Filter{Job: id}, depth, wire.Errorf(wire.CodeInvalid, "%s", Explain(err).Message))
+		return s.unlessStored(ctx, wire.Filter{Job: id}, depth,
+			wire.Errorf(wire.CodeInvalid, "%s", Explain(err).Message))
 	}
 	return err
 }
@@ -72,8 +75,9 @@ func (s *Service) unlessStored(ctx context.Context, f wire.Filter, depth int, re
 }
 
 var failures = []transport.Failure{
-	transport.Timeout, transport.DNS, transport.Connect, transport.TLS, transport.Reset, transport.BadResponse, transport.Unavailable,
-	transport.LeaseExpired, transport.Declined, transport.Refused, transport.TooLarge, transport.Unsendable,
+	transport.Timeout, transport.DNS, transport.Connect, transport.TLS, transport.Reset, transport.BadResponse,
+	transport.Unavailable, transport.LeaseExpired, transport.Declined, transport.Refused, transport.TooLarge,
+	transport.Unsendable,
 }
 
 // checkFailure judges a status that is no number. query.Parse judges the others, and may not import the transports.
@@ -88,6 +92,7 @@ func checkFailure(status string) error {
 		}
 		names = append(names, string(failure))
 	}
-	return wire.Errorf(wire.CodeInvalid, "status: %.64q is not a status; write a number such as 422, a class such as 5xx, or one of: %s. A cause such as \"HTTP 422\" has its own filter, cause",
+	return wire.Errorf(wire.CodeInvalid, "status: %.64q is not a status; write a number such as 422, "+
+		"a class such as 5xx, or one of: %s. A cause such as \"HTTP 422\" has its own filter, cause",
 		status, strings.Join(names, ", "))
 }

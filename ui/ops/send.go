@@ -29,7 +29,8 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 		return wire.Sent{}, wire.Errorf(wire.CodeConflict, "the source %s has no URL to send to", name)
 	}
 	if size := int64(len(event.Body)); size > source.MaxBody {
-		return wire.Sent{}, wire.Errorf(wire.CodeTooLarge, "a body of %s is over the max_body of %s, %s", phrase.Size(size), name, phrase.Size(source.MaxBody))
+		return wire.Sent{}, wire.Errorf(wire.CodeTooLarge, "a body of %s is over the max_body of %s, %s",
+			phrase.Size(size), name, phrase.Size(source.MaxBody))
 	} else if size == 0 {
 		event.Body = nil
 	}
@@ -45,7 +46,8 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 	}
 	sent, err := Post(s.o.IngestURL, clientTLS, sample, sendTimeout)
 	if err != nil {
-		return sent, wire.Errorf(wire.CodeUnavailable, "the ingest listener at %s did not answer: %v", s.o.IngestURL, err)
+		return sent, wire.Errorf(wire.CodeUnavailable,
+			"the ingest listener at %s did not answer: %v", s.o.IngestURL, err)
 	}
 	action := wire.Action{Action: "send", Subject: name}
 	if sent.Status/100 != 2 {
@@ -68,7 +70,8 @@ func Post(base string, clientTLS *tls.Config, signed *webhook.Request, timeout t
 	request.SetBodyRaw(signed.Body)
 	dialer := net.Dialer{Timeout: timeout}
 	client := fasthttp.HostClient{
-		Name: version.UserAgent(), Addr: string(request.URI().Host()), IsTLS: strings.HasPrefix(base, "https:"), TLSConfig: clientTLS,
+		Name: version.UserAgent(), Addr: string(request.URI().Host()), IsTLS: strings.HasPrefix(base, "https:"),
+		TLSConfig:              clientTLS,
 		DisablePathNormalizing: true, MaxIdemponentCallAttempts: 1, WriteTimeout: timeout,
 		Dial: func(address string) (net.Conn, error) { return dialer.Dial("tcp", address) },
 	}

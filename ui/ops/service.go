@@ -72,8 +72,8 @@ func New(o Options) (*Service, error) {
 	s := &Service{o: o, audit: &auditLog{store: o.Store, clock: o.Clock}, started: o.Clock.Now()}
 	var err error
 	s.jobs, err = replay.New(replay.Options{
-		Store: o.Store, Clock: o.Clock, Log: o.Log, Config: o.Config, Recover: o.Recover,
-		Health: s.health, Audit: s.audit.addForJob,
+		Store: o.Store, Clock: o.Clock, Log: o.Log, Config: o.Config, Recover: o.Recover, Health: s.health,
+		Audit: s.audit.addForJob,
 	})
 	return s, err
 }
@@ -85,7 +85,8 @@ func (s *Service) health() map[string]replay.Health {
 	health := map[string]replay.Health{}
 	for _, l := range s.o.Lanes.Lanes() {
 		health[l.Destination] = replay.Health{
-			Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), InFlight: l.InFlight, Failing: l.Failing, Cause: l.LastCause,
+			Paused: !l.PausedAt.IsZero(), Down: !l.DownSince.IsZero(), InFlight: l.InFlight, Failing: l.Failing,
+			Cause: l.LastCause,
 		}
 	}
 	return health
@@ -125,7 +126,8 @@ func Explain(err error) *wire.Error {
 // stored names what was looked for, if the store does not have it.
 func stored(id string, err error) error {
 	if errors.Is(err, wal.ErrNotFound) {
-		return wire.Errorf(wire.CodeNotFound, "%s is not stored; finished requests are removed after their retention", id)
+		return wire.Errorf(wire.CodeNotFound,
+			"%s is not stored; finished requests are removed after their retention", id)
 	}
 	return err
 }

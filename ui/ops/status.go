@@ -150,7 +150,8 @@ func (s *Service) deadCauses(name string, t wal.DestinationTotals, recent recent
 	// A cause dates from the first death among its earliest few, so that retrying one by hand does not move it.
 	const few = 8
 	for cause, n := range t.DeadByCause {
-		c, q := wire.CauseCount{Cause: cause, Count: n}, wal.DeliveryQuery{Destination: name, State: event.Dead, Cause: cause}
+		c := wire.CauseCount{Cause: cause, Count: n}
+		q := wal.DeliveryQuery{Destination: name, State: event.Dead, Cause: cause}
 		for _, d := range s.earliest(q, few) {
 			switch {
 			case c.Since.IsZero():

@@ -47,7 +47,8 @@ func (s *Service) Trace(ctx context.Context, text string) (trace wire.Trace, err
 		}
 	}
 	if len(trace.Requests) == 0 {
-		return trace, wire.Errorf(wire.CodeNotFound, "no stored request or delivery has the ID %.128q, and no event does", text)
+		return trace, wire.Errorf(wire.CodeNotFound,
+			"no stored request or delivery has the ID %.128q, and no event does", text)
 	}
 	return trace, nil
 }

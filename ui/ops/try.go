@@ -31,7 +31,8 @@ func (s *Service) Try(ctx context.Context, t wire.Try) (tried wire.Tried, err er
 		}
 		spec, source, tried.Destination = c.Rule.Spec(), c.Source, c.Destination
 	}
-	for setting, unsaved := range map[*string]*string{&spec.Filter: t.Filter, &spec.Transform: t.Transform, &spec.OrderBy: t.OrderBy} {
+	edits := map[*string]*string{&spec.Filter: t.Filter, &spec.Transform: t.Transform, &spec.OrderBy: t.OrderBy}
+	for setting, unsaved := range edits {
 		if err := s.replaceExpression(setting, unsaved); err != nil {
 			return tried, err
 		}
@@ -84,7 +85,8 @@ func (s *Service) replaceExpression(saved, unsaved *string) error {
 	switch shown := s.secrets().Text(*saved); {
 	case unsaved == nil || strings.TrimSpace(*unsaved) == strings.TrimSpace(shown):
 	case strings.Contains(*unsaved, mask.Masked) && s.rulesHoldSecrets():
-		return wire.Errorf(wire.CodeInvalid, "%s stands for a secret in a saved expression, and an edited one runs as typed; put a value in its place", mask.Masked)
+		return wire.Errorf(wire.CodeInvalid, "%s stands for a secret in a saved expression, "+
+			"and an edited one runs as typed; put a value in its place", mask.Masked)
 	default:
 		*saved = *unsaved
 	}
@@ -115,7 +117,9 @@ func whyNotRouted(r *event.Request) string {
 }
 
 func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Request, tried *wire.Tried) error {
-	in := route.Input{Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt()}
+	in := route.Input{
+		Request: &r.Request, Source: r.Source, EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ArrivedAt(),
+	}
 	var whyNoType error
 	if c := lineage.Source(s.o.Config(), r); c != nil {
 		if rule.FindFaults(&in, c.Verifier); r.EventType == "" {
@@ -137,7 +141,8 @@ func (s *Service) runRules(ctx context.Context, rule *route.Rule, r *event.Reque
 	case err != nil:
 		return err
 	case decision.Filtered:
-		tried.RuleState, tried.Setting, tried.Message = wire.Filtered, "filter", "the filter gave no result that is true"
+		tried.RuleState, tried.Setting = wire.Filtered, "filter"
+		tried.Message = "the filter gave no result that is true"
 	default:
 		tried.RuleState, tried.OrderKey = wire.Pending, secrets.Text(decision.OrderKey)
 		if out := decision.Output; out != nil {

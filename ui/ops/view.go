@@ -28,7 +28,8 @@ func duplicateOf(r *event.Request) string {
 }
 
 func safetyOf(s event.Safety) wire.Safety {
-	return [...]wire.Safety{event.NeverReached: wire.NeverReached, event.RefusedByDestination: wire.Refused, event.MaybeProcessed: wire.MaybeProcessed}[s]
+	return [...]wire.Safety{event.NeverReached: wire.NeverReached, event.RefusedByDestination: wire.Refused,
+		event.MaybeProcessed: wire.MaybeProcessed}[s]
 }
 
 func (s *Service) requestView(r *event.Request) (wire.Request, []event.Delivery, error) {
@@ -60,8 +61,8 @@ func (s *Service) requestView(r *event.Request) (wire.Request, []event.Delivery,
 	for i := range deliveries {
 		d := &deliveries[i]
 		view.Routes = append(view.Routes, wire.Route{
-			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(), Paused: s.paused(d),
-			Held: d.State == event.Pending && (d.Stage == event.Held || s.holdOf(r, d) != nil),
+			Delivery: d.ID.String(), Connection: d.Connection, Destination: d.Destination, State: d.State.String(),
+			Paused: s.paused(d), Held: d.State == event.Pending && (d.Stage == event.Held || s.holdOf(r, d) != nil),
 		})
 	}
 	view.Unrouted, err = s.o.Store.Unrouted(r)
@@ -75,12 +76,12 @@ func (s *Service) paused(d *event.Delivery) bool {
 func (s *Service) deliveryView(e *evidence, d *event.Delivery) (wire.Delivery, error) {
 	r, secrets := e.Request, e.secrets()
 	view := wire.Delivery{
-		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d), Request: r.ID.String(),
-		Source: d.Source, Connection: d.Connection, Destination: d.Destination,
+		ID: d.ID.String(), State: d.State.String(), Stage: d.Stage.String(), Paused: s.paused(d), Hold: s.holdOf(r, d),
+		Request: r.ID.String(), Source: d.Source, Connection: d.Connection, Destination: d.Destination,
 		EventID: r.EventID, EventType: r.EventType, ReceivedAt: r.ReceivedAt, ChangedAt: d.ChangedAt,
 		AttemptCount: d.Last.Number, Status: d.Last.Status, Cause: d.Cause, Detail: secrets.Excerpt(d.Detail),
-		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey),
-		Replay: d.Replay, Replaces: idText(d.Replaces), ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
+		Transformed: d.Transformed, OrderKey: secrets.Text(d.OrderKey), Replay: d.Replay, Replaces: idText(d.Replaces),
+		ReplacedBy: idText(d.ReplacedBy), Job: d.Job,
 	}
 	if d.Stage == event.Scheduled && !view.Paused && view.Hold == nil {
 		view.NextAttempt = s.o.Store.Wall(d.Due)
@@ -95,10 +96,12 @@ func (s *Service) deliveryView(e *evidence, d *event.Delivery) (wire.Delivery, e
 
 func attemptView(a *event.Attempt, secrets *mask.Secrets) wire.Attempt {
 	return wire.Attempt{
-		Number: a.Number, Start: a.Start, Delay: wire.Seconds(a.Delay.Seconds()), Duration: wire.Seconds(a.Duration.Seconds()), Probe: a.Probe,
-		Status: a.Status, Failure: a.Failure, Error: secrets.Text(a.Error),
-		Headers: headersView(a.Headers, secrets), Body: wire.Bytes(secrets.Excerpt(string(a.Body))), ResponseDropped: a.ResponseDropped,
-		Decision: a.Decision.String(), Why: a.Why, NextDelay: wire.Seconds(a.NextDelay.Seconds()), RetryAfter: a.RetryAfter,
+		Number: a.Number, Start: a.Start, Delay: wire.Seconds(a.Delay.Seconds()),
+		Duration: wire.Seconds(a.Duration.Seconds()), Probe: a.Probe, Status: a.Status, Failure: a.Failure,
+		Error: secrets.Text(a.Error), Headers: headersView(a.Headers, secrets),
+		Body: wire.Bytes(secrets.Excerpt(string(a.Body))), ResponseDropped: a.ResponseDropped,
+		Decision: a.Decision.String(), Why: a.Why, NextDelay: wire.Seconds(a.NextDelay.Seconds()),
+		RetryAfter: a.RetryAfter,
 	}
 }
 
@@ -110,7 +113,8 @@ func headersView(headers webhook.Headers, secrets *mask.Secrets) []wire.Header {
 	return view
 }
 
-// isLabel reports whether h holds r's event ID or type. Every list shows those, so it is no credential, whatever its name.
+// isLabel reports whether h holds r's event ID or type.
+// Every list shows those, so it is no credential, whatever its name.
 func isLabel(r *event.Request, h webhook.Header) bool {
 	return h.Value == r.EventID || h.Value == r.EventType
 }
@@ -147,5 +151,7 @@ func shown(body []byte) (start wire.Bytes, truncated bool) {
 
 func outputView(contentType string, body []byte, secrets *mask.Secrets) *wire.Output {
 	start, truncated := shown(body)
-	return &wire.Output{ContentType: contentType, Size: len(body), Body: wire.Bytes(secrets.Text(string(start))), Truncated: truncated}
+	return &wire.Output{
+		ContentType: contentType, Size: len(body), Body: wire.Bytes(secrets.Text(string(start))), Truncated: truncated,
+	}
 }

@@ -75,7 +75,9 @@ func (s *Service) DeliveryRows(_ context.Context, ids []string) ([]wire.Delivery
 	})
 }
 
-func rowsOf[T any](s *Service, ids []string, view func(*event.Request, event.DeliveryID) (T, error)) (rows []T, err error) {
+func rowsOf[T any](
+	s *Service, ids []string, view func(*event.Request, event.DeliveryID) (T, error),
+) (rows []T, err error) {
 	for _, text := range ids {
 		id, _, err := query.ParseID(text)
 		if err != nil {
