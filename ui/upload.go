@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"runtime/debug"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -33,6 +34,8 @@ func (s *Server) receive(c *fasthttp.RequestCtx) (done func(), err error) {
 	if err == nil && body.Len() > maxOpenBody && limit > maxOpenBody {
 		s.uploading.Lock()
 		done = s.uploading.Unlock
+		// The wait was not the sender's fault. On a closed connection, the read fails too.
+		_ = c.Conn().SetReadDeadline(time.Now().Add(api.IOTimeout))
 		debug.FreeOSMemory() // the last one left several copies of itself
 		body.Grow(max(declared-body.Len(), 0) + bytes.MinRead)
 		_, err = body.ReadFrom(io.LimitReader(stream, int64(limit+1-body.Len())))
