@@ -146,8 +146,8 @@ func TestRefusals(t *testing.T) {
 	}
 	_, _, err := w.Submit(t.Context(), ask{Kind: replay.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
 	wantRefusal(t, err, replay.NotFound, "nothing was changed")
-	for j := range w.Jobs("") {
-		t.Errorf("a refusal left %+v", j)
+	for j, err := range w.Jobs("") {
+		t.Errorf("a refusal left %+v, %v", j, err)
 	}
 	if w.dead("a") != 1 {
 		t.Error("a refusal changed the dead letter")
