@@ -50,7 +50,7 @@ type Entry struct {
 // After an error, only some first ones may have been stored.
 func (s *Store) AppendAll(entries []Entry) error {
 	for _, e := range entries {
-		if err := s.Admits(e.Request); err != nil {
+		if err := s.awaitRoom(e.Request); err != nil {
 			return err
 		}
 	}
@@ -62,6 +62,7 @@ func (s *Store) AppendAll(entries []Entry) error {
 		}
 		r.BodyKey, pending[i] = event.ID{}, pendingEntry{Entry: e, lastChunk: compressBuffers.Get().(*[]byte)}
 		if err := s.stageBody(r, pending[i].lastChunk); err != nil {
+			s.dropAllStaged(pending[:i+1])
 			return err
 		}
 	}
@@ -87,11 +88,16 @@ func (s *Store) appendPending(entries []pendingEntry) error {
 		if errors.Is(err, errCompare) {
 			s.compare(&entries[0])
 		} else if !s.AwaitHealing(context.Background()) {
-			for i := range entries {
-				body := entries[i].Request.BodyKey
-				s.Post(false, func(tx *Tx) { tx.dropStaged(body) })
-			}
+			s.dropAllStaged(entries)
 			return err
+		}
+	}
+}
+
+func (s *Store) dropAllStaged(entries []pendingEntry) {
+	for i := range entries {
+		if body := entries[i].Request.BodyKey; !body.IsZero() {
+			s.Post(false, func(tx *Tx) { tx.dropStaged(body) })
 		}
 	}
 }
@@ -119,7 +125,10 @@ func (tx *Tx) append(e *pendingEntry) error {
 	r := e.Request
 	r.ID = tx.NewID()
 	if r.State == event.Accepted {
-		err := tx.checkBacklog(r)
+		var err error
+		if r.BodyKey.IsZero() { // a staged body has been let in already
+			err = tx.checkBacklog(r)
+		}
 		if err == nil {
 			err = tx.dedupe(e)
 		}

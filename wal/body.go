@@ -38,7 +38,14 @@ func (s *Store) stageBody(r *event.Request, buffer *[]byte) error {
 		chunk := compress(buffer, rest[:chunkSize])
 		err := s.Apply(func(tx *Tx) error {
 			if n == 0 {
+				if err := tx.checkBacklog(r); err != nil {
+					return err
+				}
 				r.BodyKey = tx.NewID()
+				if s.intake.staged == nil {
+					s.intake.staged = map[event.ID]*event.Request{}
+				}
+				s.intake.staged[r.BodyKey] = r
 				tx.set(stagingKey(r.BodyKey), nil)
 			}
 			tx.set(chunksKey(r.BodyKey).number(n), chunk)
@@ -62,7 +69,7 @@ func (tx *Tx) finishBody(r *event.Request, last []byte) (inline []byte) {
 	if r.BodyKey.IsZero() {
 		r.BodyKey = r.ID
 	} else {
-		tx.delete(stagingKey(r.BodyKey))
+		tx.endStaging(r.BodyKey)
 	}
 	tx.set(chunksKey(r.BodyKey).number(uint32((len(r.Body)-1)/chunkSize)), last)
 	return nil
@@ -72,8 +79,13 @@ func (tx *Tx) finishBody(r *event.Request, last []byte) (inline []byte) {
 func (tx *Tx) dropStaged(body event.ID) {
 	if !body.IsZero() {
 		tx.deleteRange(chunksKey(body), chunksKey(body).end())
-		tx.delete(stagingKey(body))
+		tx.endStaging(body)
 	}
+}
+
+func (tx *Tx) endStaging(body event.ID) {
+	tx.delete(stagingKey(body))
+	delete(tx.store.intake.staged, body)
 }
 
 func (tx *Tx) sweepStagedBodies() error {

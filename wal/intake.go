@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"holdfast/internal/event"
 	"holdfast/internal/webhook"
@@ -14,6 +15,9 @@ import (
 // ErrNoSpace marks the reason for StopIntake when that is a lack of space.
 var ErrNoSpace = errors.New("out of space")
 
+// ErrMakingRoom is the ErrNoSpace of a store from which history is still being removed.
+var ErrMakingRoom = fmt.Errorf("%w", ErrNoSpace)
+
 // ErrOverShare marks the reasons for StopSources.
 var ErrOverShare = errors.New("the source has used up its share of the room")
 
@@ -21,7 +25,11 @@ var ErrOverShare = errors.New("the source has used up its share of the room")
 type intake struct {
 	stopped atomic.Pointer[error]            // see StopIntake
 	sources atomic.Pointer[map[string]error] // see StopSources
-	limits  atomic.Pointer[map[string]int64] // see LimitBacklogs
+	limits  atomic.Pointer[BacklogLimits]
+	// turnedAway holds, by source, the size of the last request that the limits refused.
+	turnedAway sync.Map
+	// staged is the large bodies that the limits have let in, and that are on their way. It is the writer's own.
+	staged map[event.ID]*event.Request
 	// comparing is held while a large stored body is in memory, outside the budget for arriving ones.
 	comparing sync.Mutex
 }
@@ -64,21 +72,60 @@ func (s *Store) Healthy() error {
 // StopIntake makes Append refuse for the given reason, until it is called with nil. Other changes go on.
 func (s *Store) StopIntake(reason error) { s.intake.stopped.Store(&reason) }
 
-// LimitBacklogs makes the writer refuse the events of a source whose backlog is past its limit, which
-// holds a burst back until StopSources has been told of it. It takes the map over. nil ends all limits.
-func (s *Store) LimitBacklogs(limits map[string]int64) { s.intake.limits.Store(&limits) }
+// BacklogLimits hold a burst back until StopSources has been told of it.
+type BacklogLimits struct {
+	BySource map[string]int64
+	// Little is a backlog to which one more request of any size may be added.
+	Little int64
+}
 
+// LimitBacklogs makes the writer refuse an event that would take its source's backlog past its limit.
+func (s *Store) LimitBacklogs(limits BacklogLimits) { s.intake.limits.Store(&limits) }
+
+// TurnedAway returns the size of the last request of a source that its limit has refused, and forgets it.
+func (s *Store) TurnedAway(source string) int64 {
+	size, _ := s.intake.turnedAway.LoadAndDelete(source)
+	bytes, _ := size.(int64)
+	return bytes
+}
+
+// checkBacklog comes before any of r's body is written.
 func (tx *Tx) checkBacklog(r *event.Request) error {
-	limits := tx.store.intake.limits.Load()
-	if limits == nil || (*limits)[r.Source] == 0 {
+	in := &tx.store.intake
+	limits := in.limits.Load()
+	if limits == nil || limits.BySource[r.Source] == 0 || r.State != event.Accepted {
 		return nil
 	}
-	var most int64
+	var backlog int64
 	for i := range r.Routes {
-		most = max(most, tx.Count(backlogBucket(r.Source, r.Routes[i].Connection)))
+		backlog = max(backlog, tx.Count(backlogBucket(r.Source, r.Routes[i].Connection)))
 	}
-	if most+tx.Count(backlogBucket(r.Source, "")) > (*limits)[r.Source] {
-		return fmt.Errorf("%w: %w", ErrUnavailable, ErrOverShare)
+	backlog += tx.Count(backlogBucket(r.Source, ""))
+	for _, other := range in.staged {
+		if other.Source == r.Source {
+			backlog += int64(other.BodySize)
+		}
 	}
-	return nil
+	if backlog <= limits.Little || backlog+int64(r.BodySize) <= limits.BySource[r.Source] {
+		return nil
+	}
+	in.turnedAway.Store(r.Source, int64(r.BodySize))
+	tx.store.engine.WantRoom()
+	return fmt.Errorf("%w: %w", ErrUnavailable, ErrOverShare)
+}
+
+// roomPatience is how long an event waits while room is being made. It paces real I/O, so it is on the real clock.
+const roomPatience = 2 * time.Second
+
+// awaitRoom is Admits for a request that has arrived, and would rather wait a moment than be refused.
+func (s *Store) awaitRoom(r *event.Request) error {
+	err := s.Admits(r)
+	for waited := time.Duration(0); errors.Is(err, ErrMakingRoom) && waited < roomPatience; err = s.Admits(r) {
+		if r.State != event.Accepted || s.sourceStopped(r.Source) != nil {
+			break
+		}
+		time.Sleep(roomPatience / 200)
+		waited += roomPatience / 200
+	}
+	return err
 }

@@ -89,9 +89,9 @@ func (r room) stoppedByDip() bool { return r.slack() <= 0 && r.lasting().slack()
 // slack is how much may still be written while space is being freed.
 func (r room) slack() int64 { return min(r.belowMaxSize+r.maxSize/16, r.aboveReserve+r.reserve/4) }
 
-func (r room) refusal() error {
+func (r room) refusal(kind error) error {
 	if r.belowMaxSize < r.aboveReserve {
-		return fmt.Errorf("%w: the data folder has reached storage.max_size (%s)", wal.ErrNoSpace, phrase.Size(r.maxSize))
+		return fmt.Errorf("%w: the data folder has reached storage.max_size (%s)", kind, phrase.Size(r.maxSize))
 	}
-	return fmt.Errorf("%w: the disk's free space is down to the reserve (%s)", wal.ErrNoSpace, phrase.Size(r.reserve))
+	return fmt.Errorf("%w: the disk's free space is down to the reserve (%s)", kind, phrase.Size(r.reserve))
 }

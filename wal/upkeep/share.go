@@ -18,22 +18,32 @@ const (
 	lastPart   = 32
 	littlePart = 128
 	resumePart = 64 // that must come free before a refused source is taken again
+
+	// In a small store those parts are less than one large request, so little is at least
+	// leastLittle, or this part if that is less. So is the last part.
+	leastLittle     = 2 << 20
+	leastLittlePart = 16
 )
 
 // largestBacklog is how much one source may hold while there is so much headroom.
 func (r room) largestBacklog(headroom int64) int64 {
-	size := r.size()
-	return max(backlogPerRoom*(min(headroom, size)-size/lastPart), size/littlePart)
+	last := max(r.size()/lastPart, r.little())
+	return max(backlogPerRoom*(min(headroom, r.size())-last), r.little())
+}
+
+// little is a backlog that is never refused.
+func (r room) little() int64 {
+	return max(r.size()/littlePart, min(r.size()/leastLittlePart, leastLittle))
 }
 
 // size is how large the folder may grow, or already is.
 func (r room) size() int64 { return r.Used + max(r.headroom(), 0) }
 
 // overShare returns the backlogs for which there is no more room, by the name that their source has now.
-// It also limits the growth of the others. The caller holds mu.
-func (k *Keeper) overShare(r room) map[string]wal.Backlog {
+// It also limits the growth of the others from what they were before r was measured. The caller holds mu.
+func (k *Keeper) overShare(r room, before map[string]wal.Backlog) map[string]wal.Backlog {
 	if r.Total == 0 && r.maxSize == 0 {
-		k.Store.LimitBacklogs(nil)
+		k.Store.LimitBacklogs(wal.BacklogLimits{})
 		return nil
 	}
 	if r.stoppedByDip() { // which is no source's doing
@@ -45,12 +55,21 @@ func (k *Keeper) overShare(r room) map[string]wal.Backlog {
 		headroom += finished
 	}
 	backlogs, over := k.backlogs(), map[string]wal.Backlog{}
-	k.limitBursts(r, headroom, backlogs)
+	var unfinished int64
+	for _, backlog := range backlogs {
+		unfinished += backlog.Bytes
+	}
+	headroom = min(headroom, r.size()-unfinished) // a measurement misses what moves from a WAL to a table meanwhile
+	k.limitBursts(r, headroom, before)
 	for name, backlog := range backlogs {
-		limit := r.largestBacklog(headroom)
+		needs := k.Store.TurnedAway(name)
 		if _, already := k.refused[name]; already {
-			limit = r.largestBacklog(headroom - r.size()/resumePart)
+			k.wanted[name] = max(k.wanted[name], needs)
+			needs = k.wanted[name] + r.size()/resumePart
+		} else {
+			k.wanted[name] = needs
 		}
+		limit := max(r.largestBacklog(headroom-needs)-k.wanted[name], r.little())
 		if r.slack() <= 0 { // all are refused, and a backlog is no cause of that if the disk would be full without it
 			limit = max(limit, -r.aboveReserve)
 		}
@@ -71,7 +90,7 @@ func (k *Keeper) limitBursts(r room, headroom int64, backlogs map[string]wal.Bac
 			limits[name] = backlog.Bytes - backlog.Inherited + max(growth, 0) + r.size()/littlePart // it counts one name
 		}
 	}
-	k.Store.LimitBacklogs(limits)
+	k.Store.LimitBacklogs(wal.BacklogLimits{BySource: limits, Little: r.little()})
 }
 
 // backlogs counts what a source took under an earlier name as its own.

@@ -34,12 +34,18 @@ type sweeper struct {
 func (s *sweeper) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		c, r := s.config, s.room
+		c, r, wasFull := s.config, s.room, s.full
 		s.mu.Unlock()
 		if c != s.applied {
 			s.applied, s.nextExpiry, s.nextKeyRound = c, 0, 0
 		}
 		err := errors.Join(s.expire(ctx), s.expireKeys(ctx, r.shortfall() > 0), s.makeRoom(ctx))
+		if wasFull {
+			s.mu.Lock()
+			s.inVain = s.exhausted || err != nil
+			s.mu.Unlock()
+			s.look()
+		}
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:

@@ -54,9 +54,13 @@ type Keeper struct {
 	room   room
 	// exhausted says that the sweeper last found nothing more to remove.
 	exhausted bool
+	// inVain says that it did so although intake had stopped, so that no request need wait for it.
+	inVain    bool
 	low, full bool
 	dips      dips
 	refused   map[string]wal.Backlog // replaced whole
+	// wanted is the size of the request that a refused source could not store.
+	wanted map[string]int64
 }
 
 // New returns a Keeper that needs Configure before Run.
@@ -69,7 +73,7 @@ func New(o Options) *Keeper {
 	}
 	return &Keeper{
 		Options: o, wakeGuard: make(chan struct{}, 1), wakeSweeper: make(chan struct{}, 1),
-		errorLog: rate.Sometimes{Interval: time.Minute},
+		wanted: map[string]int64{}, errorLog: rate.Sometimes{Interval: time.Minute},
 	}
 }
 
@@ -128,6 +132,9 @@ func (k *Keeper) refusing() bool {
 func (k *Keeper) look() room {
 	k.looking.Lock()
 	defer k.looking.Unlock()
+	k.mu.Lock()
+	before := k.backlogs()
+	k.mu.Unlock()
 	usage, err := k.Store.Usage()
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -142,15 +149,19 @@ func (k *Keeper) look() room {
 	k.low = k.exhausted && r.headroom() < r.margin()*3/4 || k.low && r.shortfall() > 0
 
 	k.Store.SpareRejected(k.config.Storage.Retention, r.size()/sparedPart/int64(max(len(k.config.Sources), 1)))
-	k.refuse(k.overShare(r))
+	k.refuse(k.overShare(r, before))
 	full := r.slack() <= 0 || (k.exhausted || k.full) && r.headroom() <= k.leastHeadroom(r)
-	if full {
-		k.Store.StopIntake(r.refusal())
+	k.inVain = k.inVain && full
+	if full && !k.inVain && r.belowMaxSize < r.aboveReserve {
+		k.Store.StopIntake(r.refusal(wal.ErrMakingRoom))
+	} else if full {
+		k.Store.StopIntake(r.refusal(wal.ErrNoSpace))
 	}
 	switch {
 	case full && !k.full:
+		wake(k.wakeSweeper)
 		k.Log.Error("refusing requests until there is space: deliver or discard what is waiting, free the disk, or raise the limit",
-			"reason", r.refusal(), "used", phrase.Size(r.Used), "free", phrase.Size(r.Free))
+			"reason", r.refusal(wal.ErrNoSpace), "used", phrase.Size(r.Used), "free", phrase.Size(r.Free))
 	case k.full && !full:
 		k.Store.StopIntake(nil)
 		k.Log.Info("there is space again: accepting requests", "headroom", phrase.Size(r.headroom()))

@@ -67,7 +67,7 @@ func (e *Engine) retryWrite(err error, vital bool) bool {
 	if !diskIsFull(err) {
 		return false
 	}
-	e.growth.reached.Send()
+	e.WantRoom()
 	if !vital {
 		time.Sleep(fullDiskPause) // Pebble would start over at once
 		return false

@@ -130,8 +130,11 @@ func (g *growth) wrote(n int64) {
 }
 
 // AfterWriting returns a channel that receives once the engine has written n
-// more bytes, or has found the disk full. Each call replaces the one before.
+// more bytes, or after WantRoom. Each call replaces the one before.
 func (e *Engine) AfterWriting(n int64) <-chan struct{} {
 	e.growth.left.Store(n)
 	return e.growth.reached
 }
+
+// WantRoom says that something could not be stored for lack of it.
+func (e *Engine) WantRoom() { e.growth.reached.Send() }
