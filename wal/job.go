@@ -29,6 +29,10 @@ func (s *Store) StepJob(step JobStep) error {
 
 // FinishJob drops a job's totals in one fsynced write with its final records. Nothing of it may be open.
 func (s *Store) FinishJob(job string, records ...Write) error {
+	// Were the WAL to lose a discard, the delivery would be sent. Tables hold it twice: in the record and in the index.
+	if s.jobs.calledOff.Swap(false) {
+		s.engine.TryFlush()
+	}
 	return s.Update(func(tx *Tx) error {
 		if err := tx.save(records); err != nil {
 			return err
@@ -104,6 +108,9 @@ func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
 		case event.OpRetry:
 			d, skip = t.Retry(d, h, s.Job, s.Routing, s.tx.now)
 		case event.OpDiscard:
+			if d.State == event.Pending {
+				s.tx.store.jobs.calledOff.Store(true)
+			}
 			d, skip = t.Discard(d, s.Job)
 		case event.OpLeave:
 			d, skip = t.Leave(d, s.Job)

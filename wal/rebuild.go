@@ -89,6 +89,7 @@ func (b *rebuilding) begin() error {
 		b.loss = losses[i]
 	}
 	b.loss.Files, b.loss.AtLeast = b.Files, b.Touches(spaceCount)
+	b.loss.Writes = b.Unbounded
 	b.loss.Notes, b.loss.Keys = b.MayHaveLost(spaceNote), b.MayHaveLost(spaceEvent)
 	if b.loss.OpenEnd = b.OpenEnd != nil; b.loss.OpenEnd {
 		if end, _ := event.ParseID(*b.OpenEnd); !end.IsZero() {

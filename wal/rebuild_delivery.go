@@ -141,6 +141,10 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 		}
 		*count++
 	}
+	if b.Unbounded && d.Unfinished() && d.Safety != event.MaybeProcessed { // a lost write may have held an attempt
+		*d, _ = event.Doubt(*d)
+		tx.putRecord(d)
+	}
 	if !listed && d.State != event.Discarded {
 		tx.set(BucketOf(d).member(d.ID), nil)
 	}
@@ -154,9 +158,16 @@ func (tx *Tx) ensureDue(d *event.Delivery) error {
 	if d.Stage != event.Scheduled {
 		return nil
 	}
-	there, err := tx.has(dueKey(d.Destination, DueEntryOf(d)))
-	if !there && err == nil {
-		tx.schedule(d.Destination, DueEntryOf(d))
+	// The same key may have been written before with other flags, and that version have come back.
+	e, same := DueEntryOf(d), false
+	err := tx.get(dueKey(d.Destination, e), func(value []byte) error {
+		var unrouted, untried bool
+		(&decoder{rest: string(value)}).flags(&unrouted, &untried)
+		same = unrouted != e.Routed && untried == e.Untried
+		return nil
+	})
+	if err = unlessNotFound(err); !same && err == nil {
+		tx.schedule(d.Destination, e)
 	}
 	return err
 }

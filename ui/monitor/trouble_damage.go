@@ -25,7 +25,7 @@ func (j *judgement) judgeDamage() {
 	}
 	var texts []string
 	for _, l := range j.gateway.Store.Losses() {
-		costly := l.Hole() || l.OpenEnd || l.Notes || l.Outcomes > 0
+		costly := l.Hole() || l.OpenEnd || l.Writes || l.Notes || l.Outcomes > 0
 		if l.Dismissed || !costly && j.lasted(l.HealedAt, incidentLife) {
 			continue
 		}
@@ -73,6 +73,9 @@ func Describe(l *wal.Loss) string {
 	if l.OpenEnd {
 		text += fmt.Sprintf(" Nothing shows that the log is whole up to its end: if any events arrived%s, "+
 			"they are gone, so ask the senders for them.", after(l.End))
+	}
+	if l.Writes || l.OpenEnd {
+		text += " A delivery that had just been made may be made again, and an unfinished discard may be undone."
 	}
 	if l.Keys {
 		text += " Dedupe keys may be gone too: if an event whose request had been removed is sent again, " +

@@ -29,6 +29,20 @@ func (e *Engine) Flush() error {
 	return e.unlessHalted(func() error { return e.withDB((*pebble.DB).Flush) })
 }
 
+// TryFlush is Flush for a caller that can do without. It gives up if the disk lacks the room, or is slow.
+func (e *Engine) TryFlush() {
+	var flushed <-chan struct{}
+	if !e.hasRoomToFlush() || e.unlessHalted(func() error {
+		return e.withDB(func(db *pebble.DB) (err error) { flushed, err = db.AsyncFlush(); return err })
+	}) != nil {
+		return
+	}
+	select {
+	case <-flushed:
+	case <-time.After(stuckAfter):
+	}
+}
+
 // awaitDeletions gives Pebble a moment to delete the tables that it has replaced.
 // A caller that measured before then would remove more than it needs to.
 func (e *Engine) awaitDeletions(ctx context.Context) {
