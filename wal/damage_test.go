@@ -115,6 +115,9 @@ func closedStore(t *testing.T) string {
 }
 
 func TestDamagedStoreIsRefusedAndLeftAloneUntilRepaired(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	remove := func(pattern string) func(*testing.T, string) {
 		return func(t *testing.T, dir string) {
 			for _, path := range storeFiles(t, dir, pattern) {

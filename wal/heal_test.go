@@ -169,6 +169,9 @@ func TestReadErrorIsNotDamage(t *testing.T) {
 }
 
 func TestHealingIsNotStarvedByReaders(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	g, _, requests := rottenLog(t)
 	var readers sync.WaitGroup
 	for range 64 {

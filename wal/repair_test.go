@@ -81,6 +81,9 @@ func TestRepairBringsNothingBack(t *testing.T) {
 }
 
 func TestRepairSurvivesAPowerCutAtEachWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	g, disk, requests := rottenLog(t)
 	g.ok(g.Close())
 	var cuts []*disktest.Disk

@@ -344,6 +344,9 @@ func TestStaleCopyIsNotBelieved(t *testing.T) {
 }
 
 func TestPowerCutWhileStartingLeavesAStoreThatOpens(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	disk := disktest.New()
 	id := appendEvent(t, open(t, disk, nil), "evt").ID
 	var mu sync.Mutex

@@ -56,6 +56,9 @@ func TestLogCutShortAfterACrashIsNoticed(t *testing.T) {
 }
 
 func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	disk := disktest.New()
 	g := rigOn(t, disk)

@@ -35,6 +35,9 @@ func (d *sharedDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 }
 
 func TestHistoryGoesOnlyWhenThatHelps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, c := range map[string]struct {
 		historyMiB int
 		lasts      time.Duration
@@ -81,6 +84,9 @@ func TestHistoryGoesOnlyWhenThatHelps(t *testing.T) {
 }
 
 func TestStartOnADiskThatAnotherProgramFilled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, c := range map[string]struct {
 		historyMiB, backlogMiB int
 		lasts                  time.Duration

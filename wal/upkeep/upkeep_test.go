@@ -200,6 +200,9 @@ func TestIdleWritesNothing(t *testing.T) {
 }
 
 func TestFullOfBacklogRefusesAndRecovers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, options := range map[string]func(*testing.T) wal.Options{
 		"max_size":   func(t *testing.T) wal.Options { return wal.Options{Dir: t.TempDir(), MaxSize: 32 << 20} },
 		"small disk": func(t *testing.T) wal.Options { return wal.Options{Dir: smallDisk(t)} },
@@ -265,6 +268,9 @@ func TestLateRetryOutlastsOthersWhenSpaceIsShort(t *testing.T) {
 }
 
 func TestDiskFilledBySomethingElse(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	mount := smallDisk(t)
 	o := wal.Options{Dir: filepath.Join(mount, "data"), Clock: newClock()}
 	n := start(t, o)
@@ -359,6 +365,9 @@ func (n *node) flow(maxSize, times int64, body int, pace <-chan time.Time) (peak
 }
 
 func TestBurstStaysWithinMaxSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const maxSize = 32 << 20
 	n := start(t, wal.Options{Dir: t.TempDir(), MaxSize: maxSize})
 	peak, refused := n.flow(maxSize, 4, 8<<10, nil)
