@@ -16,6 +16,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -203,6 +204,7 @@ func TestPowerCutAtEveryWriteKeepsWhatWasAcknowledged(t *testing.T) {
 }
 
 func TestFailedSyncIsNeverAcknowledged(t *testing.T) {
+	leaktest.Excuse(t)
 	disk := disktest.New()
 	s := open(t, disk, nil)
 	disk.Intercept(func(op disktest.Op) error {

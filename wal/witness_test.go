@@ -59,7 +59,6 @@ func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
-	t.Parallel()
 	disk := disktest.New()
 	g := rigOn(t, disk)
 	cuts := make(chan *disktest.Disk, 1000)
@@ -75,7 +74,7 @@ func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	g.awaitWitness(events)
-	time.Sleep(200 * time.Millisecond) // for the folder's fsync
+	await.Idle(t) // for the folder's fsync
 	var writes atomic.Int64
 	disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
 	if time.Sleep(witnessDelay + 200*time.Millisecond); writes.Load() > 0 {

@@ -22,6 +22,7 @@ import (
 	"holdfast/internal/config"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -146,6 +147,7 @@ func folderSize(dir string) (total int64) {
 }
 
 func smallDisk(t *testing.T) string {
+	leaktest.Excuse(t) // a store halts if it starts or stops on a full disk
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		t.Skip("needs root on Linux, to mount a small tmpfs")
 	}

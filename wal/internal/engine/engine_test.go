@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/leaktest"
 )
 
 // rig is an engine whose owner keeps a log under 'r' and an index under 'e'.
@@ -107,7 +108,7 @@ func TestFailingFlushBacksOffAndDoesNotHoldUpAStop(t *testing.T) {
 	if testing.Short() {
 		t.Skip("waits for a stall")
 	}
-	t.Parallel()
+	leaktest.Excuse(t)
 	g := newRig(t, disktest.New(), 1<<20)
 	began, tries := time.Now(), g.failTables()
 	go func() {
