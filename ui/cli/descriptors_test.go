@@ -18,6 +18,9 @@ import (
 )
 
 func TestIdleConnectionsLeaveTheStoreItsDescriptors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const limit, destinations, events = 512, 300, 24
 	check := func(err error) {
 		t.Helper()
