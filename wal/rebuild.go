@@ -192,7 +192,8 @@ func (b *rebuilding) finish() error {
 	s, l := b.store, &b.loss
 	l.HealedAt = s.engine.Clock.Now()
 	if l.Events = max(l.Events, l.Undelivered); l.Hole() && !l.First.IsZero() {
-		l.From, l.To = s.Wall(l.First.Time()).Truncate(time.Second), s.Wall(l.Last.Time()).Truncate(time.Second).Add(time.Second)
+		l.From = s.Wall(l.First.Time()).Truncate(time.Second)
+		l.To = s.Wall(l.Last.Time()).Truncate(time.Second).Add(time.Second)
 	}
 	err := s.Update(func(tx *Tx) error {
 		earlier := s.Losses()
@@ -217,7 +218,8 @@ func (b *rebuilding) finish() error {
 	s.engine.Upkeep.Lock()
 	s.sweep.stretches, s.sweep.frontier = nil, event.ID{}
 	s.engine.Upkeep.Unlock()
-	s.engine.Log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events, "undelivered", l.Undelivered, "from", l.From, "to", l.To)
+	s.engine.Log.Warn("the store is healed", "files", l.Files, "events_lost", l.Events,
+		"undelivered", l.Undelivered, "from", l.From, "to", l.To)
 	return nil
 }
 
@@ -258,7 +260,8 @@ func dropOrphan(offset int) step {
 	}
 }
 
-// dropOrphanBody deletes a chunk whose request is gone. That follows the body closely in the log; in doubt, the chunk stays.
+// dropOrphanBody deletes a chunk whose request is gone.
+// That follows the body closely in the log; in doubt, the chunk stays.
 func dropOrphanBody(tx *Tx, k key, _ []byte) error {
 	const lookAhead = 4096
 	body, n := lastRequest(k[:1+event.IDSize]), 0

@@ -28,7 +28,8 @@ func (g *garbage) passOver(bytes int64) { g.survivors += bytes }
 // compacting a span takes room for a second copy of what stays in it.
 func (g *garbage) addRequest(x *examined, maxSurvivors int64) {
 	if n := len(g.requests); n == 0 || g.survivors > maxSurvivors || x.ID.Compare(g.requests[n-1].high) < 0 {
-		g.requests, g.survivors = append(g.requests, removedSpan{low: x.ID, spaces: []byte{spaceRequest, spaceDelivery}}), 0
+		g.requests = append(g.requests, removedSpan{low: x.ID, spaces: []byte{spaceRequest, spaceDelivery}})
+		g.survivors = 0
 	}
 	span := &g.requests[len(g.requests)-1]
 	span.high, g.bytes = x.ID.Next(), g.bytes+x.size

@@ -33,7 +33,8 @@ func (b *rebuilding) recount() error {
 		return err
 	}
 	for bucket, n := range stored {
-		if corrections[bucket] -= n; bucket.Class > JobOpen && bucket.Class <= JobSkipped { // the log does not tell how a job's deliveries ended
+		if corrections[bucket] -= n; bucket.Class > JobOpen && bucket.Class <= JobSkipped {
+			// the log does not tell how a job's deliveries ended
 			delete(corrections, bucket)
 		}
 	}
@@ -91,7 +92,8 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 
 // noteShortfall takes the requests that were counted and are not there as lost.
 func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
-	if b.loss.First.IsZero() && (!b.Repair || b.Touches(spaceCount)) { // no request was hit, so it is the counts that were wrong
+	if b.loss.First.IsZero() && (!b.Repair || b.Touches(spaceCount)) {
+		// no request was hit, so it is the counts that were wrong
 		return
 	}
 	events, others := map[string]int64{}, int64(0)

@@ -18,7 +18,10 @@ func encodeEnvelope(e *encoder, r *event.Request) {
 	*e = append(*e, make([]byte, envelopeLengthSize)...)
 	e.uint(uint64(r.State))
 	e.flags(r.BodyDropped, r.CredentialRemoved, r.NeedsRoute, r.Conflicted, r.Plausible)
-	for _, s := range [...]string{r.Source, r.Sender, r.EventID, r.EventType, r.Reason, r.Secret, r.Credential, r.PublicURL, r.Method, r.Path, r.Query} {
+	for _, s := range [...]string{
+		r.Source, r.Sender, r.EventID, r.EventType, r.Reason,
+		r.Secret, r.Credential, r.PublicURL, r.Method, r.Path, r.Query,
+	} {
 		e.text(s)
 	}
 	e.time(r.ReceivedAt)
@@ -60,7 +63,10 @@ func decodeRequest(id event.ID, value []byte) (*event.Request, error) {
 	d := decoder{rest: string(envelope)}
 	r := &event.Request{ID: id, State: event.RequestState(d.uint())}
 	d.flags(&r.BodyDropped, &r.CredentialRemoved, &r.NeedsRoute, &r.Conflicted, &r.Plausible)
-	for _, s := range [...]*string{&r.Source, &r.Sender, &r.EventID, &r.EventType, &r.Reason, &r.Secret, &r.Credential, &r.PublicURL, &r.Method, &r.Path, &r.Query} {
+	for _, s := range [...]*string{
+		&r.Source, &r.Sender, &r.EventID, &r.EventType, &r.Reason,
+		&r.Secret, &r.Credential, &r.PublicURL, &r.Method, &r.Path, &r.Query,
+	} {
 		*s = d.text()
 	}
 	r.ReceivedAt, r.FirstArrival = d.time(), d.time()

@@ -129,7 +129,8 @@ type clocks interface {
 func Open(o Options) (*Store, error) {
 	e := o.newEngine()
 	s := &Store{reader: reader{e.Reader(), o.Redact}, files: e, options: o, engine: e}
-	s.tx = Tx{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch(), dedupeLists: map[string][]dedupeRecord{}}
+	s.tx = Tx{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch()}
+	s.tx.dedupeLists = map[string][]dedupeRecord{}
 	s.witness.now, s.witness.soon, s.sweep.seed = engine.NewSignal(), engine.NewSignal(), maphash.MakeSeed()
 	if err := e.Open(hooks{s}); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)

@@ -103,7 +103,8 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 	if s.engine.Damage() != nil { // until the rebuild ends, an unfinished request may look finished
 		return Swept{}, nil
 	}
-	pass := sweepPass{store: s, now: s.Now(), cutoff: s.time.Cutoff(age), sparedCutoff: w.spared.expire(s), limit: limit}
+	pass := sweepPass{store: s, now: s.Now(), cutoff: s.time.Cutoff(age), limit: limit}
+	pass.sparedCutoff = w.spared.expire(s)
 
 	var err error
 	for _, st := range w.stretches {
@@ -155,7 +156,8 @@ func (p *sweepPass) read(ctx context.Context, low, high event.ID) (next event.ID
 
 // stale reports whether st may hold something to remove. It reads indexes at most.
 func (p *sweepPass) stale(st *stretch) (bool, error) {
-	if !st.earliest.IsZero() && !st.earliest.After(p.cutoff) || !st.spared.IsZero() && !st.spared.After(p.sparedCutoff) {
+	if !st.earliest.IsZero() && !st.earliest.After(p.cutoff) ||
+		!st.spared.IsZero() && !st.spared.After(p.sparedCutoff) {
 		return true, nil
 	}
 	for b, pinned := range st.pins {
@@ -164,7 +166,8 @@ func (p *sweepPass) stale(st *stretch) (bool, error) {
 			continue
 		}
 		var digest uint64
-		for row, err := range p.store.scan(b.member(event.DeliveryID{Request: st.low}), b.member(event.DeliveryID{Request: st.high}), false) {
+		low, high := event.DeliveryID{Request: st.low}, event.DeliveryID{Request: st.high}
+		for row, err := range p.store.scan(b.member(low), b.member(high), false) {
 			if err != nil {
 				return false, err
 			}

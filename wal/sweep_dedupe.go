@@ -59,7 +59,9 @@ func (s *Store) SweepEventKeys(window func(source string, at time.Time) time.Dur
 	return next == nil, nil
 }
 
-func (s *Store) expiredEventKeys(low, high key, window func(string, time.Time) time.Duration) (expired []dedupeList, next key, err error) {
+func (s *Store) expiredEventKeys(
+	low, high key, window func(string, time.Time) time.Duration,
+) (expired []dedupeList, next key, err error) {
 	now := s.Now()
 	// Requests that the sweep has yet to reach need no look-up.
 	unswept, err := s.firstRequest(s.sweep.frontier, false)

@@ -21,7 +21,8 @@ type sparedOfSource struct {
 	total int64
 }
 
-// SpareRejected has sweeps keep so many bytes of each source's plausible rejected requests, the oldest, for a whole retention.
+// SpareRejected has sweeps keep so many bytes of each source's plausible rejected requests,
+// the oldest, for a whole retention.
 func (s *Store) SpareRejected(retention time.Duration, bytes int64) {
 	s.sweep.spared.retention.Store(int64(retention))
 	s.sweep.spared.limit.Store(bytes)

@@ -31,7 +31,8 @@ func (p *sweepPass) examine(low, high event.ID) ([]*examined, error) {
 		if err != nil {
 			return nil, err
 		}
-		x := &examined{Request: r, size: int64(len(row.key) + len(row.value)), deliveries: make([]event.Delivery, len(r.Routes))}
+		x := &examined{Request: r, size: int64(len(row.key) + len(row.value))}
+		x.deliveries = make([]event.Delivery, len(r.Routes))
 		if !r.BodyKey.IsZero() {
 			x.size += int64(r.BodySize)
 		}
@@ -53,7 +54,8 @@ func (p *sweepPass) examine(low, high event.ID) ([]*examined, error) {
 // one request. It cuts the batch short where long histories would make the step too large.
 func (p *sweepPass) addDeliveries(batch []*examined) ([]*examined, error) {
 	i, deletes := 0, 0
-	for row, err := range p.store.scan(deliveriesFrom(batch[0].ID), deliveriesFrom(batch[len(batch)-1].ID.Next()), false) {
+	low, high := deliveriesFrom(batch[0].ID), deliveriesFrom(batch[len(batch)-1].ID.Next())
+	for row, err := range p.store.scan(low, high, false) {
 		if err != nil {
 			return nil, err
 		}

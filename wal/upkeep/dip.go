@@ -24,7 +24,8 @@ func (d *dips) note(r room, now time.Duration) (taken int64) {
 	bytes := r.Used + r.Free
 	if d.left == nil { // a shortage that is found at the start may be as brief as any
 		short := max(r.margin()-r.aboveReserve, 0)
-		d.left = []spaceLeft{{bytes: bytes + short + short/(marginsInCapacity-1) + 1}} // the margin grows with the space
+		// the margin grows with the space
+		d.left = []spaceLeft{{bytes: bytes + short + short/(marginsInCapacity-1) + 1}}
 	}
 	d.left[len(d.left)-1].until = now
 	for len(d.left) > 0 && d.left[len(d.left)-1].bytes <= bytes {

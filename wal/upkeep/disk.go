@@ -36,6 +36,16 @@ type Disk struct {
 	Refused map[string]wal.Backlog `json:"-"`
 }
 
+// Assess judges a single measurement, taken from outside the server. A Keeper
+// holds the margin while it has anything to remove, so half of it is Low.
+func Assess(u wal.Usage, limits config.Storage) Disk {
+	r := measureRoom(u, limits)
+	return Disk{
+		Used: r.Used, Free: r.Free, Total: r.Total, MaxSize: r.maxSize, Reserve: r.reserve,
+		Headroom: max(r.headroom(), 0), Low: r.headroom() < r.margin()/2, Full: r.headroom() <= 0,
+	}
+}
+
 // room is one measurement set against the limits.
 type room struct {
 	wal.Usage
@@ -50,7 +60,8 @@ type room struct {
 const unlimited = math.MaxInt64 / 4
 
 func measureRoom(u wal.Usage, limits config.Storage) room {
-	r := room{Usage: u, maxSize: limits.MaxSize, reserve: limits.Reserve, belowMaxSize: unlimited, aboveReserve: unlimited}
+	r := room{Usage: u, maxSize: limits.MaxSize, reserve: limits.Reserve}
+	r.belowMaxSize, r.aboveReserve = unlimited, unlimited
 	if r.reserve == 0 {
 		r.reserve = min(u.Total/reservesInDisk, maxDefaultReserve)
 	}

@@ -87,7 +87,8 @@ func (k *Keeper) limitBursts(r room, headroom int64, backlogs map[string]wal.Bac
 	for name := range k.config.Sources {
 		if backlog := backlogs[name]; name != k.Exempt && k.hasNeighbour(name) {
 			growth := (r.largestBacklog(headroom) - backlog.Bytes) / (backlogPerRoom + 1)
-			limits[name] = backlog.Bytes - backlog.Inherited + max(growth, 0) + r.size()/littlePart // it counts one name
+			// The store counts only what it holds under this name.
+			limits[name] = backlog.Bytes - backlog.Inherited + max(growth, 0) + r.size()/littlePart
 		}
 	}
 	k.Store.LimitBacklogs(wal.BacklogLimits{BySource: limits, Little: r.little()})
@@ -130,9 +131,11 @@ func (k *Keeper) refuse(over map[string]wal.Backlog) {
 	}
 	reasons := map[string]error{}
 	for name, backlog := range over {
-		reasons[name] = fmt.Errorf("%w, and its unfinished requests take %s", wal.ErrOverShare, phrase.Size(backlog.Bytes))
+		reasons[name] = fmt.Errorf("%w, and its unfinished requests take %s",
+			wal.ErrOverShare, phrase.Size(backlog.Bytes))
 		if _, already := k.refused[name]; !already {
-			k.Log.Error("refusing a source's requests, to keep room for the others: deliver or discard what it has waiting",
+			k.Log.Error("refusing a source's requests, to keep room for the others: "+
+				"deliver or discard what it has waiting",
 				"source", name, "waiting", phrase.Size(backlog.Bytes))
 		}
 	}

@@ -115,8 +115,9 @@ func (k *Keeper) guard(ctx context.Context) {
 		// Half of the way to the next threshold, since a WAL's bytes are written again as a table.
 		distance := max(-r.shortfall(), min(r.margin()/4, r.slack()))
 		// Neither the end of a dip nor that of a refusal needs a write.
-		unsettled := r.shortfall() > 0 && r.dip > 0
-		if k.wait(ctx, busyLook, k.wakeGuard, k.Store.AfterWriting(max(distance/2, minLookBytes))) && !unsettled && !k.refusing() {
+		dipping := r.shortfall() > 0 && r.dip > 0
+		written := k.Store.AfterWriting(max(distance/2, minLookBytes))
+		if k.wait(ctx, busyLook, k.wakeGuard, written) && !dipping && !k.refusing() {
 			k.wait(ctx, idleLook, k.wakeGuard, k.Store.AfterWriting(1))
 		}
 	}
@@ -160,7 +161,8 @@ func (k *Keeper) look() room {
 	switch {
 	case full && !k.full:
 		wake(k.wakeSweeper)
-		k.Log.Error("refusing requests until there is space: deliver or discard what is waiting, free the disk, or raise the limit",
+		k.Log.Error("refusing requests until there is space: "+
+			"deliver or discard what is waiting, free the disk, or raise the limit",
 			"reason", r.refusal(wal.ErrNoSpace), "used", phrase.Size(r.Used), "free", phrase.Size(r.Free))
 	case k.full && !full:
 		k.Store.StopIntake(nil)

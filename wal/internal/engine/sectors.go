@@ -77,7 +77,8 @@ func (e *Engine) readStubbornly(
 			return f, fmt.Errorf("reading %s: %w", name, syscall.EIO)
 		}
 		if tries >= sectorTries && max(time.Since(began), e.Clock.Uptime()-uptime) >= patience {
-			e.Log.Error("sectors stay unreadable", "file", e.path(storeFolder, name), "sectors", len(f.bad), "from", f.bad[0])
+			e.Log.Error("sectors stay unreadable", "file", e.path(storeFolder, name),
+				"sectors", len(f.bad), "from", f.bad[0])
 			break
 		}
 		if err = sleep(ctx, retry.fail(pauseStep, 2*time.Second)); err == nil {

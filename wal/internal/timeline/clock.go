@@ -19,7 +19,8 @@ const (
 	leastStep = time.Second
 	// shortStop is the longest gap that is simply taken for time that has passed.
 	shortStop = time.Minute
-	// timeToSync is how long after a start a step forwards is taken for the setting of a clock that stood still in the stop.
+	// timeToSync is how long after a start a step forwards is taken
+	// for the setting of a clock that stood still in the stop.
 	timeToSync = 10 * time.Minute
 )
 

@@ -11,7 +11,7 @@ const (
 	// longestGaps is how many gaps, the longest, are left out of an age. A wrong clock
 	// makes one gap; a machine that is switched off every night makes many.
 	longestGaps = 2
-	// longestStop is the longest gap that may count. However often a clock is set further ahead than that, nothing ages.
+	// longestStop is the longest gap that may count. No number of longer steps makes anything age.
 	longestStop = 7 * 24 * time.Hour
 	// maxJump is enough for any retry to fall due, and keeps a wild wall clock from using up the IDs.
 	maxJump  = 30 * 24 * time.Hour
