@@ -55,11 +55,12 @@ type Preview struct {
 	Kind Kind `json:"kind"`
 	// Selected counts deliveries, so a request replayed on two connections counts
 	// twice. An unrouted request to discard, or a rejected one to verify, counts once.
-	Selected       int64            `json:"selected"`
-	Requests       int64            `json:"requests"`
-	Destinations   map[string]int64 `json:"destinations,omitempty"`
-	MaybeProcessed int64            `json:"maybe_processed,omitempty"` // selected, though the destination may have processed them
-	LeftOut        map[string]int64 `json:"left_out,omitempty"`        // matched but not selected, by reason
+	Selected     int64            `json:"selected"`
+	Requests     int64            `json:"requests"`
+	Destinations map[string]int64 `json:"destinations,omitempty"`
+	// Selected, though the destination may have processed them.
+	MaybeProcessed int64            `json:"maybe_processed,omitempty"`
+	LeftOut        map[string]int64 `json:"left_out,omitempty"` // matched but not selected, by reason
 	Rate           float64          `json:"rate"`
 	AsOf           time.Time        `json:"as_of"`
 	ToVerify       int64            `json:"to_verify,omitempty"` // the selected that are rejected requests

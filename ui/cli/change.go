@@ -20,18 +20,21 @@ Give IDs (- reads them from standard input) or a filter. With a filter, the coun
 and confirmed first. The work is a job, which goes on without this command and across restarts.`
 
 func retryCommand() *cobra.Command {
-	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Retry}}, []string{wire.Dead, wire.Pending}, &cobra.Command{
-		Short: "Send deliveries again: same ID, same bytes",
-		Long:  "Send deliveries again, with the same ID and bytes and a fresh retry budget.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
-		Example: `  holdfast retry dlv_…
+	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Retry}},
+		[]string{wire.Dead, wire.Pending}, &cobra.Command{
+			Short: "Send deliveries again: same ID, same bytes",
+			Long: "Send deliveries again, with the same ID and bytes and a fresh retry budget.\n" +
+				"A filter takes dead deliveries unless --state says otherwise." + changeHelp,
+			Example: `  holdfast retry dlv_…
   holdfast retry --destination app --dry-run
   holdfast retry --destination app --cause 'HTTP 500' --rate 100`,
-	})
+		})
 }
 
 func replayCommand() *cobra.Command {
 	c := &change{Submission: wire.Submission{Kind: wire.Replay}}
-	states := slices.Concat([]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Rejected, wire.Unrouted}, wire.DeliveryStates())
+	states := slices.Concat([]string{wire.Accepted, wire.Duplicate, wire.Conflicting, wire.Rejected, wire.Unrouted},
+		wire.DeliveryStates())
 	cmd := changeCommand(c, states, &cobra.Command{
 		Short: "Route stored requests again under today's configuration",
 		Long: `Route stored requests again under today's configuration, as new deliveries. Chosen by
@@ -48,12 +51,14 @@ their arrival, and those that pass go on.` + changeHelp,
 }
 
 func discardCommand() *cobra.Command {
-	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Discard}}, []string{wire.Dead, wire.Pending, wire.Held, wire.Unrouted, wire.Conflicting}, &cobra.Command{
-		Short: "Give up on deliveries, or on unrouted or conflicting requests",
-		Long:  "Give up on deliveries, or on unrouted or conflicting requests. Retention then removes them.\nA filter takes dead deliveries unless --state says otherwise." + changeHelp,
-		Example: `  holdfast discard dlv_…
+	return changeCommand(&change{Submission: wire.Submission{Kind: wire.Discard}},
+		[]string{wire.Dead, wire.Pending, wire.Held, wire.Unrouted, wire.Conflicting}, &cobra.Command{
+			Short: "Give up on deliveries, or on unrouted or conflicting requests",
+			Long: "Give up on deliveries, or on unrouted or conflicting requests. Retention then removes them.\n" +
+				"A filter takes dead deliveries unless --state says otherwise." + changeHelp,
+			Example: `  holdfast discard dlv_…
   holdfast discard --state dead --destination old-app --until 30d`,
-	})
+		})
 }
 
 // change is a retry, replay or discard as it was typed.

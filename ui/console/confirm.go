@@ -37,8 +37,10 @@ func (c confirmation) Choices() []choice {
 		return nil
 	}
 	return []choice{
-		{wire.Retry, "Retry", "Send the same delivery again, with the same ID and the same bytes. Use it once the destination is fixed."},
-		{wire.Replay, "Replay", "Route the request again under today's filter and transform, with a new ID. Use it once the configuration is fixed."},
+		{wire.Retry, "Retry",
+			"Send the same delivery again, with the same ID and the same bytes. Use it once the destination is fixed."},
+		{wire.Replay, "Replay", "Route the request again under today's filter and transform, with a new ID. " +
+			"Use it once the configuration is fixed."},
 		{wire.Discard, "Discard", "Give up, and send nothing. The request stays until its retention ends."},
 	}
 }
@@ -70,7 +72,8 @@ func confirmAddress(sub wire.Submission) string {
 
 // chosen is the part of a submission that a link gives.
 func (v *visit) chosen() wire.Submission {
-	sub := wire.Submission{Kind: wire.Kind(v.arg("kind")), Filter: v.filter(), Again: v.arg("again") == "true", IdempotencyKey: v.arg("key")}
+	sub := wire.Submission{Kind: wire.Kind(v.arg("kind")), Filter: v.filter(),
+		Again: v.arg("again") == "true", IdempotencyKey: v.arg("key")}
 	for _, id := range v.args().PeekMulti("id") {
 		sub.IDs = append(sub.IDs, string(id))
 	}
@@ -142,7 +145,8 @@ func (c *Console) confirm(v *visit, view confirmation) error {
 		}
 	}
 	title := capital(cmp.Or(view.Preview.Verb(), string(view.Kind)))
-	return show(c, v, "confirm", frame{Title: title, Section: "jobs", Status: status, Here: confirmAddress(view.Submission)}, view)
+	return show(c, v, "confirm",
+		frame{Title: title, Section: "jobs", Status: status, Here: confirmAddress(view.Submission)}, view)
 }
 
 func (c *Console) jobSubmit(v *visit) error {

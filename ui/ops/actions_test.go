@@ -49,8 +49,9 @@ func TestActionsFollowOnFromTheFirstReleaseAndArePruned(t *testing.T) {
 		return all
 	}
 
-	want := append(firstReleaseActions, `{"id":"act_000000000003","time":"2027-01-02T03:00:00Z","action":"retry",`+
-		`"subject":"job_1","filter":{"state":"dead"},"selected":7}`)
+	want := append(slices.Clone(firstReleaseActions),
+		`{"id":"act_000000000003","time":"2027-01-02T03:00:00Z","action":"retry",`+
+			`"subject":"job_1","filter":{"state":"dead"},"selected":7}`)
 	if got := addAndList("start"); !slices.Equal(got, want) {
 		t.Errorf("got %q\nwant %q", got, want)
 	}
