@@ -28,8 +28,8 @@ func together(n int, f func(i int)) {
 func TestFiftyCopiesAtOnce(t *testing.T) {
 	g := start(t, githubSource)
 	together(50, func(int) { equal(t, "status", g.do(signedEvent(secret, "1", "{}")).status, 200) })
-	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 1)
-	equal(t, "duplicates", g.count(wal.RequestsDuplicate, "github"), 49)
+	equal(t, "accepted", g.store.SourceTotals("github").Accepted, 1)
+	equal(t, "duplicates", g.store.SourceTotals("github").Duplicate, 49)
 
 	g.time.Advance(8 * 24 * time.Hour)
 	equal(t, "after the window", g.stored(g.do(signedEvent(secret, "1", "{}"))).State, event.Accepted)
@@ -128,7 +128,7 @@ func TestQuarantineIsBounded(t *testing.T) {
 	if later := flood(); later == 0 || later > 10*rejectedBytesPerSecond {
 		t.Errorf("ten seconds allowed %d bytes", later)
 	}
-	equal(t, "within its size", g.count(wal.QuarantineBytes, "github") <= limit, true)
+	equal(t, "within its size", g.store.SourceTotals("github").QuarantineBytes <= limit, true)
 	equal(t, "another source keeps its own", string(g.stored(g.do(post("/in/token", "{}"))).Body), "{}")
 	equal(t, "the genuine event", must(g.store.Request(genuine.ID)).State, event.Accepted)
 }
@@ -144,5 +144,5 @@ func TestQuarantineThrottlesSmallRequests(t *testing.T) {
 			c.send(post("/in/github", "")).reply()
 		}
 	})
-	equal(t, "kept", g.count(wal.RequestsRejected, "github"), rejectedBurst)
+	equal(t, "kept", g.store.SourceTotals("github").Rejected, rejectedBurst)
 }

@@ -67,7 +67,7 @@ func TestUploadsBeyondTheBudgetAllFinish(t *testing.T) {
 	g := start(t, githubSource, onRealDisk(t))
 	upload := g.uploader(5_000_000)
 	together(20, func(int) { upload() })
-	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 20)
+	equal(t, "accepted", g.store.SourceTotals("github").Accepted, 20)
 	g.budgetIsFree()
 }
 

@@ -15,7 +15,6 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 func TestAnswers(t *testing.T) {
@@ -153,7 +152,7 @@ func TestTruncatedRequestIsNeverStored(t *testing.T) {
 	for _, n := range []int{firstPiece, 2*smallBody - 1} {
 		cut(head("POST", "/in/open", length(2*smallBody)) + noise(n))
 	}
-	equal(t, "buckets in the store", len(g.store.Counts()), 0)
+	equal(t, "names in the store", len(g.store.Totals().Sources)+len(g.store.Totals().Destinations), 0)
 	g.budgetIsFree()
 }
 
@@ -175,7 +174,7 @@ func TestUnreadBodyIsNotTakenForARequest(t *testing.T) {
 	c := g.dial().send(post("/in/other", signedEvent(secret, "1", "{}")))
 	equal(t, "first answer", c.reply().status, 404)
 	equal(t, "second answer", c.reply().status, 0)
-	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 0)
+	equal(t, "accepted", g.store.SourceTotals("github").Accepted, 0)
 }
 
 func TestContinueAndPipelining(t *testing.T) {

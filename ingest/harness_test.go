@@ -114,10 +114,6 @@ func (g *gateway) logText() string {
 	return g.logged.String()
 }
 
-func (g *gateway) count(class wal.Class, source string) int64 {
-	return g.store.Count(wal.Bucket{Class: class, Name: source})
-}
-
 // stored returns the request that an answer names.
 func (g *gateway) stored(r reply) *event.Request {
 	g.t.Helper()

@@ -60,13 +60,13 @@ func TestEmit(t *testing.T) {
 	for range 2 {
 		equal(t, "Emit", g.Emit("disk.low", []byte(`{"type":"disk.low"}`)), nil)
 	}
-	equal(t, "accepted", g.count(wal.RequestsAccepted, config.AlertSource), 2)
-	equal(t, "unrouted", g.count(wal.RequestsUnrouted, config.AlertSource), 0)
+	equal(t, "accepted", g.store.SourceTotals(config.AlertSource).Accepted, 2)
+	equal(t, "unrouted", g.store.SourceTotals(config.AlertSource).Unrouted, 0)
 
 	g.configure("[destinations.ntfy]\nurl = 'http://127.0.0.1:1/'\n[connections.alerts]\nsource = 'holdfast'\ndestination = 'ntfy'\nevents = ['disk.*']\n")
 	equal(t, "Emit", errors.Join(g.Emit("disk.low", []byte("{}")), g.Emit("heartbeat", []byte("{}"))), nil)
-	equal(t, "queued", g.count(wal.DeliveriesQueued, "ntfy"), 1)
-	equal(t, "filtered", g.count(wal.DeliveriesFiltered, "ntfy"), 1)
+	equal(t, "queued", g.store.DestinationTotals("ntfy").Queued, 1)
+	equal(t, "filtered", g.store.DestinationTotals("ntfy").Filtered, 1)
 }
 
 func TestRecover(t *testing.T) {
@@ -101,7 +101,7 @@ func TestRecover(t *testing.T) {
 	equal(t, "token", must(g.Recover(token)).Outcome, Accepted)
 	equal(t, "forged token", must(g.Recover(forged)).Outcome, Rejected)
 	equal(t, "note", must(g.Recover(note)), Result{Outcome: Rejected, Reason: MethodNotAllowed})
-	equal(t, "rejected, none added", g.count(wal.RequestsRejected, "stripe")+g.count(wal.RequestsRejected, "token"), 5)
+	equal(t, "rejected, none added", g.store.SourceTotals("stripe").Rejected+g.store.SourceTotals("token").Rejected, 5)
 	_, err := g.Recover(r.ID)
 	equal(t, "an accepted request", errors.Is(err, ErrNotRejected), true)
 }

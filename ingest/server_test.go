@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/valyala/fasthttp"
-
-	"holdfast/wal"
 )
 
 func (g *gateway) awaitConnections(n int) {
@@ -38,7 +36,7 @@ func TestShutdownServesWhatItHasAccepted(t *testing.T) {
 		equal(t, "closes", answer.closes, true)
 	}
 	equal(t, "Shutdown", <-stopped, nil)
-	equal(t, "accepted", g.count(wal.RequestsAccepted, "github"), 3)
+	equal(t, "accepted", g.store.SourceTotals("github").Accepted, 3)
 }
 
 func TestShutdownCutsOffAtItsDeadline(t *testing.T) {

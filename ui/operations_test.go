@@ -183,12 +183,7 @@ func BenchmarkViews(b *testing.B) {
 						Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: n%100 > 1}}}
 					must(0, w.store.Append(r, wal.Admission{}))
 					if n%100 == 0 {
-						must(0, w.store.Apply(func(tx *wal.Tx) error {
-							return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error {
-								d.State = event.Dead
-								return nil
-							})
-						}))
+						must(0, w.store.Do(wal.Fail{ID: event.DeliveryID{Request: r.ID}}))
 					}
 				}
 			})

@@ -50,7 +50,7 @@ type Entry struct {
 // After an error, only some first ones may have been stored.
 func (s *Store) AppendAll(entries []Entry) error {
 	for _, e := range entries {
-		if err := s.awaitRoom(e.Request); err != nil {
+		if err := s.awaitRoom(e); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"holdfast/internal/event"
-	"holdfast/internal/webhook"
 )
 
 // ErrNoSpace marks the reason for StopIntake when that is a lack of space.
@@ -34,15 +33,14 @@ type intake struct {
 	comparing sync.Mutex
 }
 
-// Admits is Takes for one request. Holdfast's own alerts may use the reserve, to tell
-// of a full disk, and only an event can add to a source's backlog.
-func (s *Store) Admits(r *event.Request) error {
+// admits is Takes for one request. Only an event can add to a source's backlog.
+func (s *Store) admits(e Entry) error {
 	err := s.Healthy()
-	if r.Source == webhook.AlertSource && errors.Is(err, ErrNoSpace) {
+	if e.Admission.UseReserve && errors.Is(err, ErrNoSpace) {
 		return nil
 	}
-	if err == nil && r.State == event.Accepted {
-		return s.sourceStopped(r.Source)
+	if err == nil && e.Request.State == event.Accepted {
+		return s.sourceStopped(e.Request.Source)
 	}
 	return err
 }
@@ -117,11 +115,11 @@ func (tx *Tx) checkBacklog(r *event.Request) error {
 // roomPatience is how long an event waits while room is being made. It paces real I/O, so it is on the real clock.
 const roomPatience = 2 * time.Second
 
-// awaitRoom is Admits for a request that has arrived, and would rather wait a moment than be refused.
-func (s *Store) awaitRoom(r *event.Request) error {
-	err := s.Admits(r)
-	for waited := time.Duration(0); errors.Is(err, ErrMakingRoom) && waited < roomPatience; err = s.Admits(r) {
-		if r.State != event.Accepted || s.sourceStopped(r.Source) != nil {
+// awaitRoom is admits for a request that has arrived, and would rather wait a moment than be refused.
+func (s *Store) awaitRoom(e Entry) error {
+	err := s.admits(e)
+	for waited := time.Duration(0); errors.Is(err, ErrMakingRoom) && waited < roomPatience; err = s.admits(e) {
+		if e.Request.State != event.Accepted || s.sourceStopped(e.Request.Source) != nil {
 			break
 		}
 		time.Sleep(roomPatience / 200)

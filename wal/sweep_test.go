@@ -340,11 +340,13 @@ func TestReclaimReturnsSpaceAroundDeadLetters(t *testing.T) {
 func TestAlertsPassOnlyALackOfSpace(t *testing.T) {
 	g := newRig(t, Options{})
 	g.StopIntake(ErrNoSpace)
-	if alert, other := g.Admits(&event.Request{Source: "holdfast"}), g.Admits(&event.Request{Source: "src"}); alert != nil || !errors.Is(other, ErrUnavailable) {
+	r := &event.Request{Source: "src"}
+	reserved := Entry{r, Admission{UseReserve: true}}
+	if alert, other := g.admits(reserved), g.admits(Entry{Request: r}); alert != nil || !errors.Is(other, ErrUnavailable) {
 		t.Fatalf("an alert gets %v, and a request %v", alert, other)
 	}
 	g.ok(g.Close())
-	if err := g.Admits(&event.Request{Source: "holdfast"}); err == nil {
+	if err := g.admits(reserved); err == nil {
 		t.Fatal("a closed store admits an alert")
 	}
 }

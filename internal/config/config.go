@@ -14,7 +14,7 @@ import (
 )
 
 // AlertSource is the built-in source under which Holdfast's own alerts enter the log.
-const AlertSource = webhook.AlertSource
+const AlertSource = "holdfast"
 
 // Config is one configuration file.
 type Config struct {

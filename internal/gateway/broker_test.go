@@ -25,7 +25,6 @@ import (
 	"holdfast/internal/testkit/natstest"
 	"holdfast/internal/webhook"
 	"holdfast/scheduler/transport"
-	"holdfast/wal"
 )
 
 func startStream(t *testing.T) (url string, stream jetstream.Stream) {
@@ -100,7 +99,7 @@ func TestDeliveryNodesShareAStream(t *testing.T) {
 		return err == nil && consumer.CachedInfo().AckFloor.Stream == uint64(len(events)+2) && a.Count(event.Delivered)+b.Count(event.Delivered) == len(events)
 	}, a, b)
 	expectEachOnce(t, "the application", app.Bodies(), events)
-	if n := requestsIn(a, wal.RequestsRejected) + requestsIn(b, wal.RequestsRejected); n != 1 {
+	if n := requestsIn(a).Rejected + requestsIn(b).Rejected; n != 1 {
 		t.Errorf("%d requests were rejected, want the one over max_body", n)
 	}
 }
@@ -118,7 +117,7 @@ func publishesThroughAnOutage(t *testing.T, brokerURL string, read func(g *gatew
 	postAll(t, g.IngestURL, events)
 	g.Await("a failure", func() bool { return g.Scheduler.Lanes()[0].Failing > 0 })
 	if g.Count(event.Pending) != len(events) {
-		t.Fatalf("with the broker down: %v", g.Store.Counts())
+		t.Fatalf("with the broker down: %v", g.Store.Totals())
 	}
 
 	link.Down.Store(false)

@@ -75,8 +75,8 @@ func TestConflictIsHeldBackUntilSomeoneDecides(t *testing.T) {
 	check(t, g.Store.Sync())
 	g.PowerCut()
 	page, err := g.Ops.Requests(t.Context(), wire.List{Filter: wire.Filter{State: wire.Conflicting}})
-	if check(t, err); len(page.Items) != 2 || !hasConflictTrouble(t, g) || requestsIn(g, wal.RequestsAccepted) != 0 {
-		t.Fatalf("%d are listed, and the counts are %v", len(page.Items), g.Store.Counts())
+	if check(t, err); len(page.Items) != 2 || !hasConflictTrouble(t, g) || requestsIn(g).Accepted != 0 {
+		t.Fatalf("%d are listed, and the counts are %v", len(page.Items), g.Store.Totals())
 	}
 
 	decide(t, g, wire.Submission{Kind: wire.Discard, IDs: []string{unwanted.ID.String()}})
@@ -87,7 +87,7 @@ func TestConflictIsHeldBackUntilSomeoneDecides(t *testing.T) {
 	expectArrivals(t, g, duplicate(paid(1)), duplicate(paid(2)), duplicate(" "+paid(2)), duplicate(paid(3)))
 	removeFinished(t, g)
 	if got := app.Bodies(); !slices.Equal(got, []string{paid(1), paid(2)}) || len(storedRequests(t, g)) > 0 {
-		t.Errorf("the application got %q, and the counts are %v", got, g.Store.Counts())
+		t.Errorf("the application got %q, and the counts are %v", got, g.Store.Totals())
 	}
 }
 
@@ -114,8 +114,8 @@ func TestConcurrentCopiesMakeOneEventEach(t *testing.T) {
 	}
 	sending.Wait()
 	g.Await("delivery", func() bool { return g.Count(event.Pending) == 0 })
-	if len(app.Received()) != 2 || requestsIn(g, wal.RequestsConflicting) != 1 || requestsIn(g, wal.RequestsDuplicate) != 147 {
-		t.Errorf("the counts are %v", g.Store.Counts())
+	if len(app.Received()) != 2 || requestsIn(g).Conflicting != 1 || requestsIn(g).Duplicate != 147 {
+		t.Errorf("the counts are %v", g.Store.Totals())
 	}
 }
 
@@ -244,7 +244,7 @@ func TestConcurrentConflictsAreEachKeptOnce(t *testing.T) {
 		events = append(events, g.Event("src", []byte(paid(i/2)+strings.Repeat(" ", i%2))))
 	}
 	postAll(t, g.IngestURL, events)
-	if requestsIn(g, wal.RequestsConflicting) != 150 || requestsIn(g, wal.RequestsDuplicate) != 150 {
-		t.Errorf("the counts are %v", g.Store.Counts())
+	if requestsIn(g).Conflicting != 150 || requestsIn(g).Duplicate != 150 {
+		t.Errorf("the counts are %v", g.Store.Totals())
 	}
 }

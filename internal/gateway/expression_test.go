@@ -66,16 +66,9 @@ func TestConnectionCatchesUpInOrderWithWhatTheLaneReadPast(t *testing.T) {
 
 	g.Reconfigure(pipeline(app, "", "filter = '"+slowFirst+" | false'\njq_timeout = '1m'"))
 	g.Send("src", `{"slow":true}`)
-	dead, err := g.Store.Members([]wal.Bucket{{Class: wal.DeliveriesDead, Name: "app", Cause: "transform failed"}}, wal.Span{}, n)
+	dead, err := g.Store.DeliveryIDs(wal.DeliveryQuery{Destination: "app", Cause: "transform failed"}, wal.Span{}, n)
 	check(t, err)
-	check(t, g.Store.Update(func(tx *wal.Tx) error {
-		for _, id := range dead {
-			if err := tx.Change(id, func(d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil }); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
+	revive(t, g, dead...)
 	g.Await("the retries", func() bool { return g.Count(event.Pending) == 0 })
 	if len(dead) != n-n/100 || g.Count(event.Dead) != 0 || len(app.Received()) != 1+n/100 {
 		t.Errorf("%d were dead, %d still are, and %d were sent", len(dead), g.Count(event.Dead), len(app.Received()))

@@ -15,7 +15,7 @@ import (
 
 const (
 	lineageRecords wal.Records[[]byte] = "lineage"
-	lineageKey                         = "record"
+	lineageKey     string              = "record"
 )
 
 // followLineage returns cfg with its Past, once that is durable. It writes only if something has changed.

@@ -13,7 +13,6 @@ import (
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
-	"holdfast/wal"
 )
 
 func pullStatus(t *testing.T, g *gatewaytest.Gateway) wire.PullStatus {
@@ -109,7 +108,7 @@ func TestRelayPassesOnAReplay(t *testing.T) {
 		edge.AwaitState(id, event.Delivered)
 		_, err := edge.Ops.Submit(t.Context(), wire.Submission{Kind: wire.Replay, IDs: []string{id.Request.String()}})
 		check(t, err)
-		edge.Run(10*time.Millisecond, "the replay", func() bool { return requestsIn(inner, wal.RequestsAccepted) == 2 })
+		edge.Run(10*time.Millisecond, "the replay", func() bool { return requestsIn(inner).Accepted == 2 })
 	})
 }
 

@@ -103,9 +103,7 @@ func postAll(t *testing.T, url func() string, events []*webhook.Request) {
 	sending.Wait()
 }
 
-func requestsIn(g *gatewaytest.Gateway, class wal.Class) int {
-	return int(g.Store.Counts()[wal.Bucket{Class: class, Name: "src"}])
-}
+func requestsIn(g *gatewaytest.Gateway) wal.SourceTotals { return g.Store.SourceTotals("src") }
 
 func storedRequests(t *testing.T, g *gatewaytest.Gateway) (stored []*event.Request) {
 	t.Helper()

@@ -16,7 +16,6 @@ import (
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/gatewaytest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 func TestRelayDeliversWhatWentStaleWhileItWasOff(t *testing.T) {
@@ -86,9 +85,9 @@ func TestRelayLosesAndRepeatsNothingThroughFailures(t *testing.T) {
 				postAll(t, edge.IngestURL, round)
 				runAll(100*time.Millisecond, "a batch", holding, inner, edge.Gateway)
 				edge.link.Stalled.Store(true)
-				accepted := requestsIn(inner, wal.RequestsAccepted)
+				accepted := requestsIn(inner).Accepted
 				release()
-				inner.Await("the batch to be stored", func() bool { return requestsIn(inner, wal.RequestsAccepted) > accepted })
+				inner.Await("the batch to be stored", func() bool { return requestsIn(inner).Accepted > accepted })
 				fail(edge, inner)
 				edge.link.Stalled.Store(false)
 				runAll(time.Second, "the edge to empty", func() bool { return edge.Count(event.Pending) == 0 }, inner, edge.Gateway)
@@ -102,8 +101,8 @@ func TestRelayLosesAndRepeatsNothingThroughFailures(t *testing.T) {
 			}
 			expectEachOnce(t, "the inner log", accepted, events)
 			expectEachOnce(t, "the application", slices.Compact(slices.Sorted(slices.Values(app.Bodies()))), events)
-			if edge.Count(event.Delivered) != len(events) || requestsIn(inner, wal.RequestsDuplicate) == 0 {
-				t.Errorf("want all delivered and some handed over twice; edge %v, inner %v", edge.Store.Counts(), inner.Store.Counts())
+			if edge.Count(event.Delivered) != len(events) || requestsIn(inner).Duplicate == 0 {
+				t.Errorf("want all delivered and some handed over twice; edge %v, inner %v", edge.Store.Totals(), inner.Store.Totals())
 			}
 		})
 	}
@@ -152,8 +151,8 @@ func TestRelayRefusesWhatDoesNotPass(t *testing.T) {
 			d := edge.AwaitState(edge.Send("src", ""), event.Dead)
 			attempts, err := edge.Store.Attempts(&d, 1, 1)
 			check(t, err)
-			if !strings.Contains(attempts[0].Error, want) || requestsIn(inner, wal.RequestsAccepted) > 0 {
-				t.Errorf("the edge has %+v, the inner node %v", attempts, inner.Store.Counts())
+			if !strings.Contains(attempts[0].Error, want) || requestsIn(inner).Accepted > 0 {
+				t.Errorf("the edge has %+v, the inner node %v", attempts, inner.Store.Totals())
 			}
 		})
 	}

@@ -6,8 +6,6 @@ const (
 	RequestIDHeader = "Holdfast-Request-Id"
 	// RepeatHeader says "duplicate" or "conflicting" in the answer to a request that is not delivered for that reason.
 	RepeatHeader = "Holdfast-Repeat"
-	// AlertSource is the built-in source under which Holdfast's own alerts enter the log.
-	AlertSource = "holdfast"
 )
 
 // Request is an HTTP request exactly as it was sent. Once stored it is shared

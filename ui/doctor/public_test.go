@@ -66,10 +66,8 @@ func TestSoundGatewayPassesEveryCheck(t *testing.T) {
 		got != "config server public_url certificate probe clock filesystem fsync space secrets admin" {
 		t.Errorf("ok is %v after %s", report.OK, got)
 	}
-	for bucket, n := range g.Store.Counts() {
-		if n != 0 {
-			t.Errorf("the probe left %d in %v", n, bucket)
-		}
+	if totals := g.Store.Totals(); len(totals.Sources)+len(totals.Destinations) > 0 {
+		t.Errorf("the probe left %+v", totals)
 	}
 }
 
