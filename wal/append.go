@@ -78,7 +78,7 @@ func (s *Store) AppendAll(entries []Entry) error {
 func (s *Store) appendPending(entries []pendingEntry) error {
 	for {
 		rest := entries // a copy for the closure, which would otherwise move entries to the heap
-		err := s.Apply(func(tx *Tx) error { return tx.appendAll(rest) })
+		err := s.apply(func(tx *txn) error { return tx.appendAll(rest) })
 		if !worthAgain(err) {
 			return err
 		}
@@ -97,7 +97,7 @@ func (s *Store) appendPending(entries []pendingEntry) error {
 func (s *Store) dropAllStaged(entries []pendingEntry) {
 	for i := range entries {
 		if body := entries[i].Request.BodyKey; !body.IsZero() {
-			s.Post(false, func(tx *Tx) { tx.dropStaged(body) })
+			s.post(false, func(tx *txn) { tx.dropStaged(body) })
 		}
 	}
 }
@@ -107,7 +107,7 @@ func worthAgain(err error) bool {
 	return errors.Is(err, errCompare) || errors.Is(err, errDedupeHealing)
 }
 
-func (tx *Tx) appendAll(entries []pendingEntry) error {
+func (tx *txn) appendAll(entries []pendingEntry) error {
 	for i := range entries {
 		err := tx.append(&entries[i])
 		if entries[i].stored = err == nil; err == nil {
@@ -121,7 +121,7 @@ func (tx *Tx) appendAll(entries []pendingEntry) error {
 	return nil
 }
 
-func (tx *Tx) append(e *pendingEntry) error {
+func (tx *txn) append(e *pendingEntry) error {
 	r := e.Request
 	r.ID = tx.NewID()
 	if r.State == event.Accepted {
@@ -164,7 +164,7 @@ func (tx *Tx) append(e *pendingEntry) error {
 	return nil
 }
 
-func (tx *Tx) putRequest(r *event.Request, inlineBody []byte) {
+func (tx *txn) putRequest(r *event.Request, inlineBody []byte) {
 	envelope := tx.encoder()
 	encodeEnvelope(envelope, r)
 	tx.setJoined(requestKey(r.ID), *envelope, inlineBody)

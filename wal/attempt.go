@@ -42,7 +42,7 @@ func decodeAttempt(d *decoder) event.Attempt {
 }
 
 // archiveAttempt moves d's latest attempt out of its record, to make way for another. It may be repeated.
-func (tx *Tx) archiveAttempt(d *event.Delivery) error {
+func (tx *txn) archiveAttempt(d *event.Delivery) error {
 	if d.Last.Number > 0 {
 		tx.putAttempt(d.ID, &d.Last)
 	}
@@ -61,7 +61,7 @@ func (tx *Tx) archiveAttempt(d *event.Delivery) error {
 	return unlessNotFound(err) // an old attempt that was lost to damage must not cost the new one
 }
 
-func (tx *Tx) putAttempt(id event.DeliveryID, a *event.Attempt) {
+func (tx *txn) putAttempt(id event.DeliveryID, a *event.Attempt) {
 	e := tx.encoder()
 	encodeAttempt(e, a)
 	tx.set(attemptKey(id, a.Number), *e)

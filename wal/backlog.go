@@ -17,21 +17,21 @@ const backlogSlice = 512
 func (s *Store) HoldWhere(
 	ctx context.Context, chosen func(destination string) bool, stranded func(event.Delivery) bool,
 ) error {
-	return s.moveAll(ctx, event.Hold, stranded, func(b Bucket) bool {
-		return (b.Class == DeliveriesQueued || b.Class == DeliveriesWaiting) && chosen(b.Name)
+	return s.moveAll(ctx, event.Hold, stranded, func(b bucket) bool {
+		return (b.Class == deliveriesQueued || b.Class == deliveriesWaiting) && chosen(b.Name)
 	})
 }
 
 // ReleaseHeld puts back where they were the sendable ones among the held deliveries on the chosen routes.
 func (s *Store) ReleaseHeld(chosen func(event.Route) bool, sendable func(event.Delivery) bool) error {
-	return s.moveAll(context.Background(), event.Unhold, sendable, func(b Bucket) bool {
-		return b.Class == DeliveriesHeld && chosen(event.Route{Connection: b.Cause, Destination: b.Name})
+	return s.moveAll(context.Background(), event.Unhold, sendable, func(b bucket) bool {
+		return b.Class == deliveriesHeld && chosen(event.Route{Connection: b.Cause, Destination: b.Name})
 	})
 }
 
 // moveAll makes a transition on the wanted members of the chosen buckets.
 func (s *Store) moveAll(
-	ctx context.Context, move transition, wanted func(event.Delivery) bool, chosen func(Bucket) bool,
+	ctx context.Context, move transition, wanted func(event.Delivery) bool, chosen func(bucket) bool,
 ) error {
 	ifWanted := func(d event.Delivery) (event.Delivery, bool) {
 		if !wanted(d) {
@@ -43,10 +43,10 @@ func (s *Store) moveAll(
 	if err := s.Barrier(); err != nil {
 		return err
 	}
-	for b := range s.Counts() {
+	for b := range s.counts() {
 		var rest Span
 		for more := chosen(b); more; {
-			err := s.Apply(func(tx *Tx) error {
+			err := s.apply(func(tx *txn) error {
 				if err := ctx.Err(); err != nil {
 					return err
 				}
@@ -69,8 +69,8 @@ func (s *Store) moveAll(
 // Hasten brings each of a destination's retries forward, as far as earliest allows. It does not
 // wait. A delivery that cannot be read just waits out its backoff.
 func (s *Store) Hasten(destination string, earliest func(event.Delivery) time.Time) {
-	var slice func(tx *Tx, from IndexEntry)
-	slice = func(tx *Tx, from IndexEntry) {
+	var slice func(tx *txn, from IndexEntry)
+	slice = func(tx *txn, from IndexEntry) {
 		entries, _ := tx.Due(destination, from, backlogSlice)
 		for _, e := range entries {
 			_, _ = tx.move(e.ID, func(d event.Delivery) (event.Delivery, bool) {
@@ -78,8 +78,8 @@ func (s *Store) Hasten(destination string, earliest func(event.Delivery) time.Ti
 			})
 		}
 		if len(entries) == backlogSlice {
-			s.Post(true, func(tx *Tx) { slice(tx, entries[backlogSlice-1].Next()) })
+			s.post(true, func(tx *txn) { slice(tx, entries[backlogSlice-1].Next()) })
 		}
 	}
-	s.Post(true, func(tx *Tx) { slice(tx, tx.firstFuture()) })
+	s.post(true, func(tx *txn) { slice(tx, tx.firstFuture()) })
 }

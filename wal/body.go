@@ -36,7 +36,7 @@ func (s *Store) stageBody(r *event.Request, buffer *[]byte) error {
 	r.Size = 0
 	for n := uint32(0); len(rest) > chunkSize; n++ {
 		chunk := compress(buffer, rest[:chunkSize])
-		err := s.Apply(func(tx *Tx) error {
+		err := s.apply(func(tx *txn) error {
 			if n == 0 {
 				if err := tx.checkBacklog(r); err != nil {
 					return err
@@ -61,7 +61,7 @@ func (s *Store) stageBody(r *event.Request, buffer *[]byte) error {
 }
 
 // finishBody stores what stageBody left, and returns the part that belongs in the request's value.
-func (tx *Tx) finishBody(r *event.Request, last []byte) (inline []byte) {
+func (tx *txn) finishBody(r *event.Request, last []byte) (inline []byte) {
 	r.Size += int64(keysAndEnvelope + r.HeadSize() + len(last))
 	if len(r.Body) <= maxInlineBody {
 		return last
@@ -76,19 +76,19 @@ func (tx *Tx) finishBody(r *event.Request, last []byte) (inline []byte) {
 }
 
 // dropStaged deletes the chunks, if any, of a body whose request was never stored.
-func (tx *Tx) dropStaged(body event.ID) {
+func (tx *txn) dropStaged(body event.ID) {
 	if !body.IsZero() {
 		tx.deleteRange(chunksKey(body), chunksKey(body).end())
 		tx.endStaging(body)
 	}
 }
 
-func (tx *Tx) endStaging(body event.ID) {
+func (tx *txn) endStaging(body event.ID) {
 	tx.delete(stagingKey(body))
 	delete(tx.store.intake.staged, body)
 }
 
-func (tx *Tx) sweepStagedBodies() error {
+func (tx *txn) sweepStagedBodies() error {
 	for row, err := range tx.under(stagingPrefix()) {
 		if err != nil {
 			return err

@@ -10,116 +10,116 @@ import (
 	"holdfast/internal/event"
 )
 
-// Class is a kind of thing that the store counts. The values are stored.
-type Class byte
+// bucketClass is a kind of thing that the store counts. The values are stored.
+type bucketClass byte
 
 // Requests, named by source.
 const (
-	RequestsAccepted    Class = 'a'
-	RequestsDuplicate   Class = 'b'
-	RequestsHandshake   Class = 'c'
-	RequestsRejected    Class = 'd' // indexed
-	RequestsUnrouted    Class = 'e' // indexed; these are also counted as accepted
-	QuarantineBytes     Class = 'f'
-	RequestsConflicting Class = 'g' // indexed
-	UnfinishedBytes     Class = 'h' // Cause is the connection, or "" for unrouted and conflicting requests
+	requestsAccepted    bucketClass = 'a'
+	requestsDuplicate   bucketClass = 'b'
+	requestsHandshake   bucketClass = 'c'
+	requestsRejected    bucketClass = 'd' // indexed
+	requestsUnrouted    bucketClass = 'e' // indexed; these are also counted as accepted
+	quarantineBytes     bucketClass = 'f'
+	requestsConflicting bucketClass = 'g' // indexed
+	unfinishedBytes     bucketClass = 'h' // Cause is the connection, or "" for unrouted and conflicting requests
 )
 
 // Deliveries, named by destination.
 const (
-	DeliveriesQueued    Class = 'k' // indexed
-	DeliveriesWaiting   Class = 'l' // indexed; scheduled or blocked
-	DeliveriesHeld      Class = 'm' // indexed; Cause is the connection
-	DeliveriesDead      Class = 'n' // indexed; Cause is the delivery's
-	DeliveriesDelivered Class = 'o'
-	DeliveriesFiltered  Class = 'p'
-	DeliveriesDiscarded Class = 'q'
+	deliveriesQueued    bucketClass = 'k' // indexed
+	deliveriesWaiting   bucketClass = 'l' // indexed; scheduled or blocked
+	deliveriesHeld      bucketClass = 'm' // indexed; Cause is the connection
+	deliveriesDead      bucketClass = 'n' // indexed; Cause is the delivery's
+	deliveriesDelivered bucketClass = 'o'
+	deliveriesFiltered  bucketClass = 'p'
+	deliveriesDiscarded bucketClass = 'q'
 )
 
 // Deliveries that a job made pending, named by job. Each moves from open to one of the others.
 const (
-	JobOpen      Class = 'u'
-	JobDelivered Class = 'v'
-	JobFailed    Class = 'w'
-	JobSkipped   Class = 'x' // filtered, discarded, or taken over by another retry
+	jobOpen      bucketClass = 'u'
+	jobDelivered bucketClass = 'v'
+	jobFailed    bucketClass = 'w'
+	jobSkipped   bucketClass = 'x' // filtered, discarded, or taken over by another retry
 )
 
 // RequestState returns the state that c counts, or 0.
-func (c Class) RequestState() event.RequestState {
+func (c bucketClass) RequestState() event.RequestState {
 	return event.RequestState(max(slices.Index(requestClasses[:], c), 0))
 }
 
-var requestClasses = [...]Class{
-	event.Accepted: RequestsAccepted, event.Duplicate: RequestsDuplicate, event.Handshake: RequestsHandshake,
-	event.Rejected: RequestsRejected, event.Conflicting: RequestsConflicting,
+var requestClasses = [...]bucketClass{
+	event.Accepted: requestsAccepted, event.Duplicate: requestsDuplicate, event.Handshake: requestsHandshake,
+	event.Rejected: requestsRejected, event.Conflicting: requestsConflicting,
 }
 
 // DeliveryState returns the state that c counts, or 0.
-func (c Class) DeliveryState() event.DeliveryState {
+func (c bucketClass) DeliveryState() event.DeliveryState {
 	switch c {
-	case DeliveriesQueued, DeliveriesWaiting, DeliveriesHeld:
+	case deliveriesQueued, deliveriesWaiting, deliveriesHeld:
 		return event.Pending
-	case DeliveriesDead:
+	case deliveriesDead:
 		return event.Dead
-	case DeliveriesDelivered:
+	case deliveriesDelivered:
 		return event.Delivered
-	case DeliveriesFiltered:
+	case deliveriesFiltered:
 		return event.Filtered
-	case DeliveriesDiscarded:
+	case deliveriesDiscarded:
 		return event.Discarded
 	}
 	return 0
 }
 
 // Indexed reports whether Members can list buckets of this class.
-func (c Class) Indexed() bool {
-	return c == RequestsRejected || c == RequestsUnrouted || c == RequestsConflicting || c >= DeliveriesQueued && c <= DeliveriesDead
+func (c bucketClass) Indexed() bool {
+	return c == requestsRejected || c == requestsUnrouted || c == requestsConflicting || c >= deliveriesQueued && c <= deliveriesDead
 }
 
-// Bucket is a set of stored things with an exact count.
-type Bucket struct {
-	Class Class
+// bucket is a set of stored things with an exact count.
+type bucket struct {
+	Class bucketClass
 	Name  string
 	Cause string
 }
 
-func requestBucket(r *event.Request) Bucket {
-	return Bucket{Class: requestClasses[r.State], Name: r.Source}
+func requestBucket(r *event.Request) bucket {
+	return bucket{Class: requestClasses[r.State], Name: r.Source}
 }
 
-func unroutedBucket(r *event.Request) Bucket { return Bucket{Class: RequestsUnrouted, Name: r.Source} }
+func unroutedBucket(r *event.Request) bucket { return bucket{Class: requestsUnrouted, Name: r.Source} }
 
-// BucketOf returns the one bucket that d is counted in.
-func BucketOf(d *event.Delivery) Bucket {
-	b := Bucket{Name: d.Destination}
+// bucketOf returns the one bucket that d is counted in.
+func bucketOf(d *event.Delivery) bucket {
+	b := bucket{Name: d.Destination}
 	switch {
 	case d.State == event.Delivered:
-		b.Class = DeliveriesDelivered
+		b.Class = deliveriesDelivered
 	case d.State == event.Filtered:
-		b.Class = DeliveriesFiltered
+		b.Class = deliveriesFiltered
 	case d.State == event.Discarded:
-		b.Class = DeliveriesDiscarded
+		b.Class = deliveriesDiscarded
 	case d.State == event.Dead:
-		b.Class, b.Cause = DeliveriesDead, d.Cause
+		b.Class, b.Cause = deliveriesDead, d.Cause
 	case d.Stage == event.Queued:
-		b.Class = DeliveriesQueued
+		b.Class = deliveriesQueued
 	case d.Stage == event.Held:
-		b.Class, b.Cause = DeliveriesHeld, d.Connection
+		b.Class, b.Cause = deliveriesHeld, d.Connection
 	default:
-		b.Class = DeliveriesWaiting
+		b.Class = deliveriesWaiting
 	}
 	return b
 }
 
-func (b Bucket) countKey() key {
+func (b bucket) countKey() key {
 	return append(newKey(spaceCount), byte(b.Class)).name(b.Name).text(b.Cause)
 }
 
-func (b Bucket) members() key {
+func (b bucket) members() key {
 	return append(newKey(spaceMember), byte(b.Class)).name(b.Name).name(b.Cause)
 }
 
-func (b Bucket) member(id event.DeliveryID) key { return b.members().delivery(id) }
+func (b bucket) member(id event.DeliveryID) key { return b.members().delivery(id) }
 
 // tally is a bucket's count. No member is below floor, which lets a scan start
 // past the tombstones of those that left.
@@ -130,27 +130,27 @@ type tally struct {
 
 // tallies are kept twice: the writer's, and those of the last committed group for everyone else.
 type tallies struct {
-	working map[Bucket]*workingTally
+	working map[bucket]*workingTally
 	changed []*workingTally
 
 	mu        sync.Mutex
-	committed map[string]map[Bucket]tally // by name
+	committed map[string]map[bucket]tally // by name
 }
 
 type workingTally struct {
 	tally
-	bucket  Bucket
+	bucket  bucket
 	changed bool
 }
 
 func (t *tallies) load(r reader) error {
-	t.working, t.committed = map[Bucket]*workingTally{}, map[string]map[Bucket]tally{}
+	t.working, t.committed = map[bucket]*workingTally{}, map[string]map[bucket]tally{}
 	for row, err := range r.under(newKey(spaceCount)) {
 		if err != nil {
 			return err
 		}
 		name, cause, _ := strings.Cut(string(row.key[2:]), "\x00")
-		b, d := Bucket{Class(row.key[1]), name, cause}, decoder{rest: string(row.value)}
+		b, d := bucket{bucketClass(row.key[1]), name, cause}, decoder{rest: string(row.value)}
 		t.working[b] = &workingTally{tally: tally{d.int(), d.delivery()}, bucket: b}
 		t.commit(t.working[b])
 		if d.err != nil {
@@ -161,12 +161,12 @@ func (t *tallies) load(r reader) error {
 }
 
 // detached copies b's names, which may be slices of a whole record that a map must not pin.
-func (b Bucket) detached() Bucket {
-	return Bucket{b.Class, strings.Clone(b.Name), strings.Clone(b.Cause)}
+func (b bucket) detached() bucket {
+	return bucket{b.Class, strings.Clone(b.Name), strings.Clone(b.Cause)}
 }
 
 // change returns b's tally for the writer to alter.
-func (t *tallies) change(b Bucket) *workingTally {
+func (t *tallies) change(b bucket) *workingTally {
 	w := t.working[b]
 	if w == nil {
 		b = b.detached()
@@ -180,7 +180,7 @@ func (t *tallies) change(b Bucket) *workingTally {
 	return w
 }
 
-func (t *tallies) write(tx *Tx) {
+func (t *tallies) write(tx *txn) {
 	for _, w := range t.changed {
 		if w.n == 0 {
 			tx.delete(w.bucket.countKey())
@@ -214,7 +214,7 @@ func (t *tallies) publish() {
 func (t *tallies) commit(w *workingTally) {
 	named := t.committed[w.bucket.Name]
 	if named == nil {
-		named = map[Bucket]tally{}
+		named = map[bucket]tally{}
 		t.committed[w.bucket.Name] = named
 	}
 	named[w.bucket] = w.tally
@@ -222,8 +222,8 @@ func (t *tallies) commit(w *workingTally) {
 
 // counts yields, as of one moment, the buckets that are not empty: those with one
 // of the names, or all if none is given. The loop's body holds up the writer.
-func (t *tallies) counts(names ...string) iter.Seq2[Bucket, int64] {
-	return func(yield func(Bucket, int64) bool) {
+func (t *tallies) counts(names ...string) iter.Seq2[bucket, int64] {
+	return func(yield func(bucket, int64) bool) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		chosen := slices.Values(names)
@@ -240,22 +240,19 @@ func (t *tallies) counts(names ...string) iter.Seq2[Bucket, int64] {
 	}
 }
 
-func (t *tallies) get(b Bucket) tally {
+func (t *tallies) get(b bucket) tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.committed[b.Name][b]
 }
 
-// Counts returns every bucket that is not empty, as of one moment.
-func (s *Store) Counts() map[Bucket]int64 { return maps.Collect(s.tallies.counts()) }
+// counts returns every bucket that is not empty, as of one moment.
+func (s *Store) counts() map[bucket]int64 { return maps.Collect(s.tallies.counts()) }
 
 // Count returns how many things b holds.
-func (s *Store) Count(b Bucket) int64 { return s.tallies.get(b).n }
+func (tx *txn) Count(b bucket) int64 { return tx.tally(b).n }
 
-// Count returns how many things b holds.
-func (tx *Tx) Count(b Bucket) int64 { return tx.tally(b).n }
-
-func (tx *Tx) tally(b Bucket) tally {
+func (tx *txn) tally(b bucket) tally {
 	if w := tx.store.tallies.working[b]; w != nil {
 		return w.tally
 	}
@@ -263,10 +260,10 @@ func (tx *Tx) tally(b Bucket) tally {
 }
 
 // Add changes the count of a bucket that has no index, such as a job's.
-func (tx *Tx) Add(b Bucket, n int64) { tx.store.tallies.change(b).n += n }
+func (tx *txn) Add(b bucket, n int64) { tx.store.tallies.change(b).n += n }
 
 // count adds id to b's count and leaves its index to the caller.
-func (tx *Tx) count(b Bucket, id event.DeliveryID) {
+func (tx *txn) count(b bucket, id event.DeliveryID) {
 	w := tx.store.tallies.change(b)
 	if w.n == 0 || id.Compare(w.floor) < 0 {
 		w.floor = id
@@ -274,21 +271,21 @@ func (tx *Tx) count(b Bucket, id event.DeliveryID) {
 	w.n++
 }
 
-func (tx *Tx) enter(b Bucket, id event.DeliveryID) {
+func (tx *txn) enter(b bucket, id event.DeliveryID) {
 	tx.count(b, id)
 	if b.Class.Indexed() {
 		tx.set(b.member(id), nil)
 	}
 }
 
-func (tx *Tx) leave(b Bucket, id event.DeliveryID) {
+func (tx *txn) leave(b bucket, id event.DeliveryID) {
 	tx.Add(b, -1)
 	if b.Class.Indexed() {
 		tx.delete(b.member(id))
 	}
 }
 
-func (t *tallies) raiseFloor(b Bucket, floor event.DeliveryID) {
+func (t *tallies) raiseFloor(b bucket, floor event.DeliveryID) {
 	w := t.working[b]
 	w.floor = floor
 	if !w.changed {

@@ -14,7 +14,7 @@ var ErrUnchanged = errors.New("unchanged")
 type transition func(event.Delivery) (event.Delivery, bool)
 
 // move makes a transition on a stored delivery, or returns ErrUnchanged if that does not apply.
-func (tx *Tx) move(id event.DeliveryID, t transition) (after event.Delivery, err error) {
+func (tx *txn) move(id event.DeliveryID, t transition) (after event.Delivery, err error) {
 	old, fresh, err := tx.current(id)
 	if err != nil {
 		return old, err
@@ -28,7 +28,7 @@ func (tx *Tx) move(id event.DeliveryID, t transition) (after event.Delivery, err
 }
 
 // current returns a delivery as it stands, and its ticket if it still has one.
-func (tx *Tx) current(id event.DeliveryID) (event.Delivery, *ticket, error) {
+func (tx *txn) current(id event.DeliveryID) (event.Delivery, *ticket, error) {
 	if t := tx.ticket(id); t != nil {
 		return t.delivery(), t, nil
 	}
@@ -40,7 +40,7 @@ func (tx *Tx) current(id event.DeliveryID) (event.Delivery, *ticket, error) {
 }
 
 // Change is move for a caller with a transition of its own. An error from edit writes nothing and is returned.
-func (tx *Tx) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
+func (tx *txn) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
 	old, t, err := tx.current(id)
 	if err != nil {
 		return err
@@ -54,8 +54,8 @@ func (tx *Tx) Change(id event.DeliveryID, edit func(*event.Delivery) error) erro
 
 // put replaces old, whose State is zero if there is none, with d, and brings the counts,
 // the indexes, its order key and its job into line. t is old's ticket, if it has one.
-func (tx *Tx) put(old, d *event.Delivery, t *ticket) error {
-	if t != nil && BucketOf(d) == BucketOf(old) {
+func (tx *txn) put(old, d *event.Delivery, t *ticket) error {
+	if t != nil && bucketOf(d) == bucketOf(old) {
 		tx.index(t)
 		t = nil
 	}
@@ -80,8 +80,8 @@ func (tx *Tx) put(old, d *event.Delivery, t *ticket) error {
 	return nil
 }
 
-func (tx *Tx) write(old, d *event.Delivery, t *ticket) {
-	switch from, to := BucketOf(old), BucketOf(d); {
+func (tx *txn) write(old, d *event.Delivery, t *ticket) {
+	switch from, to := bucketOf(old), bucketOf(d); {
 	case old.State == 0:
 		tx.enter(to, d.ID)
 	case t != nil:

@@ -11,7 +11,7 @@ import (
 // One that fails has changed nothing, and may be submitted again.
 type Command interface {
 	// apply returns the delivery as it is afterwards, or ErrUnchanged.
-	apply(*Tx) (event.Delivery, error)
+	apply(*txn) (event.Delivery, error)
 	// urgent is true if someone waits for the change. Otherwise it lingers, to share a group.
 	urgent() bool
 }
@@ -24,14 +24,14 @@ func (s *Store) Submit(c Command, done func(after *event.Delivery, err error)) {
 
 // Do is Submit for a caller that waits until the change is committed.
 func (s *Store) Do(c Command) error {
-	return s.Apply(func(tx *Tx) error {
+	return s.apply(func(tx *txn) error {
 		_, err := c.apply(tx)
 		return err
 	})
 }
 
 type submission struct {
-	tx      *Tx
+	tx      *txn
 	command Command
 	done    func(*event.Delivery, error)
 	after   event.Delivery
@@ -57,7 +57,7 @@ type RecordAttempt struct {
 
 func (c *RecordAttempt) urgent() bool { return c.Ordered || c.Judge != nil }
 
-func (c *RecordAttempt) apply(tx *Tx) (event.Delivery, error) {
+func (c *RecordAttempt) apply(tx *txn) (event.Delivery, error) {
 	old, fresh, err := tx.current(c.ID)
 	if err == nil {
 		err = tx.archiveAttempt(&old)
@@ -82,7 +82,7 @@ type Fail struct {
 
 func (Fail) urgent() bool { return false }
 
-func (c Fail) apply(tx *Tx) (event.Delivery, error) {
+func (c Fail) apply(tx *txn) (event.Delivery, error) {
 	return tx.move(c.ID, func(d event.Delivery) (event.Delivery, bool) { return event.Fail(d, c.Failure) })
 }
 
@@ -94,7 +94,7 @@ type Filter struct {
 
 func (Filter) urgent() bool { return false }
 
-func (c Filter) apply(tx *Tx) (event.Delivery, error) {
+func (c Filter) apply(tx *txn) (event.Delivery, error) {
 	return tx.move(c.ID, func(d event.Delivery) (event.Delivery, bool) { return event.Filter(d, c.Cause) })
 }
 
@@ -103,7 +103,7 @@ type Hold struct{ ID event.DeliveryID }
 
 func (Hold) urgent() bool { return true }
 
-func (c Hold) apply(tx *Tx) (event.Delivery, error) { return tx.move(c.ID, event.Hold) }
+func (c Hold) apply(tx *txn) (event.Delivery, error) { return tx.move(c.ID, event.Hold) }
 
 // Revive takes back the death that one attempt caused. It leaves alone a delivery that an operator
 // has touched since, that a job has already counted as failed, or that has no attempt left.
@@ -117,7 +117,7 @@ type Revive struct {
 
 func (Revive) urgent() bool { return true }
 
-func (c Revive) apply(tx *Tx) (event.Delivery, error) {
+func (c Revive) apply(tx *txn) (event.Delivery, error) {
 	return tx.move(c.ID, func(d event.Delivery) (event.Delivery, bool) {
 		if d.Last.Number != c.Attempt || d.Job != "" || d.Budget.Attempts == c.MaxAttempts {
 			return d, false
@@ -140,7 +140,7 @@ type Decision struct {
 // Decide makes decisions durable, after which their deliveries are due. It stops at the first that fails, so that
 // no later one joins an order key first, and tells done how many came before it. done is called as for Submit.
 func (s *Store) Decide(decisions []Decision, done func(stored int, err error)) {
-	s.Post(true, func(tx *Tx) {
+	s.post(true, func(tx *txn) {
 		var stored int
 		var err error
 		tx.After(func() { done(stored, err) })
@@ -153,7 +153,7 @@ func (s *Store) Decide(decisions []Decision, done func(stored int, err error)) {
 	})
 }
 
-func (tx *Tx) decide(c *Decision) error {
+func (tx *txn) decide(c *Decision) error {
 	_, err := tx.move(c.ID, func(d event.Delivery) (event.Delivery, bool) {
 		return event.Decide(d, c.OrderKey, c.Transformed, tx.now)
 	})
@@ -163,7 +163,7 @@ func (tx *Tx) decide(c *Decision) error {
 	return unlessMoot(err)
 }
 
-func (tx *Tx) putOutput(id event.DeliveryID, contentType string, body []byte) {
+func (tx *txn) putOutput(id event.DeliveryID, contentType string, body []byte) {
 	e := tx.encoder()
 	e.text(contentType)
 	tx.setJoined(outputKey(id), *e, body)

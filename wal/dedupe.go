@@ -26,7 +26,7 @@ type pendingEntry struct {
 
 // dedupe makes an accepted request a duplicate or conflicting where it is one, and
 // stores its records. After an error, errCompare included, it has changed nothing.
-func (tx *Tx) dedupe(e *pendingEntry) error {
+func (tx *txn) dedupe(e *pendingEntry) error {
 	r, a := e.Request, &e.Admission
 	lists := make([]dedupeList, 0, 4)
 	for _, text := range a.DedupeKeys {
@@ -66,12 +66,12 @@ func (tx *Tx) dedupe(e *pendingEntry) error {
 	return nil
 }
 
-func (tx *Tx) inWindow(a *Admission) func(dedupeRecord) bool {
+func (tx *txn) inWindow(a *Admission) func(dedupeRecord) bool {
 	return func(c dedupeRecord) bool { return tx.store.time.Age(c.id.Time(), tx.now) < a.DedupeWindow }
 }
 
 // earlierRecords returns the list that e's record of text would join, and the records that e may match, newest first.
-func (tx *Tx) earlierRecords(text string, e *pendingEntry) (own dedupeList, earlier []dedupeRecord, err error) {
+func (tx *txn) earlierRecords(text string, e *pendingEntry) (own dedupeList, earlier []dedupeRecord, err error) {
 	if own, err = tx.dedupeList(text, e.Request.Source); err != nil {
 		return own, nil, err
 	}
@@ -94,7 +94,7 @@ func (tx *Tx) earlierRecords(text string, e *pendingEntry) (own dedupeList, earl
 }
 
 // ownRecords is withOverflow without what another source recorded while it had the list's name.
-func (tx *Tx) ownRecords(list dedupeList, name string, e *pendingEntry) ([]dedupeRecord, error) {
+func (tx *txn) ownRecords(list dedupeList, name string, e *pendingEntry) ([]dedupeRecord, error) {
 	records, err := tx.withOverflow(list, e)
 	if owns := e.Admission.Owns; owns != nil {
 		records = slices.DeleteFunc(records, func(c dedupeRecord) bool { return !owns(name, c.id.Time()) })
@@ -103,7 +103,7 @@ func (tx *Tx) ownRecords(list dedupeList, name string, e *pendingEntry) ([]dedup
 }
 
 // withOverflow returns a copy of list's records, with those that have left it and may match e.
-func (tx *Tx) withOverflow(list dedupeList, e *pendingEntry) ([]dedupeRecord, error) {
+func (tx *txn) withOverflow(list dedupeList, e *pendingEntry) ([]dedupeRecord, error) {
 	records := slices.Clone(list.records)
 	if len(records) < maxDedupeList {
 		return records, nil
@@ -197,7 +197,7 @@ func (s *Store) compareWith(id event.ID, e *pendingEntry) (identity.Comparison, 
 
 // endConflict stores a conflicting request again as an event of its own, or as a duplicate.
 // It is the only change that a request ever sees.
-func (tx *Tx) endConflict(r *event.Request, ownEvent bool) error {
+func (tx *txn) endConflict(r *event.Request, ownEvent bool) error {
 	var inline []byte
 	err := tx.get(requestKey(r.ID), func(value []byte) error {
 		_, body := splitRequest(value)

@@ -49,7 +49,7 @@ func (f *dedupeFilters) rulesOut(k key) bool {
 }
 
 // addToFilters adds a key that this group stores. The first record starts a scan, so an idle store pays nothing.
-func (tx *Tx) addToFilters(k key) {
+func (tx *txn) addToFilters(k key) {
 	s, f := tx.store, &tx.filters
 	if f.records%refillFilterAfter == 0 && f.filling == nil {
 		filling := new(dedupeFilter)
@@ -73,7 +73,7 @@ func (s *Store) fillFilter(filter *dedupeFilter) {
 	if err != nil && !errors.Is(err, engine.ErrClosed) {
 		s.engine.Log.Warn("cannot scan the event index, so deduplication is slower", "error", err)
 	}
-	s.Post(false, func(tx *Tx) {
+	s.post(false, func(tx *txn) {
 		if tx.filters.filling = nil; err == nil {
 			tx.filters.complete = filter
 		}

@@ -90,7 +90,7 @@ func overflowKeys(k key, c dedupeRecord) []key {
 }
 
 // dedupeRecords returns the records under k, newest first.
-func (tx *Tx) dedupeRecords(k key) ([]dedupeRecord, error) {
+func (tx *txn) dedupeRecords(k key) ([]dedupeRecord, error) {
 	if tx.filters.rulesOut(k) {
 		return nil, nil
 	}
@@ -112,13 +112,13 @@ type dedupeList struct {
 	records []dedupeRecord
 }
 
-func (tx *Tx) dedupeList(text, source string) (list dedupeList, err error) {
+func (tx *txn) dedupeList(text, source string) (list dedupeList, err error) {
 	list.key = eventPrefix(text).text(source)
 	list.records, err = tx.dedupeRecords(list.key)
 	return list, err
 }
 
-func (tx *Tx) addDedupeRecord(list dedupeList, c dedupeRecord) {
+func (tx *txn) addDedupeRecord(list dedupeList, c dedupeRecord) {
 	kept := min(len(list.records), maxDedupeList-1)
 	for _, old := range list.records[kept:] {
 		for _, k := range overflowKeys(list.key, old) {
@@ -131,7 +131,7 @@ func (tx *Tx) addDedupeRecord(list dedupeList, c dedupeRecord) {
 
 // writeDedupeLists comes last in a group. Scattered among the requests, these keys
 // would cost each of those its shortcut into the memtable.
-func (tx *Tx) writeDedupeLists() {
+func (tx *txn) writeDedupeLists() {
 	for k, records := range tx.dedupeLists {
 		e := tx.encoder()
 		e.dedupeRecords(records)

@@ -61,7 +61,7 @@ type Scan struct {
 // ScanIndexes reads a destination's indexes, and gives done what the scans found, one after the other. done is
 // called as for Submit: in its place among the Watcher's calls, and so never with a change that is not committed.
 func (s *Store) ScanIndexes(destination string, done func([]IndexEntry, error), scans ...Scan) {
-	s.Post(true, func(tx *Tx) {
+	s.post(true, func(tx *txn) {
 		var found []IndexEntry
 		var failure error
 		for _, scan := range scans {
@@ -72,7 +72,7 @@ func (s *Store) ScanIndexes(destination string, done func([]IndexEntry, error), 
 	})
 }
 
-func (tx *Tx) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
+func (tx *txn) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
 	switch {
 	case scan.From.Scheduled && scan.Latest:
 		low, high := dueKey(destination, scan.From), dueKey(destination, tx.firstFuture())
@@ -81,7 +81,7 @@ func (tx *Tx) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
 		return tx.Due(destination, scan.From, scan.Limit)
 	}
 	span := Span{Low: scan.From.ID, NewestFirst: scan.Latest}
-	ids, err := tx.Members(Bucket{Class: DeliveriesQueued, Name: destination}, span, scan.Limit)
+	ids, err := tx.Members(bucket{Class: deliveriesQueued, Name: destination}, span, scan.Limit)
 	entries := make([]IndexEntry, len(ids))
 	for i, id := range ids {
 		entries[i].ID = id
@@ -90,7 +90,7 @@ func (tx *Tx) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
 }
 
 // firstFuture is the least place in a due index whose time has not come.
-func (tx *Tx) firstFuture() IndexEntry {
+func (tx *txn) firstFuture() IndexEntry {
 	return IndexEntry{Scheduled: true, Micros: tx.now.UnixMicro() + 1}
 }
 
@@ -98,7 +98,7 @@ func dueKey(destination string, e IndexEntry) key {
 	return key(binary.BigEndian.AppendUint64(newKey(spaceDue).name(destination), uint64(e.Micros))).delivery(e.ID)
 }
 
-func (tx *Tx) schedule(destination string, e IndexEntry) {
+func (tx *txn) schedule(destination string, e IndexEntry) {
 	value := tx.encoder()
 	value.flags(!e.Routed, e.Untried)
 	tx.set(dueKey(destination, e), *value)
@@ -108,12 +108,12 @@ func (tx *Tx) schedule(destination string, e IndexEntry) {
 }
 
 // Due returns up to limit of a destination's due entries, from low on.
-func (tx *Tx) Due(destination string, low IndexEntry, limit int) ([]IndexEntry, error) {
+func (tx *txn) Due(destination string, low IndexEntry, limit int) ([]IndexEntry, error) {
 	return tx.dueEntries(destination, dueKey(destination, low), newKey(spaceDue).name(destination).end(), false, limit)
 }
 
-func (tx *Tx) dueEntries(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {
-	if tx.Count(Bucket{Class: DeliveriesWaiting, Name: destination}) == 0 {
+func (tx *txn) dueEntries(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {
+	if tx.Count(bucket{Class: deliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
 	return tx.readDue(destination, low, high, backwards, limit)

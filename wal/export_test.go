@@ -15,3 +15,44 @@ func (tx *Tx) Record(d *event.Delivery, a event.Attempt) error {
 	d.Last = a
 	return err
 }
+
+// The tests' names for the store's inner workings.
+type (
+	Tx     = txn
+	Bucket = bucket
+	Class  = bucketClass
+)
+
+const (
+	RequestsAccepted    = requestsAccepted
+	RequestsDuplicate   = requestsDuplicate
+	RequestsHandshake   = requestsHandshake
+	RequestsRejected    = requestsRejected
+	RequestsUnrouted    = requestsUnrouted
+	QuarantineBytes     = quarantineBytes
+	RequestsConflicting = requestsConflicting
+	UnfinishedBytes     = unfinishedBytes
+	DeliveriesQueued    = deliveriesQueued
+	DeliveriesWaiting   = deliveriesWaiting
+	DeliveriesHeld      = deliveriesHeld
+	DeliveriesDead      = deliveriesDead
+	DeliveriesDelivered = deliveriesDelivered
+	DeliveriesFiltered  = deliveriesFiltered
+	DeliveriesDiscarded = deliveriesDiscarded
+	JobOpen             = jobOpen
+	JobDelivered        = jobDelivered
+	JobFailed           = jobFailed
+	JobSkipped          = jobSkipped
+)
+
+var BucketOf = bucketOf
+
+func (s *Store) Update(change func(*Tx) error) error { return s.update(change) }
+func (s *Store) Apply(change func(*Tx) error) error  { return s.apply(change) }
+func (s *Store) Post(urgent bool, change func(*Tx))  { s.post(urgent, change) }
+func (s *Store) Counts() map[Bucket]int64            { return s.counts() }
+func (s *Store) Count(b Bucket) int64                { return s.tallies.get(b).n }
+
+func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.DeliveryID, error) {
+	return s.listMembers(buckets, span, limit)
+}

@@ -38,7 +38,7 @@ func (t *ticket) delivery() event.Delivery {
 
 func (t *ticket) compare(id event.DeliveryID) int { return t.id.Compare(id) }
 
-func (t *ticket) bucket() Bucket { return Bucket{Class: DeliveriesQueued, Name: t.route.Destination} }
+func (t *ticket) bucket() bucket { return bucket{Class: deliveriesQueued, Name: t.route.Destination} }
 
 // Watcher hears of work once it is committed. It is called on the writer, and must not block.
 type Watcher interface {
@@ -52,7 +52,7 @@ type Watcher interface {
 
 // Watch sets the store's one watcher.
 func (s *Store) Watch(w Watcher) error {
-	return s.Apply(func(*Tx) error {
+	return s.apply(func(*txn) error {
 		s.watcher = w
 		return nil
 	})
@@ -65,10 +65,10 @@ type freshDelivery struct {
 }
 
 // queueDeliveries counts the deliveries on r's routes, and issues tickets for the pending ones.
-func (tx *Tx) queueDeliveries(r *event.Request) {
+func (tx *txn) queueDeliveries(r *event.Request) {
 	for n, route := range r.Routes {
 		if route.Filtered {
-			tx.Add(Bucket{Class: DeliveriesFiltered, Name: route.Destination}, 1)
+			tx.Add(bucket{Class: deliveriesFiltered, Name: route.Destination}, 1)
 			continue
 		}
 		if route.Failure != nil {
@@ -85,7 +85,7 @@ func (tx *Tx) queueDeliveries(r *event.Request) {
 	}
 }
 
-func (tx *Tx) offerFresh() {
+func (tx *txn) offerFresh() {
 	if w := tx.store.watcher; w != nil {
 		for _, f := range tx.fresh {
 			w.Queued(f.id, f.request)
@@ -96,7 +96,7 @@ func (tx *Tx) offerFresh() {
 }
 
 // ticket returns id's ticket while its index entry is deferred.
-func (tx *Tx) ticket(id event.DeliveryID) *ticket {
+func (tx *txn) ticket(id event.DeliveryID) *ticket {
 	tickets := tx.store.tickets
 	i, found := slices.BinarySearchFunc(tickets, id, (*ticket).compare)
 	if !found || !tickets[i].valid() {
@@ -105,7 +105,7 @@ func (tx *Tx) ticket(id event.DeliveryID) *ticket {
 	return tickets[i]
 }
 
-func (tx *Tx) index(t *ticket) {
+func (tx *txn) index(t *ticket) {
 	if t.valid() {
 		t.spent.Store(true)
 		tx.set(t.bucket().member(t.id), nil)
@@ -113,8 +113,8 @@ func (tx *Tx) index(t *ticket) {
 }
 
 // indexFresh completes the index of b, for a reader.
-func (tx *Tx) indexFresh(b Bucket) {
-	if b.Class != DeliveriesQueued {
+func (tx *txn) indexFresh(b bucket) {
+	if b.Class != deliveriesQueued {
 		return
 	}
 	for _, t := range tx.store.tickets {
@@ -125,14 +125,14 @@ func (tx *Tx) indexFresh(b Bucket) {
 }
 
 // indexAllFresh comes before a clean stop. The index then speaks for every delivery, which a rebuild relies on.
-func (tx *Tx) indexAllFresh() {
+func (tx *txn) indexAllFresh() {
 	for _, t := range tx.store.tickets {
 		tx.index(t)
 	}
 }
 
 // trimFresh drops spent tickets, indexes those that have lingered, and moves the head up to the rest.
-func (tx *Tx) trimFresh() {
+func (tx *txn) trimFresh() {
 	s, oldest := tx.store, event.FirstID(tx.now.Add(-maxTicketAge))
 	for len(s.tickets) > 0 {
 		t := s.tickets[0]
@@ -149,7 +149,7 @@ func (tx *Tx) trimFresh() {
 }
 
 // recoverFresh writes the index entries that the previous process deferred.
-func (tx *Tx) recoverFresh() error {
+func (tx *txn) recoverFresh() error {
 	for r, err := range tx.Requests(Span{Low: event.DeliveryID{Request: tx.store.head.indexedBelow}}) {
 		if err != nil {
 			return err
@@ -158,7 +158,7 @@ func (tx *Tx) recoverFresh() error {
 			d := r.NewDelivery(n)
 			_, err := tx.changedDelivery(d.ID)
 			if errors.Is(err, ErrNotFound) && d.State == event.Pending {
-				tx.set(BucketOf(&d).member(d.ID), nil)
+				tx.set(bucketOf(&d).member(d.ID), nil)
 			} else if unlessNotFound(err) != nil {
 				return err
 			}

@@ -19,7 +19,7 @@ type head struct {
 
 func headKey() key { return metaKey("head") }
 
-func (tx *Tx) writeHead() {
+func (tx *txn) writeHead() {
 	h, e := &tx.store.head, tx.encoder()
 	h.batches++
 	e.id(h.last)
@@ -47,7 +47,7 @@ func (r reader) storedHead() (h head, now time.Time, lead time.Duration, err err
 func timelineKey() key { return metaKey("timeline") }
 
 // writeTimeline stores the timeline if it has changed.
-func (tx *Tx) writeTimeline() {
+func (tx *txn) writeTimeline() {
 	eras := tx.store.time.Unsaved()
 	if eras == nil {
 		return

@@ -9,7 +9,7 @@ type Snapshot struct{ reader }
 // agree with one another. It is for audits: it holds up ingest, and look must not wait for a change.
 func (s *Store) Inspect(look func(Snapshot) error) error {
 	var lookErr error
-	err := s.Update(func(tx *Tx) error {
+	err := s.update(func(tx *txn) error {
 		tx.After(func() {
 			s.publishTickets()
 			view := Snapshot{s.reader}

@@ -88,7 +88,7 @@ func (s *Store) TurnedAway(source string) int64 {
 }
 
 // checkBacklog comes before any of r's body is written.
-func (tx *Tx) checkBacklog(r *event.Request) error {
+func (tx *txn) checkBacklog(r *event.Request) error {
 	in := &tx.store.intake
 	limits := in.limits.Load()
 	if limits == nil || limits.BySource[r.Source] == 0 || r.State != event.Accepted {

@@ -20,7 +20,7 @@ type JobStep struct {
 // StepJob carries out each task whose preconditions still hold, in one atomic write with the job's records.
 // A step that adds or discards anything is fsynced. An error ends it early; what was done by then is recorded.
 func (s *Store) StepJob(step JobStep) error {
-	return s.Apply(func(tx *Tx) error {
+	return s.apply(func(tx *txn) error {
 		run := stepRun{tx: tx, JobStep: step}
 		outcomes, err := run.all()
 		return errors.Join(err, tx.save(step.Record(outcomes)))
@@ -33,12 +33,12 @@ func (s *Store) FinishJob(job string, records ...Write) error {
 	if s.jobs.calledOff.Swap(false) {
 		s.engine.TryFlush()
 	}
-	return s.Update(func(tx *Tx) error {
+	return s.update(func(tx *txn) error {
 		if err := tx.save(records); err != nil {
 			return err
 		}
-		for _, class := range [...]Class{JobDelivered, JobFailed, JobSkipped} {
-			b := Bucket{Class: class, Name: job}
+		for _, class := range [...]bucketClass{jobDelivered, jobFailed, jobSkipped} {
+			b := bucket{Class: class, Name: job}
 			tx.Add(b, -tx.Count(b))
 		}
 		s.jobs.open.Delete(job)
@@ -49,7 +49,7 @@ func (s *Store) FinishJob(job string, records ...Write) error {
 // NewID returns an ID above that of every request so far, and below that of every later one.
 func (s *Store) NewID() (event.ID, error) {
 	var id event.ID
-	if err := s.Apply(func(tx *Tx) error { id = tx.NewID(); return nil }); err != nil {
+	if err := s.apply(func(tx *txn) error { id = tx.NewID(); return nil }); err != nil {
 		return event.ID{}, err
 	}
 	return id, nil
@@ -58,7 +58,7 @@ func (s *Store) NewID() (event.ID, error) {
 // stepRun is a JobStep on the writer.
 type stepRun struct {
 	JobStep
-	tx        *Tx
+	tx        *txn
 	histories *Histories // kept in line with what the step changes
 	// late is an error that came after a task had made its delivery. That task counts as done, and must not run again.
 	late error
@@ -125,12 +125,12 @@ func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
 	case err == nil && t.Op == event.OpDiscard:
 		s.tx.Sync()
 	case err == nil && t.Op == event.OpLeave: // the job counts it itself, with the reason
-		s.tx.Add(Bucket{Class: JobSkipped, Name: s.Job}, -1)
+		s.tx.Add(bucket{Class: jobSkipped, Name: s.Job}, -1)
 	}
 	return "", err
 }
 
-// move is Tx.move for a delivery whose history, unless h is nil, has been read and must be kept in line.
+// move is txn.move for a delivery whose history, unless h is nil, has been read and must be kept in line.
 func (s *stepRun) move(h *event.History, id event.DeliveryID, t transition) (err error) {
 	if h == nil {
 		_, err = s.tx.move(id, t)
@@ -188,7 +188,7 @@ func (s *stepRun) replay(t *event.Task, h *event.History) (event.Skip, error) {
 
 // endWait ends a request's wait as unrouted or conflicting, and reports whether it was waiting.
 // r must have been read in this same change.
-func (tx *Tx) endWait(r *event.Request) (bool, error) {
+func (tx *txn) endWait(r *event.Request) (bool, error) {
 	if r.State == event.Conflicting {
 		deliveries, err := tx.Deliveries(r)
 		if err != nil {

@@ -45,7 +45,7 @@ func (s *Store) JobProgress(job string) JobProgress {
 }
 
 // countForJob brings the progress of a delivery's job, and of its former one, into line with a change.
-func (tx *Tx) countForJob(old, d *event.Delivery) {
+func (tx *txn) countForJob(old, d *event.Delivery) {
 	wasOpen, isOpen := old.State == event.Pending && old.Job != "", d.State == event.Pending && d.Job != ""
 	staysOpen := wasOpen && isOpen && old.Job == d.Job
 	if wasOpen {
@@ -57,23 +57,23 @@ func (tx *Tx) countForJob(old, d *event.Delivery) {
 		}
 	}
 	if wasOpen && !staysOpen {
-		ending := JobSkipped
+		ending := jobSkipped
 		switch d.State {
 		case event.Delivered:
-			ending = JobDelivered
+			ending = jobDelivered
 		case event.Dead:
-			ending = JobFailed
+			ending = jobFailed
 		}
-		tx.Add(Bucket{Class: JobOpen, Name: old.Job}, -1)
-		tx.Add(Bucket{Class: ending, Name: old.Job}, 1)
+		tx.Add(bucket{Class: jobOpen, Name: old.Job}, -1)
+		tx.Add(bucket{Class: ending, Name: old.Job}, 1)
 	}
 	if isOpen && !staysOpen {
-		tx.Add(Bucket{Class: JobOpen, Name: d.Job}, 1)
+		tx.Add(bucket{Class: jobOpen, Name: d.Job}, 1)
 	}
 }
 
 // changeOpen returns a job's open deliveries for the writer to alter, and has the watcher told once that is committed.
-func (tx *Tx) changeOpen(job string) *openDeliveries {
+func (tx *txn) changeOpen(job string) *openDeliveries {
 	watch := &tx.store.jobs
 	known, ok := watch.open.Load(job)
 	if !ok {

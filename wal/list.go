@@ -71,23 +71,23 @@ type DeliveryQuery struct {
 	Connection  string      // of held ones
 }
 
-func (q *DeliveryQuery) matches(b Bucket) bool {
+func (q *DeliveryQuery) matches(b bucket) bool {
 	switch {
 	case q.State != 0 && q.State != b.Class.DeliveryState():
 		return false
 	case q.Cause != "":
-		return b.Class == DeliveriesDead && b.Cause == q.Cause
+		return b.Class == deliveriesDead && b.Cause == q.Cause
 	case q.Connection != "":
-		return b.Class == DeliveriesHeld && b.Cause == q.Connection
+		return b.Class == deliveriesHeld && b.Cause == q.Connection
 	case q.Stage != 0:
 		return b.Class == stageClasses[q.Stage]
 	}
 	return b.Class.DeliveryState() != 0 && b.Class.Indexed()
 }
 
-var stageClasses = [...]Class{
-	event.Queued: DeliveriesQueued, event.Held: DeliveriesHeld,
-	event.Scheduled: DeliveriesWaiting, event.Blocked: DeliveriesWaiting,
+var stageClasses = [...]bucketClass{
+	event.Queued: deliveriesQueued, event.Held: deliveriesHeld,
+	event.Scheduled: deliveriesWaiting, event.Blocked: deliveriesWaiting,
 }
 
 // DeliveryIDs returns the first limit deliveries in span that q chooses.
@@ -96,13 +96,13 @@ func (s *Store) DeliveryIDs(q DeliveryQuery, span Span, limit int) ([]event.Deli
 	if q.Destination != "" {
 		counts = s.tallies.counts(q.Destination)
 	}
-	var buckets []Bucket
+	var buckets []bucket
 	for b := range counts {
 		if q.matches(b) {
 			buckets = append(buckets, b)
 		}
 	}
-	return s.Members(buckets, span, limit)
+	return s.listMembers(buckets, span, limit)
 }
 
 // ListDeliveries yields the earliest deliveries that q chooses, up to limit. It reads
@@ -115,7 +115,7 @@ func (s *Store) ListDeliveries(q DeliveryQuery, limit int) iter.Seq2[*event.Deli
 				yield(nil, err)
 			}
 			for _, id := range ids {
-				if d, err := s.Delivery(id); !errors.Is(err, ErrNotFound) && !yield(&d, err) {
+				if d, err := s.listedDelivery(id); !errors.Is(err, ErrNotFound) && !yield(&d, err) {
 					return
 				}
 				rest = rest.After(id)
@@ -125,6 +125,23 @@ func (s *Store) ListDeliveries(q DeliveryQuery, limit int) iter.Seq2[*event.Deli
 			}
 		}
 	}
+}
+
+// listedDelivery is Delivery for lists. One that has no record yet is made from its request, which is kept for the
+// next call: a request with a route to each of many destinations would otherwise be decoded for every one of them.
+func (s *Store) listedDelivery(id event.DeliveryID) (event.Delivery, error) {
+	d, err := s.changedDelivery(id)
+	if !errors.Is(err, ErrNotFound) {
+		return d, err
+	}
+	request := s.lastListed.Load()
+	if request == nil || request.ID != id.Request {
+		if request, err = s.Request(id.Request); err != nil {
+			return d, err
+		}
+		s.lastListed.Store(request)
+	}
+	return s.DeliveryOf(request, id)
 }
 
 // RequestQuery chooses the requests in the state Rejected or Conflicting, or else the unrouted ones.
@@ -139,15 +156,15 @@ type RequestQuery struct {
 func (s *Store) RequestIDs(q RequestQuery, span Span, limit int) ([]event.ID, error) {
 	class := requestClasses[q.State]
 	if q.Unrouted {
-		class = RequestsUnrouted
+		class = requestsUnrouted
 	}
-	var buckets []Bucket
+	var buckets []bucket
 	for b := range s.tallies.counts(q.Sources...) {
 		if b.Class == class {
 			buckets = append(buckets, b)
 		}
 	}
-	members, err := s.Members(buckets, span, limit)
+	members, err := s.listMembers(buckets, span, limit)
 	ids := make([]event.ID, len(members))
 	for i, member := range members {
 		ids[i] = member.Request

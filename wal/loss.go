@@ -66,7 +66,7 @@ func (l *Loss) holds(id event.ID) bool { return id.Compare(l.First) >= 0 && id.C
 
 func lossesKey() key { return metaKey("loss") }
 
-func (tx *Tx) putLoss(l *Loss) error {
+func (tx *txn) putLoss(l *Loss) error {
 	encoded, err := json.Marshal(l)
 	if err == nil {
 		tx.set(lossesKey().text(l.ID), encoded)
@@ -98,7 +98,7 @@ func (s *Store) loadLosses() error {
 
 // DismissLosses marks all losses as seen.
 func (s *Store) DismissLosses() error {
-	err := s.Update(func(tx *Tx) (err error) {
+	err := s.update(func(tx *txn) (err error) {
 		for _, l := range s.Losses() {
 			if !l.Dismissed {
 				l.Dismissed = true

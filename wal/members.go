@@ -7,9 +7,9 @@ import (
 	"holdfast/internal/event"
 )
 
-// Members returns the first limit members in span of several indexed buckets
+// listMembers returns the first limit members in span of several indexed buckets
 // together. It does not wait for the writer, so it works while the disk is stalled.
-func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.DeliveryID, error) {
+func (s *Store) listMembers(buckets []bucket, span Span, limit int) ([]event.DeliveryID, error) {
 	if len(buckets) == 0 || limit <= 0 {
 		return nil, nil
 	}
@@ -44,13 +44,13 @@ func (s *Store) Members(buckets []Bucket, span Span, limit int) ([]event.Deliver
 			return nil, err
 		}
 		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.Stalled() {
-			s.Post(false, func(tx *Tx) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
+			s.post(false, func(tx *txn) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
 		}
 		// What has yet to be read matters only where it comes before the last of a full list.
 		if merged = append(merged, indexed...); len(indexed) == limit {
 			span = span.before(indexed[limit-1])
 		}
-		if b.Class == DeliveriesQueued && int64(len(indexed)) < t.n {
+		if b.Class == deliveriesQueued && int64(len(indexed)) < t.n {
 			fresh, err := view.freshMembers(b, ticketsIn(tickets, span, t.floor), span.NewestFirst, limit)
 			if err != nil {
 				return nil, err
@@ -75,7 +75,7 @@ func firstIn(span Span, ids []event.DeliveryID, limit int) []event.DeliveryID {
 	return ids[:min(len(ids), limit)]
 }
 
-func (r reader) storedTally(b Bucket) (t tally, err error) {
+func (r reader) storedTally(b bucket) (t tally, err error) {
 	err = r.get(b.countKey(), func(value []byte) error {
 		d := decoder{rest: string(value)}
 		t = tally{d.int(), d.delivery()}
@@ -110,7 +110,7 @@ func ticketsIn(tickets []*ticket, span Span, floor event.DeliveryID) []*ticket {
 }
 
 // freshMembers returns the first limit members of b among tickets, whose index entries may not be written yet.
-func (r reader) freshMembers(b Bucket, tickets []*ticket, backwards bool, limit int) ([]event.DeliveryID, error) {
+func (r reader) freshMembers(b bucket, tickets []*ticket, backwards bool, limit int) ([]event.DeliveryID, error) {
 	var ids []event.DeliveryID
 	inOrder := slices.All(tickets)
 	if backwards {
@@ -123,7 +123,7 @@ func (r reader) freshMembers(b Bucket, tickets []*ticket, backwards bool, limit 
 		if !t.valid() { // perhaps only since the snapshot
 			if d, err := r.Delivery(t.id); unlessNotFound(err) != nil {
 				return nil, err
-			} else if err != nil || BucketOf(&d) != b {
+			} else if err != nil || bucketOf(&d) != b {
 				continue
 			}
 		}
@@ -135,7 +135,7 @@ func (r reader) freshMembers(b Bucket, tickets []*ticket, backwards bool, limit 
 }
 
 // members returns up to limit of an indexed bucket's members in span.
-func (r reader) members(b Bucket, t tally, span Span, limit int) ([]event.DeliveryID, error) {
+func (r reader) members(b bucket, t tally, span Span, limit int) ([]event.DeliveryID, error) {
 	if t.n == 0 {
 		return nil, nil
 	}
@@ -159,13 +159,13 @@ func (r reader) members(b Bucket, t tally, span Span, limit int) ([]event.Delive
 }
 
 // Members returns the first limit members of an indexed bucket in span.
-func (tx *Tx) Members(b Bucket, span Span, limit int) ([]event.DeliveryID, error) {
+func (tx *txn) Members(b bucket, span Span, limit int) ([]event.DeliveryID, error) {
 	tx.indexFresh(b)
 	return tx.members(b, tx.tally(b), span, limit)
 }
 
 // Oldest returns an indexed bucket's earliest member, or the zero ID.
-func (tx *Tx) Oldest(b Bucket) (event.DeliveryID, error) {
+func (tx *txn) Oldest(b bucket) (event.DeliveryID, error) {
 	ids, err := tx.Members(b, Span{}, 1)
 	if len(ids) == 0 {
 		return event.DeliveryID{}, err

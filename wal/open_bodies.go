@@ -56,7 +56,7 @@ func (o *openBodies) rescued(id event.ID, n int) []byte {
 }
 
 // rescueBody comes before the removal of r's chunks, and hands them to its readers, if it has any.
-func (tx *Tx) rescueBody(r *event.Request) {
+func (tx *txn) rescueBody(r *event.Request) {
 	if r.BodySize <= chunkSize {
 		return
 	}

@@ -25,7 +25,7 @@ func (k orderKeys) member(id event.DeliveryID) key {
 }
 
 // orderHead returns the zero ID for an empty line.
-func (tx *Tx) orderHead(keys orderKeys) (head event.DeliveryID, err error) {
+func (tx *txn) orderHead(keys orderKeys) (head event.DeliveryID, err error) {
 	err = tx.get(keys.head, func(value []byte) error {
 		head = lastDelivery(value)
 		return nil
@@ -34,7 +34,7 @@ func (tx *Tx) orderHead(keys orderKeys) (head event.DeliveryID, err error) {
 }
 
 // keepOrder moves d into or out of its key's line, and blocks d or the former head as that requires.
-func (tx *Tx) keepOrder(old, d *event.Delivery) error {
+func (tx *txn) keepOrder(old, d *event.Delivery) error {
 	keys := orderKeysOf(d)
 	head, err := tx.orderHead(keys)
 	if err != nil {
@@ -69,7 +69,7 @@ func (tx *Tx) keepOrder(old, d *event.Delivery) error {
 }
 
 // passHead hands the key to the delivery after head.
-func (tx *Tx) passHead(keys orderKeys, head event.DeliveryID) error {
+func (tx *txn) passHead(keys orderKeys, head event.DeliveryID) error {
 	// Were this lost in a crash, head would be sent again after its successor.
 	tx.Sync()
 	for row, err := range tx.scan(keys.member(head.Next()), keys.members.end(), false) {
@@ -89,7 +89,7 @@ func (tx *Tx) passHead(keys orderKeys, head event.DeliveryID) error {
 }
 
 // restage blocks or unblocks a delivery that stays in its line.
-func (tx *Tx) restage(id event.DeliveryID, move transition) error {
+func (tx *txn) restage(id event.DeliveryID, move transition) error {
 	if id.IsZero() {
 		return nil
 	}

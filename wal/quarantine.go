@@ -17,8 +17,8 @@ func QuarantineCost(r *event.Request) int64 {
 }
 
 // quarantine counts r, and removes the oldest rejected requests of its source while they exceed limit.
-func (tx *Tx) quarantine(r *event.Request, limit int64) error {
-	used := Bucket{Class: QuarantineBytes, Name: r.Source}
+func (tx *txn) quarantine(r *event.Request, limit int64) error {
+	used := bucket{Class: quarantineBytes, Name: r.Source}
 	tx.Add(used, QuarantineCost(r))
 	// The bound spreads the work over several appends when the limit has been lowered.
 	for range 1024 {
@@ -41,7 +41,7 @@ func (tx *Tx) quarantine(r *event.Request, limit int64) error {
 // RemoveRejected removes rejected requests, and passes over those that have gone already.
 func (s *Store) RemoveRejected(ids []event.ID) error {
 	for group := range slices.Chunk(ids, 1024) {
-		err := s.Apply(func(tx *Tx) error {
+		err := s.apply(func(tx *txn) error {
 			for _, id := range group {
 				if r, err := tx.Request(id); err == nil && r.State == event.Rejected {
 					tx.removeRequest(r, nil)

@@ -9,7 +9,7 @@ import (
 	"holdfast/wal/internal/engine"
 )
 
-// reader holds the reads that a Store and a Tx share. A Tx sees its own writes.
+// reader holds the reads that a Store and a txn share. A txn sees its own writes.
 type reader struct {
 	from engine.Reader
 	// redact is Options.Redact. The writer has none, since it accounts for requests as they are stored.

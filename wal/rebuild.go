@@ -32,10 +32,10 @@ type rebuilding struct {
 }
 
 // step puts right what depends on one key.
-type step func(tx *Tx, k key, value []byte) error
+type step func(tx *txn, k key, value []byte) error
 
 // recoverHead keeps new IDs above the log, if the head was lost or is an old one.
-func (tx *Tx) recoverHead() error {
+func (tx *txn) recoverHead() error {
 	if !tx.store.engine.Damage().Touches(spaceMeta) {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (b *rebuilding) walkAll() error {
 			if b.store.engine.Closing() {
 				return engine.ErrClosed
 			}
-			if err := b.store.Apply(func(tx *Tx) (err error) {
+			if err := b.store.apply(func(tx *txn) (err error) {
 				from, err = b.slice(tx, from, walk.step)
 				return err
 			}); err != nil {
@@ -167,7 +167,7 @@ func (b *rebuilding) walkAll() error {
 }
 
 // slice returns where to go on, or nil at the end of the key space.
-func (b *rebuilding) slice(tx *Tx, from key, step step) (next key, err error) {
+func (b *rebuilding) slice(tx *txn, from key, step step) (next key, err error) {
 	before, began, n := b.loss, time.Now(), 0
 	defer func() {
 		if !reflect.DeepEqual(before, b.loss) { // in the same batch, so that nothing is counted twice
@@ -195,7 +195,7 @@ func (b *rebuilding) finish() error {
 		l.From = s.Wall(l.First.Time()).Truncate(time.Second)
 		l.To = s.Wall(l.Last.Time()).Truncate(time.Second).Add(time.Second)
 	}
-	err := s.Update(func(tx *Tx) error {
+	err := s.update(func(tx *txn) error {
 		earlier := s.Losses()
 		for _, old := range earlier[:max(0, len(earlier)-keptLosses+1)] {
 			tx.delete(lossesKey().text(old.ID))
@@ -224,7 +224,7 @@ func (b *rebuilding) finish() error {
 }
 
 // rewriteMeta stores again what was read at the start, and may have been lost since.
-func (tx *Tx) rewriteMeta(repaired bool) {
+func (tx *txn) rewriteMeta(repaired bool) {
 	s := tx.store
 	tx.set(formatKey(), formatValue)
 	tx.set(hashKeyKey(), s.hashKey)
@@ -234,14 +234,14 @@ func (tx *Tx) rewriteMeta(repaired bool) {
 	}
 }
 
-func (tx *Tx) tellRebuilt() {
+func (tx *txn) tellRebuilt() {
 	if w := tx.store.watcher; w != nil {
 		tx.After(w.Rebuilt)
 	}
 }
 
 // ensure writes an index entry only if it is missing.
-func (tx *Tx) ensure(k key) error {
+func (tx *txn) ensure(k key) error {
 	there, err := tx.has(k)
 	if !there && err == nil {
 		tx.set(k, nil)
@@ -251,7 +251,7 @@ func (tx *Tx) ensure(k key) error {
 
 // dropOrphan deletes keys that have, at the given offset, the ID of a request that is gone.
 func dropOrphan(offset int) step {
-	return func(tx *Tx, k key, _ []byte) error {
+	return func(tx *txn, k key, _ []byte) error {
 		there, err := tx.has(requestKey(lastRequest(k[:offset+event.IDSize])))
 		if !there && err == nil {
 			tx.delete(k)
@@ -262,7 +262,7 @@ func dropOrphan(offset int) step {
 
 // dropOrphanBody deletes a chunk whose request is gone.
 // That follows the body closely in the log; in doubt, the chunk stays.
-func dropOrphanBody(tx *Tx, k key, _ []byte) error {
+func dropOrphanBody(tx *txn, k key, _ []byte) error {
 	const lookAhead = 4096
 	body, n := lastRequest(k[:1+event.IDSize]), 0
 	if staging, err := tx.has(stagingKey(body)); staging || err != nil {

@@ -12,13 +12,13 @@ import (
 // table. So where the record is in doubt, the index still says whether the delivery is pending,
 // dead or finished. That is what keeps a discarded event from being sent.
 
-func parseMember(k key) (Bucket, event.DeliveryID) {
+func parseMember(k key) (bucket, event.DeliveryID) {
 	name, cause, _ := strings.Cut(string(k[2:len(k)-event.IDSize-5]), "\x00")
-	return Bucket{Class(k[1]), name, cause}, lastDelivery(k)
+	return bucket{bucketClass(k[1]), name, cause}, lastDelivery(k)
 }
 
 // putRecord stores d without regard to indexes and counts.
-func (tx *Tx) putRecord(d *event.Delivery) {
+func (tx *txn) putRecord(d *event.Delivery) {
 	tx.store.copies.note(d.ID)
 	e := tx.encoder()
 	encodeDelivery(e, d)
@@ -26,7 +26,7 @@ func (tx *Tx) putRecord(d *event.Delivery) {
 }
 
 // restore stores a record that was made again, with the latest attempt that is still known.
-func (tx *Tx) restore(d *event.Delivery) error {
+func (tx *txn) restore(d *event.Delivery) error {
 	attempts := newKey(spaceAttempt).delivery(d.ID)
 	for row, err := range tx.scan(attempts, attempts.end(), true) {
 		if err != nil {
@@ -44,7 +44,7 @@ func (tx *Tx) restore(d *event.Delivery) error {
 }
 
 // checkMember deletes an index entry that is stale, or else brings a doubtful record into line with it.
-func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
+func (b *rebuilding) checkMember(tx *txn, k key, _ []byte) error {
 	bucket, id := parseMember(k)
 	r, err := tx.Request(id.Request)
 	if errors.Is(err, ErrNotFound) {
@@ -61,7 +61,7 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 	}
 	d, err := tx.DeliveryOf(r, id)
 	switch {
-	case unlessNotFound(err) != nil, err == nil && BucketOf(&d) == bucket:
+	case unlessNotFound(err) != nil, err == nil && bucketOf(&d) == bucket:
 		return err
 	case !b.doubts(id):
 		tx.delete(k)
@@ -74,11 +74,11 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 				d.Connection = route.Connection
 			}
 		}
-	case bucket.Class == DeliveriesDead:
+	case bucket.Class == deliveriesDead:
 		d, _ = event.RestoreDead(d, bucket.Cause)
 	case d.State == event.Discarded, b.Unbounded, b.Covers(k): // the entry may be the stale one
 		d, _ = event.RestoreDead(d, event.CauseRecordLost)
-	case bucket.Class == DeliveriesHeld:
+	case bucket.Class == deliveriesHeld:
 		d, _ = event.RestorePending(d, event.Held, tx.now)
 	case d.Routed:
 		d, _ = event.RestorePending(d, event.Scheduled, tx.now)
@@ -90,13 +90,13 @@ func (b *rebuilding) checkMember(tx *Tx, k key, _ []byte) error {
 	}
 	b.loss.Restored++
 	tx.delete(k)
-	tx.set(BucketOf(&d).member(id), nil)
+	tx.set(bucketOf(&d).member(id), nil)
 	return nil
 }
 
 // noteUndelivered counts a lost request that still had something to be done, once.
-func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id event.ID) error {
-	if bucket.Class == RequestsRejected || !b.loss.holds(id) {
+func (b *rebuilding) noteUndelivered(tx *txn, bucket bucket, id event.ID) error {
+	if bucket.Class == requestsRejected || !b.loss.holds(id) {
 		return nil
 	}
 	counted, err := tx.has(countedKey(id))
@@ -110,7 +110,7 @@ func (b *rebuilding) noteUndelivered(tx *Tx, bucket Bucket, id event.ID) error {
 // countedKey marks a lost request, until the end of the rebuild.
 func countedKey(id event.ID) key { return metaKey("counted").request(id) }
 
-func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
+func (b *rebuilding) indexDelivery(tx *txn, d *event.Delivery) error {
 	if d.Transformed && d.State != event.Delivered {
 		if there, err := tx.has(outputKey(d.ID)); err != nil {
 			return err
@@ -124,7 +124,7 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 	if !d.Unfinished() || tx.ticket(d.ID) != nil {
 		return nil
 	}
-	listed, err := tx.has(BucketOf(d).member(d.ID))
+	listed, err := tx.has(bucketOf(d).member(d.ID))
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 		tx.putRecord(d)
 	}
 	if !listed && d.State != event.Discarded {
-		tx.set(BucketOf(d).member(d.ID), nil)
+		tx.set(bucketOf(d).member(d.ID), nil)
 	}
 	if d.State == event.Pending && d.OrderKey != "" {
 		return tx.ensure(orderKeysOf(d).member(d.ID)) // checkLine decides whether it is due
@@ -154,7 +154,7 @@ func (b *rebuilding) indexDelivery(tx *Tx, d *event.Delivery) error {
 	return tx.ensureDue(d)
 }
 
-func (tx *Tx) ensureDue(d *event.Delivery) error {
+func (tx *txn) ensureDue(d *event.Delivery) error {
 	if d.Stage != event.Scheduled {
 		return nil
 	}
@@ -172,7 +172,7 @@ func (tx *Tx) ensureDue(d *event.Delivery) error {
 	return err
 }
 
-func (b *rebuilding) checkDue(tx *Tx, k key, _ []byte) error {
+func (b *rebuilding) checkDue(tx *txn, k key, _ []byte) error {
 	d, err := tx.surviving(lastDelivery(k))
 	if err == nil && (d.Stage != event.Scheduled || !bytes.Equal(k, dueKey(d.Destination, DueEntryOf(&d)))) {
 		tx.delete(k)
@@ -181,7 +181,7 @@ func (b *rebuilding) checkDue(tx *Tx, k key, _ []byte) error {
 }
 
 // surviving returns a delivery, or the zero Delivery if it or its request is gone.
-func (tx *Tx) surviving(id event.DeliveryID) (d event.Delivery, err error) {
+func (tx *txn) surviving(id event.DeliveryID) (d event.Delivery, err error) {
 	r, err := tx.Request(id.Request)
 	if err == nil {
 		d, err = tx.DeliveryOf(r, id)

@@ -18,7 +18,7 @@ func (k orderKeys) holds(d *event.Delivery) bool {
 
 // restoreOrdered gives a delivery whose record was lost its order key back, from another in
 // its line, so that it keeps its place. If the whole line is lost, all of it passes the router again.
-func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
+func (b *rebuilding) restoreOrdered(tx *txn, k key, _ []byte) error {
 	id, line := lastDelivery(k), lineOf(k)
 	if !b.doubts(id) {
 		return nil
@@ -46,7 +46,7 @@ func (b *rebuilding) restoreOrdered(tx *Tx, k key, _ []byte) error {
 	return tx.restore(&d)
 }
 
-func (tx *Tx) orderKeyOf(line orderKeys) (string, error) {
+func (tx *txn) orderKeyOf(line orderKeys) (string, error) {
 	for row, err := range tx.under(line.members) {
 		if err != nil {
 			return "", err
@@ -59,7 +59,7 @@ func (tx *Tx) orderKeyOf(line orderKeys) (string, error) {
 }
 
 // checkLine makes the first of each line its head, and blocks the others.
-func (b *rebuilding) checkLine(tx *Tx, k key, _ []byte) error {
+func (b *rebuilding) checkLine(tx *txn, k key, _ []byte) error {
 	line := lineOf(k)
 	d, err := tx.surviving(lastDelivery(k))
 	if err != nil {
@@ -90,7 +90,7 @@ func (b *rebuilding) checkLine(tx *Tx, k key, _ []byte) error {
 	return tx.ensureDue(&d)
 }
 
-func (b *rebuilding) checkHead(tx *Tx, k key, value []byte) error {
+func (b *rebuilding) checkHead(tx *txn, k key, value []byte) error {
 	there, err := tx.has(lineOf(k).member(lastDelivery(value)))
 	if !there && err == nil {
 		tx.delete(k)

@@ -8,7 +8,7 @@ import (
 
 // dropIncomplete removes a request that has lost a part of its body.
 // The later steps treat it like any other that is lost.
-func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
+func (b *rebuilding) dropIncomplete(tx *txn, k key, value []byte) error {
 	r, err := decodeRequest(lastRequest(k), value)
 	if err != nil {
 		b.loss.span(lastRequest(k))
@@ -36,7 +36,7 @@ func (b *rebuilding) dropIncomplete(tx *Tx, k key, value []byte) error {
 }
 
 // indexRequest writes whatever index entries a request and its deliveries lack.
-func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
+func (b *rebuilding) indexRequest(tx *txn, k key, value []byte) error {
 	r, err := decodeRequest(lastRequest(k), value)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (b *rebuilding) indexRequest(tx *Tx, k key, value []byte) error {
 }
 
 // restoreRecords makes a request's records again, where they were lost.
-func (b *rebuilding) restoreRecords(tx *Tx, r *event.Request) error {
+func (b *rebuilding) restoreRecords(tx *txn, r *event.Request) error {
 	var a Admission
 	if identify := b.store.options.Identify; identify != nil {
 		whole, err := tx.Load(r.ID, nil)
@@ -101,7 +101,7 @@ func (b *rebuilding) restoreRecords(tx *Tx, r *event.Request) error {
 }
 
 // dropLostRecords lets a provider send a lost event again: it must not pass for a duplicate.
-func (b *rebuilding) dropLostRecords(tx *Tx, k key, value []byte) error {
+func (b *rebuilding) dropLostRecords(tx *txn, k key, value []byte) error {
 	records, _ := decodeDedupeList(value) // a list that cannot be read goes too
 	if newer, ok := tx.dedupeLists[string(k)]; ok {
 		records = newer

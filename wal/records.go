@@ -63,7 +63,7 @@ func (r Records[T]) Scan(s *Store, low, high string, backwards bool) iter.Seq2[R
 
 // Write is a change to Records. It takes effect when it is given to Save, or to a command that it belongs with.
 type Write struct {
-	apply func(*Tx)
+	apply func(*txn)
 	err   error // the value could not be encoded
 }
 
@@ -74,31 +74,31 @@ func (r Records[T]) Put(name string, value T) Write {
 	if !raw {
 		stored, err = json.Marshal(&value)
 	}
-	return Write{func(tx *Tx) { tx.set(r.key(name), stored) }, err}
+	return Write{func(tx *txn) { tx.set(r.key(name), stored) }, err}
 }
 
 // Delete removes a record, if there is one.
 func (r Records[T]) Delete(name string) Write {
-	return Write{apply: func(tx *Tx) { tx.delete(r.key(name)) }}
+	return Write{apply: func(tx *txn) { tx.delete(r.key(name)) }}
 }
 
 // DeleteRange removes the records that Scan would yield.
 func (r Records[T]) DeleteRange(low, high string) Write {
-	return Write{apply: func(tx *Tx) { tx.deleteRange(r.key(low), r.limit(high)) }}
+	return Write{apply: func(tx *txn) { tx.deleteRange(r.key(low), r.limit(high)) }}
 }
 
 // Save makes all the writes or none, and returns once they are fsynced.
 func (s *Store) Save(writes ...Write) error {
-	return s.Update(func(tx *Tx) error { return tx.save(writes) })
+	return s.update(func(tx *txn) error { return tx.save(writes) })
 }
 
 // SaveUnsynced is Save without the wait for the fsync, which follows shortly.
 func (s *Store) SaveUnsynced(writes ...Write) error {
-	return s.Apply(func(tx *Tx) error { return tx.save(writes) })
+	return s.apply(func(tx *txn) error { return tx.save(writes) })
 }
 
 // save makes all the writes or, after an error, none.
-func (tx *Tx) save(writes []Write) error {
+func (tx *txn) save(writes []Write) error {
 	for _, w := range writes {
 		if w.err != nil {
 			return w.err

@@ -13,11 +13,11 @@ func (b *rebuilding) recount() error {
 	s := b.store
 	var view engine.Reader
 	var release func()
-	var stored map[Bucket]int64
+	var stored map[bucket]int64
 	var refusal error
-	err := s.Apply(func(tx *Tx) error {
+	err := s.apply(func(tx *txn) error {
 		tx.After(func() {
-			stored = s.Counts()
+			stored = s.counts()
 			view, release, refusal = s.engine.Snapshot()
 		})
 		return nil
@@ -33,12 +33,12 @@ func (b *rebuilding) recount() error {
 		return err
 	}
 	for bucket, n := range stored {
-		if corrections[bucket] -= n; bucket.Class > JobOpen && bucket.Class <= JobSkipped {
+		if corrections[bucket] -= n; bucket.Class > jobOpen && bucket.Class <= jobSkipped {
 			// the log does not tell how a job's deliveries ended
 			delete(corrections, bucket)
 		}
 	}
-	return s.Apply(func(tx *Tx) error {
+	return s.apply(func(tx *txn) error {
 		for bucket, n := range corrections {
 			tx.Add(bucket, n)
 		}
@@ -50,9 +50,9 @@ func (b *rebuilding) recount() error {
 	})
 }
 
-func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
-	counts := map[Bucket]int64{}
-	add := func(b Bucket, n int64) {
+func (s *Store) countLog(view reader) (map[bucket]int64, error) {
+	counts := map[bucket]int64{}
+	add := func(b bucket, n int64) {
 		if _, known := counts[b]; !known {
 			b = b.detached()
 		}
@@ -67,7 +67,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		}
 		add(requestBucket(r), 1)
 		if r.State == event.Rejected {
-			add(Bucket{Class: QuarantineBytes, Name: r.Source}, QuarantineCost(r))
+			add(bucket{Class: quarantineBytes, Name: r.Source}, QuarantineCost(r))
 		}
 		unrouted, err := view.Unrouted(r)
 		if err != nil {
@@ -82,8 +82,8 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 		backlogOf(r, unrouted, deliveries, add)
 		for i := range deliveries {
 			d := &deliveries[i]
-			if add(BucketOf(d), 1); d.State == event.Pending && d.Job != "" {
-				add(Bucket{Class: JobOpen, Name: d.Job}, 1)
+			if add(bucketOf(d), 1); d.State == event.Pending && d.Job != "" {
+				add(bucket{Class: jobOpen, Name: d.Job}, 1)
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func (s *Store) countLog(view reader) (map[Bucket]int64, error) {
 }
 
 // noteShortfall takes the requests that were counted and are not there as lost.
-func (b *rebuilding) noteShortfall(corrections map[Bucket]int64) {
+func (b *rebuilding) noteShortfall(corrections map[bucket]int64) {
 	if b.loss.First.IsZero() && (!b.Repair || b.Touches(spaceCount)) {
 		// no request was hit, so it is the counts that were wrong
 		return

@@ -4,7 +4,7 @@ import "holdfast/internal/event"
 
 // removeRequest deletes a request and its deliveries, none of which may be
 // pending. Its dedupe keys stay until their window ends.
-func (tx *Tx) removeRequest(r *event.Request, deliveries []event.Delivery) {
+func (tx *txn) removeRequest(r *event.Request, deliveries []event.Delivery) {
 	tx.delete(requestKey(r.ID))
 	for i := range deliveries {
 		tx.delete(deliveryKey(deliveries[i].ID))
@@ -13,7 +13,7 @@ func (tx *Tx) removeRequest(r *event.Request, deliveries []event.Delivery) {
 }
 
 // removeDependents is removeRequest without the r and d keys, which a run of requests loses together.
-func (tx *Tx) removeDependents(r *event.Request, deliveries []event.Delivery) {
+func (tx *txn) removeDependents(r *event.Request, deliveries []event.Delivery) {
 	if !r.BodyKey.IsZero() {
 		tx.rescueBody(r)
 		for n := 0; n*chunkSize < r.BodySize; n++ {
@@ -22,14 +22,14 @@ func (tx *Tx) removeDependents(r *event.Request, deliveries []event.Delivery) {
 	}
 	tx.leave(requestBucket(r), event.DeliveryID{Request: r.ID})
 	if r.State == event.Rejected {
-		tx.Add(Bucket{Class: QuarantineBytes, Name: r.Source}, -QuarantineCost(r))
+		tx.Add(bucket{Class: quarantineBytes, Name: r.Source}, -QuarantineCost(r))
 	}
 	for _, k := range lookupKeys(r) {
 		tx.delete(k)
 	}
 	for i := range deliveries {
 		d := &deliveries[i]
-		tx.leave(BucketOf(d), d.ID)
+		tx.leave(bucketOf(d), d.ID)
 		if d.Transformed {
 			tx.delete(outputKey(d.ID))
 		}
@@ -44,7 +44,7 @@ const minRangeRun = 16
 
 // removeRun deletes finished requests that are neighbours in the log, and
 // reports whether it did: it does nothing if a delivery has changed since they were read.
-func (tx *Tx) removeRun(run []*examined) (bool, error) {
+func (tx *txn) removeRun(run []*examined) (bool, error) {
 	low, high := run[0].ID, run[len(run)-1].ID.Next()
 	var then, now uint64
 	for _, x := range run {

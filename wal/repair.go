@@ -60,7 +60,7 @@ func (s *Store) repaired() Repaired {
 			done.Loss = l
 		}
 	}
-	for b, n := range s.Counts() {
+	for b, n := range s.counts() {
 		if b.Class.RequestState() != 0 {
 			done.Requests += n
 		}
@@ -82,7 +82,7 @@ func Restore(r io.Reader, dataDir string, writes ...Write) error {
 		if err != nil {
 			return err
 		}
-		s.Post(true, func(tx *Tx) { tx.set(restoredKey(), nil) })
+		s.post(true, func(tx *txn) { tx.set(restoredKey(), nil) })
 		return errors.Join(s.Save(writes...), s.Close())
 	})
 }

@@ -83,6 +83,8 @@ type Store struct {
 	sweep   sweepState
 	witness witnessState
 	losses  atomic.Pointer[[]Loss]
+	// lastListed is the request that ListDeliveries read last.
+	lastListed atomic.Pointer[event.Request]
 	// listed is the writer's tickets, as of the last committed group.
 	listed struct {
 		sync.Mutex
@@ -90,7 +92,7 @@ type Store struct {
 	}
 
 	// The writer's own.
-	tx        Tx
+	tx        txn
 	head      head
 	tickets   []*ticket // in arrival order
 	recovered bool      // see recoverFresh
@@ -129,7 +131,7 @@ type clocks interface {
 func Open(o Options) (*Store, error) {
 	e := o.newEngine()
 	s := &Store{reader: reader{e.Reader(), o.Redact}, files: e, options: o, engine: e}
-	s.tx = Tx{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch()}
+	s.tx = txn{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch()}
 	s.tx.dedupeLists = map[string][]dedupeRecord{}
 	s.witness.now, s.witness.soon, s.sweep.seed = engine.NewSignal(), engine.NewSignal(), maphash.MakeSeed()
 	if err := e.Open(hooks{s}); err != nil {

@@ -38,7 +38,7 @@ type stretch struct {
 	unread    bool      // nothing is known of it
 	earliest  time.Time // the least lastActive of its finished requests, if it has any
 	spared    time.Time // the earliest arrival of those that are spared, if any is
-	pins      map[Bucket]*pins
+	pins      map[bucket]*pins
 }
 
 // pins stands for a stretch's members of one indexed bucket.
@@ -48,9 +48,9 @@ type pins struct {
 	checkedAt time.Time
 }
 
-func (st *stretch) pin(b Bucket, digest uint64) {
+func (st *stretch) pin(b bucket, digest uint64) {
 	if st.pins == nil {
-		st.pins = map[Bucket]*pins{}
+		st.pins = map[bucket]*pins{}
 	}
 	if p := st.pins[b]; p != nil {
 		*p = pins{digest: p.digest + digest}
@@ -161,7 +161,7 @@ func (p *sweepPass) stale(st *stretch) (bool, error) {
 		return true, nil
 	}
 	for b, pinned := range st.pins {
-		count := p.store.Count(b)
+		count := p.store.tallies.get(b).n
 		if count == pinned.count && p.now.Sub(pinned.checkedAt) < trustCountFor {
 			continue
 		}

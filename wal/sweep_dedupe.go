@@ -29,7 +29,7 @@ func (s *Store) SweepEventKeys(window func(source string, at time.Time) time.Dur
 	}
 	var size int64
 	for keys := range slices.Chunk(expired, eventKeysPerTx) {
-		err := s.Apply(func(tx *Tx) error {
+		err := s.apply(func(tx *txn) error {
 			for _, k := range keys {
 				records, err := tx.dedupeRecords(k.key)
 				if err != nil {

@@ -111,7 +111,7 @@ func (p *sweepPass) remove(batch []*examined) (stretch, error) {
 	for _, space := range [...]byte{spaceRequest, spaceDelivery, spaceBody} {
 		p.store.engine.DeletingBelow(newKey(space).request(st.high))
 	}
-	err := p.store.Apply(func(tx *Tx) error {
+	err := p.store.apply(func(tx *txn) error {
 		for _, run := range runs {
 			done, err := tx.removeRun(run)
 			if err != nil {
@@ -141,7 +141,7 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	pin := func(b Bucket, id event.DeliveryID) { st.pin(b, p.store.sweep.hash(b.member(id))) }
+	pin := func(b bucket, id event.DeliveryID) { st.pin(b, p.store.sweep.hash(b.member(id))) }
 	if pinned {
 		pin(unroutedBucket(x.Request), event.DeliveryID{Request: x.ID})
 	}
@@ -155,7 +155,7 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 		d := &x.deliveries[i]
 		if d.State == event.Pending || d.State == event.Dead {
 			pinned = true
-			pin(BucketOf(d), d.ID)
+			pin(bucketOf(d), d.ID)
 		} else if changed := p.store.time.When(d.ChangedAt); changed.After(lastActive) {
 			lastActive = changed
 		}

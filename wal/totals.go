@@ -81,21 +81,21 @@ func (s *Store) totals(names ...string) Totals {
 }
 
 // add takes in a bucket's count, if the bucket is a source's.
-func (t *SourceTotals) add(b Bucket, n int64) bool {
+func (t *SourceTotals) add(b bucket, n int64) bool {
 	switch b.Class {
-	case RequestsAccepted:
+	case requestsAccepted:
 		t.Accepted = n
-	case RequestsDuplicate:
+	case requestsDuplicate:
 		t.Duplicate = n
-	case RequestsHandshake:
+	case requestsHandshake:
 		t.Handshake = n
-	case RequestsRejected:
+	case requestsRejected:
 		t.Rejected = n
-	case RequestsConflicting:
+	case requestsConflicting:
 		t.Conflicting = n
-	case RequestsUnrouted:
+	case requestsUnrouted:
 		t.Unrouted = n
-	case QuarantineBytes:
+	case quarantineBytes:
 		t.QuarantineBytes = n
 	default:
 		return false
@@ -104,21 +104,21 @@ func (t *SourceTotals) add(b Bucket, n int64) bool {
 }
 
 // add takes in a bucket's count, if the bucket is a destination's.
-func (t *DestinationTotals) add(b Bucket, n int64) bool {
+func (t *DestinationTotals) add(b bucket, n int64) bool {
 	switch b.Class {
-	case DeliveriesQueued:
+	case deliveriesQueued:
 		t.Queued = n
-	case DeliveriesWaiting:
+	case deliveriesWaiting:
 		t.Waiting = n
-	case DeliveriesHeld:
+	case deliveriesHeld:
 		t.Held, t.HeldByConnection = t.Held+n, with(t.HeldByConnection, b.Cause, n)
-	case DeliveriesDead:
+	case deliveriesDead:
 		t.Dead, t.DeadByCause = t.Dead+n, with(t.DeadByCause, b.Cause, n)
-	case DeliveriesDelivered:
+	case deliveriesDelivered:
 		t.Delivered = n
-	case DeliveriesFiltered:
+	case deliveriesFiltered:
 		t.Filtered = n
-	case DeliveriesDiscarded:
+	case deliveriesDiscarded:
 		t.Discarded = n
 	default:
 		return false
@@ -135,15 +135,15 @@ func with(counts map[string]int64, name string, n int64) map[string]int64 {
 }
 
 // add takes in a bucket's count, if the bucket is a job's.
-func (t *JobTotals) add(b Bucket, n int64) bool {
+func (t *JobTotals) add(b bucket, n int64) bool {
 	switch b.Class {
-	case JobOpen:
+	case jobOpen:
 		t.Open = n
-	case JobDelivered:
+	case jobDelivered:
 		t.Delivered = n
-	case JobFailed:
+	case jobFailed:
 		t.Failed = n
-	case JobSkipped:
+	case jobSkipped:
 		t.Skipped = n
 	default:
 		return false
@@ -151,7 +151,7 @@ func (t *JobTotals) add(b Bucket, n int64) bool {
 	return true
 }
 
-func (tx *Tx) jobTotals(id string) JobTotals {
-	count := func(class Class) int64 { return tx.Count(Bucket{Class: class, Name: id}) }
-	return JobTotals{count(JobOpen), count(JobDelivered), count(JobFailed), count(JobSkipped)}
+func (tx *txn) jobTotals(id string) JobTotals {
+	count := func(class bucketClass) int64 { return tx.Count(bucket{Class: class, Name: id}) }
+	return JobTotals{count(jobOpen), count(jobDelivered), count(jobFailed), count(jobSkipped)}
 }

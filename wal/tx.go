@@ -7,11 +7,11 @@ import (
 	"holdfast/wal/internal/engine"
 )
 
-// Tx is the writer's view of the store while it builds a group. A function
+// txn is the writer's view of the store while it builds a group. A function
 // that is given one has the store to itself, and holds up ingest while it runs:
 // it does a bounded amount of work and waits for nothing. Its writes are atomic
 // but are not undone if it returns an error, so it checks before it changes.
-type Tx struct {
+type txn struct {
 	reader
 	store *Store
 	batch *engine.Batch
@@ -25,16 +25,16 @@ type Tx struct {
 	scratch     encoder
 }
 
-// Update runs change on the writer and returns once what it wrote is fsynced.
-func (s *Store) Update(change func(*Tx) error) error {
-	return s.Apply(func(tx *Tx) error {
+// update runs change on the writer and returns once what it wrote is fsynced.
+func (s *Store) update(change func(*txn) error) error {
+	return s.apply(func(tx *txn) error {
 		tx.Sync()
 		return change(tx)
 	})
 }
 
-// Apply is Update without the wait for an fsync, which follows within 80 ms.
-func (s *Store) Apply(change func(*Tx) error) error {
+// apply is update without the wait for an fsync, which follows within 80 ms.
+func (s *Store) apply(change func(*txn) error) error {
 	var changeErr error
 	if err := s.engine.Run(func() { changeErr = change(&s.tx) }); err != nil {
 		return err
@@ -42,9 +42,9 @@ func (s *Store) Apply(change func(*Tx) error) error {
 	return changeErr
 }
 
-// Post hands change to the writer and does not wait. Unless urgent, it lingers
+// post hands change to the writer and does not wait. Unless urgent, it lingers
 // for a moment to share a group. It is dropped if the store has stopped.
-func (s *Store) Post(urgent bool, change func(*Tx)) { s.engine.Post(urgent, func() { change(&s.tx) }) }
+func (s *Store) post(urgent bool, change func(*txn)) { s.engine.Post(urgent, func() { change(&s.tx) }) }
 
 // Barrier returns once every change handed over before it is committed.
 func (s *Store) Barrier() error { return s.engine.Run(func() {}) }
@@ -53,29 +53,29 @@ func (s *Store) Barrier() error { return s.engine.Run(func() {}) }
 func (s *Store) Sync() error { return s.engine.Run(s.tx.batch.Sync) }
 
 // Now is the time of this group on the store's clock.
-func (tx *Tx) Now() time.Time { return tx.now }
+func (tx *txn) Now() time.Time { return tx.now }
 
 // After calls f on the writer once the group is committed, in the order of
 // registration and before the next group. f must not block or wait on the store.
-func (tx *Tx) After(f func()) { tx.batch.After(f) }
+func (tx *txn) After(f func()) { tx.batch.After(f) }
 
 // Sync makes the group wait for its fsync before anyone is told of it.
-func (tx *Tx) Sync() { tx.batch.Sync() }
+func (tx *txn) Sync() { tx.batch.Sync() }
 
 // NewID returns an ID above all earlier ones.
-func (tx *Tx) NewID() event.ID {
+func (tx *txn) NewID() event.ID {
 	head := &tx.store.head
 	head.last = event.NewID(head.last, tx.now, tx.boot)
 	return head.last
 }
 
 // encoder returns an empty encoder that is valid until the next call.
-func (tx *Tx) encoder() *encoder {
+func (tx *txn) encoder() *encoder {
 	tx.scratch = tx.scratch[:0]
 	return &tx.scratch
 }
 
-func (tx *Tx) set(k key, value []byte)               { tx.batch.Set(k, value, nil) }
-func (tx *Tx) setJoined(k key, first, second []byte) { tx.batch.Set(k, first, second) }
-func (tx *Tx) delete(k key)                          { tx.batch.Delete(k) }
-func (tx *Tx) deleteRange(low, high key)             { tx.batch.DeleteRange(low, high) }
+func (tx *txn) set(k key, value []byte)               { tx.batch.Set(k, value, nil) }
+func (tx *txn) setJoined(k key, first, second []byte) { tx.batch.Set(k, first, second) }
+func (tx *txn) delete(k key)                          { tx.batch.Delete(k) }
+func (tx *txn) deleteRange(low, high key)             { tx.batch.DeleteRange(low, high) }

@@ -8,12 +8,12 @@ import (
 	"holdfast/wal/internal/engine"
 )
 
-func backlogBucket(source, connection string) Bucket {
-	return Bucket{Class: UnfinishedBytes, Name: source, Cause: connection}
+func backlogBucket(source, connection string) bucket {
+	return bucket{Class: unfinishedBytes, Name: source, Cause: connection}
 }
 
 // countBacklog brings the backlog, and the size that d carries, into line with a change.
-func (tx *Tx) countBacklog(old, d *event.Delivery) {
+func (tx *txn) countBacklog(old, d *event.Delivery) {
 	size := cmp.Or(old.Size, d.Size)
 	if size == 0 && (old.Unfinished() || d.Unfinished()) {
 		if r, err := tx.Request(d.ID.Request); err == nil { // damage is followed by a recount
@@ -30,7 +30,7 @@ func (tx *Tx) countBacklog(old, d *event.Delivery) {
 }
 
 // backlogOf gives add what a request adds to the backlogs.
-func backlogOf(r *event.Request, unrouted bool, deliveries []event.Delivery, add func(Bucket, int64)) {
+func backlogOf(r *event.Request, unrouted bool, deliveries []event.Delivery, add func(bucket, int64)) {
 	if unrouted || r.State == event.Conflicting {
 		add(backlogBucket(r.Source, ""), r.Size)
 	}
@@ -43,12 +43,12 @@ func backlogOf(r *event.Request, unrouted bool, deliveries []event.Delivery, add
 
 // countFormerBacklogs counts the backlogs of a store of format 1, from indexes that must be complete.
 // It gives up at a damaged table, since the healing ends with a recount. After an error, it has changed nothing.
-func (tx *Tx) countFormerBacklogs() error {
-	counts := map[Bucket]int64{}
-	add := func(b Bucket, n int64) { counts[b.detached()] += n }
+func (tx *txn) countFormerBacklogs() error {
+	counts := map[bucket]int64{}
+	add := func(b bucket, n int64) { counts[b.detached()] += n }
 	for row, err := range tx.under(newKey(spaceMember)) {
-		if err == nil && Class(row.key[1]) != RequestsRejected {
-			err = tx.backlogOfMember(Class(row.key[1]), lastDelivery(row.key), add)
+		if err == nil && bucketClass(row.key[1]) != requestsRejected {
+			err = tx.backlogOfMember(bucketClass(row.key[1]), lastDelivery(row.key), add)
 		}
 		if errors.Is(err, ErrHealing) {
 			break
@@ -62,12 +62,12 @@ func (tx *Tx) countFormerBacklogs() error {
 	return nil
 }
 
-func (tx *Tx) backlogOfMember(class Class, id event.DeliveryID, add func(Bucket, int64)) error {
+func (tx *txn) backlogOfMember(class bucketClass, id event.DeliveryID, add func(bucket, int64)) error {
 	r, err := tx.Request(id.Request)
 	if err != nil {
 		return err
 	}
-	if class == RequestsUnrouted {
+	if class == requestsUnrouted {
 		backlogOf(r, true, nil, add)
 		return nil
 	}
@@ -101,7 +101,7 @@ func (s *Store) BacklogsBy(owner func(source, connection string) string) map[str
 	}
 	parts, largest := map[part]int64{}, map[string]Backlog{}
 	for b, n := range s.tallies.counts() {
-		if b.Class != UnfinishedBytes || n <= 0 {
+		if b.Class != unfinishedBytes || n <= 0 {
 			continue
 		}
 		p := part{owner(b.Name, b.Cause), b.Name, b.Cause != ""}

@@ -72,8 +72,8 @@ func (s *Store) writeWitness(h head, stopped bool) {
 		Store: s.name(), Batches: h.batches, Events: h.events,
 		Newest: s.Wall(h.last.Time()), Written: s.engine.Clock.Now(), Stopped: stopped,
 	}
-	for b, n := range s.Counts() {
-		if b.Class == RequestsAccepted || b.Class == RequestsConflicting {
+	for b, n := range s.counts() {
+		if b.Class == requestsAccepted || b.Class == requestsConflicting {
 			w.Stored += n
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Store) renewWitness(firstOfLog bool) {
 }
 
 // checkWitness compares the store, as it was found, with its witness, and stores what is missing.
-func (tx *Tx) checkWitness() error {
+func (tx *txn) checkWitness() error {
 	s, found := tx.store, tx.store.witness.found
 	var all []Shrinkage
 	err := tx.get(shrunkKey(), func(value []byte) error { return json.Unmarshal(value, &all) })
@@ -170,7 +170,7 @@ func (tx *Tx) checkWitness() error {
 }
 
 // shortOf returns by how much the store falls short of w, unless that is known already, and moves the head up to w.
-func (tx *Tx) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
+func (tx *txn) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
 	s := tx.store
 	// Damage tells of its own cost, and may have taken the head.
 	if s.engine.Damage().Touches(spaceMeta) ||
@@ -204,7 +204,7 @@ func (s *Store) Shrinkages() []Shrinkage { return *s.witness.shrunk.Load() }
 
 // DismissShrinkages forgets them.
 func (s *Store) DismissShrinkages() error {
-	return s.Update(func(tx *Tx) error {
+	return s.update(func(tx *txn) error {
 		tx.delete(shrunkKey())
 		tx.After(func() { s.witness.shrunk.Store(new([]Shrinkage)) })
 		return nil

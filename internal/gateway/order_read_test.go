@@ -17,7 +17,7 @@ import (
 func TestFailedReadKeepsADeliveryInItsPlace(t *testing.T) {
 	slow(t)
 	// These functions read the store on the way to a key. The body's size sees to it that the cache does not serve them.
-	for reader, size := range map[string]int{"(*lane).sort": 30 << 10, "(*round).add": 300 << 10, "(*Tx).decide": 1} {
+	for reader, size := range map[string]int{"(*lane).sort": 30 << 10, "(*round).add": 300 << 10, "(*txn).decide": 1} {
 		t.Run(reader, func(t *testing.T) {
 			const n, otherKeys = 20, 3000
 			app := gatewaytest.NewApp(t)
