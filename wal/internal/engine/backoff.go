@@ -98,6 +98,11 @@ func (e *Engine) awaitTurn(category vfs.DiskWriteCategory) error {
 			return errGivenUp
 		}
 	}
+	select {
+	case <-e.failed: // or Pebble would go on trying
+		e.halt(e.failure)
+	default:
+	}
 	return nil
 }
 
