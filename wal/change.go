@@ -39,19 +39,6 @@ func (tx *txn) current(id event.DeliveryID) (event.Delivery, *ticket, error) {
 	return d, nil, err
 }
 
-// Change is move for a caller with a transition of its own. An error from edit writes nothing and is returned.
-func (tx *txn) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
-	old, t, err := tx.current(id)
-	if err != nil {
-		return err
-	}
-	d := old
-	if err := edit(&d); err != nil {
-		return err
-	}
-	return tx.put(&old, &d, t)
-}
-
 // put replaces old, whose State is zero if there is none, with d, and brings the counts,
 // the indexes, its order key and its job into line. t is old's ticket, if it has one.
 func (tx *txn) put(old, d *event.Delivery, t *ticket) error {
@@ -59,12 +46,7 @@ func (tx *txn) put(old, d *event.Delivery, t *ticket) error {
 		tx.index(t)
 		t = nil
 	}
-	d.ChangedAt = tx.wall
-	if d.State == event.Pending {
-		d.Due = d.Due.Truncate(time.Microsecond)
-	} else {
-		d.Stage, d.Due = 0, time.Time{}
-	}
+	d.ChangedAt, d.Due = tx.wall, d.Due.Truncate(time.Microsecond)
 	if old.State == event.Pending && old.OrderKey != "" && old.OrderKey != d.OrderKey { // routed again after damage
 		left, _ := event.Discard(*old, "") // to its former line, it is as good as gone
 		if err := tx.keepOrder(old, &left); err != nil {

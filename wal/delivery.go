@@ -30,8 +30,9 @@ func encodeDelivery(e *encoder, d *event.Delivery) {
 
 func decodeDelivery(id event.DeliveryID, value []byte) (event.Delivery, error) {
 	in := decoder{rest: string(value)}
-	d := event.Delivery{ID: id}
-	d.State, d.Stage, d.Safety = event.DeliveryState(in.uint()), event.Stage(in.uint()), event.Safety(in.uint())
+	d := event.Delivery{
+		ID: id, State: event.DeliveryState(in.uint()), Stage: event.Stage(in.uint()), Safety: event.Safety(in.uint()),
+	}
 	in.flags(&d.Routed, &d.Transformed, &d.Replay)
 	for _, s := range [...]*string{&d.Source, &d.Connection, &d.Destination, &d.Cause, &d.Detail, &d.OrderKey, &d.Job} {
 		*s = in.text()

@@ -1,6 +1,26 @@
 package wal
 
-import "holdfast/internal/event"
+import (
+	"time"
+
+	"holdfast/internal/event"
+)
+
+// Change puts a delivery in any state that a test wants. An error from edit writes nothing and is returned.
+func (tx *txn) Change(id event.DeliveryID, edit func(*event.Delivery) error) error {
+	old, t, err := tx.current(id)
+	if err != nil {
+		return err
+	}
+	d := old
+	if err := edit(&d); err != nil {
+		return err
+	}
+	if d.State != event.Pending {
+		d.Stage, d.Due = 0, time.Time{}
+	}
+	return tx.put(&old, &d, t)
+}
 
 // SetOutput stores the result of d's transform, inside Change.
 func (tx *Tx) SetOutput(d *event.Delivery, contentType string, body []byte) {
