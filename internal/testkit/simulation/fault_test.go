@@ -46,11 +46,14 @@ func (w *world) failReads() {
 	})
 }
 
-// rot flips a bit in a table's filter, which holds no record. The gateway's sweep spoils the other blocks.
+// rot flips a bit where that costs no record: in a table's filter, or in the queue or the due index.
+// The gateway's sweep spoils the other blocks.
 func (w *world) rot() {
 	// From a copy, since tables come and go. One that has gone meanwhile is no longer there to rot.
 	blocks, _ := w.g.Disk.PowerCut(nil).Blocks(filepath.Join(w.g.Config().DataDir, "store"))
-	blocks = slices.DeleteFunc(blocks, func(b disktest.Block) bool { return b.Kind != "filter" })
+	blocks = slices.DeleteFunc(blocks, func(b disktest.Block) bool {
+		return !slices.Contains([]string{"filter", "data s", "data t"}, b.Kind)
+	})
 	if len(blocks) == 0 {
 		return
 	}
