@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Every change of a delivery's State or Stage is one of the functions in this file.
+// Every change of a delivery's State or Stage is one of the functions here or in restore_transition.go.
 // Each returns the delivery as it is afterwards, and whether the change applies to
 // one in that state. If not, the delivery comes back as it was.
 // Times are on the store's clock.
