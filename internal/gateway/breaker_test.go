@@ -23,7 +23,7 @@ func within(t *testing.T, g *gatewaytest.Gateway, limit time.Duration, what stri
 	g.Await(what, func() bool {
 		for range 3 { // a search, the routing of what it found, and an attempt follow one another
 			await.Lull()
-			if g.Settle(); g.Scheduler.Lanes()[0].Busy() {
+			if g.AwaitCommits(); g.Scheduler.Lanes()[0].Busy() {
 				return false
 			}
 		}
@@ -133,7 +133,7 @@ func TestGoodEventPassesPoisonThatHangs(t *testing.T) {
 	for range 3 {
 		for range 30 { // time for the bad ones to take what room they may
 			g.Clock.Advance(time.Second)
-			g.Settle()
+			g.AwaitCommits()
 		}
 		good := g.Send("src", "good")
 		g.Clock.Advance(2 * time.Second)

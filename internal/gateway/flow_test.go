@@ -40,7 +40,7 @@ func TestBreakerSparesTheBacklogAndReleasesItSlowly(t *testing.T) {
 		}
 		g.Clock.Advance(gap)
 		g.Await("a probe", func() bool { return len(app.Received()) == early+1+probes && g.Scheduler.Lanes()[0].InFlight == 0 })
-		g.Settle()
+		g.AwaitCommits()
 	}
 	bodies := app.Bodies()
 	if late := bodies[early:]; len(slices.Compact(slices.Clone(late))) != len(late) || g.Count(event.Pending) != 20 {
@@ -50,7 +50,7 @@ func TestBreakerSparesTheBacklogAndReleasesItSlowly(t *testing.T) {
 	app.Answer(http.StatusOK)
 	g.Clock.Advance(30 * time.Second)
 	g.Await("the breaker to close", func() bool { return !isDown(g) && g.Count(event.Delivered) >= 2 })
-	g.Settle()
+	g.AwaitCommits()
 	if n := len(app.Received()) - len(bodies); n > 3 {
 		t.Fatalf("%d attempts went out at once", n)
 	}

@@ -14,7 +14,7 @@ func TestDeliveriesThatAwaitAConsumerFollowAReload(t *testing.T) {
 	for _, e := range numberedEvents(g, events) {
 		g.Post(e)
 	}
-	g.Settle()
+	g.AwaitCommits()
 	g.Reconfigure(node(stripeSource, pullHome, `transform = '"redacted"'`))
 	for leased := 0; leased < events; {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, g.IngestURL()+"/pull/out?max=10", nil)

@@ -72,7 +72,7 @@ func TestOverviewTellsOfSilenceAndChartsTraffic(t *testing.T) {
 	s.Reconfigure(strings.Replace(configuration(s.app), `"none"`, `"none", expect_every = "10m"`, 1))
 	s.deadLetters(2)
 	s.AwaitState(s.Send("github", ""), event.Delivered)
-	s.Settle()
+	s.AwaitCommits()
 	s.Monitor.Look(t.Context())
 	s.Clock.Advance(11 * time.Minute)
 	s.Monitor.Look(t.Context())

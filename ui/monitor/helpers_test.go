@@ -57,9 +57,9 @@ func alertsTo(destination string) string {
 
 // after lets time pass, and has the monitor look.
 func (r *rig) after(d time.Duration) {
-	r.Settle()
+	r.AwaitCommits()
 	r.Clock.Advance(d)
-	r.Settle()
+	r.AwaitCommits()
 	r.Monitor.Look(r.t.Context())
 }
 
@@ -147,7 +147,7 @@ func (r *rig) submit(kind wire.Kind, id event.DeliveryID) {
 
 func (r *rig) scrape() string {
 	r.t.Helper()
-	r.Settle()
+	r.AwaitCommits()
 	answer, err := http.Get(r.AdminURL() + "/metrics")
 	check(r.t, err)
 	defer answer.Body.Close()

@@ -81,7 +81,7 @@ func TestStatisticsDoNotWaitForALook(t *testing.T) {
 	for n := int64(1); n <= 2; n++ {
 		r.after(0)
 		r.AwaitState(r.Send("src", ""), event.Delivered)
-		r.Settle()
+		r.AwaitCommits()
 		check(t, r.Store.Barrier())
 		s, want := r.stats(wire.Hour), wire.Traffic{Accepted: n, Delivered: n}
 		if s.Total != want || s.Steps[59].Traffic != want || s.FirstAttempts != n || s.Latency.Count != n {

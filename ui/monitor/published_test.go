@@ -94,7 +94,7 @@ func TestPublishedNamesAreReal(t *testing.T) {
 func TestSeriesLeaveWithTheirNames(t *testing.T) {
 	r := start(t, "", "")
 	r.AwaitState(r.Send("src", ""), event.Delivered)
-	r.Settle()
+	r.AwaitCommits()
 	r.Reconfigure("sources.other = {provider = 'none'}")
 	if output := r.scrape(); strings.Contains(output, `"src"`) || strings.Contains(output, `"app"`) || !strings.Contains(output, `"other"`) {
 		t.Error(output)

@@ -112,7 +112,7 @@ func TestANewTroubleIsStoredAtOnceAndItsRepeatsAreNot(t *testing.T) {
 	for range 20 {
 		r.refused(wrongSignature)
 	}
-	if r.Settle(); stored("incidents", `"count":23`)() {
+	if r.AwaitCommits(); stored("incidents", `"count":23`)() {
 		t.Error("a repeat was stored without a look")
 	}
 }

@@ -28,7 +28,7 @@ func listed(status wire.Status) (names []string) {
 // troubled wants exactly these troubles, each a type and a subject, and returns their texts.
 func (r *rig) troubled(want ...string) (texts string) {
 	r.t.Helper()
-	r.Settle()
+	r.AwaitCommits()
 	status := r.status()
 	if got := listed(status); status.Troubles == nil || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		r.t.Fatalf("at %s the troubles are %+v, want %q", r.Clock.Uptime(), status.Troubles, want)
@@ -106,7 +106,7 @@ func TestOutageAndLastSuccessOutliveTheProcess(t *testing.T) {
 				r.Send("src", "")
 			}
 			r.Run(10*time.Millisecond, "the breaker", func() bool { return r.lane().State == wire.LaneDown })
-			r.Settle()
+			r.AwaitCommits()
 			before := r.lane()
 			for range 2 {
 				restart(r)

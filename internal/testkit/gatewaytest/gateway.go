@@ -230,7 +230,7 @@ func (g *Gateway) Run(step time.Duration, what string, done func() bool) {
 func (g *Gateway) AwaitState(id event.DeliveryID, state event.DeliveryState) event.Delivery {
 	g.t.Helper()
 	g.Await(id.String()+" to be "+state.String(), func() bool { return g.Delivery(id).State == state })
-	g.Settle() // the counts follow a moment after the record
+	g.AwaitCommits() // the counts follow a moment after the record
 	return g.Delivery(id)
 }
 
@@ -238,12 +238,12 @@ func (g *Gateway) AwaitState(id event.DeliveryID, state event.DeliveryState) eve
 func (g *Gateway) AwaitAttempt(id event.DeliveryID, n int) event.Delivery {
 	g.t.Helper()
 	g.Await(fmt.Sprintf("attempt %d of %s", n, id), func() bool { return g.Delivery(id).Last.Number >= n })
-	g.Settle()
+	g.AwaitCommits()
 	return g.Delivery(id)
 }
 
-// Settle returns once the store has committed, and the lanes have heard of, all that was handed to it.
-func (g *Gateway) Settle() {
+// AwaitCommits returns once the store has committed, and the lanes have heard of, all that was handed to it.
+func (g *Gateway) AwaitCommits() {
 	g.t.Helper()
 	Check(g.t, g.Store.Barrier())
 }

@@ -54,7 +54,7 @@ func (w *world) laneTakes(name string) bool {
 // awaitLane returns once a lane has nothing under way, so that a busy machine costs no time on the gateway's clock.
 func (w *world) awaitLane(name string) {
 	for quiet := 0; quiet < 3; quiet++ { // a search, the routing of what it found, and an attempt follow one another
-		w.g.Settle()
+		w.g.AwaitCommits()
 		if slices.ContainsFunc(w.g.Scheduler.Lanes(), func(l scheduler.LaneStatus) bool { return l.Destination == name && l.Busy() }) {
 			quiet = -1
 			time.Sleep(time.Millisecond / 4)
