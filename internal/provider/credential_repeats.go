@@ -23,13 +23,14 @@ const (
 )
 
 // spellings are the texts by which secrets are recognised, percent-encoding aside.
+// One that is shorter than shortestSought counts only as a whole value.
 type spellings []string
 
 func spell(secrets ...string) (s spellings) {
 	for _, secret := range secrets {
 		if len(secret) < shortestSought {
 			if secret != "" {
-				s = append(s, "Bearer "+secret)
+				s = append(s, secret, "Bearer "+secret)
 			}
 			continue
 		}
@@ -42,10 +43,10 @@ func spell(secrets ...string) (s spellings) {
 	return slices.Compact(s)
 }
 
-// spellPair spells "user:password", and the password alone.
+// spellPair spells "user:password", the password alone, and the header that carries them.
 func spellPair(pair string) spellings {
 	_, password, _ := strings.Cut(pair, ":")
-	return spell(pair, password)
+	return append(spell(pair, password), "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
 }
 
 // withinBase64 returns the characters that text alone decides in the base64 of anything that holds it.
@@ -60,7 +61,9 @@ func withinBase64(text string) (parts []string) {
 }
 
 func (s spellings) foundIn(text string) bool {
-	return slices.ContainsFunc(s, func(spelling string) bool { return strings.Contains(text, spelling) })
+	return slices.ContainsFunc(s, func(spelling string) bool {
+		return text == spelling || len(spelling) >= shortestSought && strings.Contains(text, spelling)
+	})
 }
 
 // throughEscapes reports whether test holds for text as it is, or under any layer of percent-encoding.

@@ -84,3 +84,23 @@ func TestOtherCredentialsAreLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestShortCredentialIsRemovedAsAWholeValue(t *testing.T) {
+	pair := "Basic " + b64([]byte("u:a+b"))
+	for _, c := range []struct{ provider, secret, sent, repeat string }{
+		{"token", "a+b", "Bearer a+b", "a+b"},
+		{"token", "a+b", "Bearer a+b", "a%2Bb"},
+		{"token", "a+b", "Bearer a+b", "Bearer a+b"},
+		{"token", "another", "Bearer a+b", "a+b"},
+		{"basic", "u:a+b", pair, "a+b"},
+		{"basic", "u:a+b", pair, "u:a+b"},
+		{"basic", "u:a+b", pair, pair},
+		{"basic", "u:another", pair, pair},
+	} {
+		req := post("{}", "Authorization", c.sent, "X-Repeat", c.repeat, "X-Chance", "a+b+c")
+		source(t, c.provider, c.secret).RemoveCredential(req)
+		if req.Headers.Get("X-Repeat") != "" || req.Headers.Get("X-Chance") != "a+b+c" {
+			t.Errorf("%+v: left %v", c, req.Headers)
+		}
+	}
+}
