@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
@@ -42,16 +43,29 @@ func TestNothingIsAnsweredBeforeTheOriginalIsDurable(t *testing.T) {
 	<-held
 	duplicate := g.dial().send(signedEvent(secret, "1", "{}"))
 	eventually(t, "both are being handled", func() bool { return g.budget.direct.Load() == 4 })
-	for _, c := range []client{original, duplicate} {
-		_ = c.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-		equal(t, "answer while the fsync is blocked", c.reply().status, 0)
-		_ = c.SetReadDeadline(time.Now().Add(patience))
+
+	// The power is cut the moment each answer comes, so one that beats the fsync finds no original.
+	var answers [2]reply
+	var disks [2]*disktest.Disk
+	var listening sync.WaitGroup
+	for i, c := range []client{original, duplicate} {
+		listening.Go(func() {
+			answers[i] = c.reply()
+			disks[i] = g.disk.PowerCut(nil)
+		})
 	}
+	await.Lull()
 	release()
-	second := g.stored(duplicate.reply())
-	survivor := must(wal.Open(wal.Options{Dir: "data", FS: g.disk.PowerCut(nil).FS()}))
-	defer survivor.Close()
-	equal(t, "original after a power cut", must(survivor.Request(second.Original)).ID, g.stored(original.reply()).ID)
+	listening.Wait()
+
+	id := g.stored(answers[0]).ID
+	equal(t, "the duplicate's original", g.stored(answers[1]).Original, id)
+	for _, disk := range disks {
+		survivor := must(wal.Open(wal.Options{Dir: "data", FS: disk.FS()}))
+		_, err := survivor.Request(id)
+		equal(t, "reading the original after a power cut", err, nil)
+		equal(t, "Close", survivor.Close(), nil)
+	}
 }
 
 func TestFailingFsyncGives503(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/miekg/dns"
 
 	"holdfast/internal/config"
+	"holdfast/internal/testkit/await"
 )
 
 const domain = "hooks.example.test"
@@ -83,12 +84,15 @@ func (a authority) settings(domains ...string) config.ListenerTLS {
 
 func awaitCached(t *testing.T, dataDir, name string) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	wait := await.Wait{Extra: time.Minute} // the ACME client pauses for seconds between its requests
+	for {
 		if found, _ := filepath.Glob(filepath.Join(dataDir, "acme", "*", name)); len(found) > 0 {
 			return
 		}
+		if !wait.Pause() {
+			t.Fatalf("no certificate for %s was stored", name)
+		}
 	}
-	t.Fatalf("no certificate for %s was stored", name)
 }
 
 func TestACME(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"holdfast/internal/config"
+	"holdfast/internal/testkit/await"
 	bt "holdfast/internal/testkit/brokertest"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/testkit/natstest"
@@ -236,15 +237,13 @@ func TestConsumerAnswers(t *testing.T) {
 	if err := c.Reply(t.Context(), []envelope.Answer{{Lease: again[0].Lease, Outcome: envelope.Ack}}); err != nil {
 		t.Fatal(err)
 	}
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+	await.Until(t, "every message to be acknowledged", func() bool {
 		durable, err := stream.Consumer(t.Context(), "inside")
-		if err != nil || time.Now().After(deadline) {
-			t.Fatalf("messages stayed unacknowledged: %v", err)
+		if err != nil {
+			t.Fatal(err)
 		}
-		if durable.CachedInfo().NumAckPending == 0 {
-			break
-		}
-	}
+		return durable.CachedInfo().NumAckPending == 0
+	})
 }
 
 func TestConsumerBatchesAreBounded(t *testing.T) {

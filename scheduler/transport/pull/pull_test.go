@@ -17,6 +17,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/testkit/await"
 	bt "holdfast/internal/testkit/brokertest"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/scheduler/transport"
@@ -130,17 +131,11 @@ func (e *edge) leaseOne() (lease string, result <-chan transport.Result) {
 }
 
 func (e *edge) awaitNoPoll() {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+	await.Until(e.t, "the poll to close", func() bool {
 		e.mu.Lock()
-		open := e.openPolls
-		e.mu.Unlock()
-		if open == 0 {
-			return
-		}
-		if time.Now().After(deadline) {
-			e.t.Fatal("the poll stayed open")
-		}
-	}
+		defer e.mu.Unlock()
+		return e.openPolls == 0
+	})
 }
 
 func TestAnswers(t *testing.T) {
