@@ -8,7 +8,7 @@ import (
 
 // Command is `holdfast install`.
 func Command() *cobra.Command {
-	var options Options
+	var o options
 	command := &cobra.Command{
 		Use:   "install",
 		Short: "Install this binary as a systemd service",
@@ -19,14 +19,14 @@ To upgrade, run it from the newer binary: configuration and data are kept.`,
 		Example: "  holdfast install --dry-run\n  sudo ./holdfast install",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if options.Executable, err = os.Executable(); err != nil {
+			if o.Executable, err = os.Executable(); err != nil {
 				return err
 			}
-			options.Out = command.OutOrStdout()
-			return Run(options)
+			o.Out = command.OutOrStdout()
+			return o.install()
 		},
 	}
-	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "print the steps and change nothing")
-	command.Flags().StringVar(&options.Root, "root", "", "install into the system image mounted at `DIR`")
+	command.Flags().BoolVar(&o.DryRun, "dry-run", false, "print the steps and change nothing")
+	command.Flags().StringVar(&o.Root, "root", "", "install into the system image mounted at `DIR`")
 	return command
 }

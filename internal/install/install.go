@@ -27,8 +27,8 @@ const (
 	packagedService = "/lib/systemd/system/holdfast.service"
 )
 
-// Options says what to install, and where.
-type Options struct {
+// options say what to install, and where.
+type options struct {
 	DryRun     bool      // print the steps and take none
 	Root       string    // a system image to install into; "" is this machine
 	Executable string    // the binary to copy
@@ -41,8 +41,8 @@ type step struct {
 	take        func() error
 }
 
-// Run installs or upgrades. It never changes the contents of an existing configuration.
-func Run(o Options) error {
+// install installs or upgrades. It never changes the contents of an existing configuration.
+func (o options) install() error {
 	root, err := filepath.Abs(cmp.Or(o.Root, "/"))
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func Run(o Options) error {
 	return nil
 }
 
-func (o Options) check() error {
+func (o options) check() error {
 	if runtime.GOOS != "linux" {
 		return errors.New("install sets up a systemd service, which needs Linux; here, run `holdfast serve`")
 	}
@@ -91,7 +91,7 @@ func (o Options) check() error {
 	return nil
 }
 
-func (o Options) plan() []step {
+func (o options) plan() []step {
 	steps := []step{o.write(binaryPath, 0o755, func() ([]byte, error) { return os.ReadFile(o.Executable) })}
 	if o.exists(configPath) {
 		steps = append(steps, step{"keep   " + o.path(configPath), func() error { return nil }})
@@ -129,17 +129,17 @@ func packaged(name string) func() ([]byte, error) {
 	}
 }
 
-func (o Options) path(name string) string { return filepath.Join(o.Root, name) }
+func (o options) path(name string) string { return filepath.Join(o.Root, name) }
 
 // exists errs towards yes, so that a file that cannot be examined is not replaced.
-func (o Options) exists(name string) bool {
+func (o options) exists(name string) bool {
 	_, err := os.Lstat(o.path(name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (o Options) running() bool { return o.Root == "/" && o.exists("/run/systemd/system") }
+func (o options) running() bool { return o.Root == "/" && o.exists("/run/systemd/system") }
 
-func (o Options) run(program string, args ...string) step {
+func (o options) run(program string, args ...string) step {
 	if o.Root != "/" {
 		args = append([]string{"--root=" + o.Root}, args...)
 	}
@@ -151,7 +151,7 @@ func (o Options) run(program string, args ...string) step {
 	}}
 }
 
-func (o Options) write(name string, mode fs.FileMode, read func() ([]byte, error)) step {
+func (o options) write(name string, mode fs.FileMode, read func() ([]byte, error)) step {
 	return step{"write  " + o.path(name), func() error {
 		content, err := read()
 		if err != nil {

@@ -27,18 +27,18 @@ func expectText(t *testing.T, path, want string) {
 }
 
 // image returns options for an empty system image.
-func image(t *testing.T) Options {
-	o := Options{Root: t.TempDir(), Executable: filepath.Join(t.TempDir(), "download"), Out: io.Discard}
+func image(t *testing.T) options {
+	o := options{Root: t.TempDir(), Executable: filepath.Join(t.TempDir(), "download"), Out: io.Discard}
 	put(t, o.Executable, "version one")
 	return o
 }
 
-func install(t *testing.T, o Options) {
+func install(t *testing.T, o options) {
 	t.Helper()
 	if _, err := exec.LookPath("systemctl"); err != nil || os.Geteuid() != 0 {
 		t.Skip("needs root and systemd's tools")
 	}
-	if err := Run(o); err != nil {
+	if err := o.install(); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -121,7 +121,8 @@ func TestDryRunChangesNothing(t *testing.T) {
 func TestRefusesToShadowThePackage(t *testing.T) {
 	o := image(t)
 	put(t, o.path(packagedService), "")
-	if err := Run(o); err == nil || !strings.Contains(err.Error(), "package is installed") || o.exists(binaryPath) {
+	err := o.install()
+	if err == nil || !strings.Contains(err.Error(), "package is installed") || o.exists(binaryPath) {
 		t.Fatalf("got %v", err)
 	}
 }

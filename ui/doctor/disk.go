@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"holdfast/internal/finding"
-
 	"holdfast/internal/phrase"
 	"holdfast/wal"
 	"holdfast/wal/upkeep"
@@ -97,9 +96,8 @@ func (e *exam) fsync(dir string) finding.Finding {
 		if usual >= unusableFsync {
 			f.Result = finding.Fail
 		}
-		f = f.
-			Advise("Every answer waits for one, and providers give up after a few seconds. " +
-				"Move data_dir to an SSD, or find what else keeps the disk busy.")
+		f = f.Advise("Every answer waits for one, and providers give up after a few seconds. " +
+			"Move data_dir to an SSD, or find what else keeps the disk busy.")
 	}
 	return f
 }
@@ -129,9 +127,8 @@ func (e *exam) space(dir string) finding.Finding {
 		if room.Full {
 			f.Result = finding.Fail
 		}
-		f = f.
-			Advise("%s Or deliver or discard what `holdfast status` shows as pending, dead, unrouted or conflicting. "+
-				"With no room, requests get 503.", remedy)
+		f = f.Advise("%s Or deliver or discard what `holdfast status` shows as "+
+			"pending, dead, unrouted or conflicting. With no room, requests get 503.", remedy)
 	}
 	return f
 }

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"net"
@@ -10,9 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/finding"
-
 	"holdfast/internal/config"
+	"holdfast/internal/finding"
 	"holdfast/internal/wire"
 )
 
@@ -105,12 +105,8 @@ func runAll(ctx context.Context, checks []check, limit time.Duration) Report {
 			}
 		}
 		for _, f := range findings {
-			if f.Check == "" {
-				f.Check = c.name
-			}
-			if f.Subject == "" {
-				f.Subject = c.subject
-			}
+			f.Check = cmp.Or(f.Check, c.name)
+			f.Subject = cmp.Or(f.Subject, c.subject)
 			report.OK = report.OK && f.Result != finding.Fail
 			report.Findings = append(report.Findings, f)
 		}

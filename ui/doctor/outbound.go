@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"holdfast/internal/finding"
-
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/dial"
 )
@@ -15,8 +14,8 @@ import (
 func (e *exam) outbound() (checks []check) {
 	add := func(kind, name, table, chosenBy string, run func(context.Context) []finding.Finding) {
 		// Without its proxy or its certificates, a connection would not be the one that deliveries make.
-		lacking := e.lacking(table+"."+chosenBy, table+".proxy", table+".ca_file", table+".cert_file", table+
-			".key_file")
+		lacking := e.lacking(table+"."+chosenBy, table+".proxy", table+".ca_file",
+			table+".cert_file", table+".key_file")
 		if lacking != nil {
 			run = func(context.Context) []finding.Finding { return lacking }
 		}

@@ -13,9 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"holdfast/internal/finding"
-
 	"holdfast/internal/config"
+	"holdfast/internal/finding"
 	"holdfast/scheduler/transport/dial"
 )
 

@@ -9,10 +9,10 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/valyala/fasthttp"
+
 	"holdfast/internal/finding"
 	"holdfast/scheduler/transport/dial"
-
-	"github.com/valyala/fasthttp"
 )
 
 // plainTries is enough for a load balancer to show more than one instance.

@@ -9,9 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"holdfast/internal/finding"
-
 	"holdfast/internal/datadir"
+	"holdfast/internal/finding"
 )
 
 const (

@@ -82,12 +82,11 @@ func Describe(l *wal.Loss) string {
 			"it may be delivered again."
 	}
 	if l.Restored > 0 {
-		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.",
-			phrase.Count(l.Restored, "delivery", "deliveries"))
+		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.", phrase.Count(l.Restored, "delivery"))
 	}
 	if l.Outcomes > 0 {
 		text += fmt.Sprintf(" Of %s, it is no longer known how they ended; they are listed as discarded.",
-			phrase.Count(l.Outcomes, "finished delivery", "finished deliveries"))
+			phrase.Count(l.Outcomes, "finished delivery"))
 	}
 	if l.Notes {
 		text += " Pauses and jobs may have been lost or set back: look at them."

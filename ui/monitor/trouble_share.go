@@ -58,8 +58,8 @@ func (j *judgement) describeHolder(source, connection string, t *wire.Trouble) (
 	if connection == "" {
 		state, remedy := wire.Unrouted, "Add a connection and replay them"
 		var conflicting, unrouted int64
-		for i := range j.status.Sources {
-			if s := &j.status.Sources[i]; s.Name == source || s.RenamedTo == source {
+		for _, s := range j.status.Sources {
+			if s.Name == source || s.RenamedTo == source {
 				conflicting, unrouted = conflicting+s.Requests[wire.Conflicting], unrouted+s.Unrouted
 			}
 		}
@@ -75,12 +75,9 @@ func (j *judgement) describeHolder(source, connection string, t *wire.Trouble) (
 		t.Look = []string{"deliveries", "list", "--connection", connection}
 		return "for connection " + connection + ", which has left the configuration", "Bring it back, or replay them"
 	}
-	for i := range j.status.Destinations {
-		d := &j.status.Destinations[i]
-		if d.Name == c.Destination && d.Deliveries[wire.Dead] > d.Deliveries[wire.Pending] {
-			t.Look[3], t.Fix = wire.Dead, []string{"retry", "--state", wire.Dead, "--connection", connection}
-			return "dead letters for " + d.Name, "Mend their cause and retry them"
-		}
+	if d := j.status.Destination(c.Destination); d.Deliveries[wire.Dead] > d.Deliveries[wire.Pending] {
+		t.Look[3], t.Fix = wire.Dead, []string{"retry", "--state", wire.Dead, "--connection", connection}
+		return "dead letters for " + d.Name, "Mend their cause and retry them"
 	}
 	if j.config.Destinations[c.Destination].OnDemand {
 		return "waiting to be pulled from " + c.Destination, "Start its consumer"

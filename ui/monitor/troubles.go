@@ -37,7 +37,7 @@ func (k key) compare(other key) int {
 	return cmp.Or(cmp.Compare(k.Type, other.Type), cmp.Compare(k.Subject, other.Subject))
 }
 
-// trouble is an wire.Trouble with what its alert needs.
+// trouble is a wire.Trouble with what its alert needs.
 type trouble struct {
 	wire.Trouble
 	early bool // it raises no alert yet
