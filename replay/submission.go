@@ -15,8 +15,9 @@ import (
 const (
 	// DefaultRate is how many deliveries a second a retry or replay starts, unless told.
 	DefaultRate = 50
+	// MaxIDs is the most IDs in one Submission. A filter has no limit.
+	MaxIDs = 100_000
 
-	maxIDs     = 100_000 // in one submission
 	maxKeySize = 255
 )
 
@@ -92,9 +93,9 @@ func (id givenID) String() string {
 
 // parseIDs returns each ID once, in order, so that a request's tasks come together.
 func (s *Submission) parseIDs() (ids []givenID, err error) {
-	if len(s.IDs) > maxIDs {
+	if len(s.IDs) > MaxIDs {
 		return nil, refuse(TooLarge,
-			"%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), maxIDs)
+			"%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), MaxIDs)
 	}
 	if terms := query.Terms(s.Filter); terms != terms.OfDeliveries() {
 		return nil, refuse(Invalid,

@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/wire"
+	"holdfast/replay"
 	"holdfast/ui"
 	"holdfast/ui/api"
 )
@@ -89,7 +90,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 
 func TestABodyOfManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	w := newWorld(t, ui.Options{})
-	const many = 2 * wire.MaxIDs
+	const many = 2 * replay.MaxIDs
 	for _, c := range []struct {
 		name, path, body string
 		status           int

@@ -12,18 +12,14 @@ const (
 	MaybeProcessed Safety = "maybe_processed"
 )
 
-// Words says it to a person.
-func (s Safety) Words() string {
-	switch s {
-	case NeverReached:
-		return "never reached the destination"
-	case Refused:
-		return "refused by the destination"
-	case MaybeProcessed:
-		return "may have been processed"
-	}
-	return ""
+var safetyWords = map[Safety]string{
+	NeverReached:   "never reached the destination",
+	Refused:        "refused by the destination",
+	MaybeProcessed: "may have been processed",
 }
+
+// Words says it to a person.
+func (s Safety) Words() string { return safetyWords[s] }
 
 // Delivery is a delivery as lists show it.
 type Delivery struct {

@@ -2,7 +2,10 @@
 // the wall clock. Text from a request or a response is hostile: whoever shows it escapes it.
 package wire
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Code is the stable name of a kind of error.
 type Code string
@@ -34,28 +37,20 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{code, fmt.Sprintf(format, args...)}
 }
 
-// HTTPStatus is the status that an error of this kind is answered with.
-func (c Code) HTTPStatus() int {
-	switch c {
-	case CodeInvalid:
-		return 400
-	case CodeUnauthorized:
-		return 401
-	case CodeNotFound:
-		return 404
-	case CodeMethodNotAllowed:
-		return 405
-	case CodeConflict, CodeNothingToDo:
-		return 409
-	case CodeTooLarge:
-		return 413
-	case CodeBadConfig:
-		return 422
-	case CodeUnavailable:
-		return 503
-	}
-	return 500
+var httpStatuses = map[Code]int{
+	CodeInvalid:          400,
+	CodeUnauthorized:     401,
+	CodeNotFound:         404,
+	CodeMethodNotAllowed: 405,
+	CodeConflict:         409,
+	CodeNothingToDo:      409,
+	CodeTooLarge:         413,
+	CodeBadConfig:        422,
+	CodeUnavailable:      503,
 }
+
+// HTTPStatus is the status that an error of this kind is answered with.
+func (c Code) HTTPStatus() int { return cmp.Or(httpStatuses[c], 500) }
 
 // ErrorBody is the body of every answer that is not a success.
 type ErrorBody struct {

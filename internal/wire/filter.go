@@ -77,6 +77,14 @@ func (f *Filter) Fields() []FilterField {
 	}
 }
 
+// FilterOf is the filter whose fields have the values that get gives for their names.
+func FilterOf(get func(name string) string) (f Filter) {
+	for _, field := range f.Fields() {
+		*field.Value = get(field.Name)
+	}
+	return f
+}
+
 // Values returns the fields that are set, as URL parameters.
 func (f Filter) Values() url.Values {
 	values := url.Values{}

@@ -1,8 +1,6 @@
 package wire
 
-import (
-	"slices"
-)
+import "slices"
 
 // Flow is the running configuration, without its secrets. Each list is sorted by name.
 type Flow struct {

@@ -19,9 +19,6 @@ const (
 	Discard Kind = "discard"
 )
 
-// MaxIDs is the most IDs in one Submission. A filter has no limit.
-const MaxIDs = 100_000
-
 // Submission asks for a retry, replay or discard, of IDs or of what a filter
 // matches. With IDs, the filter may still say which of their deliveries are meant.
 type Submission struct {

@@ -50,9 +50,6 @@ func (c *Client) download(ctx context.Context, path string, query url.Values, w 
 	})
 }
 
-// errTooLarge is the refusal of a body over MaxRequestBody.
-var errTooLarge = wire.Errorf(wire.CodeTooLarge, "the request's body is over the API's limit of 8 MiB")
-
 var errCutShort = errors.New("the answer was cut short; the server's log may say why")
 
 // do makes one try on a connection of its own. It uses no proxy and follows no redirect, which would see the token.
@@ -102,7 +99,7 @@ func (c *Client) newRequest(ctx context.Context, e exchange) (_ *http.Request, e
 		if body, err = json.Marshal(e.body); err != nil {
 			return nil, err
 		} else if len(body) > MaxRequestBody {
-			return nil, errTooLarge
+			return nil, wire.Errorf(wire.CodeTooLarge, "the request's body is over the API's limit of 8 MiB")
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, e.method, c.URL+Prefix+e.path, bytes.NewReader(body))

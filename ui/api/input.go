@@ -16,6 +16,7 @@ import (
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/replay"
 )
 
 // call is one request to a route.
@@ -47,13 +48,6 @@ func parseQuery(raw string, parameters []string) (url.Values, error) {
 	return query, nil
 }
 
-func (c *call) filter() (f wire.Filter) {
-	for _, field := range f.Fields() {
-		*field.Value = c.query.Get(field.Name)
-	}
-	return f
-}
-
 func (c *call) paging() (p wire.Paging, err error) {
 	p.Cursor = c.query.Get("cursor")
 	if text := c.query.Get("limit"); text != "" {
@@ -74,7 +68,7 @@ func (c *call) choice(name, usual, other string) (bool, error) {
 }
 
 func (c *call) list() (l wire.List, err error) {
-	l.Filter = c.filter()
+	l.Filter = wire.FilterOf(c.query.Get)
 	if l.Paging, err = c.paging(); err == nil {
 		l.OldestFirst, err = c.choice("order", "newest", "oldest")
 	}
@@ -91,12 +85,12 @@ func (c *call) noBody() error {
 	return nil
 }
 
-func parameter(name string) func(*call) (string, error) {
-	return func(c *call) (string, error) { return c.query.Get(name), nil }
+func parameter[T ~string](name string) func(*call) (T, error) {
+	return func(c *call) (T, error) { return T(c.query.Get(name)), nil }
 }
 
 // maxValues bounds the memory that decoding takes: three bytes of JSON can make a struct of thirty.
-const maxValues = 2 * wire.MaxIDs
+const maxValues = 2 * replay.MaxIDs
 
 func tooManyValues(text []byte) bool {
 	if bytes.Count(text, []byte(",")) < maxValues {
@@ -115,7 +109,7 @@ func body[T any](c *call) (value T, err error) {
 	text := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
 	if tooManyValues(text) {
 		return value, wire.Errorf(wire.CodeTooLarge, "the body holds over %s JSON values; a job takes at most %s IDs",
-			phrase.Number(maxValues), phrase.Number(wire.MaxIDs))
+			phrase.Number(maxValues), phrase.Number(replay.MaxIDs))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -139,5 +133,3 @@ func (c *call) submission() (wire.Submission, error) {
 	s.IdempotencyKey = string(c.http.Request.Header.Peek("Idempotency-Key"))
 	return s, err
 }
-
-func (c *call) period() (wire.Period, error) { return wire.Period(c.query.Get("period")), nil }

@@ -34,7 +34,7 @@ func (h *Handler) table() router.Table[*operation] {
 	export := slices.Concat(filter, []string{"credentials"})
 	return router.Table[*operation]{
 		route("GET /status", "Troubles, health, counts, lanes and unfinished jobs", plain(o.Status)),
-		route("GET /stats", "The traffic of a period", with((*call).period, o.Stats), "period"),
+		route("GET /stats", "The traffic of a period", with(parameter[wire.Period]("period"), o.Stats), "period"),
 		route("GET /flow", "The sources, connections and destinations in force", plain(o.Flow)),
 		route("GET /requests", "A page of requests", with((*call).list, o.Requests), list...),
 		route("GET /requests/{id}", "A request with its headers and the start of its body", with(variable, o.Request)),
@@ -43,10 +43,10 @@ func (h *Handler) table() router.Table[*operation] {
 		route("GET /deliveries/{id}", "A delivery with its attempts", with(variable, o.Delivery)),
 		route("GET /deliveries/{id}/body", "The body that a delivery sends", raw(o.DeliveryBody)),
 		route("GET /trace", "An event's requests, duplicates, deliveries and attempts",
-			with(parameter("id"), o.Trace), "id"),
+			with(parameter[string]("id"), o.Trace), "id"),
 		route("GET /dead-letters", "Dead letters by destination and cause",
-			with(parameter("destination"), o.DeadLetters), "destination"),
-		route("GET /tail", "The requests that arrived after a cursor", with((*call).list, h.tail), tail...),
+			with(parameter[string]("destination"), o.DeadLetters), "destination"),
+		route("GET /tail", "The requests that arrived after a cursor", with((*call).list, o.Tail), tail...),
 		route("GET /export", "Requests as JSON Lines, one Exported a line", h.export, export...),
 		route("POST /previews", "Count what a retry, replay or discard would select",
 			with((*call).submission, o.Preview)),
@@ -107,10 +107,6 @@ func raw(operation func(context.Context, string) (ops.Download, error)) func(*ca
 	}
 }
 
-func (h *Handler) tail(ctx context.Context, l wire.List) (wire.Page[wire.Request], error) {
-	return h.o.Ops.Tail(ctx, l.Filter, l.Paging)
-}
-
 // sendTest takes no body for the sample.
 func (h *Handler) sendTest(c *call) (err error) {
 	var event wire.TestEvent
@@ -131,7 +127,7 @@ func (h *Handler) export(c *call) error {
 	if err != nil {
 		return err
 	}
-	produce, err := h.o.Ops.Export(c.ctx, wire.Export{Filter: c.filter(), Credentials: credentials})
+	produce, err := h.o.Ops.Export(c.ctx, wire.Export{Filter: wire.FilterOf(c.query.Get), Credentials: credentials})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func deliveriesCommand() *cobra.Command {
@@ -25,9 +26,7 @@ func deliveriesCommand() *cobra.Command {
 			return []string{d.ID, span(time.Since(d.ReceivedAt)), d.Standing(), d.Destination,
 				d.Cause, phrase.Number(d.AttemptCount), d.EventType}
 		},
-	}, wire.DeliveryStates(), func(s *session, list wire.List) (wire.Page[wire.Delivery], error) {
-		return s.client.Deliveries(s.ctx, list)
-	})
+	}, wire.DeliveryStates(), (*api.Client).Deliveries)
 	return parent(&cobra.Command{
 		Use:     "deliveries",
 		Short:   "List and inspect deliveries, and see why they died",

@@ -15,9 +15,7 @@ import (
 func jobsCommand() *cobra.Command {
 	list := listing[wire.Job]{
 		noun: "job", whole: 5, titles: []string{"ID", "AGE", "KIND", "STATE", "ENDED", "FAILED", "OF"},
-		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Job], error) {
-			return s.client.Jobs(s.ctx, paging)
-		},
+		fetch: (*api.Client).Jobs,
 		row: func(j wire.Job) []string {
 			return []string{j.ID, span(time.Since(j.CreatedAt)), string(j.Kind), string(j.State),
 				phrase.Number(j.Ended()) + "/" + phrase.Number(j.Selected), phrase.Number(j.Failed), target(j.Target)}
@@ -66,9 +64,7 @@ func jobCommand(
 func actionsCommand() *cobra.Command {
 	return listing[wire.Action]{
 		noun: "action", whole: 2, titles: []string{"TIME", "ACTION", "SUBJECT", "DETAIL"},
-		fetch: func(s *session, paging wire.Paging) (wire.Page[wire.Action], error) {
-			return s.client.Actions(s.ctx, paging)
-		},
+		fetch: (*api.Client).Actions,
 		row: func(a wire.Action) []string {
 			selected, results := "", ""
 			if a.Selected > 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -8,12 +9,13 @@ import (
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 // listing says how to fetch and show one kind of thing.
 type listing[T any] struct {
 	noun   string
-	fetch  func(*session, wire.Paging) (wire.Page[T], error)
+	fetch  func(*api.Client, context.Context, wire.Paging) (wire.Page[T], error)
 	titles []string
 	whole  int // as in table
 	row    func(T) []string
@@ -39,7 +41,7 @@ func (l listing[T]) print(s *session, limit int) error {
 		if limit > 0 {
 			paging.Limit = min(limit-shown, wire.MaxLimit)
 		}
-		page, err := l.fetch(s, paging)
+		page, err := l.fetch(s.client, s.ctx, paging)
 		s.err.clear()
 		if s.ctx.Err() != nil {
 			s.err.linef("Interrupted: the list is partial, with %s so far.", phrase.Count(shown, l.noun))
@@ -80,14 +82,15 @@ func (l listing[T]) printPage(s *session, table *table, items []T) {
 
 // filteredList is listing.command for the lists that take a filter.
 func filteredList[T any](
-	cmd *cobra.Command, l listing[T], states []string, fetch func(*session, wire.List) (wire.Page[T], error),
+	cmd *cobra.Command, l listing[T], states []string,
+	fetch func(*api.Client, context.Context, wire.List) (wire.Page[T], error),
 ) *cobra.Command {
 	var list wire.List
 	bindFilter(cmd, &list.Filter, states)
 	cmd.Flags().BoolVar(&list.OldestFirst, "oldest-first", false, "start with the oldest")
-	l.fetch = func(s *session, paging wire.Paging) (wire.Page[T], error) {
+	l.fetch = func(c *api.Client, ctx context.Context, paging wire.Paging) (wire.Page[T], error) {
 		list.Paging = paging
-		return fetch(s, list)
+		return fetch(c, ctx, list)
 	}
 	return l.command(cmd)
 }

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
+	"holdfast/ui/api"
 )
 
 func requestsCommand() *cobra.Command {
@@ -21,9 +22,7 @@ func requestsCommand() *cobra.Command {
 		Example: `  holdfast requests list --source stripe --since 2h
   holdfast requests list --state rejected
   holdfast requests list --contains cus_42 --limit 0 --json`,
-	}, requestListing(), wire.States(), func(s *session, list wire.List) (wire.Page[wire.Request], error) {
-		return s.client.Requests(s.ctx, list)
-	})
+	}, requestListing(), wire.States(), (*api.Client).Requests)
 	return parent(&cobra.Command{
 		Use:     "requests",
 		Short:   "List, trace and export what arrived",

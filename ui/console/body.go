@@ -90,15 +90,15 @@ func isJSON(body []byte, partial bool) bool {
 	return json.Valid(body) || partial && len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
 
-// readable shows a body as JSON, text or hex, whichever suits it.
-func readable(body []byte, partial bool, limit int) bodyText {
+// excerpt shows the start of a body as JSON, text or hex, whichever suits it.
+func excerpt(body wire.Bytes) bodyText {
 	switch {
-	case isJSON(body, partial):
-		return prettyJSON(body, limit)
+	case json.Valid(body):
+		return prettyJSON(body, excerptSize)
 	case isText(body):
-		return plain(body, limit)
+		return plain(body, excerptSize)
 	}
-	return hexDump(body, limit)
+	return hexDump(body, excerptSize)
 }
 
 func plain(body []byte, limit int) bodyText {

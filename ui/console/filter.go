@@ -75,15 +75,12 @@ func (f filterForm) Menus() []menu {
 }
 
 // filter pins times in the reader's zone, or in the one that a form was shown in.
-func (v *visit) filter() (f wire.Filter) {
-	for _, field := range f.Fields() {
-		*field.Value = v.arg(field.Name)
-	}
+func (v *visit) filter() wire.Filter {
 	zone := v.zones().Shown
 	if name := v.arg("zone"); name != "" {
 		zone = zoneNamed(name)
 	}
-	return f.Pinned(v.now.In(zone))
+	return wire.FilterOf(v.arg).Pinned(v.now.In(zone))
 }
 
 // applyFilter leads to the address of a filtered list. The form is posted, since what was typed may not fit in one.

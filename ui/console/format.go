@@ -24,7 +24,7 @@ func (c *Console) formats() template.FuncMap {
 		"capital": capital, "sentence": sentence, "words": words, "clip": clip,
 		"link": link, "filtered": filtered, "progress": progress, "fields": setFields,
 		"action": actionWords, "isJob": func(subject string) bool { return strings.HasPrefix(subject, "job_") },
-		"excerpt": func(body wire.Bytes) bodyText { return readable(body, false, excerptSize) },
+		"excerpt": excerpt,
 	}
 }
 

@@ -82,9 +82,8 @@ func (l *auditLog) addForJob(verb string, j replay.Job) ([]wal.Write, error) {
 }
 
 // record stores an action that is no job's.
-func (s *Service) record(a wire.Action) error {
-	target := replay.Target{Filter: replay.Filter(a.Filter), IDs: a.IDs, IDCount: a.IDCount}
-	writes, err := s.audit.add(action{Action: a.Action, Subject: a.Subject, Target: target, Error: a.Error})
+func (s *Service) record(a action) error {
+	writes, err := s.audit.add(a)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (s *Service) ResumeAll(context.Context) (wire.Lanes, error) {
 	return s.setLanes("resume", s.o.Lanes.Resume, sortedNames(s.o.Config().Destinations)...)
 }
 
-func (s *Service) setLanes(action string, set func(string) error, names ...string) (wire.Lanes, error) {
+func (s *Service) setLanes(verb string, set func(string) error, names ...string) (wire.Lanes, error) {
 	done, configured := wire.Lanes{Destinations: []string{}}, s.o.Config().Destinations
 	for _, name := range names {
 		if configured[name] == nil {
@@ -39,7 +39,7 @@ func (s *Service) setLanes(action string, set func(string) error, names ...strin
 			return done, err
 		}
 		done.Destinations = append(done.Destinations, name)
-		if err := s.record(wire.Action{Action: action, Subject: name}); err != nil {
+		if err := s.record(action{Action: verb, Subject: name}); err != nil {
 			return done, err
 		}
 	}
@@ -57,12 +57,12 @@ func unknown[T any](code wire.Code, kind, name string, configured map[string]T) 
 // Reload applies the configuration file, and records that it did or why it did not.
 func (s *Service) Reload(context.Context) (wire.Reloaded, error) {
 	err := s.o.Reload()
-	action := wire.Action{Action: "reload"}
+	done := action{Action: "reload"}
 	if err != nil {
-		action.Error = err.Error()
+		done.Error = err.Error()
 		err = wire.Errorf(wire.CodeBadConfig, "%v", err)
 	}
-	return wire.Reloaded{}, errors.Join(err, s.record(action))
+	return wire.Reloaded{}, errors.Join(err, s.record(done))
 }
 
 // Dismiss takes troubles that have passed off the list. name is a type, or a type, a colon and a subject.
@@ -89,7 +89,7 @@ func (s *Service) Dismiss(ctx context.Context, name string) (done wire.Dismissed
 			return done, err
 		}
 		done.Troubles = append(done.Troubles, t)
-		if err := s.record(wire.Action{Action: "dismiss", Subject: t.Name()}); err != nil {
+		if err := s.record(action{Action: "dismiss", Subject: t.Name()}); err != nil {
 			return done, err
 		}
 	}

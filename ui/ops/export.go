@@ -11,6 +11,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/mask"
 	"holdfast/internal/wire"
+	"holdfast/replay"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -30,8 +31,8 @@ func (s *Service) Export(ctx context.Context, e wire.Export) (func(context.Conte
 	secrets := s.secrets()
 	if e.Credentials {
 		secrets = nil
-		action := wire.Action{Action: "export", Subject: "with credentials", Target: wire.Target{Filter: e.Filter}}
-		if err := s.record(action); err != nil {
+		target := replay.Target{Filter: replay.Filter(e.Filter)}
+		if err := s.record(action{Action: "export", Subject: "with credentials", Target: target}); err != nil {
 			return nil, err
 		}
 	}

@@ -66,15 +66,6 @@ func (s *Service) CancelJob(_ context.Context, id string) (wire.Job, error) {
 	return jobAnswer(s.jobs.Cancel(id))
 }
 
-func (s *Service) unfinishedJobs() ([]wire.Job, error) {
-	jobs, err := s.jobs.Unfinished()
-	views := make([]wire.Job, len(jobs))
-	for i, j := range jobs {
-		views[i] = jobView(j)
-	}
-	return views, err
-}
-
 // pageOf makes a page of the items after p's cursor. view also returns an item's ID, which starts with prefix.
 func pageOf[T, V any](
 	p wire.Paging, prefix string, items iter.Seq2[T, error], view func(T) (V, string),

@@ -79,8 +79,9 @@ func (s *Service) Deliveries(ctx context.Context, l wire.List) (wire.Page[wire.D
 
 // Tail returns at once the requests that arrived after the cursor, oldest
 // first, and always a Next. Without a cursor it starts from now, or from the filter's Since.
-func (s *Service) Tail(ctx context.Context, f wire.Filter, p wire.Paging) (page wire.Page[wire.Request], err error) {
-	search, err := s.search(ctx, wire.List{Filter: f, Paging: p, OldestFirst: true})
+func (s *Service) Tail(ctx context.Context, l wire.List) (page wire.Page[wire.Request], err error) {
+	l.OldestFirst = true
+	search, err := s.search(ctx, l)
 	if err != nil {
 		return page, err
 	}
@@ -88,12 +89,12 @@ func (s *Service) Tail(ctx context.Context, f wire.Filter, p wire.Paging) (page 
 		return page, wire.Errorf(wire.CodeInvalid, "a tail shows requests as they arrive, "+
 			"before their deliveries have an outcome to filter by; list deliveries for that")
 	}
-	if p.Cursor == "" && f.Since == "" {
+	if l.Cursor == "" && l.Since == "" {
 		if search.Rest.Low, err = s.endOfLog(); err != nil {
 			return page, err
 		}
 	}
-	page, err = nextPage(ctx, s, search, p, s.requestRow)
+	page, err = nextPage(ctx, s, search, l.Paging, s.requestRow)
 	page.Next = search.Cursor()
 	return page, err
 }

@@ -49,11 +49,11 @@ func (s *Service) SendTest(_ context.Context, name string, event wire.TestEvent)
 		return sent, wire.Errorf(wire.CodeUnavailable,
 			"the ingest listener at %s did not answer: %v", s.o.IngestURL, err)
 	}
-	action := wire.Action{Action: "send", Subject: name}
+	done := action{Action: "send", Subject: name}
 	if sent.Status/100 != 2 {
-		action.Error = fmt.Sprintf("it was answered with %d", sent.Status)
+		done.Error = fmt.Sprintf("it was answered with %d", sent.Status)
 	}
-	return sent, s.record(action)
+	return sent, s.record(done)
 }
 
 // Post makes one try at handing a signed request to the ingest listener at base, as its provider would.

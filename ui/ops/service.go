@@ -25,21 +25,13 @@ import (
 	"holdfast/wal"
 )
 
-// Lanes is the scheduler.
-type Lanes interface {
-	Lanes() []scheduler.LaneStatus
-	Paused(destination string) bool
-	Pause(destination string) error
-	Resume(destination string) error
-}
-
 // Options are a Service's parts. All are required.
 type Options struct {
 	Store   *wal.Store
 	Clock   clock.Clock
 	Log     *slog.Logger
 	Config  func() *config.Config // the one in force
-	Lanes   Lanes
+	Lanes   *scheduler.Scheduler
 	Monitor *monitor.Monitor
 	// Recover is as in replay.Options.
 	Recover func(event.ID) (replay.Recovery, error)

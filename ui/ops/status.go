@@ -19,7 +19,8 @@ func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	status = wire.Status{
 		Healthy: true, Version: version.String(), Time: s.o.Clock.Now(), StartedAt: s.started,
 		Requests: wal.SourceTotals{}.ByState(), Deliveries: wal.DestinationTotals{}.ByState(),
-		Destinations: []wire.DestinationStatus{}, Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
+		Destinations: []wire.DestinationStatus{}, Jobs: []wire.Job{},
+		Troubles: []wire.Trouble{}, Alerts: []wire.Alert{},
 	}
 	if err := s.o.Store.Healthy(); err != nil {
 		status.Healthy, status.Problem = false, err.Error()
@@ -27,7 +28,10 @@ func (s *Service) Status(context.Context) (status wire.Status, err error) {
 	totals := s.o.Store.Totals()
 	s.addSources(&status, totals.Sources)
 	s.addDestinations(&status, totals.Destinations)
-	status.Jobs, err = s.unfinishedJobs()
+	jobs, err := s.jobs.Unfinished()
+	for _, j := range jobs {
+		status.Jobs = append(status.Jobs, jobView(j))
+	}
 	s.o.Describe(&status)
 	return status, err
 }
