@@ -54,7 +54,7 @@ func (r *Runner) control(id, verb string, to State) (Job, error) {
 // stepNow gives j a step at once, so that a small job has taken effect when the operator looks.
 func (r *Runner) stepNow(ctx context.Context, j *activeJob) (Job, error) {
 	r.stepOrPause(ctx, j)
-	r.signal()
+	r.wake.Send()
 	return r.Job(j.ID)
 }
 

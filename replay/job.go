@@ -160,7 +160,8 @@ func (j *Job) addTotals(t wal.JobTotals) {
 
 // Job returns a job as it stands.
 func (r *Runner) Job(id string) (Job, error) {
-	totals := r.o.Store.JobTotals(id) // first, or they could include endings of what the record has not started
+	// The totals come first, or they could include endings of what the record has not started.
+	totals := r.o.Store.JobProgress(id).JobTotals
 	j, err := jobs.Get(r.o.Store, id)
 	if errors.Is(err, wal.ErrNotFound) {
 		return j, refuse(NotFound, "there is no job %.64q", id)

@@ -53,7 +53,7 @@ type Recovery struct {
 // Runner owns the jobs. They advance while Run runs.
 type Runner struct {
 	o        Options
-	wake     chan struct{}
+	wake     clock.Signal
 	receipts receipts
 
 	mu sync.Mutex // held across every change to a job, which orders their writes
@@ -65,7 +65,7 @@ type Runner struct {
 
 // New picks up the jobs that the store holds.
 func New(o Options) (*Runner, error) {
-	r := &Runner{o: o, wake: make(chan struct{}, 1)}
+	r := &Runner{o: o, wake: clock.NewSignal()}
 	var active []*activeJob
 	for stored, err := range jobs.Scan(o.Store, "", "", false) {
 		if err != nil {
@@ -78,7 +78,7 @@ func New(o Options) (*Runner, error) {
 		}
 	}
 	r.active.Store(&active)
-	o.Store.WatchJobs(r.signal)
+	o.Store.WatchJobs(r.wake.Send)
 	return r, r.dropOrphanedTasks()
 }
 
@@ -109,7 +109,7 @@ func (r *Runner) Run(ctx context.Context) {
 		}
 		var timer clock.Timer
 		if next.wait > 0 {
-			timer = r.o.Clock.AfterFunc(next.wait, r.signal)
+			timer = r.o.Clock.AfterFunc(next.wait, r.wake.Send)
 		}
 		select {
 		case <-ctx.Done():
@@ -119,13 +119,6 @@ func (r *Runner) Run(ctx context.Context) {
 		if timer != nil {
 			timer.Stop()
 		}
-	}
-}
-
-func (r *Runner) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
 	}
 }
 

@@ -19,9 +19,6 @@ const (
 	restoredKey  string              = "*"
 )
 
-// ErrUnknownDestination says that no configured destination has the given name.
-var ErrUnknownDestination = errors.New("no such destination")
-
 // pause is a destination's stored pause state, on the store's clock.
 type pause struct {
 	Since time.Time     `json:"since,omitzero"` // zero unless paused
@@ -76,7 +73,7 @@ func (s *Scheduler) Paused(destination string) bool {
 func (s *Scheduler) setPaused(destination string, paused bool) error {
 	l := s.configured(destination)
 	if l == nil {
-		return fmt.Errorf("%w: %q", ErrUnknownDestination, destination)
+		return fmt.Errorf("no such destination: %q", destination)
 	}
 	s.pausing.Lock()
 	defer s.pausing.Unlock()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/wal/internal/timeline"
 )
 
 // The commands in this file change a whole backlog, backlogSlice deliveries to a group, so that ingest goes on.
@@ -71,10 +72,10 @@ func (s *Store) moveAll(
 func (s *Store) Hasten(destination string, earliest func(event.Delivery) time.Time) {
 	var slice func(tx *txn, from IndexEntry)
 	slice = func(tx *txn, from IndexEntry) {
-		entries, _ := tx.Due(destination, from, backlogSlice)
+		entries, _ := tx.scanDue(destination, Scan{From: from, Limit: backlogSlice})
 		for _, e := range entries {
 			_, _ = tx.move(e.ID, func(d event.Delivery) (event.Delivery, bool) {
-				return event.Hasten(d, later(earliest(d), tx.now))
+				return event.Hasten(d, timeline.Later(earliest(d), tx.now))
 			})
 		}
 		if len(entries) == backlogSlice {

@@ -73,7 +73,8 @@ func (c bucketClass) DeliveryState() event.DeliveryState {
 
 // Indexed reports whether Members can list buckets of this class.
 func (c bucketClass) Indexed() bool {
-	return c == requestsRejected || c == requestsUnrouted || c == requestsConflicting || c >= deliveriesQueued && c <= deliveriesDead
+	return c == requestsRejected || c == requestsUnrouted || c == requestsConflicting ||
+		c >= deliveriesQueued && c <= deliveriesDead
 }
 
 // bucket is a set of stored things with an exact count.
@@ -128,6 +129,12 @@ type tally struct {
 	floor event.DeliveryID
 }
 
+func (t *tally) decode(value []byte) error {
+	d := decoder{rest: string(value)}
+	t.n, t.floor = d.int(), d.delivery()
+	return d.err
+}
+
 // tallies are kept twice: the writer's, and those of the last committed group for everyone else.
 type tallies struct {
 	working map[bucket]*workingTally
@@ -150,12 +157,12 @@ func (t *tallies) load(r reader) error {
 			return err
 		}
 		name, cause, _ := strings.Cut(string(row.key[2:]), "\x00")
-		b, d := bucket{bucketClass(row.key[1]), name, cause}, decoder{rest: string(row.value)}
-		t.working[b] = &workingTally{tally: tally{d.int(), d.delivery()}, bucket: b}
-		t.commit(t.working[b])
-		if d.err != nil {
-			return d.err
+		w := &workingTally{bucket: bucket{bucketClass(row.key[1]), name, cause}}
+		if err := w.decode(row.value); err != nil {
+			return err
 		}
+		t.working[w.bucket] = w
+		t.commit(w)
 	}
 	return nil
 }

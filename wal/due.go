@@ -73,12 +73,8 @@ func (s *Store) ScanIndexes(destination string, done func([]IndexEntry, error), 
 }
 
 func (tx *txn) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
-	switch {
-	case scan.From.Scheduled && scan.Latest:
-		low, high := dueKey(destination, scan.From), dueKey(destination, tx.firstFuture())
-		return tx.dueEntries(destination, low, high, true, scan.Limit)
-	case scan.From.Scheduled:
-		return tx.Due(destination, scan.From, scan.Limit)
+	if scan.From.Scheduled {
+		return tx.scanDue(destination, scan)
 	}
 	span := Span{Low: scan.From.ID, NewestFirst: scan.Latest}
 	ids, err := tx.Members(bucket{Class: deliveriesQueued, Name: destination}, span, scan.Limit)
@@ -107,16 +103,15 @@ func (tx *txn) schedule(destination string, e IndexEntry) {
 	}
 }
 
-// Due returns up to limit of a destination's due entries, from low on.
-func (tx *txn) Due(destination string, low IndexEntry, limit int) ([]IndexEntry, error) {
-	return tx.dueEntries(destination, dueKey(destination, low), newKey(spaceDue).name(destination).end(), false, limit)
-}
-
-func (tx *txn) dueEntries(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {
+func (tx *txn) scanDue(destination string, scan Scan) ([]IndexEntry, error) {
 	if tx.Count(bucket{Class: deliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
-	return tx.readDue(destination, low, high, backwards, limit)
+	high := newKey(spaceDue).name(destination).end()
+	if scan.Latest {
+		high = dueKey(destination, tx.firstFuture())
+	}
+	return tx.readDue(destination, dueKey(destination, scan.From), high, scan.Latest, scan.Limit)
 }
 
 func (r reader) readDue(destination string, low, high key, backwards bool, limit int) ([]IndexEntry, error) {

@@ -147,7 +147,7 @@ func TestFixtureOpensWhole(t *testing.T) {
 	g.end(&event.Request{ID: first[0]}, event.Delivered)
 	var due []string
 	g.ok(g.Apply(func(tx *Tx) error {
-		entries, err := tx.Due("app", IndexEntry{}, 10)
+		entries, err := tx.scanDue("app", Scan{Limit: 10})
 		for _, entry := range entries {
 			r, _ := tx.Request(entry.ID.Request)
 			due = append(due, r.EventID)

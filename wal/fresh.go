@@ -141,7 +141,7 @@ func (tx *txn) trimFresh() {
 			return
 		}
 		tx.index(t)
-		s.tickets = s.tickets[1:] // left in place for Members
+		s.tickets = s.tickets[1:] // left in place for listMembers
 	}
 	if s.recovered {
 		s.head.indexedBelow = s.head.last.Next()

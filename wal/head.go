@@ -87,10 +87,3 @@ func (s *Store) loadHead() error {
 	s.clocks = s.time
 	return errors.Join(unlessNotFound(err), headErr)
 }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

@@ -23,11 +23,6 @@ type Histories struct {
 // Histories starts a pass over requests up to last.
 func (r reader) Histories(last event.ID) *Histories { return &Histories{from: r, end: last.Next()} }
 
-// History returns the history of a request's event.
-func (r reader) History(request *event.Request) (*event.History, error) {
-	return r.Histories(request.ID).Of(request, nil)
-}
-
 // ByID is Of for a request that has not been read yet.
 func (hs *Histories) ByID(id event.ID) (*event.History, error) {
 	if hs.latest != nil && hs.latest.Request.ID == id {

@@ -78,8 +78,6 @@ func (h hooks) Replacing() {
 	h.tx.tellRebuilt() // what a lane has in memory may be older than a record that is lost now
 }
 
-func (h hooks) Rebuild(d *engine.Damage) error { return h.rebuild(d) }
-
 func (h hooks) Closing() {
 	h.tx.indexAllFresh()
 	h.tx.writeHead() // with the time

@@ -37,7 +37,7 @@ func (s *Store) WatchJobs(changed func()) { s.jobs.watcher.Store(&changed) }
 
 // JobProgress returns the progress of a job that has not finished.
 func (s *Store) JobProgress(job string) JobProgress {
-	totals := s.JobTotals(job)
+	totals := s.totals(job).Jobs[job]
 	if open, ok := s.jobs.open.Load(job); ok {
 		return JobProgress{totals, min(open.(*openDeliveries).later.Load(), totals.Open)}
 	}

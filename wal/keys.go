@@ -31,7 +31,7 @@
 // # What survives a crash
 //
 // One goroutine makes every change, in groups, and each group is one atomic
-// batch that carries the counts with it. Append and Update return after the
+// batch that carries the counts with it. Append and Save return after the
 // batch is fsynced. Other changes are synced within 80 ms. Pebble shows a
 // batch to readers before its fsync, so lanes learn of work only from the
 // writer, between groups.
@@ -74,10 +74,7 @@ type key []byte
 
 func newKey(space byte) key { return append(make(key, 0, 64), space) }
 
-func (k key) request(id event.ID) key {
-	return id.Append(k)
-}
-
+func (k key) request(id event.ID) key          { return id.Append(k) }
 func (k key) delivery(id event.DeliveryID) key { return k.request(id.Request).number(id.N) }
 func (k key) number(n uint32) key              { return binary.BigEndian.AppendUint32(k, n) }
 func (k key) name(s string) key                { return append(append(k, s...), 0) }

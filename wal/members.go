@@ -43,7 +43,7 @@ func (s *Store) listMembers(buckets []bucket, span Span, limit int) ([]event.Del
 		if err != nil {
 			return nil, err
 		}
-		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.Stalled() {
+		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.engine.Stalled() {
 			s.post(false, func(tx *txn) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
 		}
 		// What has yet to be read matters only where it comes before the last of a full list.
@@ -76,11 +76,7 @@ func firstIn(span Span, ids []event.DeliveryID, limit int) []event.DeliveryID {
 }
 
 func (r reader) storedTally(b bucket) (t tally, err error) {
-	err = r.get(b.countKey(), func(value []byte) error {
-		d := decoder{rest: string(value)}
-		t = tally{d.int(), d.delivery()}
-		return d.err
-	})
+	err = r.get(b.countKey(), t.decode)
 	return t, unlessNotFound(err)
 }
 

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"math"
 	"slices"
 
 	"holdfast/internal/event"
@@ -67,12 +68,5 @@ func rejectedPrefix(eventID string) key {
 
 // RejectedByEventID returns the rejected requests that name a provider's event ID, on any source, oldest first.
 func (r reader) RejectedByEventID(eventID string) ([]event.ID, error) {
-	var ids []event.ID
-	for row, err := range r.under(rejectedPrefix(eventID)) {
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, lastRequest(row.key))
-	}
-	return ids, nil
+	return requestsIn(r.under(rejectedPrefix(eventID)), math.MaxInt)
 }

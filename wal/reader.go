@@ -148,14 +148,18 @@ func (r reader) Deliveries(request *event.Request) ([]event.Delivery, error) {
 // Linked returns up to limit of a request's duplicates and conflicts, or of the requests
 // recovered from a rejected one, oldest first and starting above after.
 func (r reader) Linked(id, after event.ID, limit int) ([]event.ID, error) {
-	var linked []event.ID
-	for row, err := range r.scan(linkKey(id, after.Next()), newKey(spaceLink).request(id).end(), false) {
-		if err != nil || len(linked) == limit {
-			return linked, err
+	return requestsIn(r.scan(linkKey(id, after.Next()), newKey(spaceLink).request(id).end(), false), limit)
+}
+
+// requestsIn returns the request IDs that the first limit keys end with.
+func requestsIn(rows iter.Seq2[row, error], limit int) (ids []event.ID, _ error) {
+	for row, err := range rows {
+		if err != nil || len(ids) == limit {
+			return ids, err
 		}
-		linked = append(linked, lastRequest(row.key))
+		ids = append(ids, lastRequest(row.key))
 	}
-	return linked, nil
+	return ids, nil
 }
 
 // Unrouted reports whether a request still waits for a person to route or discard it.

@@ -66,9 +66,9 @@ func (b *rebuilding) doubts(id event.DeliveryID) bool {
 	return b.Covers(deliveryKey(id)) || b.Covers(requestKey(id.Request))
 }
 
-// rebuild brings the store into line after damage.
-func (s *Store) rebuild(d *engine.Damage) error {
-	b := &rebuilding{Damage: d, store: s, loss: Loss{ID: d.ID}}
+// Rebuild brings the store into line after damage.
+func (h hooks) Rebuild(d *engine.Damage) error {
+	b := &rebuilding{Damage: d, store: h.Store, loss: Loss{ID: d.ID}}
 	if err := b.begin(); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func BenchmarkDamage(b *testing.B) {
 			}
 			g.ok(g.engine.Flush())
 			lost := engine.Gap{Low: key{spaceRequest}, High: key{spaceRequest, 0}}
-			measure("rebuild", func() error { return g.rebuild(&engine.Damage{ID: "bench", Gaps: []engine.Gap{lost}}) })
+			measure("rebuild", func() error { return hooks{g.Store}.Rebuild(&engine.Damage{ID: "bench", Gaps: []engine.Gap{lost}}) })
 			g.ok(g.Close())
 			measure("repair", func() error {
 				_, err := Repair(b.Context(), Options{Dir: g.engine.Dir})

@@ -112,7 +112,6 @@ type files interface {
 	Healing() Healing
 	AwaitHealing(context.Context) bool
 
-	Stalled() bool
 	Failed() <-chan struct{}
 	PrepareToClose()
 	Close() error
@@ -133,7 +132,7 @@ func Open(o Options) (*Store, error) {
 	s := &Store{reader: reader{e.Reader(), o.Redact}, files: e, options: o, engine: e}
 	s.tx = txn{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch()}
 	s.tx.dedupeLists = map[string][]dedupeRecord{}
-	s.witness.now, s.witness.soon, s.sweep.seed = engine.NewSignal(), engine.NewSignal(), maphash.MakeSeed()
+	s.witness.now, s.witness.soon, s.sweep.seed = clock.NewSignal(), clock.NewSignal(), maphash.MakeSeed()
 	if err := e.Open(hooks{s}); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
 	}

@@ -63,9 +63,6 @@ func (s *Store) DestinationTotals(name string) DestinationTotals {
 	return s.totals(name).Destinations[name]
 }
 
-// JobTotals returns the counts of one job.
-func (s *Store) JobTotals(id string) JobTotals { return s.totals(id).Jobs[id] }
-
 func (s *Store) totals(names ...string) Totals {
 	totals := Totals{map[string]SourceTotals{}, map[string]DestinationTotals{}, map[string]JobTotals{}}
 	for b, n := range s.tallies.counts(names...) {

@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/wal/internal/engine"
+	"holdfast/wal/internal/timeline"
 )
 
 const witnessDelay = 2 * time.Second // paces real I/O, so on the real clock
@@ -51,7 +53,7 @@ type witnessState struct {
 	found  head // at the start
 	synced atomic.Pointer[head]
 	// now and soon ask for a witness of synced.
-	now, soon engine.Signal
+	now, soon clock.Signal
 	events    uint64                      // of synced; the writer's own
 	shrunk    atomic.Pointer[[]Shrinkage] // nil until the store has been compared with the witness
 }
@@ -186,7 +188,7 @@ func (tx *txn) shortOf(w *witness, found head, known []Shrinkage) *Shrinkage {
 	case found.batches >= w.Batches:
 		return nil
 	case found.events < w.Events:
-		lost.Events, lost.From = int64(w.Events-found.events), later(s.Wall(found.last.Time()), w.Oldest)
+		lost.Events, lost.From = int64(w.Events-found.events), timeline.Later(s.Wall(found.last.Time()), w.Oldest)
 		fallthrough
 	default:
 		s.head.batches, s.head.events = w.Batches, w.Events

@@ -19,7 +19,7 @@ func (s *Service) evidenceOf(r *event.Request) *evidence {
 	return &evidence{
 		Request: r,
 		secrets: sync.OnceValue(func() *mask.Secrets { return s.deliverySecrets(r) }),
-		history: sync.OnceValues(func() (*event.History, error) { return s.o.Store.History(r) }),
+		history: sync.OnceValues(func() (*event.History, error) { return s.o.Store.Histories(r.ID).Of(r, nil) }),
 	}
 }
 

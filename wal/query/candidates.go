@@ -44,7 +44,7 @@ func (w *scan) candidates() iter.Seq2[*event.Request, error] {
 		return func(func(*event.Request, error) bool) {}
 	}
 	return w.load(w.paged(span, func(span wal.Span, limit int) ([]event.ID, error) {
-		if f.HasRequestState() {
+		if f.hasRequestState() {
 			return w.store.RequestIDs(requests, span, limit)
 		}
 		found, err := w.store.DeliveryIDs(deliveries, span, limit)

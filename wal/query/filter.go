@@ -16,7 +16,7 @@ import (
 // Terms are a filter as a person typed it.
 type Terms = wire.Filter
 
-// Filter is an wire.Filter that has been checked. The zero value matches everything.
+// Filter is a wire.Filter that has been checked. The zero value matches everything.
 type Filter struct {
 	wire.Filter
 	since, until time.Time
@@ -48,7 +48,7 @@ func Parse(typed wire.Filter, now time.Time) (f Filter, err error) {
 		return f, invalid("state: %.64q is not a state; a request is %s, and a delivery is %s",
 			f.State, strings.Join(wire.RequestStates(), ", "), strings.Join(wire.DeliveryStates(), ", "))
 	}
-	if f.since, err = ParseTime(f.Since, now); err != nil {
+	if f.since, err = parseBound(f.Since, now, wire.Since); err != nil {
 		return f, invalid("since: %v", err)
 	}
 	if f.until, err = parseBound(f.Until, now, wire.Until); err != nil {
@@ -83,11 +83,7 @@ func (f *Filter) parseStatus() error {
 	return nil
 }
 
-// ParseTime reads an age such as 2h, or what wire.ParseReading does, as the start of a span. "" is the zero time.
-func ParseTime(text string, now time.Time) (time.Time, error) {
-	return parseBound(text, now, wire.Since)
-}
-
+// parseBound reads an age such as 2h, or what wire.ParseReading does. "" is the zero time.
 func parseBound(text string, now time.Time, bound wire.Bound) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
@@ -135,12 +131,11 @@ func (f *Filter) NotAfter(t time.Time) {
 	}
 }
 
-// HasRequestState reports whether State is one of a request.
-func (f *Filter) HasRequestState() bool { return slices.Contains(wire.RequestStates(), f.State) }
+func (f *Filter) hasRequestState() bool { return slices.Contains(wire.RequestStates(), f.State) }
 
 // AsksOutcome reports whether f depends on what became of a delivery.
 func (f *Filter) AsksOutcome() bool {
-	return f.State != "" && !f.HasRequestState() || f.Status != "" || f.Cause != "" || f.Job != ""
+	return f.State != "" && !f.hasRequestState() || f.Status != "" || f.Cause != "" || f.Job != ""
 }
 
 func (f *Filter) asksDeliveries() bool {
@@ -152,14 +147,14 @@ func is(wanted, actual string) bool { return wanted == "" || wanted == actual }
 // matchesEnvelope leaves Unrouted and Contains to the caller, since they need further reads.
 func (f *Filter) matchesEnvelope(r *event.Request) bool {
 	return f.matchesSource(r) && is(f.EventID, r.EventID) &&
-		(!f.HasRequestState() || f.State == wire.Unrouted || f.State == r.State.String()) &&
+		(!f.hasRequestState() || f.State == wire.Unrouted || f.State == r.State.String()) &&
 		!r.ReceivedAt.Before(f.since) && (f.until.IsZero() || r.ReceivedAt.Before(f.until)) &&
 		(f.eventType == nil || f.eventType.Matches(r.EventType))
 }
 
 // MatchesDelivery applies the fields of f that describe a delivery.
 func (f *Filter) MatchesDelivery(d *event.Delivery) bool {
-	state := f.HasRequestState() || is(f.State, d.State.String()) || f.State == wire.Held && d.Stage == event.Held
+	state := f.hasRequestState() || is(f.State, d.State.String()) || f.State == wire.Held && d.Stage == event.Held
 	status := f.Status == "" || strings.EqualFold(f.Status, d.Last.Failure) ||
 		f.low > 0 && f.low <= d.Last.Status && d.Last.Status <= f.high
 	return state && status &&

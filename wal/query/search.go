@@ -54,7 +54,7 @@ type scan struct {
 
 // Next returns up to limit further matches. It may return fewer, or none, and not be Complete.
 func (s *Search) Next(ctx context.Context, store *wal.Store, limit int) (Slice, error) {
-	if s.Deliveries && s.Filter.HasRequestState() {
+	if s.Deliveries && s.Filter.hasRequestState() {
 		return Slice{}, invalid("state: %s is a state of requests, not of deliveries", s.Filter.State)
 	}
 	w := &scan{Search: s, store: store, limit: limit}

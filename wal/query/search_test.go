@@ -156,8 +156,8 @@ func TestParse(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"2h": -2 * time.Hour, "1d ago": -24 * time.Hour, "2027-01-02": -time.Hour, "2027-01-02 03:30": 150 * time.Minute, "2027-01-02t00:00:00.5z": time.Second / 2,
 	} {
-		if got, err := query.ParseTime(text, now); err != nil || got.Sub(start) != want {
-			t.Errorf("%s: %v, %v", text, got, err)
+		if f, err := query.Parse(wire.Filter{Since: text}, now); err != nil || f.Start().Sub(start) != want {
+			t.Errorf("%s: %v, %v", text, f.Start(), err)
 		}
 	}
 	for want, typed := range map[string]wire.Filter{

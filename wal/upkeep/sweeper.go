@@ -135,7 +135,7 @@ func (s *sweeper) makeRoom(ctx context.Context) error {
 	s.exhausted = freed < want || err != nil
 	s.mu.Unlock()
 	if s.look().shortfall() > 0 && freed >= want {
-		wake(s.wakeSweeper)
+		s.wakeSweeper.Send()
 	}
 	return errors.Join(reclaimErr, err)
 }

@@ -44,7 +44,7 @@ type Options struct {
 // Keeper looks after one store.
 type Keeper struct {
 	Options
-	wakeGuard, wakeSweeper chan struct{}
+	wakeGuard, wakeSweeper clock.Signal
 	errorLog               rate.Sometimes
 
 	looking sync.Mutex // puts measurements in order
@@ -72,7 +72,7 @@ func New(o Options) *Keeper {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	return &Keeper{
-		Options: o, wakeGuard: make(chan struct{}, 1), wakeSweeper: make(chan struct{}, 1),
+		Options: o, wakeGuard: clock.NewSignal(), wakeSweeper: clock.NewSignal(),
 		wanted: map[string]int64{}, errorLog: rate.Sometimes{Interval: time.Minute},
 	}
 }
@@ -83,8 +83,8 @@ func (k *Keeper) Configure(c *config.Config) {
 	k.config = c
 	k.mu.Unlock()
 	k.look()
-	wake(k.wakeGuard)
-	wake(k.wakeSweeper)
+	k.wakeGuard.Send()
+	k.wakeSweeper.Send()
 }
 
 // Disk returns the latest measurement.
@@ -110,7 +110,7 @@ func (k *Keeper) guard(ctx context.Context) {
 	for ctx.Err() == nil {
 		r := k.look()
 		if r.shortfall() > 0 {
-			wake(k.wakeSweeper)
+			k.wakeSweeper.Send()
 		}
 		// Half of the way to the next threshold, since a WAL's bytes are written again as a table.
 		distance := max(-r.shortfall(), min(r.margin()/4, r.slack()))
@@ -160,7 +160,7 @@ func (k *Keeper) look() room {
 	}
 	switch {
 	case full && !k.full:
-		wake(k.wakeSweeper)
+		k.wakeSweeper.Send()
 		k.Log.Error("refusing requests until there is space: "+
 			"deliver or discard what is waiting, free the disk, or raise the limit",
 			"reason", r.refusal(wal.ErrNoSpace), "used", phrase.Size(r.Used), "free", phrase.Size(r.Free))
@@ -205,11 +205,4 @@ func (k *Keeper) wait(ctx context.Context, d time.Duration, signal, other <-chan
 	case <-ctx.Done():
 	}
 	return false
-}
-
-func wake(loop chan struct{}) {
-	select {
-	case loop <- struct{}{}:
-	default:
-	}
 }

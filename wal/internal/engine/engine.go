@@ -128,7 +128,7 @@ func New(o Options) *Engine {
 	e.writer.done = make(chan struct{})
 	e.writer.ctx, e.writer.stop = context.WithCancel(context.Background())
 	e.cuts.flushed = make(chan pebble.KeyRange, maxWaitingTables)
-	e.growth.reached, e.fullDiskLog.Interval = NewSignal(), time.Minute
+	e.growth.reached, e.fullDiskLog.Interval = clock.NewSignal(), time.Minute
 	e.close = sync.OnceValue(e.shutDown)
 	e.pebble = e.pebbleOptions()
 	return e

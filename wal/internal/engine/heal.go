@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/internal/clock"
+
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -49,7 +51,7 @@ type healing struct {
 	failure error              // of the last try
 
 	ready         chan struct{} // closed once the store has recovered from any crash
-	wake          Signal
+	wake          clock.Signal
 	unreadable    chan string            // tables in which a read has failed
 	damage        atomic.Pointer[Damage] // that no rebuild has allowed for yet
 	replacing     atomic.Bool
@@ -57,7 +59,7 @@ type healing struct {
 }
 
 func (h *healing) init() {
-	h.tables, h.ready, h.wake = map[string]suspect{}, make(chan struct{}), NewSignal()
+	h.tables, h.ready, h.wake = map[string]suspect{}, make(chan struct{}), clock.NewSignal()
 	h.unreadable = make(chan string, 4)
 	h.wake.Send()
 }

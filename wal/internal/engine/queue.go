@@ -4,29 +4,9 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"holdfast/internal/clock"
 )
-
-// Signal wakes one goroutine. Sends that it has not seen yet count as one.
-type Signal chan struct{}
-
-// NewSignal returns one that has not been sent.
-func NewSignal() Signal { return make(Signal, 1) }
-
-// Send never waits.
-func (s Signal) Send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// Clear takes back a Send.
-func (s Signal) Clear() {
-	select {
-	case <-s:
-	default:
-	}
-}
 
 // group is the changes that share one batch and one fsync.
 type group struct {
@@ -57,13 +37,13 @@ type queue struct {
 	began      time.Time // of committing
 	refusal    error     // set for good, by Close or a failure
 	taken      uint64    // groups
-	wake       Signal
+	wake       clock.Signal
 	lazyTimer  *time.Timer
 	syncTimer  *time.Timer
 }
 
 func (q *queue) init() {
-	q.open, q.wake = newGroup(0), NewSignal()
+	q.open, q.wake = newGroup(0), clock.NewSignal()
 	q.lazyTimer, q.syncTimer = time.AfterFunc(lazyDelay, q.wake.Send), time.AfterFunc(syncDelay, q.wake.Send)
 }
 

@@ -128,7 +128,7 @@ func (s *salvaged) narrow(edges []byte) {
 	}
 }
 
-// entries takes one table'e. Of equal sequence numbers, as the lowest level has, the later table's wins.
+// entries takes one table's. Of equal sequence numbers, as the lowest level has, the later table's wins.
 func (m *merger) entries(entries []entry) error {
 	batch := m.db.NewBatch()
 	defer batch.Close()

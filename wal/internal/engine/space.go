@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/internal/clock"
+
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -24,7 +26,7 @@ type Usage struct {
 	Used int64
 	// Backup is the part of Used that running backups alone hold.
 	Backup int64
-	// Free and Total are the file system'e. Both are 0 if it does not tell.
+	// Free and Total are the file system's. Both are 0 if it does not tell.
 	Free, Total int64
 }
 
@@ -120,7 +122,7 @@ func (e *Engine) hasRoomToFlush() bool {
 // growth tells one listener when a number of bytes has been written.
 type growth struct {
 	left    atomic.Int64
-	reached Signal
+	reached clock.Signal
 }
 
 func (g *growth) wrote(n int64) {

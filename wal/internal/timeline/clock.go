@@ -49,7 +49,7 @@ func Start(system clock.Clock, eras []Era, last time.Time, lead time.Duration, o
 	}
 	c, t := &Clock{system: system, onStep: onStep}, &timeline{eras: eras}
 	wall, uptime := time.UnixMicro(c.system.Now().UnixMicro()), c.system.Uptime()
-	if last = later(last, t.current().From); last.IsZero() {
+	if last = Later(last, t.current().From); last.IsZero() {
 		last = wall
 	} else {
 		c.syncBy = uptime + timeToSync
@@ -205,12 +205,12 @@ func (c *Clock) Between(since, until time.Time) (low, high time.Time) {
 	t, now := c.readClock()
 	low = now
 	for i, e := range t.eras {
-		first, last := later(since.Add(-e.Most), e.From), until.Add(-e.Least)
+		first, last := Later(since.Add(-e.Most), e.From), until.Add(-e.Least)
 		if until.IsZero() {
 			last = now
 		}
 		if last = earlier(last, t.end(i, last)); !first.After(last.Add(slack)) {
-			low, high = earlier(low, first), later(high, last)
+			low, high = earlier(low, first), Later(high, last)
 		}
 	}
 	return low.Add(-slack), high.Add(slack)

@@ -137,7 +137,7 @@ func (t *timeline) locate(reading, now time.Time) (at time.Time, era int) {
 	for i := len(t.eras) - 1; i >= 0; i-- {
 		e := &t.eras[i]
 		exact, end := reading.Add(-e.Offset), t.end(i, now)
-		within := earlier(later(exact, e.From), end)
+		within := earlier(Later(exact, e.From), end)
 		distance := within.Sub(exact).Abs()
 		if i == 0 { // its offset is known only within bounds
 			within = earlier(reading.Add(-e.Least), end)
@@ -166,7 +166,8 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-func later(a, b time.Time) time.Time {
+// Later is max for times.
+func Later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
 	}
