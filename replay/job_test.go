@@ -11,6 +11,7 @@ import (
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/storetest"
 	"holdfast/replay"
 	"holdfast/wal"
 )
@@ -161,7 +162,7 @@ func TestDeliveriesThatWaitForLaterDoNotHoldAJobUp(t *testing.T) {
 	for _, text := range ids[:64] {
 		d := w.delivery(text)
 		later := event.Outcome{Attempt: event.Attempt{Decision: event.Pending}, Due: d.Due.Add(time.Hour)}
-		check(t, w.store.Do(&wal.RecordAttempt{ID: d.ID, Outcome: later}))
+		check(t, storetest.Do(w.store, &wal.RecordAttempt{ID: d.ID, Outcome: later}))
 	}
 	check(t, w.lanes.Resume("a"))
 	w.await(id, "the rest are delivered", func(j replay.Job) bool {
@@ -260,7 +261,7 @@ func TestTheStoreTellsOfProgress(t *testing.T) {
 	}
 	for i, decision := range []event.DeliveryState{event.Pending, event.Dead, event.Delivered} {
 		outcome := event.Outcome{Attempt: event.Attempt{Decision: decision}, Due: w.store.Now().Add(time.Hour)}
-		check(t, w.store.Do(&wal.RecordAttempt{ID: w.delivery(ids[i]).ID, Outcome: outcome}))
+		check(t, storetest.Do(w.store, &wal.RecordAttempt{ID: w.delivery(ids[i]).ID, Outcome: outcome}))
 	}
 	want = wal.JobProgress{JobTotals: wal.JobTotals{Open: 1, Failed: 1, Delivered: 1}, Later: 1}
 	if got := w.store.JobProgress(id); got != want || told.Load() != 3 {

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/await"
+	"holdfast/internal/testkit/storetest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 	"holdfast/ui"
@@ -183,7 +184,7 @@ func BenchmarkViews(b *testing.B) {
 						Routes: []event.Route{{Connection: "main", Destination: "app", Filtered: n%100 > 1}}}
 					must(0, w.store.Append(r, wal.Admission{}))
 					if n%100 == 0 {
-						must(0, w.store.Do(wal.Fail{ID: event.DeliveryID{Request: r.ID}}))
+						must(0, storetest.Do(w.store, wal.Fail{ID: event.DeliveryID{Request: r.ID}}))
 					}
 				}
 			})

@@ -123,7 +123,7 @@ func (tx *txn) appendAll(entries []pendingEntry) error {
 
 func (tx *txn) append(e *pendingEntry) error {
 	r := e.Request
-	r.ID = tx.NewID()
+	r.ID = tx.newID()
 	if r.State == event.Accepted {
 		var err error
 		if r.BodyKey.IsZero() { // a staged body has been let in already
@@ -151,7 +151,7 @@ func (tx *txn) append(e *pendingEntry) error {
 		tx.enter(unroutedBucket(r), member)
 	}
 	if r.NeedsRoute || r.State == event.Conflicting {
-		tx.Add(backlogBucket(r.Source, ""), r.Size)
+		tx.add(backlogBucket(r.Source, ""), r.Size)
 	}
 	for _, k := range lookupKeys(r) {
 		tx.set(k, nil)
@@ -159,7 +159,7 @@ func (tx *txn) append(e *pendingEntry) error {
 	if r.State == event.Rejected {
 		return tx.quarantine(r, e.Admission.Quarantine)
 	}
-	tx.Sync()
+	tx.sync()
 	tx.queueDeliveries(r)
 	return nil
 }

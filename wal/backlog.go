@@ -51,7 +51,7 @@ func (s *Store) moveAll(
 				if err := ctx.Err(); err != nil {
 					return err
 				}
-				ids, err := tx.Members(b, rest, backlogSlice)
+				ids, err := tx.listMembers(b, rest, backlogSlice)
 				for _, id := range ids {
 					_, moveErr := tx.move(id, ifWanted)
 					err, rest.Low = cmp.Or(err, unlessMoot(moveErr)), id.Next()

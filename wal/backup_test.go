@@ -53,7 +53,7 @@ func TestBackupUnderLoadHoldsWhatWasAcknowledged(t *testing.T) {
 	g.ok(VerifyBackup(bytes.NewReader(archive)))
 
 	dir := filepath.Join(t.TempDir(), "new")
-	g.ok(Restore(bytes.NewReader(archive), dir, Records[[]byte]("lanes").Put("app", []byte("paused")), Write{apply: func(*Tx) {
+	g.ok(Restore(bytes.NewReader(archive), dir, Records[[]byte]("lanes").Put("app", []byte("paused")), Write{apply: func(*txn) {
 		if _, err := Open(Options{Dir: dir}); err == nil {
 			t.Error("the store opened before it was prepared")
 		}

@@ -41,7 +41,7 @@ func (s *Store) stageBody(r *event.Request, buffer *[]byte) error {
 				if err := tx.checkBacklog(r); err != nil {
 					return err
 				}
-				r.BodyKey = tx.NewID()
+				r.BodyKey = tx.newID()
 				if s.intake.staged == nil {
 					s.intake.staged = map[event.ID]*event.Request{}
 				}

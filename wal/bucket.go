@@ -44,8 +44,8 @@ const (
 	jobSkipped   bucketClass = 'x' // filtered, discarded, or taken over by another retry
 )
 
-// RequestState returns the state that c counts, or 0.
-func (c bucketClass) RequestState() event.RequestState {
+// requestState returns the state that c counts, or 0.
+func (c bucketClass) requestState() event.RequestState {
 	return event.RequestState(max(slices.Index(requestClasses[:], c), 0))
 }
 
@@ -54,8 +54,8 @@ var requestClasses = [...]bucketClass{
 	event.Rejected: requestsRejected, event.Conflicting: requestsConflicting,
 }
 
-// DeliveryState returns the state that c counts, or 0.
-func (c bucketClass) DeliveryState() event.DeliveryState {
+// deliveryState returns the state that c counts, or 0.
+func (c bucketClass) deliveryState() event.DeliveryState {
 	switch c {
 	case deliveriesQueued, deliveriesWaiting, deliveriesHeld:
 		return event.Pending
@@ -71,8 +71,8 @@ func (c bucketClass) DeliveryState() event.DeliveryState {
 	return 0
 }
 
-// Indexed reports whether Members can list buckets of this class.
-func (c bucketClass) Indexed() bool {
+// indexed reports whether listMembers can list buckets of this class.
+func (c bucketClass) indexed() bool {
 	return c == requestsRejected || c == requestsUnrouted || c == requestsConflicting ||
 		c >= deliveriesQueued && c <= deliveriesDead
 }
@@ -256,8 +256,7 @@ func (t *tallies) get(b bucket) tally {
 // counts returns every bucket that is not empty, as of one moment.
 func (s *Store) counts() map[bucket]int64 { return maps.Collect(s.tallies.counts()) }
 
-// Count returns how many things b holds.
-func (tx *txn) Count(b bucket) int64 { return tx.tally(b).n }
+func (tx *txn) count(b bucket) int64 { return tx.tally(b).n }
 
 func (tx *txn) tally(b bucket) tally {
 	if w := tx.store.tallies.working[b]; w != nil {
@@ -266,11 +265,11 @@ func (tx *txn) tally(b bucket) tally {
 	return tally{}
 }
 
-// Add changes the count of a bucket that has no index, such as a job's.
-func (tx *txn) Add(b bucket, n int64) { tx.store.tallies.change(b).n += n }
+// add changes the count of a bucket that has no index, such as a job's.
+func (tx *txn) add(b bucket, n int64) { tx.store.tallies.change(b).n += n }
 
-// count adds id to b's count and leaves its index to the caller.
-func (tx *txn) count(b bucket, id event.DeliveryID) {
+// countMember adds id to b's count and leaves its index to the caller.
+func (tx *txn) countMember(b bucket, id event.DeliveryID) {
 	w := tx.store.tallies.change(b)
 	if w.n == 0 || id.Compare(w.floor) < 0 {
 		w.floor = id
@@ -279,15 +278,15 @@ func (tx *txn) count(b bucket, id event.DeliveryID) {
 }
 
 func (tx *txn) enter(b bucket, id event.DeliveryID) {
-	tx.count(b, id)
-	if b.Class.Indexed() {
+	tx.countMember(b, id)
+	if b.Class.indexed() {
 		tx.set(b.member(id), nil)
 	}
 }
 
 func (tx *txn) leave(b bucket, id event.DeliveryID) {
-	tx.Add(b, -1)
-	if b.Class.Indexed() {
+	tx.add(b, -1)
+	if b.Class.indexed() {
 		tx.delete(b.member(id))
 	}
 }

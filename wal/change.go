@@ -68,7 +68,7 @@ func (tx *txn) write(old, d *event.Delivery, t *ticket) {
 		tx.enter(to, d.ID)
 	case t != nil:
 		t.spent.Store(true)
-		tx.Add(from, -1)
+		tx.add(from, -1)
 		tx.enter(to, d.ID)
 	case from != to:
 		tx.leave(from, d.ID)

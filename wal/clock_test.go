@@ -27,7 +27,7 @@ func TestStoreOfFormat1WithItsClockAYearAhead(t *testing.T) {
 	}
 	arrived, ahead := c.Now(), c.Now().Add(aYear)
 	r := &event.Request{ID: event.FirstID(ahead), State: event.Handshake, Source: "src", ReceivedAt: arrived}
-	err = s.Update(func(tx *Tx) error {
+	err = s.update(func(tx *txn) error {
 		tx.putRequest(r, nil)
 		tx.enter(requestBucket(r), event.DeliveryID{Request: r.ID})
 		return nil

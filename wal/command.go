@@ -22,14 +22,6 @@ func (s *Store) Submit(c Command, done func(after *event.Delivery, err error)) {
 	s.engine.Post(c.urgent(), (&submission{tx: &s.tx, command: c, done: done}).run)
 }
 
-// Do is Submit for a caller that waits until the change is committed.
-func (s *Store) Do(c Command) error {
-	return s.apply(func(tx *txn) error {
-		_, err := c.apply(tx)
-		return err
-	})
-}
-
 type submission struct {
 	tx      *txn
 	command Command
@@ -40,7 +32,7 @@ type submission struct {
 
 func (s *submission) run() {
 	if s.done != nil {
-		s.tx.After(func() { s.done(&s.after, s.err) })
+		s.tx.after(func() { s.done(&s.after, s.err) })
 	}
 	s.after, s.err = s.command.apply(s.tx)
 }
@@ -143,8 +135,8 @@ func (s *Store) Decide(decisions []Decision, done func(stored int, err error)) {
 	s.post(true, func(tx *txn) {
 		var stored int
 		var err error
-		tx.After(func() { done(stored, err) })
-		tx.Sync()
+		tx.after(func() { done(stored, err) })
+		tx.sync()
 		for ; stored < len(decisions); stored++ {
 			if err = tx.decide(&decisions[stored]); err != nil {
 				return

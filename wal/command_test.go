@@ -15,7 +15,7 @@ func TestDecisionsStopAtTheFirstThatFails(t *testing.T) {
 	for _, name := range []string{"ended", "first", "unreadable", "later"} {
 		decisions = append(decisions, Decision{ID: event.DeliveryID{Request: g.add(name, nil).ID}, OrderKey: "k"})
 	}
-	g.ok(g.Do(Filter{ID: decisions[0].ID}))
+	g.ok(g.do(Filter{ID: decisions[0].ID}))
 	g.ok(g.engine.Run(func() {
 		g.tx.indexAllFresh()
 		g.tx.set(deliveryKey(decisions[2].ID), []byte{0xff})
@@ -40,7 +40,7 @@ func TestLostAttemptKeepsNoLaterOneFromBeingStored(t *testing.T) {
 	id := event.DeliveryID{Request: g.add("evt", nil).ID}
 	record := func(decision event.DeliveryState) {
 		outcome := event.Outcome{Attempt: event.Attempt{Decision: decision}, Due: g.Now()}
-		g.ok(g.Do(&RecordAttempt{ID: id, Outcome: outcome}))
+		g.ok(g.do(&RecordAttempt{ID: id, Outcome: outcome}))
 	}
 	for range keptResponses + 1 {
 		record(event.Pending)

@@ -185,7 +185,7 @@ func TestLostManifestEditIsNoticed(t *testing.T) {
 
 func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	g := newRig(t, Options{Dir: t.TempDir()})
-	g.ok(g.Update(func(tx *Tx) error { tx.set(formatKey(), []byte("999")); return nil }))
+	g.ok(g.update(func(tx *txn) error { tx.set(formatKey(), []byte("999")); return nil }))
 	g.ok(g.Close())
 	before := fingerprint(t, g.engine.Dir)
 	if _, err := Open(Options{Dir: g.engine.Dir}); !errors.Is(err, engine.ErrNewerFormat) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "format 999") {

@@ -55,7 +55,7 @@ func (tx *txn) addToFilters(k key) {
 		filling := new(dedupeFilter)
 		f.filling, f.records = filling, 0
 		// Once this group is committed, every key is in the store or has been added below.
-		tx.After(func() { s.engine.Go(func(context.Context) { s.fillFilter(filling) }) })
+		tx.after(func() { s.engine.Go(func(context.Context) { s.fillFilter(filling) }) })
 	}
 	f.records++
 	for _, filter := range [...]*dedupeFilter{f.complete, f.filling} {

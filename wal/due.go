@@ -68,7 +68,7 @@ func (s *Store) ScanIndexes(destination string, done func([]IndexEntry, error), 
 			entries, err := tx.scanIndex(destination, scan)
 			found, failure = append(found, entries...), cmp.Or(failure, err)
 		}
-		tx.After(func() { done(found, failure) })
+		tx.after(func() { done(found, failure) })
 	})
 }
 
@@ -77,7 +77,7 @@ func (tx *txn) scanIndex(destination string, scan Scan) ([]IndexEntry, error) {
 		return tx.scanDue(destination, scan)
 	}
 	span := Span{Low: scan.From.ID, NewestFirst: scan.Latest}
-	ids, err := tx.Members(bucket{Class: deliveriesQueued, Name: destination}, span, scan.Limit)
+	ids, err := tx.listMembers(bucket{Class: deliveriesQueued, Name: destination}, span, scan.Limit)
 	entries := make([]IndexEntry, len(ids))
 	for i, id := range ids {
 		entries[i].ID = id
@@ -99,12 +99,12 @@ func (tx *txn) schedule(destination string, e IndexEntry) {
 	value.flags(!e.Routed, e.Untried)
 	tx.set(dueKey(destination, e), *value)
 	if w := tx.store.watcher; w != nil {
-		tx.After(func() { w.Scheduled(destination, e) })
+		tx.after(func() { w.Scheduled(destination, e) })
 	}
 }
 
 func (tx *txn) scanDue(destination string, scan Scan) ([]IndexEntry, error) {
-	if tx.Count(bucket{Class: deliveriesWaiting, Name: destination}) == 0 {
+	if tx.count(bucket{Class: deliveriesWaiting, Name: destination}) == 0 {
 		return nil, nil
 	}
 	high := newKey(spaceDue).name(destination).end()

@@ -87,11 +87,11 @@ func (g *rig) dump() (lines []string) {
 		}
 	}
 	from := len(lines)
-	for b, n := range g.Counts() {
-		if b.Class == UnfinishedBytes { // counted as it was opened; see TestFixtureGetsItsBacklogs
+	for b, n := range g.counts() {
+		if b.Class == unfinishedBytes { // counted as it was opened; see TestFixtureGetsItsBacklogs
 			continue
 		}
-		members, err := g.Members([]Bucket{b}, Span{}, 10)
+		members, err := g.listMembers([]bucket{b}, Span{}, 10)
 		g.ok(err)
 		say("bucket %c %s %q: %d %v", b.Class, b.Name, b.Cause, n, members)
 	}
@@ -107,9 +107,9 @@ func TestFixtureGetsItsBacklogs(t *testing.T) {
 	g := openFixture(t)
 	agree := func() {
 		t.Helper()
-		counted, scanned := g.Counts(), g.scanCounts()
-		for _, counts := range []map[Bucket]int64{counted, scanned} {
-			maps.DeleteFunc(counts, func(b Bucket, _ int64) bool { return b.Class != UnfinishedBytes })
+		counted, scanned := g.counts(), g.scanCounts()
+		for _, counts := range []map[bucket]int64{counted, scanned} {
+			maps.DeleteFunc(counts, func(b bucket, _ int64) bool { return b.Class != unfinishedBytes })
 		}
 		if len(scanned) == 0 || !maps.Equal(counted, scanned) {
 			t.Fatalf("counted %v, scanned %v", counted, scanned)
@@ -146,7 +146,7 @@ func TestFixtureOpensWhole(t *testing.T) {
 	g.ok(err)
 	g.end(&event.Request{ID: first[0]}, event.Delivered)
 	var due []string
-	g.ok(g.Apply(func(tx *Tx) error {
+	g.ok(g.apply(func(tx *txn) error {
 		entries, err := tx.scanDue("app", Scan{Limit: 10})
 		for _, entry := range entries {
 			r, _ := tx.Request(entry.ID.Request)

@@ -35,10 +35,10 @@ func TestWriteFixture(t *testing.T) {
 		r.FirstArrival, r.PublicURL = r.ReceivedAt.Add(-time.Minute), "https://hooks.example.com"
 		r.Routes = append(r.Routes, event.Route{Connection: "picky", Destination: "other", Filtered: true})
 	})
-	g.edit(delivered, func(tx *Tx, d *event.Delivery) error {
+	g.edit(delivered, func(tx *txn, d *event.Delivery) error {
 		d.State, d.Routed = event.Delivered, true
-		tx.SetOutput(d, "application/json", []byte(`{"n":1}`))
-		return tx.Record(d, event.Attempt{Start: g.clock.Now(), Duration: time.Millisecond, Status: 200, Decision: event.Delivered})
+		tx.setOutput(d, "application/json", []byte(`{"n":1}`))
+		return tx.record(d, event.Attempt{Start: g.clock.Now(), Duration: time.Millisecond, Status: 200, Decision: event.Delivered})
 	})
 	add("delivered")
 	add("handshake", func(r *event.Request) { r.State, r.Routes = event.Handshake, nil })
@@ -49,10 +49,10 @@ func TestWriteFixture(t *testing.T) {
 	add("large", func(r *event.Request) { r.Body = largeFixtureBody() })
 	dead := add("dead")
 	for n := range 5 {
-		g.edit(dead, func(tx *Tx, d *event.Delivery) error {
+		g.edit(dead, func(tx *txn, d *event.Delivery) error {
 			d.State, d.Cause, d.Detail, d.Safety = event.Dead, "status 500", "budget spent", event.MaybeProcessed
 			d.Budget = event.Budget{Attempts: n + 1, Since: dead.ReceivedAt, Delay: time.Minute}
-			return tx.Record(d, event.Attempt{
+			return tx.record(d, event.Attempt{
 				Delay: time.Second, Start: g.clock.Now(), Duration: time.Millisecond, Probe: n == 1, Status: 500, Failure: "status", Error: "oops",
 				Headers: webhook.Headers{{Name: "Retry-After", Value: "60"}}, Body: []byte("no"),
 				Decision: event.Pending, Why: "5xx", NextDelay: time.Minute, RetryAfter: true,
@@ -61,21 +61,21 @@ func TestWriteFixture(t *testing.T) {
 	}
 	replaced := add("replaced")
 	replay := event.Delivery{Connection: "conn", Destination: "app", Job: "job1", Replaces: event.DeliveryID{Request: replaced.ID}}
-	g.ok(g.Apply(func(tx *Tx) error { return addReplay(tx, replaced, &replay) }))
-	g.edit(replaced, func(_ *Tx, d *event.Delivery) error { d.State, d.ReplacedBy = event.Discarded, replay.ID; return nil })
+	g.ok(g.apply(func(tx *txn) error { return addReplay(tx, replaced, &replay) }))
+	g.edit(replaced, func(_ *txn, d *event.Delivery) error { d.State, d.ReplacedBy = event.Discarded, replay.ID; return nil })
 	for _, name := range []string{"first", "blocked"} {
-		g.edit(add(name), func(tx *Tx, d *event.Delivery) error {
+		g.edit(add(name), func(tx *txn, d *event.Delivery) error {
 			d.OrderKey = "k"
-			*d, _ = event.Retry(*d, "", tx.Now().Add(time.Hour))
+			*d, _ = event.Retry(*d, "", tx.now.Add(time.Hour))
 			return nil
 		})
 	}
-	g.edit(add("held"), func(_ *Tx, d *event.Delivery) error { d.Stage = event.Held; return nil })
-	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "flushed", []byte("1")); return nil }))
+	g.edit(add("held"), func(_ *txn, d *event.Delivery) error { d.Stage = event.Held; return nil })
+	g.ok(g.update(func(tx *txn) error { tx.SetNote("space", "flushed", []byte("1")); return nil }))
 	g.ok(g.engine.Flush())
 
 	// From here on only the WAL has it.
-	g.ok(g.Update(func(tx *Tx) error { tx.SetNote("space", "logged", []byte("2")); return nil }))
+	g.ok(g.update(func(tx *txn) error { tx.SetNote("space", "logged", []byte("2")); return nil }))
 	add("logged")
 	g.ok(errors.Join(os.RemoveAll(fixtureDir), os.MkdirAll(fixtureDir, 0o750)))
 	g.ok(os.CopyFS(filepath.Join(fixtureDir, storeFolder), os.DirFS(filepath.Join(g.engine.Dir, storeFolder))))

@@ -9,10 +9,10 @@ import (
 	"holdfast/wal/internal/engine"
 )
 
-// FormatVersion is the newest layout that this binary reads, and the one it writes.
-const FormatVersion = 2
+// formatVersion is the newest layout that this binary reads, and the one it writes.
+const formatVersion = 2
 
-var formatValue = []byte(strconv.Itoa(FormatVersion))
+var formatValue = []byte(strconv.Itoa(formatVersion))
 
 func formatKey() key  { return metaKey("format") }
 func hashKeyKey() key { return metaKey("key") }
@@ -23,9 +23,9 @@ func (r reader) storedFormat() (version int, err error) {
 		if version, err = strconv.Atoi(string(value)); err != nil {
 			return fmt.Errorf("%w: its format version is unreadable", ErrDamaged)
 		}
-		if version > FormatVersion {
+		if version > formatVersion {
 			return fmt.Errorf("%w: it has format %d, and this version knows only up to %d",
-				engine.ErrNewerFormat, version, FormatVersion)
+				engine.ErrNewerFormat, version, formatVersion)
 		}
 		return nil
 	})
@@ -50,7 +50,7 @@ func (s *Store) loadFormat() (err error) {
 			return errors.Join(err, errors.New("it holds data but no format version"))
 		}
 	}
-	if s.format = FormatVersion; s.hashKey == nil {
+	if s.format = formatVersion; s.hashKey == nil {
 		s.hashKey = engine.RandomBytes(32)
 	}
 	return s.engine.Seed(map[string][]byte{string(formatKey()): formatValue, string(hashKeyKey()): s.hashKey})

@@ -21,7 +21,7 @@ func TestFormat1StoreAndBackupAreRaised(t *testing.T) {
 	}
 
 	// Opening has changed nothing else, so this makes it a store of format 1 again.
-	g.ok(g.Update(func(tx *Tx) error { tx.set(formatKey(), []byte("1")); return nil }))
+	g.ok(g.update(func(tx *txn) error { tx.set(formatKey(), []byte("1")); return nil }))
 	dir := filepath.Join(t.TempDir(), "restored")
 	g.ok(Restore(bytes.NewReader(g.backup()), dir))
 	restored := newRig(t, Options{Dir: dir})

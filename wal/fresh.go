@@ -68,7 +68,7 @@ type freshDelivery struct {
 func (tx *txn) queueDeliveries(r *event.Request) {
 	for n, route := range r.Routes {
 		if route.Filtered {
-			tx.Add(bucket{Class: deliveriesFiltered, Name: route.Destination}, 1)
+			tx.add(bucket{Class: deliveriesFiltered, Name: route.Destination}, 1)
 			continue
 		}
 		if route.Failure != nil {
@@ -78,8 +78,8 @@ func (tx *txn) queueDeliveries(r *event.Request) {
 		}
 		id := event.DeliveryID{Request: r.ID, N: uint32(n)}
 		t := &ticket{id: id, route: route, source: r.Source, received: r.ReceivedAt, size: r.Size}
-		tx.count(t.bucket(), t.id)
-		tx.Add(backlogBucket(r.Source, route.Connection), r.Size)
+		tx.countMember(t.bucket(), t.id)
+		tx.add(backlogBucket(r.Source, route.Connection), r.Size)
 		tx.store.tickets, tx.fresh = append(tx.store.tickets, t), append(tx.fresh, freshDelivery{id, r})
 		tx.store.copies.slot(id).ticket.Store(t)
 	}

@@ -92,7 +92,7 @@ func (g *rig) checkHole(requests []*event.Request) {
 	if gone == 0 || gone > 9 || l.Events != gone || l.Undelivered != gone || l.Sources["src"] != gone || l.To.Sub(l.From) > 12*time.Second {
 		g.t.Errorf("%d are gone, and the loss is %+v", gone, l)
 	}
-	if n := g.Count(Bucket{Class: DeliveriesQueued, Name: "app"}); n != 100-gone {
+	if n := g.tallies.get(bucket{Class: deliveriesQueued, Name: "app"}).n; n != 100-gone {
 		g.t.Errorf("%d are counted as queued", n)
 	}
 }

@@ -25,9 +25,9 @@ func (h hooks) Load() error {
 	h.tx.boot, h.witness.found = binary.BigEndian.Uint32(engine.RandomBytes(4)), h.head
 	h.engine.LogEndsAt(requestKey(h.head.last).end())
 	h.engine.LogEndsAt(chunksKey(h.head.last).end())
-	if h.engine.Doing("recovering unfinished deliveries"); h.format < FormatVersion {
+	if h.engine.Doing("recovering unfinished deliveries"); h.format < formatVersion {
 		h.engine.Log.Info("raising the store's format, which reads each unfinished request",
-			"from", h.format, "to", FormatVersion)
+			"from", h.format, "to", formatVersion)
 		h.engine.Doing("raising its format")
 	}
 	return nil
@@ -37,7 +37,7 @@ func (h hooks) Recover() error {
 	tx := &h.tx
 	err := errors.Join(tx.recoverHead(), tx.recoverFresh(), tx.sweepStagedBodies())
 	// Older records are read as they are; this keeps older programs from the new ones.
-	if h.format < FormatVersion && h.recovered { // in one batch with the backlogs that were counted
+	if h.format < formatVersion && h.recovered { // in one batch with the backlogs that were counted
 		tx.set(formatKey(), formatValue)
 	}
 	if err != nil {

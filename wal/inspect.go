@@ -10,7 +10,7 @@ type Snapshot struct{ reader }
 func (s *Store) Inspect(look func(Snapshot) error) error {
 	var lookErr error
 	err := s.update(func(tx *txn) error {
-		tx.After(func() {
+		tx.after(func() {
 			s.publishTickets()
 			view := Snapshot{s.reader}
 			view.redact = nil

@@ -96,9 +96,9 @@ func (tx *txn) checkBacklog(r *event.Request) error {
 	}
 	var backlog int64
 	for i := range r.Routes {
-		backlog = max(backlog, tx.Count(backlogBucket(r.Source, r.Routes[i].Connection)))
+		backlog = max(backlog, tx.count(backlogBucket(r.Source, r.Routes[i].Connection)))
 	}
-	backlog += tx.Count(backlogBucket(r.Source, ""))
+	backlog += tx.count(backlogBucket(r.Source, ""))
 	for _, other := range in.staged {
 		if other.Source == r.Source {
 			backlog += int64(other.BodySize)

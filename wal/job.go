@@ -39,7 +39,7 @@ func (s *Store) FinishJob(job string, records ...Write) error {
 		}
 		for _, class := range [...]bucketClass{jobDelivered, jobFailed, jobSkipped} {
 			b := bucket{Class: class, Name: job}
-			tx.Add(b, -tx.Count(b))
+			tx.add(b, -tx.count(b))
 		}
 		s.jobs.open.Delete(job)
 		return nil
@@ -49,7 +49,7 @@ func (s *Store) FinishJob(job string, records ...Write) error {
 // NewID returns an ID above that of every request so far, and below that of every later one.
 func (s *Store) NewID() (event.ID, error) {
 	var id event.ID
-	if err := s.apply(func(tx *txn) error { id = tx.NewID(); return nil }); err != nil {
+	if err := s.apply(func(tx *txn) error { id = tx.newID(); return nil }); err != nil {
 		return event.ID{}, err
 	}
 	return id, nil
@@ -123,9 +123,9 @@ func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
 	case skip != "":
 		return skip, nil
 	case err == nil && t.Op == event.OpDiscard:
-		s.tx.Sync()
+		s.tx.sync()
 	case err == nil && t.Op == event.OpLeave: // the job counts it itself, with the reason
-		s.tx.Add(bucket{Class: jobSkipped, Name: s.Job}, -1)
+		s.tx.add(bucket{Class: jobSkipped, Name: s.Job}, -1)
 	}
 	return "", err
 }
@@ -160,7 +160,7 @@ func (s *stepRun) discardRequest(t *event.Task) (event.Skip, error) {
 	if waited, err := s.tx.endWait(request); !waited || err != nil {
 		return event.SkipChanged, err
 	}
-	s.tx.Sync()
+	s.tx.sync()
 	return "", nil
 }
 
@@ -169,7 +169,7 @@ func (s *stepRun) replay(t *event.Task, h *event.History) (event.Skip, error) {
 	if skip != "" {
 		return skip, nil
 	}
-	s.tx.Sync()
+	s.tx.sync()
 	if err := s.tx.put(&event.Delivery{}, &plan.New, nil); err != nil {
 		return "", err
 	}
@@ -195,14 +195,14 @@ func (tx *txn) endWait(r *event.Request) (bool, error) {
 			return false, err
 		}
 		if err = tx.endConflict(r, len(deliveries) > 0); err == nil {
-			tx.Add(backlogBucket(r.Source, ""), -r.Size)
+			tx.add(backlogBucket(r.Source, ""), -r.Size)
 		}
 		return true, err
 	}
 	unrouted, err := tx.Unrouted(r)
 	if unrouted {
 		tx.leave(unroutedBucket(r), event.DeliveryID{Request: r.ID})
-		tx.Add(backlogBucket(r.Source, ""), -r.Size)
+		tx.add(backlogBucket(r.Source, ""), -r.Size)
 	}
 	return unrouted, err
 }

@@ -64,11 +64,11 @@ func (tx *txn) countForJob(old, d *event.Delivery) {
 		case event.Dead:
 			ending = jobFailed
 		}
-		tx.Add(bucket{Class: jobOpen, Name: old.Job}, -1)
-		tx.Add(bucket{Class: ending, Name: old.Job}, 1)
+		tx.add(bucket{Class: jobOpen, Name: old.Job}, -1)
+		tx.add(bucket{Class: ending, Name: old.Job}, 1)
 	}
 	if isOpen && !staysOpen {
-		tx.Add(bucket{Class: jobOpen, Name: d.Job}, 1)
+		tx.add(bucket{Class: jobOpen, Name: d.Job}, 1)
 	}
 }
 
@@ -88,7 +88,7 @@ func (tx *txn) changeOpen(job string) *openDeliveries {
 	if tx.jobTotals(job).Open == 0 {
 		clear(open.due) // of any that damage took
 	}
-	tx.After(func() {
+	tx.after(func() {
 		open.changed = false
 		open.later.Store(max(tx.jobTotals(job).Open-int64(len(open.due)), 0))
 		if changed := watch.watcher.Load(); changed != nil {

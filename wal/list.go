@@ -73,7 +73,7 @@ type DeliveryQuery struct {
 
 func (q *DeliveryQuery) matches(b bucket) bool {
 	switch {
-	case q.State != 0 && q.State != b.Class.DeliveryState():
+	case q.State != 0 && q.State != b.Class.deliveryState():
 		return false
 	case q.Cause != "":
 		return b.Class == deliveriesDead && b.Cause == q.Cause
@@ -82,7 +82,7 @@ func (q *DeliveryQuery) matches(b bucket) bool {
 	case q.Stage != 0:
 		return b.Class == stageClasses[q.Stage]
 	}
-	return b.Class.DeliveryState() != 0 && b.Class.Indexed()
+	return b.Class.deliveryState() != 0 && b.Class.indexed()
 }
 
 var stageClasses = [...]bucketClass{

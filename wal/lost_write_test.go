@@ -48,7 +48,7 @@ func TestRebuildMendsTheFlagsOfADueEntry(t *testing.T) {
 	g := rigOn(t, disk)
 	id := event.DeliveryID{Request: g.add("evt", nil).ID}
 	var want IndexEntry
-	g.ok(g.Update(func(tx *Tx) error {
+	g.ok(g.update(func(tx *txn) error {
 		d, err := tx.move(id, func(d event.Delivery) (event.Delivery, bool) { return event.Decide(d, "", false, tx.now) })
 		want = DueEntryOf(&d)
 		stale := want

@@ -44,7 +44,7 @@ func (s *Store) listMembers(buckets []bucket, span Span, limit int) ([]event.Del
 			return nil, err
 		}
 		if whole && len(indexed) > 0 && indexed[0].Compare(tallies[i].floor) > 0 && !s.engine.Stalled() {
-			s.post(false, func(tx *txn) { _, _ = tx.Oldest(b) }) // raises the floor, for the next reader
+			s.post(false, func(tx *txn) { _, _ = tx.oldest(b) }) // raises the floor, for the next reader
 		}
 		// What has yet to be read matters only where it comes before the last of a full list.
 		if merged = append(merged, indexed...); len(indexed) == limit {
@@ -154,15 +154,15 @@ func (r reader) members(b bucket, t tally, span Span, limit int) ([]event.Delive
 	return ids, nil
 }
 
-// Members returns the first limit members of an indexed bucket in span.
-func (tx *txn) Members(b bucket, span Span, limit int) ([]event.DeliveryID, error) {
+// listMembers returns the first limit members of an indexed bucket in span.
+func (tx *txn) listMembers(b bucket, span Span, limit int) ([]event.DeliveryID, error) {
 	tx.indexFresh(b)
 	return tx.members(b, tx.tally(b), span, limit)
 }
 
-// Oldest returns an indexed bucket's earliest member, or the zero ID.
-func (tx *txn) Oldest(b bucket) (event.DeliveryID, error) {
-	ids, err := tx.Members(b, Span{}, 1)
+// oldest returns an indexed bucket's earliest member, or the zero ID.
+func (tx *txn) oldest(b bucket) (event.DeliveryID, error) {
+	ids, err := tx.listMembers(b, Span{}, 1)
 	if len(ids) == 0 {
 		return event.DeliveryID{}, err
 	}

@@ -50,12 +50,12 @@ func (n Notes) limit(high string) key {
 }
 
 // SetNote stores a note.
-func (tx *Tx) SetNote(space Notes, name string, value []byte) { tx.set(space.key(name), value) }
+func (tx *txn) SetNote(space Notes, name string, value []byte) { tx.set(space.key(name), value) }
 
 // DeleteNote removes a note, if there is one.
-func (tx *Tx) DeleteNote(space Notes, name string) { tx.delete(space.key(name)) }
+func (tx *txn) DeleteNote(space Notes, name string) { tx.delete(space.key(name)) }
 
 // DeleteNotes removes the notes that Notes would yield.
-func (tx *Tx) DeleteNotes(space Notes, low, high string) {
+func (tx *txn) DeleteNotes(space Notes, low, high string) {
 	tx.deleteRange(space.key(low), space.limit(high))
 }

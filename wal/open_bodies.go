@@ -67,7 +67,7 @@ func (tx *txn) rescueBody(r *event.Request) {
 		o.going = map[event.ID]bool{}
 	}
 	o.going[r.ID] = true
-	tx.After(func() {
+	tx.after(func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		delete(o.going, r.ID)

@@ -71,7 +71,7 @@ func (tx *txn) keepOrder(old, d *event.Delivery) error {
 // passHead hands the key to the delivery after head.
 func (tx *txn) passHead(keys orderKeys, head event.DeliveryID) error {
 	// Were this lost in a crash, head would be sent again after its successor.
-	tx.Sync()
+	tx.sync()
 	for row, err := range tx.scan(keys.member(head.Next()), keys.members.end(), false) {
 		if err != nil {
 			return err

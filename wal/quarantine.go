@@ -20,13 +20,13 @@ func QuarantineCost(r *event.Request) int64 {
 // quarantine counts r, and removes the oldest rejected requests of its source while they exceed limit.
 func (tx *txn) quarantine(r *event.Request, limit int64) error {
 	used := bucket{Class: quarantineBytes, Name: r.Source}
-	tx.Add(used, QuarantineCost(r))
+	tx.add(used, QuarantineCost(r))
 	// The bound spreads the work over several appends when the limit has been lowered.
 	for range 1024 {
-		if tx.Count(used) <= limit {
+		if tx.count(used) <= limit {
 			break
 		}
-		oldest, err := tx.Oldest(requestBucket(r))
+		oldest, err := tx.oldest(requestBucket(r))
 		if err != nil || oldest.Request == r.ID {
 			return err
 		}

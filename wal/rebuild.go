@@ -236,7 +236,7 @@ func (tx *txn) rewriteMeta(repaired bool) {
 
 func (tx *txn) tellRebuilt() {
 	if w := tx.store.watcher; w != nil {
-		tx.After(w.Rebuilt)
+		tx.after(w.Rebuilt)
 	}
 }
 

@@ -53,7 +53,7 @@ func (b *rebuilding) checkMember(tx *txn, k key, _ []byte) error {
 	} else if err != nil {
 		return err
 	}
-	if bucket.Class.DeliveryState() == 0 {
+	if bucket.Class.deliveryState() == 0 {
 		if bucket != requestBucket(r) && bucket != unroutedBucket(r) {
 			tx.delete(k)
 		}

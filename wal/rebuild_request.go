@@ -47,7 +47,7 @@ func (b *rebuilding) indexRequest(tx *txn, k key, value []byte) error {
 	}
 	member := event.DeliveryID{Request: r.ID}
 	keys := lookupKeys(r)
-	if requestBucket(r).Class.Indexed() {
+	if requestBucket(r).Class.indexed() {
 		keys = append(keys, requestBucket(r).member(member))
 	}
 	// Only the index knew whether a person had let it go. Showing it again sends nothing.

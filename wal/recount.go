@@ -16,7 +16,7 @@ func (b *rebuilding) recount() error {
 	var stored map[bucket]int64
 	var refusal error
 	err := s.apply(func(tx *txn) error {
-		tx.After(func() {
+		tx.after(func() {
 			stored = s.counts()
 			view, release, refusal = s.engine.Snapshot()
 		})
@@ -40,7 +40,7 @@ func (b *rebuilding) recount() error {
 	}
 	return s.apply(func(tx *txn) error {
 		for bucket, n := range corrections {
-			tx.Add(bucket, n)
+			tx.add(bucket, n)
 		}
 		for bucket := range s.tallies.working { // one that is right in memory may be lost on the disk
 			s.tallies.change(bucket).floor = event.DeliveryID{}
@@ -98,7 +98,7 @@ func (b *rebuilding) noteShortfall(corrections map[bucket]int64) {
 	}
 	events, others := map[string]int64{}, int64(0)
 	for bucket, n := range corrections {
-		switch bucket.Class.RequestState() {
+		switch bucket.Class.requestState() {
 		case 0:
 		case event.Accepted, event.Conflicting:
 			events[bucket.Name] -= n

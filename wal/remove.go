@@ -22,7 +22,7 @@ func (tx *txn) removeDependents(r *event.Request, deliveries []event.Delivery) {
 	}
 	tx.leave(requestBucket(r), event.DeliveryID{Request: r.ID})
 	if r.State == event.Rejected {
-		tx.Add(bucket{Class: quarantineBytes, Name: r.Source}, -QuarantineCost(r))
+		tx.add(bucket{Class: quarantineBytes, Name: r.Source}, -QuarantineCost(r))
 	}
 	for _, k := range lookupKeys(r) {
 		tx.delete(k)

@@ -61,7 +61,7 @@ func (s *Store) repaired() Repaired {
 		}
 	}
 	for b, n := range s.counts() {
-		if b.Class.RequestState() != 0 {
+		if b.Class.requestState() != 0 {
 			done.Requests += n
 		}
 	}

@@ -54,7 +54,8 @@ type Options struct {
 	// Identify, if set, gives the DedupeKeys and Event of a stored request whose dedupe records were lost to damage.
 	Identify func(*event.Request) Admission
 
-	fromBackup bool // whose WAL may well be empty
+	fromBackup   bool        // whose WAL may well be empty
+	witnessClock clock.Clock // in place of the real one
 }
 
 func (o Options) newEngine() *engine.Engine {

@@ -1,4 +1,4 @@
-package wal_test
+package wal
 
 import (
 	"bytes"
@@ -18,7 +18,6 @@ import (
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
-	"holdfast/wal"
 )
 
 var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -30,63 +29,63 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, disk *disktest.Disk, c clock.Clock) *wal.Store {
+func open(t testing.TB, disk *disktest.Disk, c clock.Clock) *Store {
 	t.Helper()
-	s, err := wal.Open(wal.Options{Dir: "/data", FS: disk.FS(), Clock: c})
+	s, err := Open(Options{Dir: "/data", FS: disk.FS(), Clock: c})
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
 
-func newEvent(id string, body []byte) (*event.Request, wal.Admission) {
+func newEvent(id string, body []byte) (*event.Request, Admission) {
 	r := &event.Request{
 		Request: webhook.Request{Method: "POST", Path: "/in/src", Body: body},
 		State:   event.Accepted, Source: "src", EventID: id, ReceivedAt: newYear,
 		Routes: []event.Route{{Connection: "conn", Destination: "app"}},
 	}
-	return r, wal.Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}
+	return r, Admission{DedupeKeys: []string{id}, DedupeWindow: time.Hour}
 }
 
-func appendEvent(t testing.TB, s *wal.Store, id string) *event.Request {
+func appendEvent(t testing.TB, s *Store, id string) *event.Request {
 	t.Helper()
 	r, admission := newEvent(id, []byte("body of "+id))
 	check(t, s.Append(r, admission))
 	return r
 }
 
-func change(t testing.TB, s *wal.Store, id event.DeliveryID, edit func(*event.Delivery)) {
+func change(t testing.TB, s *Store, id event.DeliveryID, edit func(*event.Delivery)) {
 	t.Helper()
-	check(t, s.Apply(func(tx *wal.Tx) error {
-		return tx.Change(id, func(d *event.Delivery) error { edit(d); return nil })
+	check(t, s.apply(func(tx *txn) error {
+		return tx.change(id, func(d *event.Delivery) error { edit(d); return nil })
 	}))
 }
 
 // checkCounts compares the counts and the indexes with a scan of the log.
-func checkCounts(t testing.TB, s *wal.Store) {
+func checkCounts(t testing.TB, s *Store) {
 	t.Helper()
-	scanned := map[wal.Bucket]int64{}
-	for r, err := range s.Requests(wal.Span{}) {
+	scanned := map[bucket]int64{}
+	for r, err := range s.Requests(Span{}) {
 		check(t, err)
 		deliveries, err := s.Deliveries(r)
 		check(t, err)
 		for _, d := range deliveries {
-			scanned[wal.BucketOf(&d)]++
+			scanned[bucketOf(&d)]++
 		}
 	}
-	counted := s.Counts()
-	maps.DeleteFunc(counted, func(b wal.Bucket, _ int64) bool { return b.Class.DeliveryState() == 0 })
+	counted := s.counts()
+	maps.DeleteFunc(counted, func(b bucket, _ int64) bool { return b.Class.deliveryState() == 0 })
 	if !maps.Equal(scanned, counted) {
 		t.Fatalf("scanned %v, counted %v", scanned, counted)
 	}
 	for b, n := range counted {
-		if !b.Class.Indexed() {
+		if !b.Class.indexed() {
 			continue
 		}
-		ids, err := s.Members([]wal.Bucket{b}, wal.Span{}, int(n)+1)
+		ids, err := s.listMembers([]bucket{b}, Span{}, int(n)+1)
 		check(t, err)
 		for _, id := range ids {
-			if d, err := s.Delivery(id); err != nil || wal.BucketOf(&d) != b {
-				t.Fatalf("%v lists %s, which is in %v (%v)", b, id, wal.BucketOf(&d), err)
+			if d, err := s.Delivery(id); err != nil || bucketOf(&d) != b {
+				t.Fatalf("%v lists %s, which is in %v (%v)", b, id, bucketOf(&d), err)
 			}
 		}
 		if int64(len(ids)) != n {
@@ -214,7 +213,7 @@ func TestFailedSyncIsNeverAcknowledged(t *testing.T) {
 		return nil
 	})
 	for range 2 {
-		if err := s.Append(newEvent("evt", nil)); !errors.Is(err, wal.ErrUnavailable) {
+		if err := s.Append(newEvent("evt", nil)); !errors.Is(err, ErrUnavailable) {
 			t.Fatalf("Append returned %v", err)
 		}
 	}
@@ -275,8 +274,8 @@ func TestLongHistoryKeepsFirstAndLastThreeResponses(t *testing.T) {
 	s := open(t, disktest.New(), nil)
 	id := event.DeliveryID{Request: appendEvent(t, s, "evt").ID}
 	for range 7 {
-		check(t, s.Apply(func(tx *wal.Tx) error {
-			return tx.Change(id, func(d *event.Delivery) error { return tx.Record(d, event.Attempt{Status: 500, Body: []byte("x")}) })
+		check(t, s.apply(func(tx *txn) error {
+			return tx.change(id, func(d *event.Delivery) error { return tx.record(d, event.Attempt{Status: 500, Body: []byte("x")}) })
 		}))
 	}
 	d, err := s.Delivery(id)
@@ -294,7 +293,7 @@ func TestLongHistoryKeepsFirstAndLastThreeResponses(t *testing.T) {
 
 func TestDataFolderIsPrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
-	s, err := wal.Open(wal.Options{Dir: dir})
+	s, err := Open(Options{Dir: dir})
 	check(t, err)
 	check(t, s.Close())
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
@@ -311,7 +310,7 @@ func TestRemovedDeliveryDoesNotPassForNew(t *testing.T) {
 	c.Advance(time.Hour)
 	_, err := s.Sweep(t.Context(), time.Minute, 1<<20)
 	check(t, err)
-	if d, err := s.DeliveryOf(r, id); !errors.Is(err, wal.ErrNotFound) {
+	if d, err := s.DeliveryOf(r, id); !errors.Is(err, ErrNotFound) {
 		t.Errorf("the delivery is %s, %v", d.State, err)
 	}
 	if all, err := s.Deliveries(r); len(all) > 0 || err != nil {
@@ -329,17 +328,17 @@ func TestStaleCopyIsNotBelieved(t *testing.T) {
 		check(t, err)
 		return d
 	}
-	change := func(tx *wal.Tx) error { return tx.Change(id, extend) }
-	check(t, s.Apply(change))
+	change := func(tx *txn) error { return tx.change(id, extend) }
+	check(t, s.apply(change))
 	take()
-	check(t, s.Apply(change))
-	check(t, s.Apply(change))
-	check(t, s.Apply(func(tx *wal.Tx) error {
+	check(t, s.apply(change))
+	check(t, s.apply(change))
+	check(t, s.apply(func(tx *txn) error {
 		err := change(tx)
 		_, readErr := s.DeliveryToSend(r, id) // cannot see that change yet
 		return errors.Join(err, readErr, change(tx))
 	}))
-	check(t, s.Apply(change))
+	check(t, s.apply(change))
 	if got := take().Detail; got != "xxxxxx" {
 		t.Errorf("six changes left %q", got)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/webhook"
 )
@@ -67,14 +68,14 @@ func (g *rig) add(eventID string, body []byte, edits ...func(*event.Request)) *e
 func unrouted(r *event.Request) { r.Routes, r.NeedsRoute = nil, true }
 func rejected(r *event.Request) { r.Routes, r.State, r.Reason = nil, event.Rejected, "bad signature" }
 
-func (g *rig) edit(r *event.Request, edit func(*Tx, *event.Delivery) error) {
+func (g *rig) edit(r *event.Request, edit func(*txn, *event.Delivery) error) {
 	g.t.Helper()
-	g.ok(g.Apply(func(tx *Tx) error {
-		return tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { return edit(tx, d) })
+	g.ok(g.apply(func(tx *txn) error {
+		return tx.change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { return edit(tx, d) })
 	}))
 }
 
-func addReplay(tx *Tx, r *event.Request, d *event.Delivery) error {
+func addReplay(tx *txn, r *event.Request, d *event.Delivery) error {
 	earlier, err := tx.Deliveries(r)
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func addReplay(tx *Tx, r *event.Request, d *event.Delivery) error {
 
 func (g *rig) end(r *event.Request, state event.DeliveryState) *event.Request {
 	g.t.Helper()
-	g.edit(r, func(_ *Tx, d *event.Delivery) error { d.State = state; return nil })
+	g.edit(r, func(_ *txn, d *event.Delivery) error { d.State = state; return nil })
 	return r
 }
 
@@ -96,13 +97,13 @@ func (g *rig) fill(name string, n, size int) {
 	g.t.Helper()
 	random, body, buffer := rand.NewChaCha8([32]byte{}), make([]byte, size), new([]byte)
 	for from := 0; from < n; from += 100 {
-		g.ok(g.Apply(func(tx *Tx) (err error) {
+		g.ok(g.apply(func(tx *txn) (err error) {
 			for i := from; i < min(n, from+100) && err == nil; i++ {
 				_, _ = random.Read(body)
 				r, admission := g.request(fmt.Sprint(name, i), body)
 				r.BodySize = size
 				err = errors.Join(tx.append(&pendingEntry{Entry: Entry{r, admission}, lastChunk: new(compress(buffer, body))}),
-					tx.Change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { d.State = event.Delivered; return nil }))
+					tx.change(event.DeliveryID{Request: r.ID}, func(d *event.Delivery) error { d.State = event.Delivered; return nil }))
 			}
 			return err
 		}))
@@ -128,14 +129,14 @@ func (g *rig) sweepKeys(window time.Duration) {
 	}
 }
 
-func (g *rig) scanCounts() map[Bucket]int64 {
+func (g *rig) scanCounts() map[bucket]int64 {
 	g.t.Helper()
-	scanned := map[Bucket]int64{}
+	scanned := map[bucket]int64{}
 	for r, err := range g.Requests(Span{}) {
 		g.ok(err)
 		scanned[requestBucket(r)]++
 		if r.State == event.Rejected {
-			scanned[Bucket{Class: QuarantineBytes, Name: r.Source}] += QuarantineCost(r)
+			scanned[bucket{Class: quarantineBytes, Name: r.Source}] += QuarantineCost(r)
 		}
 		waits, err := g.Unrouted(r)
 		if g.ok(err); waits {
@@ -144,16 +145,16 @@ func (g *rig) scanCounts() map[Bucket]int64 {
 		deliveries, err := g.Deliveries(r)
 		g.ok(err)
 		for _, d := range deliveries {
-			scanned[BucketOf(&d)]++
+			scanned[bucketOf(&d)]++
 		}
-		backlogOf(r, waits, deliveries, func(b Bucket, n int64) { scanned[b] += n })
+		backlogOf(r, waits, deliveries, func(b bucket, n int64) { scanned[b] += n })
 	}
 	return scanned
 }
 
 func (g *rig) checkCounts() {
 	g.t.Helper()
-	if scanned, counted := g.scanCounts(), g.Counts(); !maps.Equal(scanned, counted) {
+	if scanned, counted := g.scanCounts(), g.counts(); !maps.Equal(scanned, counted) {
 		g.t.Fatalf("scanned %v, counted %v", scanned, counted)
 	}
 }
@@ -178,13 +179,13 @@ func TestUnfinishedRequestsPinOnlyThemselves(t *testing.T) {
 	g.expectSweep(30*day, 0, 0)
 	g.clock.Advance(2 * day)
 	g.end(g.add("new", nil), event.Dead)
-	_, err := g.Members([]Bucket{{Class: DeliveriesQueued, Name: "app"}}, Span{}, 1)
+	_, err := g.listMembers([]bucket{{Class: deliveriesQueued, Name: "app"}}, Span{}, 1)
 	g.ok(err)
 	g.expectSweep(30*day, 3003, 3000)
 	g.clock.Advance(time.Hour)
 	g.expectSweep(30*day, 0, 0)
 
-	g.ok(g.Apply(func(tx *Tx) error { _, err := tx.endWait(waiting); return err }))
+	g.ok(g.apply(func(tx *txn) error { _, err := tx.endWait(waiting); return err }))
 	g.expectSweep(30*day, 3, 1)
 
 	// Finished just now: they stay for a whole retention, unread.
@@ -214,15 +215,15 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 		g.fill("pad", padding, 10)
 		large := g.add("large", make([]byte, 2*chunkSize+1))
 		for range 3 {
-			g.edit(large, func(tx *Tx, d *event.Delivery) error {
+			g.edit(large, func(tx *txn, d *event.Delivery) error {
 				d.State = event.Delivered
-				tx.SetOutput(d, "text/plain", []byte("out"))
-				return tx.Record(d, event.Attempt{Status: 500})
+				tx.setOutput(d, "text/plain", []byte("out"))
+				return tx.record(d, event.Attempt{Status: 500})
 			})
 		}
 		replay := event.Delivery{Connection: "conn", Destination: "other"}
-		g.ok(g.Apply(func(tx *Tx) error {
-			return errors.Join(addReplay(tx, large, &replay), tx.Change(replay.ID, func(d *event.Delivery) error { d.State = event.Discarded; return nil }))
+		g.ok(g.apply(func(tx *txn) error {
+			return errors.Join(addReplay(tx, large, &replay), tx.change(replay.ID, func(d *event.Delivery) error { d.State = event.Discarded; return nil }))
 		}))
 		g.add("large", nil)
 		bad := g.add("", nil, rejected)
@@ -242,15 +243,15 @@ func TestSweepLeavesNoKeyBehind(t *testing.T) {
 func TestChangeBetweenReadingAndRemovingIsRespected(t *testing.T) {
 	for name, meddle := range map[string]func(g *rig, done, bad *event.Request){
 		"retry": func(g *rig, done, _ *event.Request) {
-			g.edit(done, func(tx *Tx, d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.Now()); return nil })
+			g.edit(done, func(tx *txn, d *event.Delivery) error { *d, _ = event.Retry(*d, "", tx.now); return nil })
 		},
 		"replay": func(g *rig, done, _ *event.Request) {
-			g.ok(g.Apply(func(tx *Tx) error {
+			g.ok(g.apply(func(tx *txn) error {
 				return addReplay(tx, done, &event.Delivery{Connection: "conn", Destination: "app"})
 			}))
 		},
 		"eviction": func(g *rig, _, bad *event.Request) {
-			g.ok(g.Apply(func(tx *Tx) error { tx.removeRequest(bad, nil); return nil }))
+			g.ok(g.apply(func(tx *txn) error { tx.removeRequest(bad, nil); return nil }))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -328,13 +329,13 @@ func TestReclaimReturnsSpaceAroundDeadLetters(t *testing.T) {
 	}
 	g.expectSweep(0, 3012, 3000)
 	g.ok(g.Reclaim(t.Context(), true))
-	var u Usage
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if u, _ = g.Usage(); u.Used > 0 && u.Used < 6<<20 {
-			return
+	await.Success(t, "the space", func() error {
+		u, err := g.Usage()
+		if err == nil && (u.Used == 0 || u.Used >= 6<<20) {
+			return fmt.Errorf("of 24 MB, %d bytes are still in use", u.Used)
 		}
-	}
-	t.Fatalf("of 24 MB, %d bytes are still in use", u.Used)
+		return err
+	})
 }
 
 func TestAlertsPassOnlyALackOfSpace(t *testing.T) {
@@ -355,7 +356,7 @@ func TestBatchThatMeetsAFullDiskLeavesNoStrayChunks(t *testing.T) {
 	g := newRig(t, Options{})
 	first, a := g.request("one", make([]byte, 3*chunkSize))
 	second, b := g.request("two", nil)
-	g.Post(false, func(*Tx) { g.StopIntake(ErrNoSpace) }) // rides with the first chunk, or goes ahead of it
+	g.post(false, func(*txn) { g.StopIntake(ErrNoSpace) }) // rides with the first chunk, or goes ahead of it
 	if err := g.AppendAll([]Entry{{first, a}, {second, b}}); !errors.Is(err, ErrNoSpace) {
 		g.ok(err)
 	}

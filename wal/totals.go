@@ -149,6 +149,6 @@ func (t *JobTotals) add(b bucket, n int64) bool {
 }
 
 func (tx *txn) jobTotals(id string) JobTotals {
-	count := func(class bucketClass) int64 { return tx.Count(bucket{Class: class, Name: id}) }
+	count := func(class bucketClass) int64 { return tx.count(bucket{Class: class, Name: id}) }
 	return JobTotals{count(jobOpen), count(jobDelivered), count(jobFailed), count(jobSkipped)}
 }

@@ -28,7 +28,7 @@ type txn struct {
 // update runs change on the writer and returns once what it wrote is fsynced.
 func (s *Store) update(change func(*txn) error) error {
 	return s.apply(func(tx *txn) error {
-		tx.Sync()
+		tx.sync()
 		return change(tx)
 	})
 }
@@ -52,18 +52,15 @@ func (s *Store) Barrier() error { return s.engine.Run(func() {}) }
 // Sync is Barrier with an fsync.
 func (s *Store) Sync() error { return s.engine.Run(s.tx.batch.Sync) }
 
-// Now is the time of this group on the store's clock.
-func (tx *txn) Now() time.Time { return tx.now }
-
-// After calls f on the writer once the group is committed, in the order of
+// after calls f on the writer once the group is committed, in the order of
 // registration and before the next group. f must not block or wait on the store.
-func (tx *txn) After(f func()) { tx.batch.After(f) }
+func (tx *txn) after(f func()) { tx.batch.After(f) }
 
-// Sync makes the group wait for its fsync before anyone is told of it.
-func (tx *txn) Sync() { tx.batch.Sync() }
+// sync makes the group wait for its fsync before anyone is told of it.
+func (tx *txn) sync() { tx.batch.Sync() }
 
-// NewID returns an ID above all earlier ones.
-func (tx *txn) NewID() event.ID {
+// newID returns an ID above all earlier ones.
+func (tx *txn) newID() event.ID {
 	head := &tx.store.head
 	head.last = event.NewID(head.last, tx.now, tx.boot)
 	return head.last

@@ -21,11 +21,11 @@ func (tx *txn) countBacklog(old, d *event.Delivery) {
 		}
 	}
 	if old.Unfinished() {
-		tx.Add(backlogBucket(old.Source, old.Connection), -size)
+		tx.add(backlogBucket(old.Source, old.Connection), -size)
 	}
 	if d.Size = 0; d.Unfinished() {
 		d.Size = size
-		tx.Add(backlogBucket(d.Source, d.Connection), size)
+		tx.add(backlogBucket(d.Source, d.Connection), size)
 	}
 }
 
@@ -57,7 +57,7 @@ func (tx *txn) countFormerBacklogs() error {
 		}
 	}
 	for b, n := range counts {
-		tx.Add(b, n)
+		tx.add(b, n)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -90,13 +91,15 @@ func (s *Store) writeWitness(h head, stopped bool) {
 
 // keepWitness writes the witness away from the writer, for as long as that runs.
 func (s *Store) keepWitness(ctx context.Context) {
-	w := &s.witness
+	w, pace := &s.witness, cmp.Or[clock.Clock](s.options.witnessClock, clock.System{})
 	for {
 		select {
 		case <-w.now:
 		case <-w.soon:
+			due := clock.NewSignal()
+			pace.AfterFunc(witnessDelay, due.Send)
 			select {
-			case <-time.After(witnessDelay):
+			case <-due:
 			case <-w.now:
 			case <-ctx.Done():
 				return
@@ -134,7 +137,7 @@ func (tx *txn) checkWitness() error {
 		return err
 	}
 	tx.writeHead() // so that the new WAL holds something to be missed
-	tx.After(func() {
+	tx.after(func() {
 		s.writeWitness(s.head, false)
 		s.witness.shrunk.Store(&all)
 		s.engine.Go(s.keepWitness)
@@ -208,7 +211,7 @@ func (s *Store) Shrinkages() []Shrinkage { return *s.witness.shrunk.Load() }
 func (s *Store) DismissShrinkages() error {
 	return s.update(func(tx *txn) error {
 		tx.delete(shrunkKey())
-		tx.After(func() { s.witness.shrunk.Store(new([]Shrinkage)) })
+		tx.after(func() { s.witness.shrunk.Store(new([]Shrinkage)) })
 		return nil
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"holdfast/internal/clock"
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/wal/internal/engine"
@@ -56,11 +56,13 @@ func TestLogCutShortAfterACrashIsNoticed(t *testing.T) {
 }
 
 func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow")
+	disk, pace := disktest.New(), clock.NewFake(newYear)
+	g := newRig(t, Options{Dir: "/data", FS: disk.FS(), witnessClock: pace})
+	elapse := func() {
+		await.Idle(t)
+		pace.Advance(witnessDelay)
+		await.Idle(t)
 	}
-	disk := disktest.New()
-	g := rigOn(t, disk)
 	cuts := make(chan *disktest.Disk, 1000)
 	disk.Intercept(func(op disktest.Op) error {
 		if op.OfWitness() {
@@ -68,16 +70,18 @@ func TestWitnessRaisesNoFalseAlarmAndRestsWhenIdle(t *testing.T) {
 		}
 		return nil
 	})
-	var events uint64
-	for ; len(cuts) == 0; events++ {
-		g.add(fmt.Sprint(events), nil)
-		time.Sleep(time.Millisecond)
+	const events = 20
+	for i := range events {
+		g.add(fmt.Sprint(i), nil)
+		pace.Advance(witnessDelay / 4) // so that witnesses are written while events arrive
 	}
-	g.awaitWitness(events)
-	await.Idle(t) // for the folder's fsync
+	elapse()
+	if w, err := engine.ReadWitness[witness](g.engine); w == nil || w.Events != events || len(cuts) == 0 {
+		t.Fatalf("after %d power cuts, the witness is %+v (%v)", len(cuts), w, err)
+	}
 	var writes atomic.Int64
 	disk.Intercept(func(disktest.Op) error { writes.Add(1); return nil })
-	if time.Sleep(witnessDelay + 200*time.Millisecond); writes.Load() > 0 {
+	if elapse(); writes.Load() > 0 {
 		t.Errorf("%d writes while idle", writes.Load())
 	}
 	for len(cuts) > 0 {
@@ -171,7 +175,7 @@ func TestRepairVouchesForTheEndOnlyAfterACleanStop(t *testing.T) {
 
 func TestRaisingADamagedStoreStopsAtTheDamage(t *testing.T) {
 	g, disk, requests := rottenLog(t)
-	g.ok(g.Update(func(tx *Tx) error { tx.indexAllFresh(); tx.set(formatKey(), []byte("1")); return nil }))
+	g.ok(g.update(func(tx *txn) error { tx.indexAllFresh(); tx.set(formatKey(), []byte("1")); return nil }))
 	g.ok(g.Close())
 	g = rigOn(t, disk)
 	g.ok(g.engine.AwaitHealed(t.Context()))
@@ -206,13 +210,13 @@ func TestSlowStartSaysWhatItIsDoing(t *testing.T) {
 	disk, logged := disktest.New(), make(lines, 100)
 	g := rigOn(t, disk)
 	g.ok(g.Close())
-	said := sync.OnceValue(func() string {
-		select {
-		case line := <-logged:
-			return line
-		case <-time.After(20 * time.Second):
-			return "nothing"
+	said := sync.OnceValue(func() string { // called by the store, so it cannot end the test
+		for wait := new(await.Wait); len(logged) == 0; {
+			if !wait.Pause() {
+				return "nothing"
+			}
 		}
+		return <-logged
 	})
 	disk.InterceptReads(func(disktest.Read) error { said(); return nil })
 	newRig(t, Options{Dir: "/data", FS: disk.FS(), Log: slog.New(slog.NewTextHandler(logged, nil))})

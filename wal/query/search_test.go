@@ -13,6 +13,7 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/disktest"
+	"holdfast/internal/testkit/storetest"
 	"holdfast/internal/webhook"
 	"holdfast/internal/wire"
 	"holdfast/wal"
@@ -84,7 +85,7 @@ func TestPagesEqualAPlainScan(t *testing.T) {
 					outcome := event.Outcome{Attempt: attempt, Cause: fmt.Sprint(attempt.Status)}
 					command = &wal.RecordAttempt{ID: e.d.ID, Outcome: outcome, Ordered: true}
 				}
-				err := s.Do(command)
+				err := storetest.Do(s, command)
 				check(t, err)
 				e.d, err = s.Delivery(e.d.ID)
 				check(t, err)

@@ -21,8 +21,10 @@ import (
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/leaktest"
+	"holdfast/internal/testkit/storetest"
 	"holdfast/internal/webhook"
 	"holdfast/wal"
 )
@@ -89,7 +91,7 @@ func (n *node) send(size int) (*event.Request, error) {
 func (n *node) end(id event.ID, state event.DeliveryState) error {
 	first := event.DeliveryID{Request: id}
 	if state != event.Discarded {
-		return n.Store.Do(&wal.RecordAttempt{ID: first, Outcome: event.Outcome{Attempt: event.Attempt{Decision: state}}})
+		return storetest.Do(n.Store, &wal.RecordAttempt{ID: first, Outcome: event.Outcome{Attempt: event.Attempt{Decision: state}}})
 	}
 	d, err := n.Store.Delivery(first)
 	return errors.Join(err, n.Store.StepJob(wal.JobStep{
@@ -110,8 +112,8 @@ func (n *node) has(id event.ID) bool {
 // await moves the fake clock on by step until the loops, which do real I/O, have brought done about.
 func (n *node) await(what string, step time.Duration, done func() bool) {
 	n.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for wait := new(await.Wait); !done(); {
+		if !wait.Pause() {
 			n.t.Fatalf("gave up waiting for %s; the disk is %+v", what, n.Disk())
 		}
 		n.Clock.(*clock.Fake).Advance(step)
