@@ -14,6 +14,12 @@ func (r *Request) MarkAsTest(key string) {
 	r.Headers = append(r.Headers, Header{Name: testHeader, Value: r.testMark(key)})
 }
 
+// HasTestMark reports whether r says that it is a test, which a stranger can too.
+func (r *Request) HasTestMark() bool {
+	_, marked := r.Headers.Lookup(testHeader)
+	return marked
+}
+
 // IsTest reports whether r was marked with the key, which is asked for only if r has a mark.
 func (r *Request) IsTest(key func() string) bool {
 	mark, marked := r.Headers.Lookup(testHeader)

@@ -45,7 +45,8 @@ type SourceStatus struct {
 	Requests    map[string]int64 `json:"requests"`
 	Unrouted    int64            `json:"unrouted"`
 	LastRequest time.Time        `json:"last_request,omitzero"`
-	Secrets     []SecretStatus   `json:"secrets,omitempty"` // in the configuration's order
+	LastTest    time.Time        `json:"last_test,omitzero"` // which is no last request
+	Secrets     []SecretStatus   `json:"secrets,omitempty"`  // in the configuration's order
 	Pull        *PullStatus      `json:"pull,omitempty"`
 }
 

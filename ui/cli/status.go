@@ -55,7 +55,7 @@ func (s *session) printStatus(status wire.Status) {
 			last := "" // alerts are not timed
 			switch {
 			case source.Name == config.AlertSource:
-			case source.LastRequest.IsZero() && source.Requests[wire.Accepted] > 0 && !source.Removed:
+			case source.LastRequest.IsZero() && !source.LastTest.IsZero():
 				last = "only tests"
 			default:
 				last = ago(source.LastRequest, status.Time)

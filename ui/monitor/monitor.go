@@ -111,7 +111,8 @@ func (m *Monitor) Configure(c *config.Config) error {
 			destinations[name] = m.restoreDestination(name)
 		}
 	}
-	if m.config == nil {
+	starting := m.config == nil
+	if starting {
 		m.report("reading the latest attempts", m.catchUp(destinations))
 	}
 	m.metrics.dropDeparted(c)
@@ -136,6 +137,9 @@ func (m *Monitor) Configure(c *config.Config) error {
 		}
 	}
 	m.mu.Unlock()
+	if starting {
+		m.report("reading the latest requests", m.catchUpSources())
+	}
 	m.publishAlerts()
 	return m.save()
 }
@@ -187,7 +191,7 @@ func (m *Monitor) addMemory(status *wire.Status) {
 	for i := range status.Sources {
 		described := &status.Sources[i]
 		if s := m.sources[described.Name]; s != nil {
-			described.LastRequest = s.LastRequest
+			described.LastRequest, described.LastTest = s.LastRequest, s.LastTest
 			for n, use := range s.Secrets {
 				secret := wire.SecretStatus{Number: n + 1, LastMatched: use.LastMatched}
 				described.Secrets = append(described.Secrets, secret)

@@ -69,7 +69,9 @@ func (m *Monitor) Answered(r ingest.Report) {
 		fallthrough
 	case ingest.Duplicate, ingest.Conflicting:
 		m.metrics.ingest.Update(r.Duration.Seconds())
-		if !r.Test {
+		if r.Test {
+			s.LastTest = r.At
+		} else {
 			s.LastRequest = r.At
 			s.Rejections.verified()
 		}
@@ -94,6 +96,9 @@ func (m *Monitor) Answered(r ingest.Report) {
 // recovered takes in a rejected request that has now verified. Its arrival was counted, and may be long past.
 func (s *source) recovered(r ingest.Report) {
 	if r.Test {
+		if r.At.After(s.LastTest) {
+			s.LastTest = r.At
+		}
 		return
 	}
 	for i := range s.Secrets {

@@ -27,7 +27,8 @@ const (
 type source struct {
 	Configured  time.Time   `json:"configured"`
 	LastRequest time.Time   `json:"last_request,omitzero"` // accepted or a duplicate
-	Secrets     []secretUse `json:"secrets,omitempty"`     // in the configuration's order
+	LastTest    time.Time   `json:"last_test,omitzero"`
+	Secrets     []secretUse `json:"secrets,omitempty"` // in the configuration's order
 	Rejections  rejections  `json:"rejections,omitzero"`
 
 	series *sourceSeries
