@@ -122,7 +122,8 @@ func (j *judgement) judgeDown(d *wire.DestinationStatus) bool {
 
 func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
 	settings, known := j.config.Destinations[d.Name], j.destinations[d.Name]
-	pending, raised := d.Deliveries[wire.Pending] > 0, j.alert(destinationDown, d.Name) != nil
+	// No consumer could have those that are held.
+	pending, raised := d.Deliveries[wire.Pending] > d.Held, j.alert(destinationDown, d.Name) != nil
 	if !settings.OnDemand || d.State == wire.LanePaused && !raised {
 		return false
 	}
@@ -141,10 +142,10 @@ func (j *judgement) judgeConsumer(d *wire.DestinationStatus) bool {
 		"No consumer has asked destination %s for deliveries since %s. They are kept until one does. %s",
 		d.Name, phrase.Moment(since), waiting(d))}
 	switch events := j.carriesEvents(d.Name); {
-	case events && (overdue || missed):
-		j.add(destinationDown, d.Name, t).early = !overdue
-	case missed:
+	case missed && !events && j.onlyAlertsWait(d):
 		j.add(alertUndelivered, d.Name, t)
+	case missed || events && overdue:
+		j.add(destinationDown, d.Name, t).early = !overdue
 	default:
 		return false
 	}
@@ -161,6 +162,18 @@ func (j *judgement) carriesEvents(destination string) bool {
 	return j.fed[destination]
 }
 
+// onlyAlertsWait reports whether no event is known to wait for d. The configuration can tell that
+// before a look has, unless events are left from a connection that has been removed or pointed elsewhere.
+func (j *judgement) onlyAlertsWait(d *wire.DestinationStatus) bool {
+	f := j.findings[d.Name]
+	if j.destinations[d.Name].Failing.Attempts > 0 {
+		return false
+	}
+	fedAlerts := slices.ContainsFunc(j.config.Sources[config.AlertSource].Connections,
+		func(c *config.Connection) bool { return c.Destination == d.Name })
+	return f.onlyAlertsWait || fedAlerts && !j.carriesEvents(d.Name) && d.Held == 0 && f.waitingSince.IsZero()
+}
+
 func (j *judgement) judgeFailing(d *wire.DestinationStatus) bool {
 	pending := d.Deliveries[wire.Pending] > 0
 	if d.DownSince.IsZero() && (d.State != wire.LaneFailing || !pending) {
@@ -175,7 +188,7 @@ func (j *judgement) judgeFailing(d *wire.DestinationStatus) bool {
 		t.Look, t.Text = doctor(), fmt.Sprintf("Destination %s has not been reached since it went down on %s (%s). "+
 			"Nothing is waiting; the next delivery, or a test event, will show whether it is back.",
 			d.Name, phrase.Moment(d.DownSince), d.LastCause)
-	case !j.carriesEvents(d.Name) || j.findings[d.Name].onlyAlertsWait && j.destinations[d.Name].Failing.Attempts == 0:
+	case j.onlyAlertsWait(d):
 		k, t.Title = alertUndelivered, "Alerts are not reaching "+d.Name
 		t.Text = fmt.Sprintf("Alerts or heartbeats cannot be delivered to destination %s (%s). %s",
 			d.Name, d.LastCause, waiting(d))
