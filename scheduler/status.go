@@ -81,6 +81,20 @@ func (s *Scheduler) Stalls(destination string) map[string]error {
 	return stalls
 }
 
+// Age returns how much of its destination's max_age a pending delivery has spent.
+func (s *Scheduler) Age(d *event.Delivery) time.Duration {
+	l, until := s.configured(d.Destination), s.store.Now()
+	if l == nil || d.Budget.Since.IsZero() {
+		return 0
+	}
+	if p := l.plan.Load(); p != nil && p.OnDemand && d.Due.Before(until) {
+		until = d.Due // since then, no consumer has asked
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.pause.age(s.store.Running, until).Sub(d.Budget.Since)
+}
+
 func (l *lane) routers() map[string]*router {
 	if l.window == nil {
 		return nil

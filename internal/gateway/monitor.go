@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/wire"
 	"holdfast/ui/monitor"
 )
@@ -19,6 +20,7 @@ func (g *Gateway) buildMonitor() error {
 	return g.Monitor.Watch(monitor.Gateway{
 		Store: g.Store, Disk: g.keeper.Disk, LastContact: g.consumerContact,
 		Stalls: func(destination string) map[string]error { return g.Scheduler.Stalls(destination) },
+		Age:    func(d *event.Delivery) time.Duration { return g.Scheduler.Age(d) },
 		Status: func(ctx context.Context) (wire.Status, error) { return g.Ops.Status(ctx) },
 		Emit:   func(eventType string, body []byte) error { return g.Ingest.Emit(eventType, body) },
 	})

@@ -18,6 +18,7 @@ import (
 
 	"holdfast/internal/clock"
 	"holdfast/internal/config"
+	"holdfast/internal/event"
 	"holdfast/internal/provider"
 	"holdfast/internal/wire"
 	"holdfast/wal"
@@ -34,6 +35,8 @@ type Gateway struct {
 	LastContact func(destination string) time.Time
 	// Stalls says, by connection, why expressions cannot be run for a destination.
 	Stalls func(destination string) map[string]error
+	// Age is how much of retry.max_age a pending delivery has spent.
+	Age func(*event.Delivery) time.Duration
 }
 
 // Monitor is safe for concurrent use.

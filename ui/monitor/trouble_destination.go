@@ -215,7 +215,7 @@ func (j *judgement) judgeRetries(d *wire.DestinationStatus, told bool) {
 			t.Title = "An alert is not reaching " + d.Name
 			j.add(alertUndelivered, d.Name, t)
 		}
-	case j.lasted(r.since, maxAge-maxAge/4):
+	case j.over(maxAge - maxAge/4 - j.gateway.Age(r.Delivery)):
 		t.Title = "A delivery to " + d.Name + " is running out of time"
 		t.Text += " It is near its retry.max_age, after which it becomes a dead letter. " + waiting(d)
 		j.add(deliveryExpiring, d.Name, t)
