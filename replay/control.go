@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -30,7 +31,7 @@ func (r *Runner) control(id, verb string, to State) (Job, error) {
 	}
 	j := r.find(id)
 	if j == nil || now.State == Cancelling {
-		return Job{}, refuse(Conflict, "cannot %s %s: it is %s", verb, id, now.State)
+		return Job{}, wire.Errorf(wire.CodeConflict, "cannot %s %s: it is %s", verb, id, now.State)
 	}
 	writes, err := r.o.Audit(verb, j.Job)
 	if err != nil {

@@ -22,6 +22,7 @@ import (
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/internal/webhook"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/scheduler"
 	"holdfast/scheduler/transport"
@@ -62,11 +63,11 @@ type (
 	filter = replay.Filter
 )
 
-func wantRefusal(t *testing.T, err error, fault replay.Fault, text string) {
+func wantRefusal(t *testing.T, err error, code wire.Code, text string) {
 	t.Helper()
-	refusal, ok := errors.AsType[*replay.Refusal](err)
-	if !ok || refusal.Fault != fault || !strings.Contains(refusal.Message, text) {
-		t.Errorf("got %v, want fault %d with %q", err, fault, text)
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok || refusal.Code != code || !strings.Contains(refusal.Message, text) {
+		t.Errorf("got %v, want %s with %q", err, code, text)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -113,7 +114,7 @@ type Target struct {
 	IDCount int      `json:"id_count,omitempty"`
 }
 
-// Filter is query.Terms, under the names that it is stored by.
+// Filter is wire.Filter, under the names that it is stored by.
 type Filter struct {
 	State       string `json:"state,omitempty"`
 	Source      string `json:"source,omitempty"`
@@ -164,7 +165,7 @@ func (r *Runner) Job(id string) (Job, error) {
 	totals := r.o.Store.JobProgress(id).JobTotals
 	j, err := jobs.Get(r.o.Store, id)
 	if errors.Is(err, wal.ErrNotFound) {
-		return j, refuse(NotFound, "there is no job %.64q", id)
+		return j, wire.Errorf(wire.CodeNotFound, "there is no job %.64q", id)
 	}
 	if err == nil && !j.State.Finished() {
 		j.addTotals(totals)

@@ -12,6 +12,7 @@ import (
 	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/disktest"
 	"holdfast/internal/testkit/storetest"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 	"holdfast/wal"
 )
@@ -124,7 +125,7 @@ func TestIdempotencyKeyOutlastsTheJobAndARestart(t *testing.T) {
 	w.app.want(t, "/a", 1)
 	s.Kind = replay.Replay
 	_, _, err := w.Submit(t.Context(), s)
-	wantRefusal(t, err, replay.Conflict, first.ID)
+	wantRefusal(t, err, wire.CodeConflict, first.ID)
 }
 
 func TestPausesItselfWhenTheDestinationFailsAgain(t *testing.T) {
@@ -190,7 +191,7 @@ func TestPauseAndCancelSurviveARestartAndAddUp(t *testing.T) {
 		t.Errorf("%+v", j)
 	}
 	_, err = w.Resume(id)
-	wantRefusal(t, err, replay.Conflict, "cancelled")
+	wantRefusal(t, err, wire.CodeConflict, "cancelled")
 	check(t, w.lanes.Resume("a"))
 	await.Until(t, "those started are delivered", func() bool { all, _ := w.app.count("/a"); return all == 64 })
 
@@ -210,7 +211,7 @@ func TestHistoryIsPrunedAndIdlenessWritesNothing(t *testing.T) {
 		t.Errorf("%+v", j)
 	}
 	_, err := w.Job(old.ID)
-	wantRefusal(t, err, replay.NotFound, old.ID)
+	wantRefusal(t, err, wire.CodeNotFound, old.ID)
 	for batch, err := range wal.Records[[]byte]("selection").Scan(w.store, "", "", false) {
 		check(t, err)
 		t.Errorf("%s is left over", batch.Key)

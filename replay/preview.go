@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 // How many requests a preview names.
@@ -51,7 +52,7 @@ func (r *Runner) Preview(ctx context.Context, sub Submission) (p Preview, err er
 		return nil
 	})
 	p.Count = s.count
-	if _, refused := errors.AsType[*Refusal](err); refused && p.ExistingJob != "" {
+	if _, refused := errors.AsType[*wire.Error](err); refused && p.ExistingJob != "" {
 		return p, nil // as Submit would answer with that job
 	} else if err != nil {
 		return p, err
@@ -93,7 +94,7 @@ func (r *Runner) Obstacles(ctx context.Context, kind Kind, id string) ([]string,
 		return nil, err
 	}
 	err = s.run(ctx, event.ID{}, func(*event.Request, choice) error { return nil })
-	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Fault == NothingToDo {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNothingToDo {
 		return s.reasons(), nil
 	}
 	return nil, err

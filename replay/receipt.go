@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 )
 
 // How much of the latest previews is remembered: at most 8 MiB.
@@ -126,11 +127,12 @@ func (s *selection) checkCount() error {
 	switch {
 	case s.Counted == "":
 	case s.count.Selected == 0 && len(s.count.LeftOut) > 0:
-		return refuse(NothingToDo,
+		return wire.Errorf(wire.CodeNothingToDo,
 			"nothing of what was counted is left to %s: %s", s.Kind, strings.Join(s.reasons(), "; "))
 	case s.confirmed == nil && s.checksum.String() != s.Counted:
-		return refuse(Conflict, "what there is to %s, where it goes or how safe that is has changed since the count; "+
-			"nothing was done, so count again", s.Kind)
+		return wire.Errorf(wire.CodeConflict,
+			"what there is to %s, where it goes or how safe that is has changed since the count; "+
+				"nothing was done, so count again", s.Kind)
 	}
 	return nil
 }

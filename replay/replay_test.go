@@ -7,6 +7,7 @@ import (
 
 	"holdfast/internal/event"
 	"holdfast/internal/testkit/await"
+	"holdfast/internal/wire"
 	"holdfast/replay"
 )
 
@@ -120,7 +121,7 @@ func TestRetryByIDRevivesWhatHasEnded(t *testing.T) {
 		t.Errorf("%+v", d)
 	}
 	_, _, err := w.Submit(t.Context(), ask{Kind: replay.Discard, IDs: ids})
-	wantRefusal(t, err, replay.NothingToDo, "already delivered")
+	wantRefusal(t, err, wire.CodeNothingToDo, "already delivered")
 }
 
 func TestRefusals(t *testing.T) {
@@ -134,7 +135,7 @@ func TestRefusals(t *testing.T) {
 		"rate":            {Kind: replay.Retry, IDs: ids, Rate: new(-1.0)},
 	} {
 		_, _, err := w.Submit(t.Context(), s)
-		wantRefusal(t, err, replay.Invalid, text)
+		wantRefusal(t, err, wire.CodeInvalid, text)
 	}
 	for text, s := range map[string]ask{ // these are package query's
 		"white space": {Kind: replay.Discard, Filter: filter{Source: " "}},
@@ -145,7 +146,7 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 	_, _, err := w.Submit(t.Context(), ask{Kind: replay.Retry, IDs: append(ids, strings.TrimSuffix(ids[0], "0")+"9")})
-	wantRefusal(t, err, replay.NotFound, "nothing was changed")
+	wantRefusal(t, err, wire.CodeNotFound, "nothing was changed")
 	for j, err := range w.Jobs("") {
 		t.Errorf("a refusal left %+v, %v", j, err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"holdfast/internal/config"
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal"
 	"holdfast/wal/query"
 )
@@ -74,7 +75,7 @@ func (r *Runner) newSelection(sub Submission) (*selection, error) {
 	if !sub.AsOf.IsZero() {
 		s.count.AsOf = sub.AsOf.In(s.count.AsOf.Location())
 	}
-	if s.filter, err = query.Parse(query.Terms(sub.Filter), s.count.AsOf); err != nil {
+	if s.filter, err = query.Parse(wire.Filter(sub.Filter), s.count.AsOf); err != nil {
 		return nil, err
 	}
 	s.filter.FollowRenames(s.config)
@@ -123,7 +124,7 @@ func (s *selection) runIDs(ctx context.Context) error {
 	for _, id := range s.ids {
 		err := cmp.Or(ctx.Err(), s.chooseID(id))
 		if errors.Is(err, wal.ErrNotFound) {
-			return refuse(NotFound, "%s is not stored; nothing was changed", id)
+			return wire.Errorf(wire.CodeNotFound, "%s is not stored; nothing was changed", id)
 		}
 		if err != nil {
 			return err
@@ -136,7 +137,7 @@ func (s *selection) runIDs(ctx context.Context) error {
 	if len(s.ids) == 1 {
 		subject = s.ids[0].String()
 	}
-	return refuse(NothingToDo, "cannot %s %s: %s", s.Kind, subject, strings.Join(s.reasons(), "; "))
+	return wire.Errorf(wire.CodeNothingToDo, "cannot %s %s: %s", s.Kind, subject, strings.Join(s.reasons(), "; "))
 }
 
 func (s *selection) reasons() []string { return slices.Sorted(maps.Keys(s.count.LeftOut)) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/internal/event"
+	"holdfast/internal/wire"
 	"holdfast/wal/query"
 )
 
@@ -36,40 +37,16 @@ type Submission struct {
 	IdempotencyKey string
 }
 
-// Refusal is an error in what was asked. Nothing was changed.
-type Refusal struct {
-	Fault   Fault
-	Message string
-}
-
-// Fault is the kind of a Refusal.
-type Fault int
-
-// The kinds.
-const (
-	Invalid Fault = iota
-	TooLarge
-	NotFound
-	Conflict // not possible in the thing's present state
-	NothingToDo
-)
-
-func (r *Refusal) Error() string { return r.Message }
-
-func refuse(fault Fault, format string, args ...any) error {
-	return &Refusal{fault, fmt.Sprintf(format, args...)}
-}
-
 // rate checks the kind and its options, and returns the job's rate.
 func (s *Submission) rate() (float64, error) {
 	switch {
 	case s.Kind != Retry && s.Kind != Replay && s.Kind != Discard:
-		return 0, refuse(Invalid, "kind: %.64q is not retry, replay or discard", s.Kind)
+		return 0, wire.Errorf(wire.CodeInvalid, "kind: %.64q is not retry, replay or discard", s.Kind)
 	case s.Rate != nil && *s.Rate != 0 && !(*s.Rate >= 0.001 && *s.Rate <= 1e9):
-		return 0, refuse(Invalid,
+		return 0, wire.Errorf(wire.CodeInvalid,
 			"rate: %g is out of range; give 0.001 to 1000000000 a second, or 0 for no limit", *s.Rate)
 	case s.Kind != Replay && (s.Duplicates || s.Again):
-		return 0, refuse(Invalid, "duplicates and again apply to a replay alone")
+		return 0, wire.Errorf(wire.CodeInvalid, "duplicates and again apply to a replay alone")
 	case s.Rate != nil:
 		return *s.Rate, nil
 	case s.Kind == Discard: // sends nothing, so it need not be gentle
@@ -94,11 +71,11 @@ func (id givenID) String() string {
 // parseIDs returns each ID once, in order, so that a request's tasks come together.
 func (s *Submission) parseIDs() (ids []givenID, err error) {
 	if len(s.IDs) > MaxIDs {
-		return nil, refuse(TooLarge,
+		return nil, wire.Errorf(wire.CodeTooLarge,
 			"%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), MaxIDs)
 	}
-	if terms := query.Terms(s.Filter); terms != terms.OfDeliveries() {
-		return nil, refuse(Invalid,
+	if terms := wire.Filter(s.Filter); terms != terms.OfDeliveries() {
+		return nil, wire.Errorf(wire.CodeInvalid,
 			"give IDs or a filter; only destination, connection, status, cause, job and a delivery's state go with IDs")
 	}
 	for _, text := range s.IDs {
@@ -122,16 +99,16 @@ func (s *Submission) filterState(named string) (string, error) {
 	allowed := []string{event.Dead.String(), event.Pending.String()}
 	switch {
 	case s.Filter == Filter{}:
-		return "", refuse(Invalid, "say what to %s: IDs, or a filter such as state=dead", s.Kind)
+		return "", wire.Errorf(wire.CodeInvalid, "say what to %s: IDs, or a filter such as state=dead", s.Kind)
 	case s.Kind == Replay && named == event.Handshake.String():
-		return "", refuse(Invalid, "state: a handshake is never delivered, so it cannot be replayed")
+		return "", wire.Errorf(wire.CodeInvalid, "state: a handshake is never delivered, so it cannot be replayed")
 	case s.Kind == Replay:
 		return named, nil
 	case s.Kind == Discard:
 		allowed = append(allowed, event.Held.String(), "unrouted", event.Conflicting.String())
 	}
 	if named != "" && !slices.Contains(allowed, named) {
-		return "", refuse(Invalid,
+		return "", wire.Errorf(wire.CodeInvalid,
 			"state: a %s by filter takes %s, and not %s", s.Kind, strings.Join(allowed, " or "), named)
 	}
 	return cmp.Or(named, event.Dead.String()), nil

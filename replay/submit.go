@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/internal/wire"
 	"holdfast/wal"
 )
 
@@ -17,7 +18,7 @@ const shownIDs = 20
 // the submission repeats an earlier job, which is returned in place of a new one.
 func (r *Runner) Submit(ctx context.Context, sub Submission) (j Job, existing bool, err error) {
 	if len(sub.IdempotencyKey) > maxKeySize {
-		return j, false, refuse(Invalid, "an idempotency key is at most %d bytes", maxKeySize)
+		return j, false, wire.Errorf(wire.CodeInvalid, "an idempotency key is at most %d bytes", maxKeySize)
 	}
 	s, err := r.newSelection(sub)
 	if err != nil {
@@ -63,7 +64,8 @@ func (r *Runner) existing(s *selection) (id string, byKey bool, err error) {
 		if !errors.Is(err, wal.ErrNotFound) {
 			if first, err := jobs.Get(r.o.Store, string(id)); err == nil && first.Digest != s.digest {
 				return "", false,
-					refuse(Conflict, "this idempotency key was used for %s, which asked for something else", id)
+					wire.Errorf(wire.CodeConflict,
+						"this idempotency key was used for %s, which asked for something else", id)
 			}
 			return string(id), true, err
 		}

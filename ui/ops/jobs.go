@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"strings"
 
@@ -21,13 +20,12 @@ func (s *Service) Preview(ctx context.Context, sub wire.Submission) (wire.Previe
 	for _, named := range p.Named {
 		view.Named = append(view.Named, wire.Named(named))
 	}
-	return view, jobError(err)
+	return view, err
 }
 
 // Obstacles says why a job of this kind could do nothing with one request or delivery. It is empty if it could.
 func (s *Service) Obstacles(ctx context.Context, kind wire.Kind, id string) ([]string, error) {
-	reasons, err := s.jobs.Obstacles(ctx, replay.Kind(kind), id)
-	return reasons, jobError(err)
+	return s.jobs.Obstacles(ctx, replay.Kind(kind), id)
 }
 
 // Submit starts a retry, replay or discard.
@@ -38,7 +36,7 @@ func (s *Service) Submit(ctx context.Context, sub wire.Submission) (wire.Job, er
 	j, existing, err := s.jobs.Submit(ctx, submissionOf(sub))
 	view := jobView(j)
 	view.Existing = existing
-	return view, jobError(err)
+	return view, err
 }
 
 // Jobs returns a page of jobs, newest first.
@@ -96,7 +94,7 @@ func submissionOf(s wire.Submission) replay.Submission {
 	}
 }
 
-func jobAnswer(j replay.Job, err error) (wire.Job, error) { return jobView(j), jobError(err) }
+func jobAnswer(j replay.Job, err error) (wire.Job, error) { return jobView(j), err }
 
 func jobView(j replay.Job) wire.Job {
 	return wire.Job{
@@ -117,16 +115,4 @@ func countView(c replay.Count) wire.Preview {
 
 func targetView(t replay.Target) wire.Target {
 	return wire.Target{Filter: wire.Filter(t.Filter), IDs: t.IDs, IDCount: t.IDCount}
-}
-
-var faultCodes = map[replay.Fault]wire.Code{
-	replay.Invalid: wire.CodeInvalid, replay.TooLarge: wire.CodeTooLarge, replay.NotFound: wire.CodeNotFound,
-	replay.Conflict: wire.CodeConflict, replay.NothingToDo: wire.CodeNothingToDo,
-}
-
-func jobError(err error) error {
-	if refusal, ok := errors.AsType[*replay.Refusal](err); ok {
-		return &wire.Error{Code: faultCodes[refusal.Fault], Message: refusal.Message}
-	}
-	return err
 }

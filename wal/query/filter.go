@@ -13,9 +13,6 @@ import (
 	"holdfast/internal/wire"
 )
 
-// Terms are a filter as a person typed it.
-type Terms = wire.Filter
-
 // Filter is a wire.Filter that has been checked. The zero value matches everything.
 type Filter struct {
 	wire.Filter
