@@ -113,6 +113,7 @@ func (w *worker) send(t *turn, d *loaded) (_ fate, attempted bool) {
 		return fate{next: backNow}, false
 	}
 	a, took := &w.attempt, l.clock.Uptime()-began
+	a.verdict = classify(&result, &p.Retry, start.Add(took)) // first, as masking may change Retry-After
 	result.MaskEchoes(signer.echoes)
 	a.plan, a.ended = p, l.store.Now()
 	a.record = event.Attempt{
@@ -121,7 +122,6 @@ func (w *worker) send(t *turn, d *loaded) (_ fate, attempted bool) {
 		Status: result.Status, Failure: string(result.Failure), Error: result.Detail,
 		Headers: result.Headers, Body: result.Body,
 	}
-	a.verdict = classify(&result, &p.Retry, start.Add(took))
 	signer.learn(a, d.request, secret)
 	return fate{}, true
 }

@@ -56,3 +56,33 @@ connections.conn = { source = "src", destination = "app" }`, shared+suffix, app.
 		}
 	}
 }
+
+func TestSecretsEchoedInAnyHeaderAreNotStored(t *testing.T) {
+	const key, shared, pin = "Zq8kP3xWm7Lr9TbYc4Vn", "signing-9fK2mQ7xW4", "1800"
+	const date = "Mon, 02 Jan 1800 15:04:05 GMT"
+	app := gatewaytest.NewApp(t)
+	g := gatewaytest.Start(t, fmt.Sprintf(`sources.src = { provider = "github", secret = %q }
+destinations.app = { url = %q, breaker = false, headers = { X-Api-Key = %q, X-Pin-Token = %q } }
+connections.conn = { source = "src", destination = "app" }`, shared, app.URL, key, pin))
+	for _, c := range []struct{ name, value, kept string }{
+		{"Content-Type", "text/plain; key=" + key, "{Content-Type text/plain; key=[masked]}"},
+		{"Date", shared, "{Date [masked]}"},
+		{"Date", date, "{Date " + date + "}"},
+		{"Retry-After", key, "{Retry-After [masked]}"},
+		{"X-Bad-" + key, "1", "{X-Bad-[masked] 1}"},
+		{"X-Bad-" + shared, "1", "{X-Bad-[masked] 1}"},
+		{"Retry-After", pin, "{Retry-After [masked]}"},
+	} {
+		app.Handle(func(w http.ResponseWriter, _ gatewaytest.Received) {
+			w.Header().Set(c.name, c.value)
+			w.WriteHeader(http.StatusInternalServerError)
+		})
+		stored := g.AwaitAttempt(g.Send("src", ""), 1).Last
+		if !strings.Contains(fmt.Sprint(stored.Headers), c.kept) {
+			t.Errorf("kept %v, want %s", stored.Headers, c.kept)
+		}
+		if stored.RetryAfter != (c.value == pin) {
+			t.Errorf("after %s: %s, obeying Retry-After is %v", c.name, c.value, stored.RetryAfter)
+		}
+	}
+}

@@ -1,15 +1,21 @@
 package transport
 
 import (
+	"net/http"
+	"strconv"
+	"time"
+
 	"holdfast/internal/mask"
 	"holdfast/internal/payload"
+	"holdfast/internal/webhook"
 )
 
 // MaskEchoes takes the secrets out of all that the destination said, whatever its kind.
 func (r *Result) MaskEchoes(echoes *mask.Echoes) {
-	if r.Failure == Declined || r.Failure == Refused { // other details are in Holdfast's own words
+	if r.Detail != "" {
 		r.Detail = echoes.Mask(r.Detail, false)
 	}
+	length := len(r.Body)
 	if len(r.Body) > 0 {
 		// A sender's Accept-Encoding is forwarded, and compression would hide a secret only from the mask.
 		text := payload.Start(r.Headers, r.Body, MaxResponseBody)
@@ -19,9 +25,21 @@ func (r *Result) MaskEchoes(echoes *mask.Echoes) {
 		}
 	}
 	for i, h := range r.Headers {
-		// The lane reads the first. The rest are in every response, and hold no secret.
-		if !h.Is("Retry-After") && !h.Is("Date") && !h.Is("Content-Length") && !h.Is("Content-Type") {
-			r.Headers[i].Value = echoes.Mask(h.Value, false)
+		if !routine(h, length) {
+			r.Headers[i] = webhook.Header{Name: echoes.Mask(h.Name, false), Value: echoes.Mask(h.Value, false)}
 		}
 	}
+}
+
+// routine reports whether h says only what nearly every response does. Searching
+// it would slow each delivery, and a short secret could match its numbers by chance.
+func routine(h webhook.Header, bodyLength int) bool {
+	switch {
+	case h.Is("Date"):
+		_, err := time.Parse(http.TimeFormat, h.Value)
+		return err == nil && len(h.Value) == len(http.TimeFormat) // Parse takes any fraction of a second
+	case h.Is("Content-Length"):
+		return h.Value == strconv.Itoa(bodyLength)
+	}
+	return false
 }
