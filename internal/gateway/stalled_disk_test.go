@@ -86,7 +86,7 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 	for path := range pages {
 		read(path)
 	}
-	g.Await("the stall to be declared", g.Store.Stalled)
+	g.Await("the stall to be declared", func() bool { return g.Store.Healthy() != nil })
 	for path, want := range pages {
 		if !strings.Contains(read(path), want) {
 			t.Errorf("%s does not say %q", path, want)
