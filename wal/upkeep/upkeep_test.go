@@ -116,6 +116,7 @@ func (n *node) await(what string, step time.Duration, done func() bool) {
 		if !wait.Pause() {
 			n.t.Fatalf("gave up waiting for %s; the disk is %+v", what, n.Disk())
 		}
+		await.Lull()
 		n.Clock.(*clock.Fake).Advance(step)
 	}
 }
