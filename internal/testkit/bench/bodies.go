@@ -47,7 +47,8 @@ func synthetic(size int) bodies {
 		b := []byte(`"action":"updated","items":[{}`)
 		for len(b) < size-headSize-100 {
 			b = fmt.Appendf(b, `,{"id":%d,"node_id":"%016x","state":"open","locked":false,"labels":[],`+
-				`"url":"https://api.example.com/repos/acme/widgets/issues/%d","created_at":"2026-%02d-%02dT10:%02d:00Z"}`,
+				`"url":"https://api.example.com/repos/acme/widgets/issues/%d",`+
+				`"created_at":"2026-%02d-%02dT10:%02d:00Z"}`,
 				r.Int64N(1e10), r.Uint64(), r.IntN(9000), 1+r.IntN(12), 1+r.IntN(28), r.IntN(60))
 		}
 		all[i] = append(b, "]}"...)

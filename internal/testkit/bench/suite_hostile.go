@@ -50,7 +50,8 @@ func (b *bench) hostile() {
 	stalled.name, stalled.stalled = "all-stalled", true
 	cases := []attack{
 		{name: "idle", idle: true}, {name: "declared", declared: true}, {name: "flood", flood: true},
-		{name: "bomb", bomb: true}, {name: "uploads", uploads: true}, {name: "uploads-random", uploads: true, random: true},
+		{name: "bomb", bomb: true}, {name: "uploads", uploads: true},
+		{name: "uploads-random", uploads: true, random: true},
 		{name: "stalled", stalled: true, uploads: true}, all, random, secure, stalled,
 	}
 	cases = slices.DeleteFunc(cases, func(a attack) bool { return *hostileCase != "" && a.name != *hostileCase })
@@ -247,7 +248,8 @@ func exchange(conn net.Conn, parts ...[]byte) int {
 }
 
 func postHead(source string, size int, headers string) []byte {
-	return fmt.Appendf(nil, "POST /in/%s HTTP/1.1\r\nHost: %s\r\nX-GitHub-Event: issues\r\nContent-Length: %d\r\n%s\r\n",
+	return fmt.Appendf(nil,
+		"POST /in/%s HTTP/1.1\r\nHost: %s\r\nX-GitHub-Event: issues\r\nContent-Length: %d\r\n%s\r\n",
 		source, gatewayAddress, size, headers)
 }
 
