@@ -4,30 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"sync"
 
 	"holdfast/internal/event"
 	"holdfast/internal/provider"
 )
 
-// ErrNotRejected says that Recover was given a request that had passed.
-var ErrNotRejected = errors.New("only a rejected request can be recovered")
+var errNotRejected = errors.New("only a rejected request can be recovered")
 
-// requestLocks keeps two recoveries of one request apart, and lets others share an fsync.
-type requestLocks struct {
-	seed  maphash.Seed
-	locks [64]sync.Mutex
-}
-
-func (l *requestLocks) of(id event.ID) *sync.Mutex {
-	return &l.locks[maphash.Comparable(l.seed, id)%uint64(len(l.locks))]
-}
+var lockSeed = maphash.MakeSeed()
 
 // Recover verifies a rejected request again, as of its arrival and under
 // today's configuration. If it passes it becomes a new, linked request, which
 // may be a duplicate. Otherwise the result is Rejected and nothing is stored.
 func (s *Server) Recover(id event.ID) (Result, error) {
-	lock := s.recovering.of(id)
+	lock := &s.recovering[maphash.Comparable(lockSeed, id)%uint64(len(s.recovering))]
 	lock.Lock()
 	defer lock.Unlock()
 	result, err := s.recoverLocked(id)
@@ -43,7 +33,7 @@ func (s *Server) recoverLocked(id event.ID) (Result, error) {
 		return Result{}, err
 	}
 	if old.State != event.Rejected {
-		return Result{}, ErrNotRejected
+		return Result{}, errNotRejected
 	}
 	if earlier, err := s.earlierRecovery(id); err != nil || earlier.AlreadyRecovered {
 		return earlier, err

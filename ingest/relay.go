@@ -13,8 +13,7 @@ import (
 	"holdfast/wal"
 )
 
-// ErrNoSource says that the configuration has no source of that name.
-var ErrNoSource = errors.New("no such source in the configuration")
+var errNoSource = errors.New("no such source in the configuration")
 
 // repeatWindow is how long an upstream's delivery is remembered by a source whose own deduplication is off.
 const repeatWindow = 7 * 24 * time.Hour
@@ -105,7 +104,7 @@ func (s *Server) source(name string) (*source, error) {
 	if src := s.sources.Load().byName[name]; src != nil {
 		return src, nil
 	}
-	return nil, fmt.Errorf("source %q: %w", name, ErrNoSource)
+	return nil, fmt.Errorf("source %q: %w", name, errNoSource)
 }
 
 func (src *source) verifierFor(r *event.Request) *provider.Verifier {

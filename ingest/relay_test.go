@@ -52,7 +52,7 @@ func TestRelay(t *testing.T) {
 	equal(t, "over max_body", relay("telegram", bare).Reason, BodyTooLarge)
 
 	_, err := g.Relay("gone", []Relayed{in})
-	equal(t, "unknown source", errors.Is(err, ErrNoSource), true)
+	equal(t, "unknown source", errors.Is(err, errNoSource), true)
 }
 
 func TestEmit(t *testing.T) {
@@ -103,7 +103,7 @@ func TestRecover(t *testing.T) {
 	equal(t, "note", must(g.Recover(note)), Result{Outcome: Rejected, Reason: MethodNotAllowed})
 	equal(t, "rejected, none added", g.store.SourceTotals("stripe").Rejected+g.store.SourceTotals("token").Rejected, 5)
 	_, err := g.Recover(r.ID)
-	equal(t, "an accepted request", errors.Is(err, ErrNotRejected), true)
+	equal(t, "an accepted request", errors.Is(err, errNotRejected), true)
 }
 
 func TestRecoverChecksTheSender(t *testing.T) {

@@ -8,7 +8,6 @@ package ingest
 import (
 	"context"
 	"crypto/rand"
-	"hash/maphash"
 	"log/slog"
 	"net"
 	"sync"
@@ -68,7 +67,7 @@ type Server struct {
 
 	configuring sync.Mutex
 	sources     atomic.Pointer[sources]
-	recovering  requestLocks
+	recovering  [64]sync.Mutex // keep two recoveries of one request apart, and let others share an fsync
 	budget      *budget
 	known       knownSenders
 	identityKey []byte
@@ -94,7 +93,6 @@ func New(o Options) *Server {
 	}
 	s.sources.Store(&sources{})
 	s.known.digests = map[scope]map[uint64]bool{}
-	s.recovering.seed = maphash.MakeSeed()
 	s.budget, s.strayLog, s.identityKey = newBudget(s.clock), newLogLimit(), []byte(rand.Text())
 	s.conns.SetLimit(min(maxConnections, descriptors.Share().Ingest))
 

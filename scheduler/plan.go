@@ -63,7 +63,7 @@ func (s *Scheduler) newPlan(cfg *config.Config, destination *config.Destination,
 
 // sameAddress reports whether other, which may be nil, delivers to where p does.
 func (p *plan) sameAddress(other *plan) bool {
-	return other != nil && (other.carrier == p.carrier || other.Address() == p.Address())
+	return other != nil && (other.carrier == p.carrier || other.URL.Address() == p.URL.Address())
 }
 
 // course returns how one of the destination's deliveries goes on, or else why it cannot.

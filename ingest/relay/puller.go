@@ -125,9 +125,8 @@ func asItArrived(e *envelope.Envelope) ingest.Relayed {
 			h.Is("Idempotency-Key") && h.Value == e.DeliveryID
 	})
 	return ingest.Relayed{
-		Replay:  e.Replay,
 		Request: e.Request, FirstArrival: e.ReceivedAt, PublicURL: e.PublicURL,
-		DeliveryID: e.DeliveryID, CredentialRemoved: e.CredentialRemoved,
+		DeliveryID: e.DeliveryID, CredentialRemoved: e.CredentialRemoved, Replay: e.Replay,
 	}
 }
 

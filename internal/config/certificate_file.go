@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -23,20 +24,12 @@ func digestPair(certPEM, keyPEM []byte) [2][sha256.Size]byte {
 
 // Replaced reports whether the files now hold another certificate. An error says that they would no longer load.
 func (f *CertificateFile) Replaced() (bool, error) {
-	var texts [2][]byte
-	for i, path := range [...]string{f.certPath, f.keyPath} {
-		saved, err := readFile(path)
-		if err == nil {
-			texts[i], err = decodeText(saved)
-		}
-		if err != nil {
-			return false, err
-		}
+	certPEM, certErr := readText(f.certPath)
+	keyPEM, keyErr := readText(f.keyPath)
+	if err := cmp.Or(certErr, keyErr); err != nil || digestPair(certPEM, keyPEM) == f.digest {
+		return false, err
 	}
-	if digestPair(texts[0], texts[1]) == f.digest {
-		return false, nil
-	}
-	pair, err := tls.X509KeyPair(texts[0], texts[1])
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
 		return false, fmt.Errorf("%s and its key: %s", printable(f.certPath), printable(err.Error()))
 	}

@@ -129,9 +129,6 @@ type Destination struct {
 	Retry          Retry
 }
 
-// Address tells the place that d leads to from other places. Part of it may be a secret.
-func (d *Destination) Address() string { return d.URL.Address() }
-
 // SameTransport reports whether the transport that was opened for old can serve d.
 func (d *Destination) SameTransport(old *Destination) bool { return reflect.DeepEqual(d, old) }
 

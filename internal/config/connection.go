@@ -12,8 +12,8 @@ import (
 func (l *loader) connection(name string, file *fileSchema) *Connection {
 	f := file.Connections[name]
 	c := &Connection{Name: name, Source: f.Source.value, Destination: f.Destination.value, Rule: l.rule(name, f)}
-	source := lookUp(&l.report, f.Source, "source", l.config.Sources)
-	destination := lookUp(&l.report, f.Destination, "destination", l.config.Destinations)
+	source := lookUp(l, f.Source, "source", l.config.Sources)
+	destination := lookUp(l, f.Destination, "destination", l.config.Destinations)
 	if source != nil && source.Verifier != nil {
 		source.Connections = append(source.Connections, c)
 		if f.Events.present && !source.Verifier.YieldsEventType() {
@@ -28,16 +28,16 @@ func (l *loader) connection(name string, file *fileSchema) *Connection {
 	return c
 }
 
-func lookUp[T any](r *report, name Setting[string], kind string, defined map[string]*T) *T {
+func lookUp[T any](l *loader, name Setting[string], kind string, defined map[string]*T) *T {
 	found := defined[name.value]
 	switch {
 	case !name.present:
-		r.fail(name.place, "is required: the name of a %s", kind)
+		l.fail(name.place, "is required: the name of a %s", kind)
 	case found != nil:
 	case !madeOf(name.value, nameCharacters): // perhaps a URL, so not for repeating
-		r.fail(name.place, "must be the NAME of a [%ss.NAME] table", kind)
+		l.fail(name.place, "must be the NAME of a [%ss.NAME] table", kind)
 	default:
-		r.fail(name.place, "there is no %s %q; %s", kind, name.value, suggest(name.value, sortedKeys(defined)))
+		l.fail(name.place, "there is no %s %q; %s", kind, name.value, suggest(name.value, sortedKeys(defined)))
 	}
 	return found
 }
@@ -62,7 +62,7 @@ func (l *loader) rule(name string, f *connectionSchema) *route.Rule {
 		Transform: f.Transform.value,
 		OrderBy:   f.OrderBy.value,
 		MaxBody:   l.bodyLimit(f.JQMaxBody, route.DefaultMaxBody),
-		Timeout:   positive(&l.report, f.JQTimeout, route.DefaultTimeout),
+		Timeout:   positive(l, f.JQTimeout, route.DefaultTimeout),
 	})
 	if wrong, ok := errors.AsType[*route.Error](err); ok {
 		l.fail(l.keyOf(f.place, "connections", name, wrong.Setting), "%s", printable(wrong.Message))

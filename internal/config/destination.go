@@ -34,8 +34,8 @@ func (l *loader) destination(name string, f *destinationSchema) *Destination {
 		d.ChosenBy = kind.ChosenBy
 	}
 	d.Traits, d.URL, d.Sign = kind.Traits, server.URL, l.sign(f, kind.Kind)
-	d.Timeout = positive(&l.report, f.Timeout, cmp.Or(kind.Timeout, defaultTimeout))
-	d.Concurrency = positive(&l.report, f.Concurrency, cmp.Or(kind.Concurrency, batchedConcurrency))
+	d.Timeout = positive(l, f.Timeout, defaultTimeout)
+	d.Concurrency = positive(l, f.Concurrency, cmp.Or(kind.Concurrency, batchedConcurrency))
 	if d.Concurrency > maxConcurrency {
 		l.fail(f.Concurrency.place, "must be at most %d", maxConcurrency)
 	}

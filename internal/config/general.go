@@ -46,16 +46,16 @@ func (l *loader) general(f *fileSchema) {
 		Format: l.oneOf(f.Log.Format, "text", "text", "json"),
 	}
 	c.Storage = Storage{
-		Retention:  positive(&l.report, f.Storage.Retention, 30*day),
+		Retention:  positive(l, f.Storage.Retention, 30*day),
 		MaxSize:    int64(f.Storage.MaxSize.value),
-		Reserve:    int64(positive(&l.report, f.Storage.Reserve, 0)),
-		Quarantine: int64(positive(&l.report, f.Storage.Quarantine, defaultQuarantine)),
+		Reserve:    int64(positive(l, f.Storage.Reserve, 0)),
+		Quarantine: int64(positive(l, f.Storage.Quarantine, defaultQuarantine)),
 	}
 	if c.Storage.MaxSize != 0 && c.Storage.MaxSize < smallestMaxSize {
 		l.fail(f.Storage.MaxSize.place, `must be at least 16MiB; write it with its unit, as in "10GB"`)
 	}
 	c.Alerts = Alerts{
-		BacklogAge: positive(&l.report, f.Alerts.BacklogAge, 15*time.Minute),
+		BacklogAge: positive(l, f.Alerts.BacklogAge, 15*time.Minute),
 		Heartbeat:  f.Alerts.Heartbeat.value,
 	}
 }

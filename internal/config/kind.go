@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Kind is one kind of destination. The package of its transport declares it,
@@ -27,9 +26,8 @@ type Kind struct {
 	Unused string
 
 	Traits
-	Concurrency int           // the default; 0 suits a transport that sends in batches
-	Timeout     time.Duration // the default; 0 is the usual one
-	Unsigned    bool          // sign is "none" by default, unless the destination has a secret
+	Concurrency int  // the default; 0 suits a transport that sends in batches
+	Unsigned    bool // sign is "none" by default, unless the destination has a secret
 }
 
 // Traits are what the rest of Holdfast needs to know of a kind.

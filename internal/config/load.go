@@ -102,7 +102,6 @@ func LoadSource(path, name string) (*Config, error) {
 // loader turns a document into a Config. It goes on after a problem, with
 // whatever value it has, and finish then discards the result.
 type loader struct {
-	report
 	document
 	config      *Config
 	kinds       []Kind
@@ -111,6 +110,8 @@ type loader struct {
 	serving     bool              // false for commands, which lack the server's private keys
 	tokenOwners map[string]string // bearer token to the key that set it
 	pathOwners  map[string]string // URL path to the source on it
+	problems    []Problem
+	blamed      map[string]bool // by key
 }
 
 func open(path string) (*loader, error) {
@@ -136,7 +137,7 @@ func newLoader(doc document, path string) (*loader, error) {
 	}
 	l := &loader{
 		document: doc, config: &Config{}, name: path, dir: absolute,
-		tokenOwners: map[string]string{}, pathOwners: map[string]string{},
+		tokenOwners: map[string]string{}, pathOwners: map[string]string{}, blamed: map[string]bool{},
 	}
 	if path != "" {
 		l.config.File, l.dir = absolute, filepath.Dir(absolute)

@@ -45,45 +45,36 @@ type place struct {
 func (p *place) locate(at place) { *p = at }
 func (p place) where() place     { return p }
 
-// report gathers problems, so that one run shows them all.
-type report struct {
-	problems []Problem
-	blamed   map[string]bool
-}
-
 // fail keeps only a key's first problem, since later ones follow from it.
-func (r *report) fail(at place, format string, args ...any) {
-	if r.failed(at) {
+func (l *loader) fail(at place, format string, args ...any) {
+	if l.failed(at) {
 		return
 	}
-	if r.blamed == nil {
-		r.blamed = map[string]bool{}
-	}
-	r.blamed[at.key] = true
-	r.problems = append(r.problems, Problem{at.line, at.key, fmt.Sprintf(format, args...)})
+	l.blamed[at.key] = true
+	l.problems = append(l.problems, Problem{at.line, at.key, fmt.Sprintf(format, args...)})
 }
 
 // failed reports whether at, or a table around it, already has a problem.
-func (r *report) failed(at place) bool {
+func (l *loader) failed(at place) bool {
 	for i, c := range at.key {
-		if c == '.' && r.blamed[at.key[:i]] {
+		if c == '.' && l.blamed[at.key[:i]] {
 			return true
 		}
 	}
-	return r.blamed[at.key]
+	return l.blamed[at.key]
 }
 
 // forbid fails each of the settings that is present: ignoring one would hide a mistake.
-func (r *report) forbid(why string, settings ...place) {
+func (l *loader) forbid(why string, settings ...place) {
 	for _, at := range settings {
 		if at.present {
-			r.fail(at, "%s", why)
+			l.fail(at, "%s", why)
 		}
 	}
 }
 
 // oneOf returns the choice that s names, in any case.
-func (r *report) oneOf(s Setting[string], fallback string, choices ...string) string {
+func (l *loader) oneOf(s Setting[string], fallback string, choices ...string) string {
 	if !s.present {
 		return fallback
 	}
@@ -91,14 +82,14 @@ func (r *report) oneOf(s Setting[string], fallback string, choices ...string) st
 	if slices.Contains(choices, word) {
 		return word
 	}
-	r.fail(s.place, "%q is not known; %s", s.value, suggest(word, choices))
+	l.fail(s.place, "%q is not known; %s", s.value, suggest(word, choices))
 	return fallback
 }
 
 // positive returns a setting that, if present, must be above zero.
-func positive[T ~int | ~int64](r *report, s Setting[T], fallback T) T {
+func positive[T ~int | ~int64](l *loader, s Setting[T], fallback T) T {
 	if s.present && s.value <= 0 {
-		r.fail(s.place, "must be more than 0")
+		l.fail(s.place, "must be more than 0")
 	}
 	return s.Or(fallback)
 }

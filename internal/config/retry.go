@@ -18,7 +18,7 @@ func (l *loader) retry(f *retrySchema) Retry {
 	r := Retry{
 		Strategy: Strategy(l.oneOf(f.Strategy, string(StrategySchedule),
 			string(StrategySchedule), string(StrategyExponential), string(StrategyDecorrelated))),
-		MaxAge:      positive(&l.report, f.MaxAge, 72*time.Hour),
+		MaxAge:      positive(l, f.MaxAge, 72*time.Hour),
 		MaxAttempts: f.MaxAttempts.value,
 		RetryOn:     f.RetryOn.value,
 	}
@@ -40,8 +40,8 @@ func (l *loader) retry(f *retrySchema) Retry {
 	default:
 		l.forbid(`has no effect with strategy = "`+string(r.Strategy)+`"`, f.Schedule.place)
 		// A default gives way to the bound that was written.
-		r.Base = positive(&l.report, f.Base, min(time.Second, f.MaxDelay.Or(time.Second)))
-		r.MaxDelay = positive(&l.report, f.MaxDelay, max(time.Hour, r.Base))
+		r.Base = positive(l, f.Base, min(time.Second, f.MaxDelay.Or(time.Second)))
+		r.MaxDelay = positive(l, f.MaxDelay, max(time.Hour, r.Base))
 		if r.MaxDelay < r.Base {
 			l.fail(f.MaxDelay.place, "must be at least base")
 		}

@@ -46,6 +46,14 @@ func readFile(path string) ([]byte, error) {
 	return content, nil
 }
 
+func readText(path string) ([]byte, error) {
+	saved, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return decodeText(saved)
+}
+
 func readError(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -80,10 +88,7 @@ func (l *loader) file(at place, name string) (text []byte, path string) {
 	if path = l.path(at, name); path == "" {
 		return nil, ""
 	}
-	text, err := readFile(path)
-	if err == nil {
-		text, err = decodeText(text)
-	}
+	text, err := readText(path)
 	if err != nil {
 		l.fail(at, "%v", err)
 		return nil, ""

@@ -49,7 +49,7 @@ func (s *Setting[T]) assign(raw any) (err error) {
 		*value, err = asDuration(raw)
 	case *size:
 		var n int64
-		n, err = ParseSize(spelling(raw))
+		n, err = parseSize(spelling(raw))
 		*value = size(n)
 	case *[]string:
 		*value, err = asList(raw, asText)

@@ -88,7 +88,7 @@ func (l *loader) bodyLimit(s Setting[size], fallback size) int64 {
 	if s.value > largestMaxBody {
 		l.fail(s.place, "must be at most 256MiB, since a body is held in memory whole")
 	}
-	return int64(positive(&l.report, s, fallback))
+	return int64(positive(l, s, fallback))
 }
 
 // verifier returns nil after a problem.

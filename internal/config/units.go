@@ -76,8 +76,8 @@ func durationUnit(word string) (unit string, times int) {
 	return "", 0
 }
 
-// ParseSize reads a number of bytes, such as 512KB, 10 GB or 32MiB. KB is 1000 bytes and KiB is 1024.
-func ParseSize(s string) (int64, error) {
+// parseSize reads a number of bytes, such as 512KB, 10 GB or 32MiB. KB is 1000 bytes and KiB is 1024.
+func parseSize(s string) (int64, error) {
 	if strings.Contains(s, ",") {
 		return 0, fmt.Errorf("the comma in %q could mark thousands or a fraction; write it like 1500MB or 1.5GB", s)
 	}

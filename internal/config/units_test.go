@@ -27,12 +27,12 @@ func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
 		"0": 0, "100": 100, "512KB": 512_000, "10 GB": 10_000_000_000, "32mib": 32 << 20, "1.5G": 1_500_000_000,
 	} {
-		if got, err := ParseSize(text); got != want || err != nil {
+		if got, err := parseSize(text); got != want || err != nil {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "GB", "-1MB", "1,5GB", "10%", "8EiB"} {
-		if got, err := ParseSize(text); err == nil {
+		if got, err := parseSize(text); err == nil {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}
@@ -50,7 +50,7 @@ func FuzzParseDuration(f *testing.F) {
 func FuzzParseSize(f *testing.F) {
 	f.Add("1.5 GiB")
 	f.Fuzz(func(t *testing.T, text string) {
-		if n, err := ParseSize(text); err == nil && (n < 0 || must(ParseSize(strconv.FormatInt(n, 10))) != n) {
+		if n, err := parseSize(text); err == nil && (n < 0 || must(parseSize(strconv.FormatInt(n, 10))) != n) {
 			t.Errorf("%q gave %d, which does not read back", text, n)
 		}
 	})

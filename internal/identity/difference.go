@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/internal/payload"
-
 	"github.com/tidwall/gjson"
+
+	"holdfast/internal/payload"
 )
 
 // Bounds on the search for differences. Past the last two, the value as a whole is named.

@@ -26,13 +26,8 @@ type record struct {
 
 type rule struct {
 	config.Leg
-	Events    []string      `json:"events,omitempty"`
-	Filter    string        `json:"filter,omitempty"`
-	Transform string        `json:"transform,omitempty"`
-	OrderBy   string        `json:"order_by,omitempty"`
-	MaxBody   int64         `json:"max_body"`
-	Timeout   time.Duration `json:"timeout_ns"`
-	Former    bool          `json:"former,omitempty"`
+	route.Spec
+	Former bool `json:"former,omitempty"`
 }
 
 // Stored is what Follow needs to know of the store.
@@ -85,9 +80,9 @@ func Follow(stored Stored, cfg *config.Config, log *slog.Logger) (*config.Config
 func followRules(before []rule, renamed map[string]string, cfg *config.Config, used map[string]bool) (rules []rule) {
 	seen := map[config.Leg]bool{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Connections)) {
-		leg, s := cfg.Connections[name].Leg(), cfg.Connections[name].Rule.Spec()
-		rules = append(rules, rule{leg, s.Events, s.Filter, s.Transform, s.OrderBy, s.MaxBody, s.Timeout, false})
-		seen[leg] = true
+		c := cfg.Connections[name]
+		rules = append(rules, rule{Leg: c.Leg(), Spec: c.Rule.Spec()})
+		seen[c.Leg()] = true
 	}
 	for _, r := range before {
 		if r.Source = cmp.Or(renamed[r.Source], r.Source); !seen[r.Leg] && (!r.Former || used[r.Destination]) {
@@ -103,10 +98,7 @@ func (rec *record) past() config.Past {
 	for _, r := range rec.Rules {
 		if r.Former {
 			// One that no longer compiles is kept as nil, which holds its deliveries.
-			past.Rules[r.Leg], _ = route.Compile(route.Spec{
-				Events: r.Events, Filter: r.Filter, Transform: r.Transform, OrderBy: r.OrderBy,
-				MaxBody: r.MaxBody, Timeout: r.Timeout,
-			})
+			past.Rules[r.Leg], _ = route.Compile(r.Spec)
 		}
 	}
 	return past

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -34,8 +33,8 @@ func spell(secrets ...string) (s spellings) {
 			}
 			continue
 		}
-		quoted, _ := json.Marshal(secret) // a string always encodes
-		inJSON := string(quoted[1 : len(quoted)-1])
+		quoted := quoteJSON(secret)
+		inJSON := quoted[1 : len(quoted)-1]
 		s = append(s, secret, strings.ReplaceAll(secret, "+", " "), inJSON, strings.ReplaceAll(inJSON, "/", `\/`))
 		s = slices.Concat(s, withinBase64(secret), withinBase64(url.QueryEscape(secret)))
 	}

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"crypto"
 	"fmt"
 	"net/url"
@@ -143,10 +144,7 @@ func genericScheme(o Options, eventID field) (*scheme, error) {
 		return nil, optionErrorf("prefix", "cannot start with a space or hold a control character")
 	}
 
-	s.template = parseTemplate("{body}")
-	if o.Template != "" {
-		s.template = parseTemplate(o.Template)
-	}
+	s.template = parseTemplate(cmp.Or(o.Template, "{body}"))
 	switch unknown := s.template.unknownPlaceholder(); {
 	case unknown != "":
 		return nil, optionErrorf("template", "has the unknown placeholder %q; use {body}, {timestamp}, {id}, "+

@@ -3,7 +3,6 @@ package provider
 import (
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -37,14 +36,12 @@ func coverGitea(req *webhook.Request, m message) (message, Reason) {
 	return m, ""
 }
 
-var hubSpotEscapes = sync.OnceValue(func() *strings.Replacer {
-	return strings.NewReplacer("%3A", ":", "%2F", "/", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
-		"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",", "%3B", ";")
-})
+var hubSpotEscapes = strings.NewReplacer("%3A", ":", "%2F", "/", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
+	"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",", "%3B", ";")
 
 func coverHubSpot(_ *webhook.Request, m message) (message, Reason) {
 	if strings.Contains(m.url, "%") {
-		m.url = hubSpotEscapes().Replace(m.url)
+		m.url = hubSpotEscapes.Replace(m.url)
 	}
 	return m, ""
 }
@@ -68,12 +65,10 @@ func discordInteractionID(body payload.Body) string {
 
 // telegramType returns the top-level key that is not the update's ID.
 func telegramType(body payload.Body) string {
-	var name string
-	gjson.Parse(body.JSON).ForEach(func(k, _ gjson.Result) bool {
-		if k.Str != "update_id" {
-			name = k.Str
+	for key := range gjson.Parse(body.JSON).ForEach {
+		if key.Str != "update_id" && key.Str != "" {
+			return key.Str
 		}
-		return name == ""
-	})
-	return name
+	}
+	return ""
 }

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"holdfast/internal/payload"
 	"holdfast/internal/webhook"
@@ -83,11 +82,9 @@ func twilioURLs(full string) []string {
 	return urls
 }
 
-func escapeLikeNode(text string) string { return nodeEscapes().Replace(url.QueryEscape(text)) }
+func escapeLikeNode(text string) string { return nodeEscapes.Replace(url.QueryEscape(text)) }
 
-var nodeEscapes = sync.OnceValue(func() *strings.Replacer {
-	return strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
-})
+var nodeEscapes = strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 
 // bindBody puts the hash of a body that is not a form into the query, both of
 // out and of the URL that out goes to, and returns that URL.

@@ -11,14 +11,14 @@ import (
 	"holdfast/internal/webhook"
 )
 
-// Spec is a connection's routing as the user wrote it.
+// Spec is a connection's routing as the user wrote it. Package lineage stores it as JSON.
 type Spec struct {
-	Events    []string
-	Filter    string
-	Transform string
-	OrderBy   string
-	MaxBody   int64         // the largest body, as sent and as decoded, that jq may read
-	Timeout   time.Duration // for all of one request's expressions
+	Events    []string      `json:"events,omitempty"`
+	Filter    string        `json:"filter,omitempty"`
+	Transform string        `json:"transform,omitempty"`
+	OrderBy   string        `json:"order_by,omitempty"`
+	MaxBody   int64         `json:"max_body"`   // the largest body, as sent and as decoded, that jq may read
+	Timeout   time.Duration `json:"timeout_ns"` // for all of one request's expressions
 }
 
 // Input is what jq sees.

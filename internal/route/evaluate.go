@@ -4,20 +4,18 @@ import (
 	"errors"
 	"fmt"
 
-	"holdfast/internal/payload"
-
 	"github.com/itchyny/gojq"
+
+	"holdfast/internal/payload"
 )
 
 // evaluation is one run of a rule on one request. Nothing can stop it, so it runs only in a jq process.
 type evaluation struct {
+	task
 	spec  *Spec
-	in    Input
 	body  *payload.Body // nil until an expression needs it
 	whole any           // the body as a value, once an expression has needed all of it
 	watch *watch
-	// tooLarge says that the body was over the limit as sent, and has been left out of in.
-	tooLarge bool
 }
 
 // decide runs the filter, then order_by, then the transform. Its errors are *Error.

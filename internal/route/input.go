@@ -67,29 +67,29 @@ func (e *evaluation) input(s *selection) (map[string]any, error) {
 		}
 	}
 	if s.field("headers") != nil {
-		input["headers"] = headerFields(e.in.Request.Headers)
+		input["headers"] = headerFields(e.Input.Request.Headers)
 	}
 	if s.field("query") != nil {
-		input["query"] = payload.FormValue(payload.SplitQuery(e.in.Request.Query))
+		input["query"] = payload.FormValue(payload.SplitQuery(e.Input.Request.Query))
 	}
 	if s.field("source") != nil {
-		input["source"] = e.in.Source
+		input["source"] = e.Input.Source
 	}
 	if s.field("event_id") != nil {
-		if e.in.IDFault != "" {
-			return nil, errors.New("the event's ID cannot be read: " + e.in.IDFault)
+		if e.Input.IDFault != "" {
+			return nil, errors.New("the event's ID cannot be read: " + e.Input.IDFault)
 		}
-		input["event_id"] = textOrNull(e.in.EventID)
+		input["event_id"] = textOrNull(e.Input.EventID)
 	}
 	if s.field("event_type") != nil {
-		if e.in.TypeFault != "" {
-			return nil, errors.New("the event's type cannot be read: " + e.in.TypeFault)
+		if e.Input.TypeFault != "" {
+			return nil, errors.New("the event's type cannot be read: " + e.Input.TypeFault)
 		}
-		input["event_type"] = textOrNull(e.in.EventType)
+		input["event_type"] = textOrNull(e.Input.EventType)
 	}
 	if s.field("received_at") != nil {
 		// Whole seconds, because that is all that jq's fromdate reads.
-		input["received_at"] = e.in.ReceivedAt.UTC().Format(time.RFC3339)
+		input["received_at"] = e.Input.ReceivedAt.UTC().Format(time.RFC3339)
 	}
 	return input, nil
 }
@@ -122,8 +122,8 @@ func (e *evaluation) readBody(s *selection) (value any, err error) {
 	}
 	if e.body == nil {
 		e.body = &payload.Body{Err: payload.TooLargeError(e.spec.MaxBody)}
-		if !e.tooLarge {
-			*e.body = payload.Read(e.in.Request, e.spec.MaxBody)
+		if !e.TooLarge {
+			*e.body = payload.Read(e.Input.Request, e.spec.MaxBody)
 		}
 	}
 	if _, tooLarge := errors.AsType[payload.TooLargeError](e.body.Err); tooLarge {

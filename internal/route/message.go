@@ -20,7 +20,7 @@ type job struct {
 // task is an Input without what the rule does not read.
 type task struct {
 	Input    Input
-	TooLarge bool // the body, which is left out
+	TooLarge bool // the body was over the limit as sent, and is left out
 }
 
 // reply is a jq process's message. Its first holds only Protocol.

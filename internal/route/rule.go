@@ -113,10 +113,7 @@ func compileExpression(setting, text string) (*expression, error) {
 	}
 	reads := selectionOf(query)
 	code, err := gojq.Compile(query) // with no options, it has no environment, no further input and no modules
-	if err != nil {
-		return nil, &Error{setting, err.Error()}
-	}
-	if err := checkNames(reads); err != nil {
+	if err := cmp.Or(err, checkNames(reads)); err != nil {
 		return nil, &Error{setting, err.Error()}
 	}
 	return &expression{setting: setting, code: code, reads: reads}, nil

@@ -58,7 +58,7 @@ func do(j *job, rule *Rule, w *watch) {
 	w.begin(j)
 	began, size := time.Now(), 0
 	for _, t := range j.Tasks {
-		e := evaluation{spec: &rule.spec, in: t.Input, tooLarge: t.TooLarge, watch: w}
+		e := evaluation{task: t, spec: &rule.spec, watch: w}
 		decision, err := e.decide(rule)
 		failure, _ := errors.AsType[*Error](err)
 		w.finish(Outcome{decision, failure})

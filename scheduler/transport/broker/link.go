@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"holdfast/internal/finding"
-
 	"holdfast/scheduler/transport"
 )
 

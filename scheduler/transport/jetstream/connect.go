@@ -10,11 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/internal/config"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"holdfast/internal/config"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
 	"holdfast/scheduler/transport/dial"

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"holdfast/internal/finding"
-
 	"github.com/nats-io/nats.go/jetstream"
 
+	"holdfast/internal/finding"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
 )

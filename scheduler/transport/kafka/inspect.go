@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"holdfast/internal/finding"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"holdfast/internal/finding"
 )
 
 // Inspect asks only the configured broker. Opening the session has shown that the topic exists.

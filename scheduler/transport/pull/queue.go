@@ -178,11 +178,11 @@ func (q *Queue) finish(lease string, result transport.Result) bool {
 func (q *Queue) expire(lease string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.finish(lease, transport.Result{
-		Failure: transport.LeaseExpired,
-		Detail:  fmt.Sprintf("the consumer did not answer within %s", q.leaseTime),
-		Reached: true,
-	})
+	q.finish(lease, unanswered("the consumer did not answer within "+q.leaseTime.String()))
+}
+
+func unanswered(detail string) transport.Result {
+	return transport.Result{Failure: transport.LeaseExpired, Detail: detail, Reached: true}
 }
 
 // LastContact is when a consumer with the right token was last here: zero if
@@ -217,11 +217,7 @@ func (q *Queue) expireAll() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for lease := range q.leases {
-		q.finish(lease, transport.Result{
-			Failure: transport.LeaseExpired,
-			Detail:  "the destination was stopped before the consumer answered",
-			Reached: true,
-		})
+		q.finish(lease, unanswered("the destination was stopped before the consumer answered"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package push
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/valyala/fasthttp"
@@ -47,12 +48,7 @@ func sendable(h webhook.Header) bool {
 }
 
 func has(headers webhook.Headers, name string) bool {
-	for _, h := range headers {
-		if h.Is(name) && sendable(h) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(headers, func(h webhook.Header) bool { return h.Is(name) && sendable(h) })
 }
 
 // write sends head and body in one system call where it can.

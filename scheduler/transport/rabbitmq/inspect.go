@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"holdfast/internal/finding"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"holdfast/internal/finding"
 	"holdfast/scheduler/transport"
 	"holdfast/scheduler/transport/broker"
 )
