@@ -24,6 +24,14 @@ type activeJob struct {
 
 	followFrom string           // the key in verified to look at next
 	awaited    map[string]int64 // how often a verified request was seen to wait for each destination
+
+	held map[string]heldCheck // by destination; see hasHeld
+}
+
+// heldCheck is whether a job had held deliveries at a destination, and the counts at the time.
+type heldCheck struct {
+	held, later int64
+	found       bool
 }
 
 // pace says when a job wants its next step, unless it is told of progress before.
@@ -114,11 +122,46 @@ func (r *Runner) explainWait(j *activeJob, progress wal.JobProgress, health map[
 			reason = fmt.Sprintf("waiting for %s, which is down", name)
 		}
 	}
+	for _, name := range slices.Concat(j.flow.destinations, awaited) {
+		if r.hasHeld(j, name, progress) {
+			reason = fmt.Sprintf("waiting for deliveries to %s that are held, since the configuration has no way "+
+				"to send them: restore it, replay or discard them, or cancel the job", name)
+		}
+	}
 	if reason == j.Reason {
 		return nil
 	}
 	j.Reason = reason
 	return r.o.Store.SaveUnsynced(j.write())
+}
+
+// hasHeld reports whether j waits for held deliveries to a destination.
+// It reads the earliest of those, and only when the counts have changed.
+func (r *Runner) hasHeld(j *activeJob, destination string, progress wal.JobProgress) bool {
+	const limit = 1024
+	totals := r.o.Store.DestinationTotals(destination)
+	switch {
+	case totals.Held == 0:
+		return false
+	case j.awaited[destination] > 0: // the deliveries of verified requests do not name the job
+		return totals.Held == totals.Pending()
+	}
+	check := j.held[destination]
+	if check.held == totals.Held && check.later == progress.Later {
+		return check.found
+	}
+	check = heldCheck{totals.Held, progress.Later, totals.Held > limit && totals.Held == totals.Pending()}
+	q := wal.DeliveryQuery{Destination: destination, Stage: event.Held}
+	for d, err := range r.o.Store.ListDeliveries(q, limit) {
+		if check.found = check.found || err == nil && d.Job == j.ID; check.found {
+			break
+		}
+	}
+	if j.held == nil {
+		j.held = map[string]heldCheck{}
+	}
+	j.held[destination] = check
+	return check.found
 }
 
 // carryOut deals with up to n further tasks of the current batch.
