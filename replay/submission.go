@@ -68,11 +68,16 @@ func (id givenID) String() string {
 	return id.Request.String()
 }
 
+// TooManyIDs is the refusal of a submission with n IDs, which are more than MaxIDs.
+func TooManyIDs(n int) error {
+	return wire.Errorf(wire.CodeTooLarge,
+		"%d IDs are more than the %d that one job takes; a filter has no limit", n, MaxIDs)
+}
+
 // parseIDs returns each ID once, in order, so that a request's tasks come together.
 func (s *Submission) parseIDs() (ids []givenID, err error) {
 	if len(s.IDs) > MaxIDs {
-		return nil, wire.Errorf(wire.CodeTooLarge,
-			"%d IDs are more than the %d that one job takes; a filter has no limit", len(s.IDs), MaxIDs)
+		return nil, TooManyIDs(len(s.IDs))
 	}
 	if terms := wire.Filter(s.Filter); terms != terms.OfDeliveries() {
 		return nil, wire.Errorf(wire.CodeInvalid,

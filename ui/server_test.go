@@ -92,16 +92,18 @@ func TestABodyOfManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	w := newWorld(t, ui.Options{})
 	const many = 2 * replay.MaxIDs
 	for _, c := range []struct {
-		name, path, body string
-		status           int
+		name, path, body, text string
+		status                 int
 	}{
-		{"headers", "/try", `{"connection":"main","request":{"headers":[` + strings.Repeat("{},", many) + `{}]}}`, 413},
-		{"IDs", "/previews", `{"kind":"retry","ids":[` + strings.Repeat(`"",`, many) + `""]}`, 413},
+		{"headers", "/try", `{"connection":"main","request":{"headers":[` + strings.Repeat("{},", many) + `{}]}}`,
+			`200,000 JSON values"`, 413},
+		{"IDs", "/previews", `{"kind":"retry","ids":[` + strings.Repeat(`"",`, many) + `""]}`,
+			"200001 IDs are more than the 100000 that one job takes; a filter has no limit", 413},
 		{"a payload's own", "/try",
-			`{"connection":"main","request":{"body":"[` + strings.Repeat("0,", many) + `0]"}}`, 200},
+			`{"connection":"main","request":{"body":"[` + strings.Repeat("0,", many) + `0]"}}`, "", 200},
 	} {
 		status, _, answer := w.call("POST", c.path, c.body)
-		if status != c.status || strings.Contains(answer, "JSON values") != (status == 413) {
+		if status != c.status || !strings.Contains(answer, c.text) {
 			t.Errorf("%s: %d %.200s", c.name, status, answer)
 		}
 	}

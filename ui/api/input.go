@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
 	"holdfast/internal/phrase"
@@ -108,8 +109,7 @@ func tooManyValues(text []byte) bool {
 func body[T any](c *call) (value T, err error) {
 	text := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
 	if tooManyValues(text) {
-		return value, wire.Errorf(wire.CodeTooLarge, "the body holds over %s JSON values; a job takes at most %s IDs",
-			phrase.Number(maxValues), phrase.Number(replay.MaxIDs))
+		return value, wire.Errorf(wire.CodeTooLarge, "the body holds over %s JSON values", phrase.Number(maxValues))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -129,6 +129,10 @@ func body[T any](c *call) (value T, err error) {
 }
 
 func (c *call) submission() (wire.Submission, error) {
+	// They are counted before they are decoded, so that any number of them gets this answer.
+	if n := gjson.GetBytes(c.http.PostBody(), "ids.#").Int(); n > replay.MaxIDs {
+		return wire.Submission{}, replay.TooManyIDs(int(n))
+	}
 	s, err := body[wire.Submission](c)
 	s.IdempotencyKey = string(c.http.Request.Header.Peek("Idempotency-Key"))
 	return s, err
