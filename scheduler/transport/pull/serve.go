@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -69,6 +70,7 @@ func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 	switch {
 	case p != nil:
 		q.fill(ctx, p)
+		sortByArrival(p.reply.Bytes()[len(batchOpening):])
 		fmt.Fprintf(&p.reply, "],\"expired\":%s}\n", expiredJSON)
 		ctx.Response.SetBodyRaw(p.reply.Bytes())
 	case polling:
@@ -76,6 +78,18 @@ func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 		fail(ctx, fasthttp.StatusServiceUnavailable, "the destination is stopping; any answers were taken")
 	default:
 		fmt.Fprintf(ctx, "{\"expired\":%s}\n", expiredJSON)
+	}
+}
+
+// sortByArrival orders a batch in place, since Sends join it as their goroutines happen to run.
+// Each delivery is one line, and the text of IDs sorts by arrival.
+func sortByArrival(batch []byte) {
+	separator := []byte("\n,")
+	fromID := func(line []byte) []byte { return line[bytes.Index(line, []byte(`"delivery_id"`)):] }
+	byID := func(a, b []byte) int { return bytes.Compare(fromID(a), fromID(b)) }
+	if lines := bytes.Split(bytes.TrimSpace(batch), separator); !slices.IsSortedFunc(lines, byID) {
+		slices.SortFunc(lines, byID)
+		copy(batch, bytes.Join(lines, separator))
 	}
 }
 
