@@ -49,6 +49,9 @@ func (r *Runner) control(id, verb string, to State) (Job, error) {
 	if err := r.o.Store.Save(append(writes, j.write())...); err != nil {
 		return Job{}, err
 	}
+	if to != Running {
+		r.o.Store.Checkpoint()
+	}
 	return r.stepNow(context.Background(), j)
 }
 

@@ -29,9 +29,8 @@ func (s *Store) StepJob(step JobStep) error {
 
 // FinishJob drops a job's totals in one fsynced write with its final records. Nothing of it may be open.
 func (s *Store) FinishJob(job string, records ...Write) error {
-	// Were the WAL to lose a discard, the delivery would be sent. Tables hold it twice: in the record and in the index.
-	if s.jobs.calledOff.Swap(false) {
-		s.engine.TryFlush()
+	if s.jobs.discarded.Swap(false) {
+		s.Checkpoint()
 	}
 	return s.update(func(tx *txn) error {
 		if err := tx.save(records); err != nil {
@@ -108,9 +107,6 @@ func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
 		case event.OpRetry:
 			d, skip = t.Retry(d, h, s.Job, s.Routing, s.tx.now)
 		case event.OpDiscard:
-			if d.State == event.Pending {
-				s.tx.store.jobs.calledOff.Store(true)
-			}
 			d, skip = t.Discard(d, s.Job)
 		case event.OpLeave:
 			d, skip = t.Leave(d, s.Job)
@@ -123,7 +119,7 @@ func (s *stepRun) one(t *event.Task) (skip event.Skip, err error) {
 	case skip != "":
 		return skip, nil
 	case err == nil && t.Op == event.OpDiscard:
-		s.tx.sync()
+		s.noteDiscard()
 	case err == nil && t.Op == event.OpLeave: // the job counts it itself, with the reason
 		s.tx.add(bucket{Class: jobSkipped, Name: s.Job}, -1)
 	}
@@ -160,8 +156,13 @@ func (s *stepRun) discardRequest(t *event.Task) (event.Skip, error) {
 	if waited, err := s.tx.endWait(request); !waited || err != nil {
 		return event.SkipChanged, err
 	}
-	s.tx.sync()
+	s.noteDiscard()
 	return "", nil
+}
+
+func (s *stepRun) noteDiscard() {
+	s.tx.sync()
+	s.tx.store.jobs.discarded.Store(true)
 }
 
 func (s *stepRun) replay(t *event.Task, h *event.History) (event.Skip, error) {

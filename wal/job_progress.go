@@ -20,8 +20,8 @@ type JobProgress struct {
 type jobWatch struct {
 	open    sync.Map // by job, an *openDeliveries
 	watcher atomic.Pointer[func()]
-	// calledOff says that a job has discarded a pending delivery since the last one finished.
-	calledOff atomic.Bool
+	// discarded says that a job has discarded something since the last one finished.
+	discarded atomic.Bool
 }
 
 type openDeliveries struct {

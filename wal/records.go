@@ -92,6 +92,10 @@ func (s *Store) Save(writes ...Write) error {
 	return s.update(func(tx *txn) error { return tx.save(writes) })
 }
 
+// Checkpoint moves all that is stored out of the WAL, unless the disk is too full or too slow. It follows
+// a decision not to send something, which the loss of a part of the WAL would otherwise undo.
+func (s *Store) Checkpoint() { s.engine.TryFlush() }
+
 // SaveUnsynced is Save without the wait for the fsync, which follows shortly.
 func (s *Store) SaveUnsynced(writes ...Write) error {
 	return s.apply(func(tx *txn) error { return tx.save(writes) })

@@ -25,10 +25,11 @@ type txn struct {
 	scratch     encoder
 }
 
-// update runs change on the writer and returns once what it wrote is fsynced.
+// update runs change on the writer and returns once what it wrote is fsynced. The witness follows at once.
 func (s *Store) update(change func(*txn) error) error {
 	return s.apply(func(tx *txn) error {
 		tx.sync()
+		s.witness.urgent = true
 		return change(tx)
 	})
 }

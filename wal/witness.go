@@ -20,8 +20,9 @@ import (
 const witnessDelay = 2 * time.Second // paces real I/O, so on the real clock
 
 // witness says, beside the store's folder, how far the store has got. It is written at a start, at a clean
-// stop, after the first fsync of each WAL, and within witnessDelay of an event. It speaks only for what
-// is fsynced, so a store that is behind it has lost all or part of a WAL, or has been deleted or replaced.
+// stop, after the first fsync of each WAL and after each update, and within witnessDelay of any other change.
+// It speaks only for what is fsynced, so a store that is behind it has lost all or part of a WAL, or has been
+// deleted or replaced.
 type witness struct {
 	Store           string // tells one store from another
 	Batches, Events uint64 // as in head
@@ -55,8 +56,11 @@ type witnessState struct {
 	synced atomic.Pointer[head]
 	// now and soon ask for a witness of synced.
 	now, soon clock.Signal
-	events    uint64                      // of synced; the writer's own
 	shrunk    atomic.Pointer[[]Shrinkage] // nil until the store has been compared with the witness
+
+	// The writer's own.
+	batches uint64 // of synced
+	urgent  bool   // the group holds an update
 }
 
 func shrunkKey() key { return metaKey("shrunk") }
@@ -116,13 +120,13 @@ func (s *Store) keepWitness(ctx context.Context) {
 func (s *Store) renewWitness(firstOfLog bool) {
 	w := &s.witness
 	due := w.soon
-	if firstOfLog {
+	if firstOfLog || w.urgent {
 		due = w.now
 	}
-	if w.shrunk.Load() == nil || !firstOfLog && s.head.events == w.events {
+	if w.urgent = false; w.shrunk.Load() == nil || s.head.batches == w.batches {
 		return
 	}
-	w.events = s.head.events
+	w.batches = s.head.batches
 	w.synced.Store(new(s.head))
 	due.Send()
 }
@@ -139,6 +143,7 @@ func (tx *txn) checkWitness() error {
 	tx.writeHead() // so that the new WAL holds something to be missed
 	tx.after(func() {
 		s.writeWitness(s.head, false)
+		s.witness.batches = s.head.batches
 		s.witness.shrunk.Store(&all)
 		s.engine.Go(s.keepWitness)
 	})
@@ -162,7 +167,7 @@ func (tx *txn) checkWitness() error {
 			lost.From = s.Wall(found.last.Time())
 		}
 	}
-	if s.witness.events = s.head.events; lost == nil {
+	if lost == nil {
 		return nil
 	}
 	lost.Found = tx.wall

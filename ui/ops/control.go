@@ -43,6 +43,9 @@ func (s *Service) setLanes(verb string, set func(string) error, names ...string)
 			return done, err
 		}
 	}
+	if verb == "pause" {
+		s.o.Store.Checkpoint()
+	}
 	return done, nil
 }
 
