@@ -111,7 +111,7 @@ func (Revive) urgent() bool { return true }
 
 func (c Revive) apply(tx *txn) (event.Delivery, error) {
 	return tx.move(c.ID, func(d event.Delivery) (event.Delivery, bool) {
-		if d.Last.Number != c.Attempt || d.Job != "" || d.Budget.Attempts == c.MaxAttempts {
+		if d.Last.Number != c.Attempt || d.Job != "" || d.Budget.Attempts == c.MaxAttempts || d.InDoubt() {
 			return d, false
 		}
 		d.Last.Decision, d.Last.Why, d.Detail, d.Budget.Delay = event.Pending, c.Why, c.Why, c.Delay

@@ -52,13 +52,18 @@ func (c *copyTable) current(id event.DeliveryID) *deliveryCopy {
 }
 
 // DeliveryToSend is DeliveryOf for a lane, which is about to submit a change to it.
+// It returns ErrHealing for one that may have finished, until the rebuild has ended.
 func (s *Store) DeliveryToSend(r *event.Request, id event.DeliveryID) (event.Delivery, error) {
 	slot := s.copies.slot(id)
 	if t := slot.ticket.Load(); t != nil && t.id == id && t.valid() {
 		return t.delivery(), nil
 	}
-	asOf := s.copies.committed.Load()
+	asOf, before := s.copies.committed.Load(), s.engine.Damage()
 	d, err := s.DeliveryOf(r, id)
+	// A healing may have ended or begun during the read.
+	if mayHaveFinished(before, id, true) || mayHaveFinished(s.engine.Damage(), id, true) {
+		return event.Delivery{}, ErrHealing
+	}
 	if d.State == event.Pending {
 		slot.copy.Store(&deliveryCopy{d, asOf})
 	}

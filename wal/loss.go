@@ -37,6 +37,8 @@ type Loss struct {
 	// Restored counts the unfinished deliveries whose records were made again from the indexes,
 	// and Outcomes the finished ones of which it is no longer known how they ended.
 	Restored, Outcomes int64
+	// Doubted counts the deliveries that may have finished, and were made dead letters for a person to decide on.
+	Doubted int64
 	// Writes says that whole writes are missing, so that a delivery that one of them ended is unfinished again.
 	Writes bool
 	// Notes says that pauses, jobs or the record of actions may be missing or out of date.

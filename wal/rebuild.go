@@ -62,8 +62,17 @@ func (b *rebuilding) touchesLog() bool {
 }
 
 // doubts reports whether a delivery's record may be missing, stale, or back from the dead.
-func (b *rebuilding) doubts(id event.DeliveryID) bool {
-	return b.Covers(deliveryKey(id)) || b.Covers(requestKey(id.Request))
+func (b *rebuilding) doubts(id event.DeliveryID) bool { return recordHit(b.Damage, id) }
+
+func recordHit(d *engine.Damage, id event.DeliveryID) bool {
+	return d.Covers(deliveryKey(id)) || d.Covers(requestKey(id.Request))
+}
+
+// mayHaveFinished reports whether a delivery's record and its index entry are both in doubt, so that they may agree
+// on a state that it has left. asNew says that the entry may be one that recoverFresh made from an old head.
+func mayHaveFinished(d *engine.Damage, id event.DeliveryID, asNew bool) bool {
+	return d != nil && recordHit(d, id) && (asNew && d.Covers(headKey()) ||
+		slices.ContainsFunc(d.Gaps, func(g engine.Gap) bool { return g.Overlaps(spaceMember) }))
 }
 
 // Rebuild brings the store into line after damage.
@@ -96,18 +105,35 @@ func (b *rebuilding) begin() error {
 			b.loss.End = b.store.Wall(end.Time())
 		}
 	}
-	for pair := range slices.Chunk(b.Missing, 2) { // Repair made these, of IDs
-		before, _ := event.ParseID(pair[0])
-		after, _ := event.ParseID(pair[1])
-		b.loss.span(before.Next())
-		b.loss.span(after)
+	eventsKept := len(b.Missing) > 0 && len(b.Gaps) == 0
+	for pair := range slices.Chunk(b.Missing, 2) {
+		before, after := parsePosition(pair[0]), parsePosition(pair[1])
+		b.loss.span(before.last.Next())
+		b.loss.span(after.last)
+		eventsKept = eventsKept && b.store.holdsEvents(before, after)
 	}
+	b.loss.AtLeast = b.loss.AtLeast && !eventsKept
 	for _, g := range b.Gaps {
 		if !g.Deletions && g.Overlaps(spaceRequest) {
 			err = errors.Join(err, b.spanTo(g.Low, false), b.spanTo(g.High, true))
 		}
 	}
 	return err
+}
+
+// holdsEvents reports whether the log shows every event that was stored between two heads, and the last request.
+func (r reader) holdsEvents(before, after head) bool {
+	var between Span
+	between.Low.Request, between.High.Request = before.last.Next(), after.last.Next()
+	for request, err := range r.Requests(between) {
+		if err != nil {
+			return false
+		}
+		if before.last = request.ID; isEvent(request) {
+			before.events++
+		}
+	}
+	return before == after
 }
 
 // spanTo widens the loss to one end of a gap or, if that end is open, of the log.

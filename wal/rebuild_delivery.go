@@ -10,7 +10,8 @@ import (
 
 // A delivery's record and its entry in a bucket's index are written together, and never share a
 // table. So where the record is in doubt, the index still says whether the delivery is pending,
-// dead or finished. That is what keeps a discarded event from being sent.
+// dead or finished. That is what keeps a discarded event from being sent. Where both are
+// in doubt, the delivery becomes a dead letter that says so.
 
 func parseMember(k key) (bucket, event.DeliveryID) {
 	name, cause, _ := strings.Cut(string(k[2:len(k)-event.IDSize-5]), "\x00")
@@ -60,8 +61,10 @@ func (b *rebuilding) checkMember(tx *txn, k key, _ []byte) error {
 		return nil
 	}
 	d, err := tx.DeliveryOf(r, id)
+	old := d
+	inDoubt := mayHaveFinished(b.Damage, id, bucket.Class == deliveriesQueued || bucket.Class == deliveriesHeld)
 	switch {
-	case unlessNotFound(err) != nil, err == nil && bucketOf(&d) == bucket:
+	case unlessNotFound(err) != nil, err == nil && bucketOf(&d) == bucket && (!inDoubt || d.InDoubt()):
 		return err
 	case !b.doubts(id):
 		tx.delete(k)
@@ -74,9 +77,9 @@ func (b *rebuilding) checkMember(tx *txn, k key, _ []byte) error {
 				d.Connection = route.Connection
 			}
 		}
-	case bucket.Class == deliveriesDead:
+	case bucket.Class == deliveriesDead && !inDoubt:
 		d, _ = event.RestoreDead(d, bucket.Cause)
-	case d.State == event.Discarded, b.Unbounded, b.Covers(k): // the entry may be the stale one
+	case inDoubt, d.State == event.Discarded, b.Unbounded: // the entry may be the stale one
 		d, _ = event.RestoreDead(d, event.CauseRecordLost)
 	case bucket.Class == deliveriesHeld:
 		d, _ = event.RestorePending(d, event.Held, tx.now)
@@ -88,8 +91,14 @@ func (b *rebuilding) checkMember(tx *txn, k key, _ []byte) error {
 	if err := tx.restore(&d); err != nil {
 		return err
 	}
-	b.loss.Restored++
-	tx.delete(k)
+	if !d.InDoubt() {
+		b.loss.Restored++
+	} else if !old.InDoubt() {
+		b.loss.Doubted++
+	}
+	if tx.delete(k); old.Unfinished() { // it may have had two entries
+		tx.delete(bucketOf(&old).member(id))
+	}
 	tx.set(bucketOf(&d).member(id), nil)
 	return nil
 }
@@ -132,7 +141,7 @@ func (b *rebuilding) indexDelivery(tx *txn, d *event.Delivery) error {
 		count := &b.loss.Outcomes
 		if b.Touches(spaceMember) {
 			*d, _ = event.RestoreDead(*d, event.CauseRecordLost)
-			count = &b.loss.Restored
+			count = &b.loss.Doubted
 		} else {
 			*d, _ = event.RestoreFinished(*d)
 		}

@@ -42,7 +42,9 @@ func (b *rebuilding) restoreOrdered(tx *txn, k key, _ []byte) error {
 	// Unless it surely had an output, its expressions run again.
 	d.Routed = d.Transformed || !b.Touches(spaceOutput)
 	d, _ = event.RestorePending(d, event.Blocked, tx.now)
-	b.loss.Restored++
+	if !mayHaveFinished(b.Damage, id, false) { // checkMember counts those
+		b.loss.Restored++
+	}
 	return tx.restore(&d)
 }
 

@@ -3,8 +3,10 @@ package wal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
+	"holdfast/internal/event"
 	"holdfast/wal/internal/engine"
 )
 
@@ -23,7 +25,7 @@ func Repair(ctx context.Context, o Options) (done Repaired, err error) {
 	oldStore, err := old.Repair(ctx, engine.RepairHooks{
 		Position: func(r engine.Reader) (string, error) {
 			h, _, _, err := reader{from: r}.storedHead()
-			return h.last.String(), err
+			return fmt.Sprint(h.last.String(), " ", h.events), err
 		},
 		Examine: func(r engine.Reader, d *engine.Damage) error { return examineMerged(old, reader{from: r}, d) },
 		Rebuild: func(dir string) error {
@@ -39,6 +41,14 @@ func Repair(ctx context.Context, o Options) (done Repaired, err error) {
 	})
 	done.OldStore = oldStore
 	return done, err
+}
+
+// parsePosition reads the head that Repair gave as a position.
+func parsePosition(position string) (h head) {
+	var last string
+	_, _ = fmt.Sscan(position, &last, &h.events) // the zero head, at worst, only widens the loss
+	h.last, _ = event.ParseID(last)
+	return h
 }
 
 // examineMerged notes what is in doubt beyond the damage that was seen.

@@ -83,3 +83,6 @@ type Budget struct {
 
 // Unfinished reports whether d is still to be delivered, or to be decided by a person.
 func (d *Delivery) Unfinished() bool { return d.State == Pending || d.State == Dead }
+
+// InDoubt reports whether d is a dead letter that may have been delivered or discarded before some damage.
+func (d *Delivery) InDoubt() bool { return d.State == Dead && d.Cause == CauseRecordLost }

@@ -32,12 +32,14 @@ type Task struct {
 	Destination string `json:"to,omitempty"` // that was counted
 	EventType   string `json:"t,omitempty"`  // of a replay, if it is no longer the one that is stored
 	Safe        bool   `json:"k,omitempty"`  // it was counted as safe to send, and is sent only while it is
+	InDoubt     bool   `json:"u,omitempty"`  // the delivery was so already when it was chosen
 }
 
 // TaskFor returns a task for d as it stands.
 func TaskFor(op Op, d *Delivery) Task {
 	return Task{
 		Op: op, ID: d.ID, State: d.State, Seen: d.Last.Number, Job: d.Job, Sent: d.sent(), Destination: d.Destination,
+		InDoubt: d.InDoubt(),
 	}
 }
 
@@ -79,6 +81,9 @@ func Retryable(d *Delivery, routing Routing, now time.Time) Skip {
 
 // Retry returns d as t leaves it, or else why t is passed over.
 func (t *Task) Retry(d Delivery, h *History, job string, routing Routing, now time.Time) (Delivery, Skip) {
+	if d.InDoubt() && !t.InDoubt { // it may have been discarded since it was chosen
+		return d, SkipDamaged
+	}
 	unchanged := d.State == t.State && d.Last.Number == t.Seen
 	// One that was waiting may since have failed again by itself, which is no reason to pass it over.
 	stillFailing := t.State == Pending && d.Job == t.Job && d.Unfinished()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/event"
 	"holdfast/internal/phrase"
 	"holdfast/internal/wire"
 	"holdfast/wal"
@@ -14,6 +15,10 @@ import (
 
 // toldLosses bounds the text of the trouble. The status has every hole.
 const toldLosses = 5
+
+// undoneText says what the loss of a write may cost, apart from events.
+const undoneText = " Deliveries may be made again, and discards, pauses and other decisions may have been undone: " +
+	"look at the destinations, the jobs and the dead letters."
 
 var storageDamaged = define(kind{wire.StorageDamaged, wire.Critical, "The damage to the store is no longer listed.", 0})
 
@@ -25,15 +30,17 @@ func (j *judgement) judgeDamage() {
 	}
 	var texts []string
 	for _, l := range j.gateway.Store.Losses() {
-		costly := l.Hole() || l.OpenEnd || l.Writes || l.Notes || l.Outcomes > 0
+		costly := l.Hole() || l.OpenEnd || l.Writes || l.Notes || l.Outcomes > 0 || l.Doubted > 0
 		if l.Dismissed || !costly && j.lasted(l.HealedAt, incidentLife) {
 			continue
 		}
 		if texts = append(texts, Describe(&l)); t.Since.IsZero() {
 			t.Since = l.HealedAt
 		}
-		if l.Hole() {
+		if l.Events+l.Others > 0 {
 			t.Title, t.Severity = "Damage to the store has cost events", wire.Critical
+		} else if l.Hole() && t.Severity != wire.Critical {
+			t.Title, t.Severity = "Damage to the store may have cost events", wire.Critical
 		}
 	}
 	if more := len(texts) - toldLosses; more > 0 {
@@ -75,7 +82,7 @@ func Describe(l *wal.Loss) string {
 			"they are gone, so ask the senders for them.", after(l.End))
 	}
 	if l.Writes || l.OpenEnd {
-		text += " A delivery that had just been made may be made again, and an unfinished discard may be undone."
+		text += undoneText
 	}
 	if l.Keys {
 		text += " Dedupe keys may be gone too: if an event whose request had been removed is sent again, " +
@@ -83,6 +90,10 @@ func Describe(l *wal.Loss) string {
 	}
 	if l.Restored > 0 {
 		text += fmt.Sprintf(" %s lost some history, and stayed pending or dead.", phrase.Count(l.Restored, "delivery"))
+	}
+	if l.Doubted > 0 {
+		text += fmt.Sprintf(" Delivered or discarded deliveries may have come back: look at the %s with the cause %q. "+
+			"Nothing sends those until you retry them.", phrase.Count(l.Doubted, "dead letter"), event.CauseRecordLost)
 	}
 	if l.Outcomes > 0 {
 		text += fmt.Sprintf(" Of %s, it is no longer known how they ended; they are listed as discarded.",
@@ -103,11 +114,23 @@ func after(newest time.Time) string {
 }
 
 func holeText(l *wal.Loss) string {
+	var period string
+	if !l.From.IsZero() {
+		to := l.To.Add(time.Minute - 1) // a moment is shown without its seconds
+		period = fmt.Sprintf(" that arrived from %s to %s", phrase.Moment(l.From), phrase.Moment(to))
+	}
+	if l.Events+l.Others == 0 {
+		return fmt.Sprintf("Events%s may be lost; their number is not known.", period)
+	}
 	text := "Lost: "
-	if l.AtLeast || l.OpenEnd {
+	if l.Events > 0 && (l.AtLeast || l.OpenEnd) {
 		text += "at least "
 	}
-	text += phrase.Count(l.Events, "event")
+	if l.Events == 0 && (l.AtLeast || l.OpenEnd) {
+		text += "perhaps some events"
+	} else {
+		text += phrase.Count(l.Events, "event")
+	}
 	var sources []string
 	for _, name := range slices.Sorted(maps.Keys(l.Sources)) {
 		sources = append(sources, fmt.Sprintf("%s from %s", phrase.Number(l.Sources[name]), name))
@@ -119,11 +142,7 @@ func holeText(l *wal.Loss) string {
 		text += " and " + phrase.Count(l.Others,
 			"duplicate, handshake or rejected request", "duplicates, handshakes or rejected requests")
 	}
-	if !l.From.IsZero() {
-		to := l.To.Add(time.Minute - 1) // a moment is shown without its seconds
-		text += fmt.Sprintf(" that arrived from %s to %s", phrase.Moment(l.From), phrase.Moment(to))
-	}
-	return fmt.Sprintf("%s, of which %s had not been delivered.", text, phrase.Number(l.Undelivered))
+	return fmt.Sprintf("%s%s, of which %s had not been delivered.", text, period, phrase.Number(l.Undelivered))
 }
 
 // Holes returns the losses that cost requests.
@@ -183,11 +202,16 @@ func DescribeShrinkage(s wal.Shrinkage) string {
 	period := incident{Since: s.From, Last: s.To}.period()
 	switch {
 	case s.AtLeast && s.Events == 0:
-		return text + fmt.Sprintf("Any events that arrived %s are lost; their number is not known.", period)
+		text += fmt.Sprintf("Any events that arrived %s are lost; their number is not known.", period)
 	case s.AtLeast:
-		return text + fmt.Sprintf("Lost: at least %s that arrived %s.", phrase.Count(s.Events, "event"), period)
+		text += fmt.Sprintf("Lost: at least %s that arrived %s.", phrase.Count(s.Events, "event"), period)
 	case s.Events == 0:
-		return text + "No event is lost, but some may be delivered again."
+		text += "No event is lost."
+	default:
+		text += fmt.Sprintf("Lost: %s that arrived %s.", phrase.Count(s.Events, "event"), period)
 	}
-	return text + fmt.Sprintf("Lost: %s that arrived %s.", phrase.Count(s.Events, "event"), period)
+	if s.Whole {
+		return text
+	}
+	return text + undoneText
 }
