@@ -10,14 +10,14 @@ import (
 
 // LaneStatus is the live state of one destination. Its counts are the store's. Times are on the wall clock.
 type LaneStatus struct {
-	Destination string
-	InFlight    int
-	Routing     bool      // expressions are being run
-	PausedAt    time.Time // zero unless paused
-	DownSince   time.Time // zero unless the breaker is open
-	NextProbe   time.Time
-	SlowStart   bool
-	HeldUntil   time.Time // the end of the wait that a Retry-After asked for
+	Destination    string
+	InFlight       int
+	Routing        bool      // expressions are being run
+	PausedAt       time.Time // zero unless paused
+	DownSince      time.Time // zero unless the breaker is open
+	NextProbe      time.Time
+	SlowStart      bool
+	ThrottledUntil time.Time // the end of the wait that a Retry-After asked for
 	Recent
 }
 
@@ -119,7 +119,7 @@ func (l *lane) status() LaneStatus {
 		s.NextProbe = wall.Add(max(min(untried, inTurn), l.pace.waitUntil, now) - now)
 	}
 	if l.pace.waitUntil > now {
-		s.HeldUntil = wall.Add(l.pace.waitUntil - now)
+		s.ThrottledUntil = wall.Add(l.pace.waitUntil - now)
 	}
 	return s
 }

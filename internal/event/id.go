@@ -125,5 +125,7 @@ func ParseDeliveryID(text string) (DeliveryID, error) {
 	if id := (DeliveryID{request, uint32(n)}); requestErr == nil && numberErr == nil && id.String() == text {
 		return id, nil
 	}
-	return DeliveryID{}, fmt.Errorf("%.64q is not a delivery ID, which is dlv_, %d letters and digits, _ and a number", text, idTextSize)
+	return DeliveryID{}, fmt.Errorf(
+		"%.64q is not a delivery ID, which is dlv_, %d letters and digits, _ and a number",
+		text, idTextSize)
 }

@@ -25,7 +25,8 @@ func Conclude(d Delivery, o Outcome) (Delivery, bool) {
 	a := &o.Attempt
 	a.Number = d.Last.Number + 1
 	if a.Decision != Delivered && d.State != Pending {
-		a.Decision, a.Why, a.NextDelay, a.RetryAfter = d.State, "it was "+d.State.String()+" during the attempt", 0, false
+		a.Decision, a.Why = d.State, "it was "+d.State.String()+" during the attempt"
+		a.NextDelay, a.RetryAfter = 0, false
 	}
 	d.Last, d.Routed, d.Safety = *a, true, max(d.Safety, o.Safety)
 	switch {

@@ -136,7 +136,7 @@ func TestGuaranteeRetryAfterHint(t *testing.T) {
 	if !first.Last.RetryAfter || first.Last.NextDelay != 90*time.Second || first.Safety != event.RefusedByDestination {
 		t.Fatalf("the delivery is %+v", first)
 	}
-	g.Await("the hold", func() bool { return !g.Scheduler.Lanes()[0].HeldUntil.IsZero() })
+	g.Await("the hold", func() bool { return !g.Scheduler.Lanes()[0].ThrottledUntil.IsZero() })
 	app.Answer(http.StatusOK)
 	second := g.Send("src", "")
 	g.Run(time.Second, "both deliveries", func() bool { return g.Count(event.Delivered) == 2 })

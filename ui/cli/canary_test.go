@@ -19,7 +19,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"holdfast/internal/datadir"
 	"holdfast/internal/testkit/gatewaytest"
@@ -135,8 +134,8 @@ func (c *canaries) api(path string) string {
 
 func (c *canaries) await(what string, done func() bool) {
 	c.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for w := serverWait(); !done(); {
+		if !w.Pause() {
 			log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
 			c.Fatalf("still waiting for %s\n%.4000s", what, log)
 		}

@@ -30,8 +30,8 @@ func TestIdleConnectionsLeaveTheStoreItsDescriptors(t *testing.T) {
 	}
 	await := func(what string, done func() bool) {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
+		for w := serverWait(); !done(); {
+			if !w.Pause() {
 				t.Fatal("still waiting for " + what)
 			}
 		}

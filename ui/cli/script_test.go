@@ -23,6 +23,7 @@ import (
 
 	"holdfast/internal/datadir"
 	"holdfast/internal/gateway"
+	"holdfast/internal/testkit/await"
 	"holdfast/internal/testkit/leaktest"
 	"holdfast/ui/api"
 )
@@ -105,10 +106,15 @@ func received(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// serverWait allows for a server in another process, whose timers run on the real clock.
+func serverWait() *await.Wait {
+	return &await.Wait{Extra: 15 * time.Second, Every: 20 * time.Millisecond}
+}
+
 func eventually(ts *testscript.TestScript, holds func() bool) {
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			ts.Fatalf("not within a minute")
+	for w := serverWait(); !holds(); {
+		if !w.Pause() {
+			ts.Fatalf("still waiting")
 		}
 	}
 }

@@ -27,7 +27,7 @@ type tab struct {
 
 func newTab(t *testing.T) tab {
 	b := tab{newSite(t), newChromium(t)}
-	b.Extra = patience
+	b.Extra = pageWait
 	return b
 }
 

@@ -8,13 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"holdfast/internal/testkit/await"
+
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
 const (
 	readersZone = "Europe/Berlin"
-	patience    = 2 * time.Minute
+	patience    = 2 * time.Minute // for a browser to start, or to answer at all
+	pageWait    = 20 * time.Second
 )
 
 func browserPath(t *testing.T, name string) string {
@@ -107,7 +110,7 @@ func (r reader) expect(expression string) {
 // until takes an error for a page that is on its way.
 func (r reader) until(expression string) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
+	for w := (await.Wait{Extra: pageWait, Every: 25 * time.Millisecond}); w.Pause(); {
 		if value, _ := r.browser.evaluate("!!(" + expression + ")"); value == "true" {
 			return
 		}

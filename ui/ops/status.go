@@ -100,8 +100,8 @@ func (s *Service) addDestinations(status *wire.Status, totals map[string]wal.Des
 func describeLane(d *wire.DestinationStatus, l scheduler.LaneStatus, now time.Time) {
 	d.InFlight, d.PausedAt, d.DownSince, d.NextProbe = l.InFlight, l.PausedAt, l.DownSince, l.NextProbe
 	d.LastSuccess, d.LastFailure, d.LastCause, d.Failing = l.LastSuccess, l.LastFailure, l.LastCause, l.Failing
-	if l.HeldUntil.After(now) {
-		d.ThrottledUntil = l.HeldUntil
+	if l.ThrottledUntil.After(now) {
+		d.ThrottledUntil = l.ThrottledUntil
 	}
 	switch {
 	case !l.PausedAt.IsZero():

@@ -24,7 +24,8 @@ var (
 	largeTurns  = make(chan struct{}, 1)
 )
 
-// Turn waits until a body of that size may be held in memory. Its holder calls done, and takes no other turn before that.
+// Turn waits until a body of that size may be held in memory.
+// Its holder calls done, and takes no other turn before that.
 func Turn(ctx context.Context, size int) (done func(), err error) {
 	turns := smallTurns
 	if size > mediumBody {

@@ -60,6 +60,8 @@ func Receive[T any](t testing.TB, what string, c <-chan T) (value T) {
 type Wait struct {
 	// Extra is added to the ten seconds, for what is known to take real time, such as a browser's start.
 	Extra time.Duration
+	// Every is the length of a pause, for looks that are costly. It is at least a millisecond.
+	Every time.Duration
 
 	began, looked, sampled time.Time
 	idle                   time.Duration
@@ -72,7 +74,7 @@ func (w *Wait) Pause() bool {
 	if w.began.IsZero() {
 		w.began, w.looked, w.sampled = time.Now(), time.Now(), time.Now()
 	}
-	time.Sleep(time.Millisecond)
+	time.Sleep(max(w.Every, time.Millisecond))
 	now := time.Now()
 	if !working() {
 		w.idle += time.Duration(float64(min(now.Sub(w.looked), longestTurn)) / max(1, w.crowding))

@@ -121,7 +121,8 @@ func (a *audit) compare(store *wal.Store) error {
 		}
 	}
 	if totals.Jobs = nil; !reflect.DeepEqual(totals, a.Totals) || !reflect.DeepEqual(open, a.open) {
-		return fmt.Errorf("the store counts %+v and jobs %v, and a scan finds %+v and %v", totals, open, a.Totals, a.open)
+		return fmt.Errorf("the store counts %+v and jobs %v, and a scan finds %+v and %v",
+			totals, open, a.Totals, a.open)
 	}
 	for q, want := range a.deliveries {
 		if got, err := store.DeliveryIDs(q, wal.Span{}, math.MaxInt); err != nil || !slices.Equal(got, want) {

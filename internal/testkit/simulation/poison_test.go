@@ -45,7 +45,7 @@ func (w *world) poisonRun() {
 func (w *world) laneTakes(name string) bool {
 	for _, l := range w.g.Scheduler.Lanes() {
 		if l.Destination == name {
-			return l.PausedAt.IsZero() && l.HeldUntil.IsZero()
+			return l.PausedAt.IsZero() && l.ThrottledUntil.IsZero()
 		}
 	}
 	return false
