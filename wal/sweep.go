@@ -91,6 +91,8 @@ type Swept struct {
 	Read    int   // requests
 	Removed int   // requests
 	Bytes   int64 // roughly what Reclaim can now return to the disk
+	// Unspared counts, by source, the removed requests that SpareRejected had no room for.
+	Unspared map[string]int
 }
 
 // Sweep removes, in order of arrival, the finished requests to which nothing
@@ -104,7 +106,8 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 		return Swept{}, nil
 	}
 	pass := sweepPass{store: s, now: s.Now(), cutoff: s.time.Cutoff(age), limit: limit}
-	pass.sparedCutoff = w.spared.expire(s)
+	pass.Unspared = map[string]int{}
+	pass.sparedCutoff = s.time.Cutoff(time.Duration(w.spared.retention.Load()))
 
 	var err error
 	for _, st := range w.stretches {
@@ -123,6 +126,11 @@ func (s *Store) Sweep(ctx context.Context, age time.Duration, limit int64) (Swep
 		w.frontier, _, err = pass.read(ctx, w.frontier, event.FirstID(pass.cutoff.Add(time.Millisecond)))
 	}
 	w.stretches = pass.left
+	for i := range w.stretches {
+		if st := &w.stretches[i]; pass.displaced && !st.spared.IsZero() {
+			st.unread = true
+		}
+	}
 	return pass.Swept, err
 }
 
@@ -133,6 +141,8 @@ type sweepPass struct {
 	sparedCutoff time.Time
 	limit        int64
 	left         []stretch
+	chose        bool // which requests to spare
+	displaced    bool // that choice left out some that were spared before
 }
 
 // read sweeps from low towards high, and returns how far it got.

@@ -14,6 +14,7 @@ type examined struct {
 	deliveries []event.Delivery
 	digest     uint64 // of its stored deliveries
 	size       int64
+	unspared   bool // it is worth sparing, but there is no room for it
 }
 
 // examine reads one step's requests, from low up to but not including high, with their deliveries.
@@ -130,6 +131,9 @@ func (p *sweepPass) remove(batch []*examined) (stretch, error) {
 	}
 	for _, x := range removed {
 		p.Removed, p.Bytes = p.Removed+1, p.Bytes+x.size
+		if x.unspared {
+			p.Unspared[x.Source]++
+		}
 		w.garbage.addRequest(x, p.store.engine.MemTableSize())
 	}
 	return st, nil
@@ -160,13 +164,12 @@ func (p *sweepPass) keep(x *examined, st *stretch) (bool, error) {
 			lastActive = changed
 		}
 	}
-	if !pinned && lastActive.After(p.cutoff) {
+	if pinned {
+		return true, nil
+	}
+	if lastActive.After(p.cutoff) {
 		st.linger(lastActive)
 		return true, nil
 	}
-	if lastActive.After(p.sparedCutoff) && p.store.sweep.spared.takes(x.Request) {
-		lower(&st.spared, lastActive)
-		return true, nil
-	}
-	return pinned, nil
+	return p.spare(x, lastActive, st)
 }

@@ -31,7 +31,7 @@ func (g *Gateway) buildStore() (err error) {
 	})
 	g.keeper = upkeep.New(upkeep.Options{
 		Store: g.Store, Clock: o.Clock, Log: o.Log, Exempt: config.AlertSource, OnEarlyRemoval: g.Monitor.RemovedEarly,
-		OnFailure: g.Monitor.StorageFailed,
+		OnRejectedRemoval: g.Monitor.RemovedRejected, OnFailure: g.Monitor.StorageFailed,
 	})
 	g.onConfigure(g.keeper.Configure)
 	g.inBackground(g.keeper.Run)

@@ -104,6 +104,11 @@ func (j *judgement) judgeStorage() {
 // RemovedEarly is for upkeep.Options.OnEarlyRemoval.
 func (m *Monitor) RemovedEarly(requests int) { m.record(historyRemoved, diskSubject, requests, "") }
 
+// RemovedRejected is for upkeep.Options.OnRejectedRemoval.
+func (m *Monitor) RemovedRejected(source string, requests int) {
+	m.record(quarantineDropped, source, requests, "raising storage.max_size or freeing the disk")
+}
+
 // StorageFailed is told of work on the store that failed and is tried again.
 func (m *Monitor) StorageFailed(doing string, err error) {
 	if !errors.Is(err, wal.ErrUnavailable) && !errors.Is(err, syscall.ENOSPC) { // those have troubles of their own

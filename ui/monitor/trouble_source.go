@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,8 +53,9 @@ func (j *judgement) judgeRequests() {
 				Title: "The quarantine of " + k.Subject + " dropped requests",
 				Look:  listRequests(wire.Rejected, k.Subject),
 				Text: fmt.Sprintf("The quarantine of source %s had no room to keep at least %s, %s. "+
-					"Redeliver from the provider's side, and consider raising storage.quarantine.",
-					k.Subject, phrase.Count(i.Count, "rejected request"), i.period()),
+					"Redeliver from the provider's side, and consider %s.",
+					k.Subject, phrase.Count(i.Count, "rejected request"), i.period(),
+					cmp.Or(i.Detail, "raising storage.quarantine")),
 			})
 		case k.Type == sourceUnreadable.name:
 			j.addIncident(i, wire.Trouble{Title: k.Subject + " refused what it pulled", Text: fmt.Sprintf(

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/config"
+	"holdfast/wal"
 )
 
 const (
@@ -160,11 +161,23 @@ func (s *sweeper) removeOldest(ctx context.Context, want int64) (freed int64, er
 			age = 0
 		}
 		swept, err := s.Store.Sweep(ctx, age, want-freed)
-		if swept.Removed > 0 && age < s.applied.Storage.Retention && s.OnEarlyRemoval != nil {
-			s.OnEarlyRemoval(swept.Removed)
+		if age < s.applied.Storage.Retention {
+			s.tellOfRemoval(swept)
 		}
 		if freed += swept.Bytes; err != nil || freed >= want || age == 0 {
 			return freed, err
 		}
+	}
+}
+
+func (s *sweeper) tellOfRemoval(swept wal.Swept) {
+	finished := swept.Removed
+	for source, requests := range swept.Unspared {
+		if finished -= requests; s.OnRejectedRemoval != nil {
+			s.OnRejectedRemoval(source, requests)
+		}
+	}
+	if finished > 0 && s.OnEarlyRemoval != nil {
+		s.OnEarlyRemoval(finished)
 	}
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Exempt string
 	// OnEarlyRemoval is told of requests that were removed for room, before their retention ended.
 	OnEarlyRemoval func(requests int)
+	// OnRejectedRemoval is told instead of those among them that were rejected, and may have been the provider's.
+	OnRejectedRemoval func(source string, requests int)
 	// OnFailure is told of work that failed, and will be tried again.
 	OnFailure func(doing string, err error)
 }
@@ -149,7 +151,7 @@ func (k *Keeper) look() room {
 	k.exhausted = k.exhausted && r.shortfall() > 0
 	k.low = k.exhausted && r.headroom() < r.margin()*3/4 || k.low && r.shortfall() > 0
 
-	k.Store.SpareRejected(k.config.Storage.Retention, r.size()/sparedPart/int64(max(len(k.config.Sources), 1)))
+	k.Store.SpareRejected(k.config.Storage.Retention, r.size()/sparedPart)
 	k.refuse(k.overShare(r, before))
 	full := r.slack() <= 0 || (k.exhausted || k.full) && r.headroom() <= k.leastHeadroom(r)
 	k.inVain = k.inVain && full
