@@ -49,11 +49,11 @@ type Entry struct {
 // and share one fsync, unless one has to be compared with an earlier request.
 // After an error, only some first ones may have been stored.
 func (s *Store) AppendAll(entries []Entry) error {
-	for _, e := range entries {
-		if err := s.awaitRoom(e); err != nil {
-			return err
-		}
+	turn, err := s.awaitRoom(entries)
+	if err != nil {
+		return err
 	}
+	defer s.endTurn(turn)
 	pending := make([]pendingEntry, len(entries))
 	for i, e := range entries {
 		r := e.Request

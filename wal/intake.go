@@ -2,11 +2,14 @@ package wal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"holdfast/internal/event"
 )
@@ -29,6 +32,8 @@ type intake struct {
 	turnedAway sync.Map
 	// staged is the large bodies that the limits have let in, and that are on their way. It is the writer's own.
 	staged map[event.ID]*event.Request
+	// writing bounds the bytes of the bodies that are being written; see turnFor.
+	writing *semaphore.Weighted
 	// comparing is held while a large stored body is in memory, outside the budget for arriving ones.
 	comparing sync.Mutex
 }
@@ -115,15 +120,58 @@ func (tx *txn) checkBacklog(r *event.Request) error {
 // roomPatience is how long an event waits while room is being made. It paces real I/O, so it is on the real clock.
 const roomPatience = 2 * time.Second
 
-// awaitRoom is admits for a request that has arrived, and would rather wait a moment than be refused.
-func (s *Store) awaitRoom(e Entry) error {
-	err := s.admits(e)
-	for waited := time.Duration(0); errors.Is(err, ErrMakingRoom) && waited < roomPatience; err = s.admits(e) {
-		if e.Request.State != event.Accepted || s.sourceStopped(e.Request.Source) != nil {
-			break
+// awaitRoom is admits for requests that have arrived, and would rather wait a moment
+// than be refused. Unless it fails, the caller must end the turn that it returns.
+func (s *Store) awaitRoom(entries []Entry) (turn int64, err error) {
+	turn = s.turnFor(entries)
+	for waited := time.Duration(0); ; waited += roomPatience / 200 {
+		patient, err := s.admitsAll(entries)
+		if err == nil && turn > 0 {
+			_ = s.intake.writing.Acquire(context.Background(), turn) // only a context can fail it
+			// Those ahead may have used up the room.
+			if patient, err = s.admitsAll(entries); err != nil {
+				s.endTurn(turn)
+			}
+		}
+		if !patient || waited >= roomPatience {
+			return turn, err
 		}
 		time.Sleep(roomPatience / 200)
-		waited += roomPatience / 200
 	}
-	return err
+}
+
+// admitsAll returns the first refusal, and whether waiting may end it.
+func (s *Store) admitsAll(entries []Entry) (patient bool, err error) {
+	for _, e := range entries {
+		if err := s.admits(e); err != nil {
+			r := e.Request
+			return errors.Is(err, ErrMakingRoom) && r.State == event.Accepted && s.sourceStopped(r.Source) == nil, err
+		}
+	}
+	return false, nil
+}
+
+// A body takes its room twice for a moment, in a WAL and in a table, and is measured only once it
+// is written. So under a MaxSize, bodies take turns: a part of it is written at a time, or one larger body.
+const (
+	writingPart = 32
+	// smallBody needs no turn, as even one on each connection adds up to little.
+	smallBody = 4 << 10
+)
+
+// turnFor is how much of intake.writing the entries need.
+func (s *Store) turnFor(entries []Entry) (bytes int64) {
+	for _, e := range entries {
+		bytes += int64(len(e.Request.Body))
+	}
+	if bytes <= smallBody {
+		return 0
+	}
+	return min(bytes, s.options.MaxSize/writingPart)
+}
+
+func (s *Store) endTurn(turn int64) {
+	if turn > 0 {
+		s.intake.writing.Release(turn)
+	}
 }

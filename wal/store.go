@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"holdfast/internal/clock"
 	"holdfast/internal/event"
 	"holdfast/wal/internal/engine"
@@ -134,6 +136,7 @@ func Open(o Options) (*Store, error) {
 	s.tx = txn{reader: reader{from: e.Batch().Reader()}, store: s, batch: e.Batch()}
 	s.tx.dedupeLists = map[string][]dedupeRecord{}
 	s.witness.now, s.witness.soon, s.sweep.seed = clock.NewSignal(), clock.NewSignal(), maphash.MakeSeed()
+	s.intake.writing = semaphore.NewWeighted(o.MaxSize / writingPart)
 	if err := e.Open(hooks{s}); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
 	}
