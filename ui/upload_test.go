@@ -51,7 +51,10 @@ func TestAnUploadsWaitForItsTurnDoesNotCountAgainstIt(t *testing.T) {
 	finish := func(client net.Conn, sent int) {
 		defer client.Close()
 		go func() { _, _ = client.Write(make([]byte, size-sent)) }() // a failure shows in the answer
-		answer := must(http.ReadResponse(bufio.NewReader(client), nil))
+		answer, err := http.ReadResponse(bufio.NewReader(client), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if answer.Body.Close(); answer.StatusCode != 204 {
 			t.Errorf("answered %s", answer.Status)
 		}

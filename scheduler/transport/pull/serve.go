@@ -85,7 +85,10 @@ func (q *Queue) Serve(ctx *fasthttp.RequestCtx, rest string) {
 // Each delivery is one line, and the text of IDs sorts by arrival.
 func sortByArrival(batch []byte) {
 	separator := []byte("\n,")
-	fromID := func(line []byte) []byte { return line[bytes.Index(line, []byte(`"delivery_id"`)):] }
+	fromID := func(line []byte) []byte {
+		_, rest, _ := bytes.Cut(line, []byte(`"delivery_id"`))
+		return rest
+	}
 	byID := func(a, b []byte) int { return bytes.Compare(fromID(a), fromID(b)) }
 	if lines := bytes.Split(bytes.TrimSpace(batch), separator); !slices.IsSortedFunc(lines, byID) {
 		slices.SortFunc(lines, byID)
