@@ -37,8 +37,10 @@ func TestNothingThatReadsWaitsForAStalledDisk(t *testing.T) {
 	stalled, release := make(chan struct{}), make(chan struct{})
 	stall := sync.OnceFunc(func() { close(stalled) })
 	g.Disk.Intercept(func(op disktest.Op) error {
-		if op.Sync {
+		if op.SyncsLog() {
 			stall()
+		}
+		if op.Sync {
 			<-release
 		}
 		return nil
