@@ -29,7 +29,10 @@ func TestWitnessFollowsChangesThatAreNoEvents(t *testing.T) {
 				g.awaitChange(func() error { return g.Save(Records[string]("test").Put("key", "")) })
 				g.awaitChange(func() error { return change(g, id) })
 			})
-			harmLastLog(t, dir, func(data []byte) []byte { return data[:bytes.Index(data, []byte("the last change"))] })
+			harmLastLog(t, dir, func(data []byte) []byte {
+				kept, _, _ := bytes.Cut(data, []byte("the last change"))
+				return kept
+			})
 			if lost := newRig(t, Options{Dir: dir}).Shrinkages(); len(lost) != 1 || lost[0].Events != 0 {
 				t.Errorf("the store says %+v", lost)
 			}
