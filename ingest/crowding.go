@@ -8,46 +8,46 @@ import (
 	"holdfast/wal"
 )
 
-// group is the rejected requests that have their first traits in common (see
-// traitsOf). A full quarantine takes from the heaviest group at each level, so a
-// flood pushes out its own kind. A group without subgroups is one request.
-type group struct {
-	parent *group
+// cluster is the rejected requests that have their first traits in common (see
+// traitsOf). A full quarantine takes from the heaviest cluster at each level, so a
+// flood pushes out its own kind. A cluster without subclusters is one request.
+type cluster struct {
+	parent *cluster
 	trait  byte
-	id     event.ID // of a request
-	parts  []*group // oldest first
+	id     event.ID   // of a request
+	parts  []*cluster // oldest first
 
 	bytes, requests int64
 }
 
-// seniorPart is the part of a group that its oldest members keep, so that a
+// seniorPart is the part of a cluster that its oldest members keep, so that a
 // flood cannot displace what was there before it by spreading thin or looking the same.
 const seniorPart = 4
 
 // add returns a new request under g.
-func (g *group) add(traits []byte, id event.ID, cost int64) *group {
+func (g *cluster) add(traits []byte, id event.ID, cost int64) *cluster {
 	for _, trait := range traits {
-		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })
+		i := slices.IndexFunc(g.parts, func(part *cluster) bool { return part.trait == trait })
 		if i < 0 {
-			i, g.parts = len(g.parts), append(g.parts, &group{parent: g, trait: trait})
+			i, g.parts = len(g.parts), append(g.parts, &cluster{parent: g, trait: trait})
 		}
 		g = g.parts[i]
 	}
-	request := &group{parent: g, id: id}
+	request := &cluster{parent: g, id: id}
 	g.parts = append(g.parts, request)
 	request.weigh(cost, 1)
 	return request
 }
 
-// weigh adds to g and all the groups that it is part of.
-func (g *group) weigh(bytes, requests int64) {
+// weigh adds to g and all the clusters that it is part of.
+func (g *cluster) weigh(bytes, requests int64) {
 	for ; g != nil; g = g.parent {
 		g.bytes, g.requests = g.bytes+bytes, g.requests+requests
 	}
 }
 
-// prune drops a request that weighs nothing any more, and the groups that this empties.
-func (g *group) prune() {
+// prune drops a request that weighs nothing any more, and the clusters that this empties.
+func (g *cluster) prune() {
 	for ; g.parent != nil && len(g.parts) == 0; g = g.parent {
 		if i := slices.Index(g.parent.parts, g); i >= 0 {
 			g.parent.parts = slices.Delete(g.parent.parts, i, i+1)
@@ -56,11 +56,11 @@ func (g *group) prune() {
 }
 
 // victim returns the request under g that is the first to go. g must weigh something.
-func (g *group) victim() *group {
+func (g *cluster) victim() *cluster {
 	if len(g.parts) == 0 {
 		return g
 	}
-	var heaviest *group
+	var heaviest *cluster
 	senior := g.bytes / seniorPart
 	for _, part := range g.parts {
 		switch {
@@ -75,10 +75,10 @@ func (g *group) victim() *group {
 	return heaviest.victim()
 }
 
-// crowding is how much is kept already of the kind that the traits below g describe: the mean over its groups.
-func (g *group) crowding(traits []byte) (bytes, requests int64) {
+// crowding is how much is kept already of the kind that the traits below g describe: the mean over its clusters.
+func (g *cluster) crowding(traits []byte) (bytes, requests int64) {
 	for _, trait := range traits {
-		i := slices.IndexFunc(g.parts, func(part *group) bool { return part.trait == trait })
+		i := slices.IndexFunc(g.parts, func(part *cluster) bool { return part.trait == trait })
 		if i < 0 {
 			break
 		}

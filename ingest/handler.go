@@ -56,7 +56,7 @@ func bodySize(h *fasthttp.RequestHeader, sent webhook.Headers) (size int, hidden
 	return max(size, 0), size > 0
 }
 
-// begin finds whom the request in x is for, and whom from.
+// begin finds the request's source and its sender's address.
 func (s *Server) begin(x *exchange) {
 	t := s.sources.Load()
 	x.endpoint = t.match(x.sent.Method, x.sent.Path, x.size)

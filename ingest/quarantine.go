@@ -21,7 +21,7 @@ type quarantine struct {
 
 	mu        sync.Mutex
 	throttle  throttle
-	kept      [ranks]group
+	kept      [ranks]cluster
 	readAt    time.Time // zero when kept must be read again
 	knownThen int       // the size of knownSenders at that time
 }
@@ -101,7 +101,7 @@ func (s *Server) refreshQuarantine(src *source, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	q.readAt, q.kept = time.Time{}, [ranks]group{}
+	q.readAt, q.kept = time.Time{}, [ranks]cluster{}
 	for _, id := range ids {
 		if r, err := s.store.Request(id); err == nil {
 			q.kept[s.known.rankOf(src, r)].add(traitsOf(r), r.ID, wal.QuarantineCost(r))
@@ -115,7 +115,7 @@ func (s *Server) refreshQuarantine(src *source, now time.Time) error {
 
 // placement is a new request in the quarantine, and those that have made way for it.
 type placement struct {
-	request          *group
+	request          *cluster
 	victims          []event.ID
 	plausibleVictims int
 }
@@ -133,12 +133,12 @@ func (q *quarantine) place(r *event.Request, own rank, throttled bool, now time.
 	}
 	p := &placement{request: q.kept[own].add(traits, event.ID{}, cost)}
 	type removal struct {
-		request *group
+		request *cluster
 		cost    int64
 	}
 	var removals []removal
 	for p.request.bytes > 0 && q.bytes() > q.size {
-		lowest := slices.IndexFunc(q.kept[:], func(g group) bool { return g.bytes > 0 })
+		lowest := slices.IndexFunc(q.kept[:], func(g cluster) bool { return g.bytes > 0 })
 		victim := q.kept[lowest].victim()
 		removals, p.victims = append(removals, removal{victim, victim.bytes}), append(p.victims, victim.id)
 		if victim.weigh(-victim.bytes, -1); rank(lowest) >= rankPlausible {

@@ -76,7 +76,7 @@ func afterTimeout(a *event.Attempt, policy *config.Retry, budget event.Budget, r
 	return max(backoff(policy, budget, random), a.Duration)
 }
 
-// timeToFinish is the least that a probe, or the end of an outage, leaves of the delay after a timeout.
+// timeToFinish is how long a retry still waits after a timeout, when a probe or the end of an outage hastens it.
 const timeToFinish = time.Minute
 
 // earliestRetry returns how far a waiting delivery's due time may be brought forward.

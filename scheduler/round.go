@@ -23,7 +23,7 @@ type round struct {
 	items  []item // claimed
 	inputs []route.Input
 	bytes  int
-	large  *largeBody // with one, it must not wait for room for another
+	large  *largeBody // at most one, so that a round never waits for memory while it holds some
 }
 
 // errNextRound says that a delivery cannot be in this round.
@@ -46,7 +46,8 @@ func (b *round) run(items []item) {
 	defer l.mu.Unlock()
 	decisions := b.follow(outcomes)
 	end := func(stored int, err error) { b.end(stored, rest, cmp.Or(err, jqErr, readErr)) }
-	if len(decisions) == 0 || l.window != b.window { // in a new window, an earlier one may be waiting to be read again
+	// If the window was replaced, nothing is stored: an earlier delivery may have to join its order key first.
+	if len(decisions) == 0 || l.window != b.window {
 		end(0, nil)
 		return
 	}
@@ -138,7 +139,7 @@ func (b *round) include(it *item) (f fate, included bool, err error) {
 }
 
 // follow finishes the items whose outcomes leave no decision to store, and returns the others' decisions.
-// It leaves in b.items those, followed by the ones that jq has not come to. The caller holds mu.
+// Afterwards b.items holds the items with a decision, then those that jq did not reach. The caller holds mu.
 func (b *round) follow(outcomes []route.Outcome) (decisions []wal.Decision) {
 	var decided []item
 	for i, o := range outcomes {

@@ -7,7 +7,7 @@ import (
 	"holdfast/scheduler/transport"
 )
 
-// turn is a claimed item with leave to be attempted.
+// turn is a claimed item that may be sent now.
 type turn struct {
 	item
 	plan  *plan
@@ -58,7 +58,7 @@ func (w *worker) run() {
 
 		l.mu.Lock()
 		if attempted {
-			// Under one lock, so that the store hears of a death before the breaker can take it back.
+			// Both under mu, so that a failed attempt is submitted before the breaker can submit its Revive.
 			l.learn(&w.attempt)
 			f = l.record(&w.attempt)
 		} else if l.pace.refund(t.cost); t.probe {

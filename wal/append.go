@@ -34,7 +34,7 @@ type Admission struct {
 // none. It sets r's ID, and makes an accepted request a duplicate or conflicting
 // where it is one. It returns after the fsync, which then covers the original too;
 // only a rejected request does not wait for it. r and its body belong to the
-// store from here on, and may only be read. After an error, not even that.
+// store from here on, and may only be read. After an error, they may not be read either.
 func (s *Store) Append(r *event.Request, admission Admission) error {
 	return s.AppendAll([]Entry{{r, admission}})
 }

@@ -122,7 +122,7 @@ func (tx *txn) withOverflow(list dedupeList, e *pendingEntry) ([]dedupeRecord, e
 func (e *pendingEntry) judge(earlier []dedupeRecord, inWindow func(dedupeRecord) bool) error {
 	r, arrived := e.Request, &e.Admission.Event
 	var rival event.ID
-	// The newest record is read only at first, or concurrent conflicts would keep sending each other back.
+	// The newest record is compared only on the first pass, or concurrent conflicts could force passes without end.
 	undecided, newest := false, e.compared == nil
 	e.toCompare = e.toCompare[:0]
 	for _, c := range earlier {
@@ -136,7 +136,7 @@ func (e *pendingEntry) judge(earlier []dedupeRecord, inWindow func(dedupeRecord)
 		if !compared {
 			comparison.Relation = arrived.Judge.Relate(c.Marks, arrived.Marks)
 		}
-		// A conflict is no rival for other content, or each would prolong the window.
+		// A conflicting record counts only against the same body, or each conflict would prolong the dedupe window.
 		isRival := comparison.Relation == identity.Conflict && (!c.conflicting || c.SameBody(arrived.Marks))
 		switch {
 		case comparison.Relation == identity.Same:

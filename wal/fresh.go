@@ -13,7 +13,7 @@ import (
 // index would be written only to be deleted. The writer therefore defers it,
 // keeps a ticket, and writes it only if the delivery lingers or someone reads the
 // index. After a crash, the log above head.indexedBelow says what was deferred.
-// Without this, the yardstick at 2 KiB is 13% slower.
+// Without this, the ingest and delivery of 2 KiB events is 13% slower.
 const (
 	maxTickets   = 8192
 	maxTicketAge = time.Second

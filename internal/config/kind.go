@@ -11,7 +11,7 @@ import (
 // Kind is one kind of destination. The package of its transport declares it,
 // and whoever loads a configuration says which kinds there are.
 type Kind struct {
-	// Name completes "is only for …", which is said of the kind's keys in the table of another.
+	// Name appears in errors, as in "KEY is only for NAME".
 	Name string
 	// A table is of this kind if its url has one of Schemes, or if it sets ChosenBy, which is one of Keys.
 	Schemes  []Scheme

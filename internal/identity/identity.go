@@ -17,7 +17,7 @@ type Event struct {
 // key, and so outlast it. A digest of 0 is not known.
 type Marks struct {
 	Type uint32
-	Copy uint32 // of what the provider tells an event's copies apart by
+	Copy uint32 // of the fields that tell the copies of one event apart, such as a hook ID
 	// Bytes is of the body as it came, less the fields that change between retries.
 	Bytes uint64
 	// Content is of the same, however it is serialised. That takes a parse, so only a repeat has it.

@@ -13,7 +13,7 @@ import (
 // usualMemory is what an expression may take while others run beside it.
 const usualMemory = 48 << 20
 
-// aloneTurn is taken by a task that runs again, since it lacked memory or a processor among the others.
+// aloneTurn is taken by an item that runs again, since it lacked memory or a processor among the others.
 var aloneTurn = make(chan struct{}, 1)
 
 // maxMemory includes the input, which as values takes up to thirty times its size as text.
@@ -49,9 +49,9 @@ func (r *Rule) DecideSome(ctx context.Context, inputs []Input) ([]Outcome, error
 	}
 	j := r.newJob(inputs)
 	got, err := runTwice(ctx, j)
-	// A task after the first is left for the caller's next call, so that the outcomes before it need not wait.
+	// An item after the first is left for the caller's next call, so that the outcomes before it need not wait.
 	if over := got.Overrun; over != nil && over.Limit != ofProcessorTime && len(got.Outcomes) == 0 {
-		j.Tasks, j.Memory = j.Tasks[:1], r.maxMemory()
+		j.Items, j.Memory = j.Items[:1], r.maxMemory()
 		if over.Limit == ofMemory {
 			j.ProcessorTime -= over.Spent / 2 // so both runs together stay well within twice the limit
 		}
@@ -77,9 +77,9 @@ func (r *Rule) newJob(inputs []Input) *job {
 	timeout := min(r.spec.Timeout, math.MaxInt64/2)
 	// The wall time leaves a margin in which to notice it, so that the run is over within twice the limit.
 	j := &job{Spec: r.spec, ProcessorTime: timeout, WallTime: 2*timeout - timeout/5, Memory: usualMemory}
-	j.Tasks = make([]task, len(inputs))
+	j.Items = make([]item, len(inputs))
 	for i, in := range inputs {
-		j.Tasks[i] = r.task(in)
+		j.Items[i] = r.item(in)
 	}
 	return j
 }
@@ -104,7 +104,7 @@ func runAlone(ctx context.Context, j *job) (reply, error) {
 	}
 }
 
-// runTwice gives a job a second chance if its process is lost, traced to tell which task is to blame, if any.
+// runTwice gives a job a second chance if its process is lost, traced to tell which item is to blame, if any.
 func runTwice(ctx context.Context, j *job) (reply, error) {
 	got, err := processes.run(ctx, j, false)
 	if err != nil && ctx.Err() == nil {
@@ -124,10 +124,10 @@ func runTwice(ctx context.Context, j *job) (reply, error) {
 	return got, err
 }
 
-func (r *Rule) task(in Input) task {
+func (r *Rule) item(in Input) item {
 	whole, part := in.Request, &webhook.Request{}
 	in.Request = part
-	t := task{Input: in}
+	t := item{Input: in}
 	if r.reads("query") {
 		part.Query = whole.Query
 	}

@@ -11,7 +11,7 @@ import (
 
 // evaluation is one run of a rule on one request. Nothing can stop it, so it runs only in a jq process.
 type evaluation struct {
-	task
+	item
 	spec  *Spec
 	body  *payload.Body // nil until an expression needs it
 	whole any           // the body as a value, once an expression has needed all of it

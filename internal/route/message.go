@@ -9,16 +9,16 @@ const protocol = 3
 // job asks a jq process to run one rule on some requests.
 type job struct {
 	Spec  Spec
-	Tasks []task
-	// Each task's limits.
+	Items []item
+	// Each item's limits.
 	ProcessorTime, WallTime time.Duration
 	Memory                  int64
 	// Traced has the process report before each expression, so that its sudden end can be placed.
 	Traced bool
 }
 
-// task is an Input without what the rule does not read.
-type task struct {
+// item is an Input without what the rule does not read.
+type item struct {
 	Input    Input
 	TooLarge bool // the body was over the limit as sent, and is left out
 }
@@ -27,18 +27,18 @@ type task struct {
 type reply struct {
 	Protocol int
 	Setting  string    // that a traced job has come to; more follows
-	Outcomes []Outcome // of the job's next tasks
-	Overrun  *overrun  // of the task after those; the process has ended
+	Outcomes []Outcome // of the job's next items
+	Overrun  *overrun  // of the item after those; the process has ended
 }
 
-// overrun is a task that was stopped at a limit.
+// overrun is an item that was stopped at a limit.
 type overrun struct {
 	Setting string
 	Limit   limit
 	Spent   time.Duration // of processor time
 }
 
-// limit is what a task can run out of.
+// limit is what an item can run out of.
 type limit uint8
 
 const (

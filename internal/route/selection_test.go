@@ -86,7 +86,7 @@ func TestSelectionChangesNoResult(t *testing.T) {
 			t.Fatalf("%s: %v", text, err)
 		}
 		body := expand(r, `{"a":J,"b":J,"c":J}`, 2)
-		e := evaluation{spec: &Spec{MaxBody: DefaultMaxBody}, task: task{Input: request(body, "A", "b", "B", "c")}}
+		e := evaluation{spec: &Spec{MaxBody: DefaultMaxBody}, item: item{Input: request(body, "A", "b", "B", "c")}}
 		selected, err := e.input(selectionOf(query))
 		if err != nil {
 			t.Fatalf("%q: %v", body, err)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A job's remaining tasks are left undone after this long, or this much output.
+	// A job's remaining items are left undone after this long, or this much output.
 	jobTime   = 20 * time.Millisecond
 	jobOutput = 256 << 10
 	// keptRules bounds the compiled rules that a process keeps.
@@ -57,8 +57,8 @@ func serve() {
 func do(j *job, rule *Rule, w *watch) {
 	w.begin(j)
 	began, size := time.Now(), 0
-	for _, t := range j.Tasks {
-		e := evaluation{task: t, spec: &rule.spec, watch: w}
+	for _, t := range j.Items {
+		e := evaluation{item: t, spec: &rule.spec, watch: w}
 		decision, err := e.decide(rule)
 		failure, _ := errors.AsType[*Error](err)
 		w.finish(Outcome{decision, failure})

@@ -12,7 +12,7 @@ import (
 // lookEvery is how often a job is looked at. Go takes up to 20 ms to interrupt a busy goroutine for it.
 const lookEvery = 5 * time.Millisecond
 
-// watch ends its jq process when a task passes a limit, wherever in jq it is, and first tells the gateway why.
+// watch ends its jq process when an item passes a limit, wherever in jq it is, and first tells the gateway why.
 type watch struct {
 	parent int
 	wake   chan struct{}
@@ -21,10 +21,10 @@ type watch struct {
 	replies  *gob.Encoder
 	job      *job // nil between jobs
 	outcomes []Outcome
-	setting  string        // "" between tasks
-	timed    bool          // the task is in an expression
+	setting  string        // "" between items
+	timed    bool          // the item is in an expression
 	seen     bool          // it was so at the last look too
-	spent    time.Duration // the task's processor time in expressions
+	spent    time.Duration // the item's processor time in expressions
 	elapsed  time.Duration // and its wall time, up to since
 	since    time.Time
 }
@@ -60,7 +60,7 @@ func (w *watch) begin(j *job) {
 	}
 }
 
-// enter notes which setting the task has come to, and whether its time counts.
+// enter notes which setting the item has come to, and whether its time counts.
 func (w *watch) enter(setting string, timed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -52,7 +52,7 @@ type OnDemand interface {
 	// Await blocks until a consumer is asking. It reserves nothing: Send answers
 	// Unsent when the consumer has been served or has left meanwhile.
 	Await(ctx context.Context) error
-	// Drain ends the consumers' waiting, and soon after the leases that are out.
+	// Drain ends waiting polls now, and the leases that are out soon afterwards.
 	Drain()
 }
 

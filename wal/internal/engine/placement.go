@@ -72,7 +72,7 @@ func (e *Engine) noteFlush(info pebble.FlushInfo) {
 // moveTablesDown moves each new table of a log out of L0 by itself, which copies nothing. Left there, such tables
 // are rewritten along with the indexes, or else pile up until their number has those compacted at every flush.
 //
-// Without it the yardstick at 2 KiB is 9% slower and writes 18% more bytes (medians of five rounds of 10 s).
+// Without it, 2 KiB events are 9% slower and write 18% more bytes (medians of five rounds of 10 s).
 func (e *Engine) moveTablesDown(ctx context.Context) {
 	for {
 		select {
