@@ -63,11 +63,16 @@ func TestSourcesShareTheRoomForRejectedRequests(t *testing.T) {
 
 	reject("second", fit-1)
 	squeeze()
-	for source, lost := range map[string]int{"first": fit/2 - 2, "second": fit / 2} {
-		g.Run(time.Second, source+" to keep half, and tell of the rest", func() bool {
-			text := told("quarantine.dropped", source)
-			return kept(source) == fit/2 && strings.Contains(text, fmt.Sprint(lost, " rejected requests")) &&
+	// Those past a source's part go only as far as room is needed, so the backlog keeps asking for it.
+	for source, sent := range map[string]int64{"first": fit - 2, "second": fit} {
+		g.Run(time.Second, source+" to give way, and tell of it", func() bool {
+			offer(t, g, "big")
+			text, lost := told("quarantine.dropped", source), sent-kept(source)
+			return lost > 1 && strings.Contains(text, fmt.Sprint(lost, " rejected requests")) &&
 				strings.Contains(text, "storage.max_size")
 		})
+	}
+	if kept("first") < fit/2 || kept("second") < fit/2 {
+		t.Errorf("each is sure of half, and they keep %+v", g.Store.Totals().Sources)
 	}
 }

@@ -34,6 +34,9 @@ func TestOneLongStepIsStopped(t *testing.T) {
 	} {
 		rule := mustCompile(t, Spec{Filter: filter, Timeout: limit})
 		got, err := processes.run(t.Context(), rule.newJob([]Input{request(body)}), false)
+		if errors.Is(err, errTooLarge) && raceDetector() { // whose own memory counts, and stops the run first
+			continue
+		}
 		if over := got.Overrun; err != nil || over == nil || over.Spent > 2*limit {
 			t.Errorf("%s gives %+v, %v", filter, over, err)
 		}
