@@ -156,6 +156,10 @@ func (b *breaker) resume(now time.Duration) (closed bool) {
 // arrived hears of an untried delivery.
 func (b *breaker) arrived() { b.noUntried, b.news = false, true }
 
+// searchAgain is for a probe that passes its router. That is no news,
+// which would keep every search from being at random.
+func (b *breaker) searchAgain() { b.noUntried = false }
+
 // nextDraws returns when an untried delivery next goes ahead, and when the regular probe does.
 // Without room to spare, only a delivery that has just come goes ahead.
 func (b *breaker) nextDraws(roomToSpare bool) (untried, inTurn time.Duration) {

@@ -92,8 +92,11 @@ func (l *lane) release(it item, then next) bool {
 	if w == nil {
 		return false
 	}
-	if then != nowhere {
-		l.breaker.arrived() // a search for a probe passes over what is claimed
+	// A search for a probe passes over what is claimed, so it must look again.
+	if it.drawn && (then == toRouter || then == pastRouter) {
+		l.breaker.searchAgain()
+	} else if then != nowhere {
+		l.breaker.arrived()
 	}
 	switch {
 	case ended.forgotten: // it is read again, and then keeps its place in the order of arrival

@@ -104,7 +104,7 @@ func TestGoodEventsBetweenPoison(t *testing.T) {
 				g.Send("src", fmt.Sprintf(`{"n":"%s %d"}`, []string{"bad", "good", "bad"}[i/100], i))
 			}
 			check(t, g.Scheduler.Resume("app"))
-			within(t, g, 2*time.Minute, "good events", func() bool { return g.Count(event.Delivered) == 100 })
+			within(t, g, 90*time.Second, "good events", func() bool { return g.Count(event.Delivered) == 100 })
 		})
 	}
 }
